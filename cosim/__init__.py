@@ -1,0 +1,5 @@
+"""The coupling of circuits to links, and the Python function behind every command."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Learned estimators: their training, saving and loading."""

@@ -1,0 +1,5 @@
+"""Radio: fading, outage and waveforms. A harvester is a plain function of watts here."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

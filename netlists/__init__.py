@@ -1,0 +1,5 @@
+"""Circuits: SPICE decks and model cards, their loader, and the solvers."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""From SPICE files as people save them to a flat, checked circuit."""

@@ -1,0 +1,1 @@
+"""ngspice, run through PySpice in disposable worker processes."""

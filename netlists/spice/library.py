@@ -1,0 +1,32 @@
+"""Finding ngspice's shared library."""
+
+import ctypes.util
+import os
+import sys
+from pathlib import Path
+
+INSTALL_HINT = (
+    "Install it with `apt-get install ngspice libngspice0`, `brew install libngspice` or "
+    "`conda install -c conda-forge ngspice`, or set NGSPICE_LIBRARY_PATH."
+)
+
+
+class NgspiceMissingError(RuntimeError):
+    """ngspice's shared library cannot be found or loaded."""
+
+
+def find_library() -> str:
+    """The path or name under which the dynamic loader opens libngspice.
+
+    `NGSPICE_LIBRARY_PATH` comes first, then the running Python's environment (conda), Homebrew
+    and the system.
+    """
+    if chosen := os.environ.get("NGSPICE_LIBRARY_PATH"):
+        return str(Path(chosen).absolute()) if os.sep in chosen else chosen
+    for prefix in (sys.prefix, "/opt/homebrew"):
+        for name in ("libngspice.so.0", "libngspice.dylib"):
+            if (path := Path(prefix, "lib", name)).exists():
+                return str(path)
+    if found := ctypes.util.find_library("ngspice"):
+        return found
+    raise NgspiceMissingError(f"ngspice's shared library is not installed. {INSTALL_HINT}")

@@ -1,0 +1,1 @@
+"""The periodic steady state of a rectifier on its bench."""

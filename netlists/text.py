@@ -1,0 +1,25 @@
+"""Reading the text files that users save: netlists, scenarios and tables."""
+
+from pathlib import Path
+
+import charset_normalizer
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+def read_text(path: Path) -> str:
+    """The text of a UTF-8, UTF-16 or Windows-1252 file, or a `ValueError` that says why not."""
+    try:
+        if not path.is_file():
+            raise ValueError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}") from None
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]
+    ).best()
+    if match is None:
+        raise ValueError(f"{path} is not a text file")
+    return str(match)

@@ -1,0 +1,1 @@
+"""What people run and read: the command line, scenarios, figures and reports."""
