@@ -1,0 +1,69 @@
+"""`cosim doctor`: what is installed, what is missing and how to get it."""
+
+import importlib.metadata
+import platform
+import re
+from collections.abc import Iterator
+
+import typer
+
+Finding = tuple[str, str, str]
+"""What was checked, `ok`, `optional` or `FAILED`, and the detail or the remedy."""
+
+
+def _libraries() -> Iterator[Finding]:
+    for requirement in importlib.metadata.requires("swipt-cosim") or ():
+        name = re.split(r"[^\w.-]", requirement)[0]
+        extra = re.search(r"extra == .(\w+)", requirement)
+        if extra and extra[1] == "dev":
+            continue
+        try:
+            yield name, "ok", importlib.metadata.version(name)
+        except importlib.metadata.PackageNotFoundError:
+            if extra:
+                yield name, "optional", f"not installed: pip install 'swipt-cosim[{extra[1]}]'"
+            else:
+                yield name, "FAILED", f"not installed: pip install '{requirement}'"
+
+
+def _ngspice() -> Finding:
+    import netlists
+    from netlists.spice.session import analyse
+
+    try:
+        found = f"version {netlists.ngspice_version()}, from {netlists.find_library()}"
+        divided_v = analyse(["v1 a 0 3", "r1 a b 2", "r2 b 0 1"], "op", ["b"])["b"][0]
+    except RuntimeError as error:
+        return "ngspice", "FAILED", str(error)
+    if abs(divided_v - 1) > 1e-6:
+        return "ngspice", "FAILED", f"{found}, solves a voltage divider wrongly: reinstall it"
+    return "ngspice", "ok", f"{found}; it solved a test circuit"
+
+
+def _cache() -> Finding:
+    from cosim.cache import cache_folder
+    from studies.frame.folder import check_writable
+
+    folder = cache_folder()
+    try:
+        check_writable(folder)
+    except ValueError:
+        return "cache", "optional", f"{folder} cannot be written to: set COSIM_CACHE_DIR"
+    size_mb = sum(path.stat().st_size for path in folder.glob("*.npz")) / 1e6
+    return "cache", "ok", f"{folder}, {size_mb:.1f} MB"
+
+
+def doctor() -> None:
+    """Check the installation, and say how to get what is missing."""
+    findings = [
+        ("swipt-cosim", "ok", importlib.metadata.version("swipt-cosim")),
+        ("Python", "ok", platform.python_version()),
+        *_libraries(),
+    ]
+    # These two need the libraries.
+    if all(status != "FAILED" for _, status, _ in findings):
+        findings += [_ngspice(), _cache()]
+    for name, status, detail in findings:
+        print(f"{name:<20}{status:<10}{detail}")
+    if any(status == "FAILED" for _, status, _ in findings):
+        raise typer.Exit(1)

@@ -1,0 +1,29 @@
+"""The options that commands have in common, as annotations for their parameters."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class FigureFormat(StrEnum):
+    png = "png"
+    pdf = "pdf"
+    svg = "svg"
+
+
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
+Format = Annotated[
+    FigureFormat,
+    typer.Option("--format", case_sensitive=False, help="Save figures in this format beside PNG."),
+]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", min=1, metavar="N", help="Cores to use; all by default.")
+]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Seed of the random draws.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a key, such as relay.antennas=4."),
+]
