@@ -53,7 +53,9 @@ THIN_CHANNEL: Free = CHANNEL | {
 THICK_CHANNEL: Free = CHANNEL | {
     "vth0": (0.75, 0.4, 1.3), "u0": (0.035, 0.005, 0.09), "rdsw": (1500, 100, 9000),
     "lint": (0, -1e-7, 1e-7), "dvt0": (2.2, 0, 10), "dvt1": (0.53, 0.1, 2),
-    "lpe0": (1e-7, 0, 5e-7), "eta0": (0.02, 0, 0.3), "etab": (-0.02, -0.5, 0),
+    "lpe0": (5e-8, -1.5e-7, 5e-7), "prwb": (0, -0.2, 1), "prt": (100, -500, 1500),
+    "agidl": (1e-15, 1e-19, 1e-12), "lvth0": (0, -0.3, 0.3), "voffl": (0, -5e-8, 5e-8),
+    "eta0": (0.02, 0, 0.3), "etab": (-0.02, -0.5, 0),
     "prwg": (0.5, 0, 2), "pdiblc1": (0.1, 1e-3, 3), "alpha1": (5, 1e-2, 300), "dsub": (0.5, 0.1, 2),
     "jss": (1e-6, 1e-8, 1e-4), "jsws": (1e-13, 1e-15, 1e-10), "lu0": (0, -0.01, 0.03),
     "lub": (0, -2e-18, 3e-18), "lvsat": (0, -3e4, 6e4),
@@ -90,7 +92,7 @@ class Process:
     fixed: str
     lengths_m: dict[str, tuple[float, float, float]]
     oxide_m: dict[str, float]
-    doping_per_cm3: dict[str, float]
+    channel: dict[str, str]
 
     @property
     def thick(self) -> bool:
@@ -104,7 +106,7 @@ class Process:
 
 
 _NODE_45 = dict.fromkeys(("nmos", "pmos"), (45e-9, 65e-9, 180e-9))
-_DOPING_45 = {"nmos": 3e18, "pmos": 2.5e18}
+_DOPING_45 = {"nmos": "ndep=3e18", "pmos": "ndep=2.5e18"}
 PROCESSES = {
     "cmos45_hp": Process(
         "hp", "45 nm high-performance CMOS, 1.0 V", "ptm_45nm_hp.pm", 1.0,
@@ -116,9 +118,9 @@ PROCESSES = {
     ),
     "cmos_hv": Process(
         "hv", "Thick-oxide CMOS, 6 V", "gf180mcu/sm141064.ngspice", 6.0,
-        "xj=150n ngate=5e19 pscbe2=1e-9 rsh=7 k3=0 bvs=11 cgbo=0",
+        "xj=150n ngate=5e19 pscbe2=1e-9 rsh=7 k3=0 bvs=11 cgbo=0 bgidl=1e5 egidl=0.02",
         {"nmos": (0.7e-6, 1e-6, 2e-6), "pmos": (0.5e-6, 0.7e-6, 1.5e-6)},
-        {"nmos": 15.5e-9, "pmos": 15.5e-9}, {"nmos": 2e17, "pmos": 2e17},
+        {"nmos": 15.3e-9, "pmos": 15.5e-9}, {"nmos": "ndep=1.8e17", "pmos": "ndep=1.8e17 xpart=1"},
     ),
 }  # fmt: skip
 
@@ -222,7 +224,7 @@ def statement(name: str, process: Process, kind: str, values: dict[str, float]) 
     return (
         f".model {name} {kind} level=54 version=4.8 vgs_max={rating:.3g} vgd_max={rating:.3g} "
         f"vds_max={rating:.3g} toxe={oxide} toxm={oxide} toxref={oxide} "
-        f"ndep={process.doping_per_cm3[kind]} {process.fixed} {fitted}"
+        f"{process.channel[kind]} {process.fixed} {fitted}"
     )
 
 

@@ -1,0 +1,110 @@
+"""A boost converter's components and timing, and its SPICE cards."""
+
+import functools
+import math
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+
+CONTROLLER_W = 0.5e-6
+"""The default draw of the oscillator and logic: 100 nA at 5 V. See docs/converter.md."""
+LOWEST_OUTPUT_V = 1.2
+HIGHEST_OUTPUT_V = 6.0
+EDGE_S = 1e-9
+"""The rise time of the timing signals: `t_edge` in the deck."""
+SHORTEST_S = 1.5 * EDGE_S
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boost:
+    """A synchronous boost converter with fixed timing, into a store held at `output_v`."""
+
+    output_v: float
+    inductor_h: float
+    winding_ohm: float
+    winding_f: float
+    core_ohm: float
+    """In parallel with the inductor. It damps the ringing after a pulse."""
+    nmos_width_m: float
+    pmos_width_m: float
+    on_s: float
+    """How long the NMOS switch charges the inductor."""
+    dead_s: float
+    off_s: float
+    """How long the PMOS switch then conducts."""
+    period_s: float
+    controller_w: float = CONTROLLER_W
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = float(getattr(self, field.name))
+            object.__setattr__(self, field.name, value)  # So that equal converters print alike.
+            check_positive(field.name, value, or_zero=field.name == "controller_w")
+        check_output(self.output_v)
+        if min(self.on_s, self.off_s) < SHORTEST_S:
+            raise ValueError(f"on_s and off_s must be at least {SHORTEST_S:g} s")
+        if self.period_s <= self.pulse_s:
+            raise ValueError(
+                f"period_s ({self.period_s:g}) must exceed the pulse's length ({self.pulse_s:g} s)"
+            )
+
+    @property
+    def pulse_s(self) -> float:
+        """From the start of a period until both switches are off again."""
+        return self.on_s + self.dead_s + self.off_s + 2 * EDGE_S
+
+    def cards(self) -> list[str]:
+        """The models, the subcircuit and its instance `x1` on nodes `in`, `out`, `drive` and 0."""
+        lines = _lines("circuits/boost.cir")
+        first, last = (
+            next(i for i, line in enumerate(lines) if line.startswith(word))
+            for word in (".subckt", ".ends")
+        )
+        return [
+            *switch_models(),
+            *lines[first : last + 1],
+            f"x1 in out drive 0 boost l_coil={self.inductor_h} r_coil={self.winding_ohm} "
+            f"c_coil={self.winding_f} r_core={self.core_ohm} w_n={self.nmos_width_m} "
+            f"w_p={self.pmos_width_m} t_on={self.on_s} t_dead={self.dead_s} t_off={self.off_s} "
+            f"t_period={self.period_s}",
+        ]
+
+
+def check_positive(name: str, value: float, *, or_zero: bool = False) -> None:
+    if not (math.isfinite(value) and (value > 0 or (or_zero and value == 0))):
+        raise ValueError(f"{name} must be {'zero or ' * or_zero}positive and finite, got {value}")
+
+
+def check_output(output_v: float) -> None:
+    if not LOWEST_OUTPUT_V <= output_v <= HIGHEST_OUTPUT_V:
+        raise ValueError(
+            f"output_v must be from {LOWEST_OUTPUT_V:g} V, which just turns the switches on, to "
+            f"their rating of {HIGHEST_OUTPUT_V:g} V; got {output_v:g}"
+        )
+
+
+def inductor_parasitics(inductor_h: float) -> dict[str, float]:
+    """What is assumed of a shielded ferrite inductor about 4 mm square, as fields of `Boost`."""
+    size = inductor_h / 100e-6
+    winding_f = 4e-12 * size**0.15
+    return {
+        "winding_ohm": 0.02 + 1.4 * size**0.95,
+        "winding_f": winding_f,
+        "core_ohm": 15 * math.sqrt(inductor_h / winding_f),  # A Q of 15 at self-resonance.
+    }
+
+
+@functools.cache
+def _lines(name: str) -> tuple[str, ...]:
+    text = (_PACKAGE / name).read_text(encoding="utf-8")
+    return tuple(line for line in text.splitlines() if line and not line.startswith("*"))
+
+
+def switch_models() -> tuple[str, ...]:
+    return _lines("models/cmos_hv.lib")
+
+
+def deck_text() -> str:
+    """The deck and its model cards. With a `Boost`'s repr, it determines every result."""
+    return "\n".join([*switch_models(), *_lines("circuits/boost.cir")])

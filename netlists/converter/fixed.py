@@ -1,0 +1,114 @@
+"""The converter with fixed timing, as a table against its input voltage."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.interpolate import PchipInterpolator
+
+from netlists.converter.boost import Boost
+from netlists.converter.pulse import mean_currents, single_pulse
+
+_PAST_OUTPUT_V = 0.8  # Far enough for the body diode to conduct all the time.
+_TOLERANCE = 4e-3
+_MOST_POINTS = 160
+
+
+@dataclass(frozen=True, eq=False)
+class BoostTable:
+    """Mean current and losses at the voltages `grid_v`, with a stiff input and a stiff store.
+
+    The output is the input less the losses, none of which is negative, so it never exceeds the
+    input. Well below the design voltage the inductor's current reverses, and the converter pumps
+    charge from the store back to its input: current and output are then both negative.
+    """
+
+    grid_v: np.ndarray
+    current_a: np.ndarray
+    conduction_w: np.ndarray
+    """Switches, body diodes, winding, core and the switch node's ringing."""
+    gate_drive_w: np.ndarray
+    controller_w: np.ndarray
+    leakage_w: np.ndarray
+
+    @cached_property
+    def _curves(self) -> PchipInterpolator:
+        rows = [self.conduction_w, self.gate_drive_w, self.controller_w, self.leakage_w]
+        return PchipInterpolator(self.grid_v, [self.current_a, *rows], axis=1)
+
+    def _at(self, input_v: ArrayLike) -> np.ndarray:
+        volts = np.asarray(input_v, dtype=float)
+        if not np.all(volts >= 0):
+            raise ValueError(f"input_v must be zero or positive, got {volts.min():g}")
+        top_v = self.grid_v[-1]
+        rows = self._curves(np.minimum(volts, top_v))
+        rows[1:] = np.maximum(rows[1:], 0)
+        # Past the table, more current flows straight through the body diode to the store.
+        beyond_v = np.maximum(volts - top_v, 0)
+        more_a = beyond_v * np.diff(self.current_a)[-1] / np.diff(self.grid_v)[-1]
+        rows[0] += more_a
+        rows[1] += beyond_v * rows[0] + _PAST_OUTPUT_V * more_a
+        return rows
+
+    def input_a(self, input_v: ArrayLike) -> np.ndarray:
+        """The mean input current. It is smooth, and rises with the voltage."""
+        return self._at(input_v)[0]
+
+    def output_w(self, input_v: ArrayLike) -> np.ndarray:
+        """The net power into the store, which may be negative."""
+        rows = self._at(input_v)
+        return np.asarray(input_v) * rows[0] - rows[1:].sum(axis=0)
+
+    def losses_w(self, input_v: ArrayLike) -> dict[str, np.ndarray]:
+        """The losses by name. With `output_w` they add up to the input power."""
+        names = ("conduction", "gate_drive", "controller", "leakage")
+        return dict(zip(names, self._at(input_v)[1:], strict=True))
+
+
+def _row(boost: Boost, input_v: float) -> list[float]:
+    """One column of a `BoostTable`, in the order of its fields."""
+    output_v = boost.output_v
+    pulse = single_pulse(boost, input_v)
+    drawn_a, stored_a, gate_a = mean_currents(boost, input_v, pulse)
+    lost_w = max(input_v * drawn_a - output_v * stored_a, 0)
+    resting_w = input_v * pulse.resting_a[0] - output_v * pulse.resting_a[1]
+    # Above the output, what flows at rest is the body diode's forward current.
+    leakage_w = min(max(resting_w, 0), lost_w) if input_v <= output_v else 0
+    gate_w = max(output_v * gate_a, 0)
+    return [input_v, drawn_a, lost_w - leakage_w, gate_w, boost.controller_w, leakage_w]
+
+
+def _table(rows: list[list[float]]) -> BoostTable:
+    grid_v, current_a, *losses = np.array(sorted(rows)).T
+    # Where pulses meet each other's ringing, its phase ripples the current a little.
+    return BoostTable(grid_v, np.maximum.accumulate(current_a), *losses)
+
+
+def characterise_boost(boost: Boost) -> BoostTable:
+    """Simulate the converter from 0 V to past its output, on a grid refined where it bends."""
+    output_v = boost.output_v
+    balanced_v = output_v * boost.off_s / (boost.on_s + boost.off_s)
+    below = balanced_v * np.array([0, 0.4, 0.7])
+    above = np.geomspace(balanced_v, output_v, 2 + int(2.5 * np.log(output_v / balanced_v)))
+    past = output_v + _PAST_OUTPUT_V * np.array([0.5, 0.9, 1])
+    grid = np.concatenate([below, above, past])
+    rows = [_row(boost, volts) for volts in grid]
+    design_a = abs(rows[below.size][1])
+    pending = list(pairwise(grid))
+    while pending and len(rows) < _MOST_POINTS:
+        table, coarse, pending = _table(rows), pending, []
+        for low, high in coarse:
+            middle = (low + high) / 2
+            rows.append(row := _row(boost, middle))
+            scale_a = max(abs(row[1]), 0.3 * design_a)
+            output_w = middle * row[1] - sum(row[2:])
+            error = max(
+                abs(table.input_a(middle) - row[1]) / scale_a,
+                abs(table.output_w(middle) - output_w)
+                / max(abs(output_w), 0.3 * design_a * balanced_v, 0.3 * middle * scale_a),
+            )
+            if error > _TOLERANCE and high - low > 0.01 * min(high + balanced_v, 2):
+                pending += [(low, middle), (middle, high)]
+    return _table(rows)
