@@ -3,3 +3,11 @@ from .spice.library import find_library as find_library
 from .spice.session import ngspice_version as ngspice_version
 from .spice.session import stop_workers as stop_workers
 from .text import read_text as read_text
+from .builtin import BUILT_IN as BUILT_IN
+from .builtin import load_circuit as load_circuit
+from .builtin import load_deck as load_deck
+from .circuit import Circuit as Circuit
+from .loader.deck import Deck as Deck
+from .steady.bench import Bench as Bench
+from .steady.bench import OperatingPoint as OperatingPoint
+from .steady.bench import Solve as Solve

@@ -1,10 +1,19 @@
 """A rectifier's test bench, and what a solver measures on it."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from netlists.circuit import Circuit
+import numpy as np
+from numpy.typing import NDArray
+
+from netlists.circuit import GROUND, OUT, RF, Circuit
+from netlists.spice.session import Vectors
+from netlists.stress import limits
+
+SOURCE_CURRENT = "vbench_rf#branch"
+LOAD_CURRENT = "vbench_load#branch"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,22 +31,57 @@ class Bench:
     load_ohm: float
     load_v: float = 0.0
     source_ohm: complex = 50.0
+    """At the carrier. It is built as R and L in series, or R and C in parallel: both pass DC."""
     temperature_c: float = 27.0
 
     def __post_init__(self) -> None:
-        for name, value in [
-            ("frequency_hz", self.frequency_hz),
-            ("the input power", self.input_w),
-            ("the source resistance", self.source_ohm.real),
+        for name, value, lowest, highest in [
+            ("frequency_hz", self.frequency_hz, 1e3, 1e12),
+            ("the input power in watts", self.input_w, 1e-15, 1e3),
+            ("load_ohm", self.load_ohm, 0, 1e12),
+            ("the load voltage", self.load_v, -1e3, 1e3),
+            ("the source resistance", self.source_ohm.real, 1e-3, 1e9),
+            ("the source reactance", self.source_ohm.imag, -1e9, 1e9),
+            ("temperature_c", self.temperature_c, -200, 500),
         ]:
-            if not 0 < value < math.inf:
-                raise ValueError(f"{name} must be positive and finite, got {value:g}")
-        if not 0 <= self.load_ohm < math.inf:
-            raise ValueError(f"load_ohm must be finite and not negative, got {self.load_ohm:g}")
-        if not math.isfinite(self.load_v + self.source_ohm.imag):
-            raise ValueError("the load voltage and the source reactance must be finite")
-        if not -273.15 < self.temperature_c < 1000:
-            raise ValueError(f"temperature_c must be -273 to 1000, got {self.temperature_c:g}")
+            if not lowest <= value <= highest:
+                raise ValueError(f"{name} must be from {lowest:g} to {highest:g}, got {value:g}")
+
+    def __str__(self) -> str:
+        load = f"into {self.load_ohm:g} ohm" if self.load_ohm else f"held at {self.load_v:.4g} V"
+        power_dbm = 10 * math.log10(self.input_w) + 30
+        return f"{self.circuit.name} at {power_dbm:.4g} dBm, {self.frequency_hz / 1e6:g} MHz, {load}"
+
+    @property
+    def _resistor_ohm(self) -> float:
+        z_ohm = self.source_ohm
+        return float(z_ohm.real if z_ohm.imag >= 0 else abs(z_ohm) ** 2 / z_ohm.real)
+
+    @property
+    def amplitude_v(self) -> float:
+        """The peak voltage of the source that makes `input_w` available."""
+        return math.sqrt(8 * self._resistor_ohm * self.input_w)
+
+    def source_cards(self, drive: str) -> list[str]:
+        """The source, with `drive` as its SPICE value, and the temperature."""
+        omega = 2 * math.pi * self.frequency_hz
+        cards = [f".options temp={self.temperature_c:.15g}", f"vbench_source bench_s 0 {drive}"]
+        node = "bench_r"
+        if self.source_ohm.imag > 0:
+            node = "bench_l"
+            cards.append(f"lbench_source bench_r bench_l {self.source_ohm.imag / omega:.15g}")
+        elif self.source_ohm.imag < 0:
+            cards.append(f"cbench_source bench_r 0 {(1 / self.source_ohm).imag / omega:.15g}")
+        resistor = f"rbench_source bench_s bench_r {self._resistor_ohm:.15g}"
+        return [*cards, resistor, f"vbench_rf {node} {RF} 0"]
+
+    def cards(self) -> list[str]:
+        """The source and the load, for a transient."""
+        cards = self.source_cards(f"sin(0 {self.amplitude_v:.15g} {self.frequency_hz:.15g})")
+        if not self.load_ohm:
+            return [*cards, f"vbench_load {OUT} 0 {self.load_v:.15g}"]
+        resistor = f"rbench_load {OUT} bench_v {self.load_ohm:.15g}"
+        return [*cards, resistor, f"vbench_load bench_v 0 {self.load_v:.15g}"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,5 +102,60 @@ class OperatingPoint:
     engine: str
 
 
+class ConvergenceError(RuntimeError):
+    """A solver could not show that it had reached the steady state."""
+
+
 Solve = Callable[[Sequence[Bench]], list[OperatingPoint]]
 """A solver: one converged point for each bench, or a `RuntimeError`."""
+
+
+def between(vectors: Vectors, plus: str, minus: str) -> np.ndarray:
+    """The voltage of one node over another."""
+    zero = np.zeros_like(vectors[RF])
+    return np.subtract(*(zero if node == GROUND else vectors[node] for node in (plus, minus)))
+
+
+def probes(circuit: Circuit, vectors: Vectors, load_a: np.ndarray) -> np.ndarray:
+    """The rows that `measure` takes. They are linear in `vectors`, so phasors serve as well."""
+    stresses = [between(vectors, x.plus, x.minus) / x.rating_v for x in limits(circuit)]
+    return np.array([vectors[RF], vectors[SOURCE_CURRENT], vectors[OUT], load_a, *stresses])
+
+
+@functools.cache
+def _fundamental(samples: int) -> NDArray[np.complex128]:
+    return np.exp(-2j * np.pi * np.arange(samples) / samples)
+
+
+def measure(waves: NDArray[np.float64], engine: str) -> OperatingPoint:
+    """The point for `probes` sampled evenly over one cycle, shape (rows, samples)."""
+    rf_v, rf_a, out_v, out_a = waves[:4]
+    samples = waves.shape[1]
+    rf_phasor_v, rf_phasor_a = waves[:2] @ _fundamental(samples)
+    return OperatingPoint(
+        output_v=float(out_v.sum()) / samples,
+        output_a=float(out_a.sum()) / samples,
+        output_w=float(out_v @ out_a) / samples,
+        absorbed_w=float(rf_v @ rf_a) / samples,
+        z_in_ohm=complex(rf_phasor_v / rf_phasor_a),
+        ripple_v=float(out_v.max() - out_v.min()),
+        stress=float(waves[4:].max(initial=0)),
+        engine=engine,
+    )
+
+
+def disagreement(bench: Bench, one: OperatingPoint, other: OperatingPoint) -> float:
+    """The largest relative difference in output power, absorbed power and input impedance.
+
+    Quantities that pass through zero, such as the current near open circuit, have a floor.
+    """
+    floor_v = 1e-4 * bench.amplitude_v
+    floor_a = floor_v / max(bench.load_ohm, 1e3)
+    if load_v := abs(bench.load_v):
+        floor_a += min(0.05 * abs(one.absorbed_w) / load_v, load_v / 1e5)
+    return max(
+        abs(one.output_v - other.output_v) / (abs(one.output_v) + floor_v)
+        + abs(one.output_a - other.output_a) / (abs(one.output_a) + floor_a),
+        abs(one.absorbed_w - other.absorbed_w) / (abs(one.absorbed_w) + 1e-5 * bench.input_w),
+        abs(one.z_in_ohm - other.z_in_ohm) / (abs(one.z_in_ohm) + abs(bench.source_ohm)),
+    )

@@ -1,0 +1,1 @@
+"""Harmonic balance, on a linear network and device tables that both come from ngspice."""

@@ -1,0 +1,104 @@
+"""A circuit split into its linear elements and the nonlinear devices that get tables."""
+
+import functools
+from dataclasses import dataclass, replace
+
+from netlists.circuit import Circuit, Element, Model
+from netlists.loader.syntax import join_assignments, number, split_assignments
+from netlists.stress import rating_v
+
+_LINEAR_KINDS = "rclkefghtvi"
+# BSIM3 and BSIM4 conserve charge. The capacitances of levels 1 to 3 do not, once TOX is given.
+_CHARGE_LEVELS = {8, 14, 49, 54}
+_UNRATED_V = 5.0
+
+
+class NotApplicableError(ValueError):
+    """Harmonic balance cannot represent this circuit."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Device:
+    """A diode or MOSFET on its own, with the nodes `0`, `t0`, `t1` and `t2`.
+
+    Terminals that are tied together share a node, so a diode-connected MOSFET has a table of one
+    dimension. `t0` is the anode or the drain, and `0` the cathode or the source.
+    """
+
+    element: Element
+    models: tuple[Model, ...]
+    options: tuple[str, ...]
+    polarity: int
+    """-1 for a PMOS, whose table is that of its mirror image."""
+
+    @property
+    def dimensions(self) -> int:
+        return len(set(self.element.nodes)) - 1
+
+    @property
+    def rating_v(self) -> float:
+        return rating_v(self.models[0], "vds") or _UNRATED_V
+
+    def is_gate(self, axis: int) -> bool:
+        return self.element.nodes[1] == f"t{axis}"
+
+    def without_series_resistance(self) -> "Device":
+        """The bare junction of a diode."""
+        return replace(self, models=tuple(replace(m, rest=f"{m.rest} rs=0") for m in self.models))
+
+    def cards(self, temperature_c: float) -> list[str]:
+        """The options and models that a deck with this device needs."""
+        settings = f".options temp={temperature_c:.15g} reltol=1e-8 vntol=1e-10 abstol=1e-12"
+        return [*self.options, settings, *(model.card for model in self.models)]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a device sits in the circuit, and how many of it in parallel."""
+
+    device: Device
+    reference: str
+    terminals: tuple[str, ...]
+    count: float
+
+
+def _covered(element: Element, model: Model) -> bool:
+    values = model.parameters
+    if element.kind == "d":
+        return len(element.nodes) == 2
+    if element.kind != "m" or model.kind not in ("nmos", "pmos") or len(element.nodes) != 4:
+        return False
+    level = round(number(values.get("level", "1")))
+    has_memory = any(number(given.get("trnqsmod", "0")) for given in (values, split_assignments(element.rest)[1]))
+    return not has_memory and (level in _CHARGE_LEVELS or (level <= 3 and "tox" not in values))
+
+
+@functools.lru_cache(16)
+def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]:
+    """The linear elements and the devices, or a `NotApplicableError` that names what is neither."""
+    linear, placements = [], []
+    for element in circuit.elements:
+        if element.kind in _LINEAR_KINDS:
+            linear.append(element)
+            continue
+        models = circuit.models_of(element)
+        if not models or not _covered(element, models[0]):
+            raise NotApplicableError(
+                f"harmonic balance does not cover {element.label.upper()} in {circuit.name}; "
+                "use the engine auto or ngspice"
+            )
+        # SPICE's order is drain, gate, source, body, or anode, cathode.
+        order = (2, 0, 1, 3) if element.kind == "m" else (1, 0)
+        reference, *terminals = dict.fromkeys(element.nodes[i] for i in order)
+        if not terminals:
+            continue
+        names = {reference: "0"} | {node: f"t{i}" for i, node in enumerate(terminals)}
+        head, values = split_assignments(element.rest)
+        count = number(values.pop("m", "1"))
+        alone = Element(element.kind + "1", tuple(names[n] for n in element.nodes), join_assignments(head, values))
+        polarity = -1 if models[0].kind == "pmos" else 1
+        device = Device(element=alone, models=tuple(models), options=circuit.options, polarity=polarity)
+        placements.append(Placement(device, reference, tuple(terminals), count))
+    if not placements:
+        raise NotApplicableError(f"{circuit.name} has no diode or transistor for harmonic balance")
+    return tuple(linear), tuple(placements)

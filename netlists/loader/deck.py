@@ -1,0 +1,234 @@
+"""A user's file, reduced to one three-port subcircuit and what it needs."""
+
+import difflib
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from netlists.circuit import GROUND, OUT, RF, Circuit, bin_family
+from netlists.loader.definitions import Definition, Library
+from netlists.loader.dialects import translate
+from netlists.loader.flatten import flatten
+from netlists.loader.statements import Reader, Statement
+from netlists.loader.syntax import join_assignments, number, split_assignments
+
+# The options that describe the devices. The others tune a solver, or set ngspice's variables.
+_DEVICE_OPTIONS = ("scale", "tnom", "defl", "defw", "defad", "defas", "wnflag")
+_PORT_NAMES = (r"rf\w*|v?in|ant\w*", r"v?out\w*|v?dc\w*", r"0|gnd|ref|vss|ground")
+# The position of the first word that can name the model.
+_MODEL_FROM = {"d": 3, "m": 4, "q": 4, "j": 4, "z": 4, "s": 5, "o": 5, "w": 4, "u": 4, "y": 5}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Deck:
+    """Checked statements in plain ngspice, with their parameters not yet evaluated."""
+
+    name: str
+    nodes: tuple[str, ...]
+    """What the bench connects to each port of the subcircuit."""
+    definitions: tuple[Statement, ...]
+    subckt: tuple[Statement, ...]
+    options: tuple[str, ...]
+    warnings: tuple[str, ...]
+    files: tuple[Path, ...]
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """The expression for each `.param` that the circuit can be given a value for."""
+        found: dict[str, str] = {}
+        for statement in (*self.definitions, *self.subckt):
+            if id(statement) in self._settable:
+                found |= split_assignments(statement.text)[1]
+        return found
+
+    @property
+    def _settable(self) -> set[int]:
+        """Top-level `.param`s, and those of the subcircuit itself but not of its parts."""
+        found = {id(self.subckt[0])}
+        for statements in (self.definitions, self.subckt[1:]):
+            depth = 0
+            for statement in statements:
+                depth += (statement.keyword == ".subckt") - (statement.keyword == ".ends")
+                if depth == 0 and statement.keyword == ".param":
+                    found.add(id(statement))
+        return found
+
+    def statements(self, parameters: Mapping[str, float]) -> list[Statement]:
+        """The deck with `parameters` in place of its own values."""
+        given = {name.lower(): float(value) for name, value in parameters.items()}
+        known, settable = self.parameters, self._settable
+        for name, value in given.items():
+            if name not in known:
+                close = difflib.get_close_matches(name, known, 1)
+                hint = f"did you mean {close[0]}?" if close else f"it has: {', '.join(list(known)[-12:]) or 'none'}"
+                raise ValueError(f"{self.name} uses no .param `{name}`; {hint}")
+            if not math.isfinite(value):
+                raise ValueError(f"the parameter {name} must be finite, got {value}")
+        result = []
+        for statement in (*self.definitions, *self.subckt):
+            if id(statement) in settable:
+                head, values = split_assignments(statement.text)
+                changed = {name: given.get(name, value) for name, value in values.items()}
+                statement = statement.rewritten(join_assignments(head, changed))
+            result.append(statement)
+        return result
+
+    def circuit(self, parameters: Mapping[str, float] | None = None) -> Circuit:
+        """The flat circuit, with `parameters` in place of the deck's own values."""
+        parameters = dict(parameters or {})
+        instance = self.subckt[0].rewritten(f"x1 {' '.join(self.nodes)} {self.name}")
+        elements, models, warnings = flatten([*self.statements(parameters), instance], self.options)
+        return Circuit(
+            name=self.name,
+            elements=elements,
+            models=models,
+            options=self.options,
+            warnings=(*self.warnings, *warnings),
+            files=self.files,
+            parameters=parameters,
+        )
+
+
+def read_deck(path: Path, *, subckt: str | None = None, ports: Sequence[str] | None = None) -> Deck:
+    """Read a SPICE file.
+
+    Parameters
+    ----------
+    subckt
+        The subcircuit to use. By default, the one with three ports that no other uses.
+    ports
+        The names of its RF input, DC output and return, where they are not in that order. In a
+        file with no subcircuit of its own they name three nodes of the top level.
+    """
+    reader = Reader()
+    library = Library.sort(reader.read(path))
+    ports = [port.strip().lower() for port in ports] if ports else None
+    if ports and len(set(ports)) != 3:
+        raise ValueError(f"ports takes three different names (rf, out, ref), got {','.join(ports)}")
+    top = _choose(library, path, subckt, ports)
+    needed = library.needed_by(top)
+    statements = [statement for item in needed for statement in item.statements]
+    models = {bin_family(s.text.split()[1]) for s in statements if s.keyword == ".model"}
+    _check_models(library, statements, models)
+    warnings: list[str] = []
+    others = [s for item in needed if item is not top for s in item.statements]
+    definitions, body = (
+        tuple(new for old in part for new in translate(old, models, warnings))
+        for part in ([*_globals(library, statements), *others], top.statements)
+    )
+    return Deck(
+        name=body[0].text.split()[1],
+        nodes=_connections(top, ports),
+        definitions=definitions,
+        subckt=body,
+        options=_options(library, warnings),
+        warnings=tuple(warnings),
+        files=tuple(reader.files),
+    )
+
+
+def _choose(library: Library, path: Path, name: str | None, ports: list[str] | None) -> Definition:
+    subckts = library.of_kind(".subckt")
+    if name is not None:
+        if name.lower() not in subckts:
+            names = ", ".join(list(subckts)[-8:]) or "none"
+            raise ValueError(f"{path} has no subcircuit `{name}` (it has: {names})")
+        return subckts[name.lower()]
+    own = [item for item in subckts.values() if item.statements[0].file == path]
+    if ports and library.bench and not any(set(ports) <= set(item.ports) for item in subckts.values()):
+        return _wrap_top_level(library, ports)
+    if not subckts or (library.bench[1:] and not own and not any(s.keyword[0] == "x" for s in library.bench)):
+        cause = "has no .subckt" if library.bench or library.definitions else "is empty: no .subckt"
+        raise ValueError(
+            f"{path} {cause}; put the rectifier in `.subckt NAME rf out ref`, or name its nodes "
+            "with --ports"
+        )
+    pool = own or list(subckts.values())
+    used = {called for item in subckts.values() for _, called, _ in item.instances()}
+    unused = [item for item in pool if item.name not in used] or pool
+    fitting = [i for i in unused if (set(ports) <= set(i.ports) if ports else len(i.ports) == 3)]
+    benched = {called for _, called, _ in Definition(".subckt", "", library.bench).instances()}
+    if len(fitting) > 1:
+        fitting = [item for item in fitting if item.name in benched] or fitting
+    if len(fitting) > 1:
+        names = ", ".join(f"{i.name} (line {i.statements[0].line})" for i in fitting[:8])
+        raise ValueError(f"{path} has several subcircuits that fit: {names}; choose with --subckt")
+    return (fitting or unused)[-1]
+
+
+def _wrap_top_level(library: Library, ports: list[str]) -> Definition:
+    """A schematic's flat netlist as a subcircuit. As in SPICE, its first line is a title."""
+    body = [statement for statement in library.bench if statement.line > 1] or library.bench
+    header = body[0].rewritten(f".subckt top_level {' '.join(ports)}")
+    top = Definition(".subckt", "top_level", [header, *body, body[-1].rewritten(".ends")])
+    library.definitions.append(top)
+    library.bench = []
+    return top
+
+
+def _connections(top: Definition, ports: list[str] | None) -> tuple[str, ...]:
+    header, own = top.statements[0], top.ports
+    if len(own) != 3:
+        count = {1: "one port", 2: "two ports"}.get(len(own), f"{len(own)} ports")
+        raise header.error(
+            f"the subcircuit {top.name} has {count} where three are needed (rf, out, ref)"
+        )
+    if len(set(own)) != 3 or (ports and set(ports) != set(own)):
+        raise header.error(f"three different ports are needed, and these are {', '.join(own)}")
+    for position, port in enumerate(own if ports is None else ()):
+        if any(re.fullmatch(names, port) for names in _PORT_NAMES[:position] + _PORT_NAMES[position + 1 :]):
+            raise header.error(
+                f"the ports `{' '.join(own)}` do not seem to be in the order rf, out, ref; "
+                "give them in that order with --ports"
+            )
+    words = {word for statement in top.statements[1:] for word in re.split(r"[ (),]", statement.text)}
+    roles = dict(zip(ports or own, (RF, OUT, GROUND), strict=True))
+    for port, node in roles.items():
+        if port not in words and not re.search(r"[(),]", port) and not (node == GROUND and words & {"0", "gnd"}):
+            close = difflib.get_close_matches(port, sorted(words - set(own)), 1)
+            hint = f" (the elements say `{close[0]}`)" if close else ""
+            raise header.error(f"nothing is connected to the port `{port}`{hint}")
+    return tuple(roles[port] for port in own)
+
+
+def _check_models(library: Library, statements: list[Statement], models: set[str]) -> None:
+    for statement in statements:
+        if start := _MODEL_FROM.get(statement.keyword[0]):
+            words = split_assignments(statement.text)[0].split()
+            if len(words) <= start:
+                raise statement.error(f"{words[0].upper()} needs {start - 1} nodes and a model")
+            if not models & {bin_family(word) for word in words[start:]}:
+                name = words[-1] if statement.keyword[0] in "mq" else words[start]
+                raise library.undefined(statement, f"the model {name.upper()}")
+        elif statement.keyword == ".encrypted":
+            return  # What follows is cipher text, and the translation says so.
+
+
+def _globals(library: Library, statements: list[Statement]) -> list[Statement]:
+    """The `.global` lines. The bench is dropped, so it may not supply one that the circuit uses."""
+    declared = [statement for statement in library.settings if statement.keyword == ".global"]
+    used = {word for statement in statements for word in statement.text.split()[1:]}
+    shared = {node for line in declared for node in line.text.split()[1:]} & used - {"0", "gnd"}
+    for statement in library.bench:
+        if nodes := shared.intersection(statement.text.split()[1:3]):
+            raise statement.error(
+                f"this element reaches the circuit through the global node `{min(nodes)}`; "
+                "move it inside the subcircuit"
+            )
+    return declared if shared else []
+
+
+def _options(library: Library, warnings: list[str]) -> tuple[str, ...]:
+    kept = {}
+    for statement in library.settings:
+        values = split_assignments(statement.text)[1]
+        if statement.keyword == ".temp" or "temp" in values:
+            warnings.append(f"{statement.place}: the bench sets the temperature, not the file")
+        for name in values.keys() & set(_DEVICE_OPTIONS):
+            try:
+                kept[name] = number(values[name].partition(" ")[0])
+            except ValueError as error:
+                raise statement.error(error) from None
+    return tuple(f".options {name}={value:.15g}" for name, value in sorted(kept.items()))

@@ -1,0 +1,169 @@
+"""Statements as LTspice, KiCad, PSpice and vendors write them, turned into plain ngspice.
+
+Only what is listed here reaches ngspice. What cannot be simulated as written is refused.
+"""
+
+import re
+from collections.abc import Container, Iterator
+
+from netlists.loader.statements import Statement
+from netlists.loader.syntax import (
+    join_assignments,
+    plain_numbers,
+    split_assignments,
+    split_model,
+)
+
+CONDITIONALS = (".if", ".elseif", ".else", ".endif")
+_KINDS = "rclkdmqjzxbefghvitoswuy"
+# The word at which an element's values start, where they are not written as `name=value`.
+_VALUES_FROM = dict.fromkeys("rclkvi", 3) | dict.fromkeys("fh", 4) | dict.fromkeys("eg", 5)
+_MODEL_KINDS = {
+    "d", "nmos", "pmos", "npn", "pnp", "njf", "pjf", "nmf", "pmf", "nhfet", "phfet", "vdmos",
+    "r", "res", "c", "l", "sw", "csw", "ltra", "urc", "txl",
+}  # fmt: skip
+# Catalogue entries and ratings, which leave the circuit's behaviour alone.
+_NOT_ELECTRICAL = {"mfg", "pn", "type", "tol", "pwr", "irms", "ipk", "iave", "vpk", "diss"}
+_RATINGS = {"vdmos": {"vds", "ron", "qg"}, "npn": {"vceo", "icrating"}, "pnp": {"vceo", "icrating"}}
+_IDEAL_DIODE = re.compile(r"\b(ron|roff|vfwd|vrev|rrev|(rev)?epsilon|(rev)?ilimit)\b")
+_WAVEFORM = re.compile(r"\b(sine?|pulse|pwl|exp|sffm|am|trnoise|trrandom|wavefile|external)\b")
+_RANDOM = re.compile(r"\b(agauss|gauss|aunif|unif|mc|flat) ?\(")
+_MILLI_FOR_MEGA = re.compile(r"(?<![\w.])[\d.]+M(\d*|(?i:ohms?|hz)|[ΩΩ])(?![\w.])")
+
+
+def translate(statement: Statement, models: Container[str], warnings: list[str]) -> list[Statement]:
+    """The ngspice statements that mean the same as `statement`."""
+    try:
+        text = _nominal(statement.text)
+        if text != statement.text and not any("random" in warning for warning in warnings):
+            warnings.append(f"{statement.place}: random variation is off; values are nominal")
+        if text[0] == "r" and (slip := _MILLI_FOR_MEGA.search(statement.written)):
+            warnings.append(f"{statement.place}: {slip[0]} is milli in SPICE; for mega write MEG")
+        cards = list(_directive(text) if text[0] == "." else _element(text, models))
+        for card in cards:
+            if odd := re.search(r"[^ -~]|[`\"]", card):
+                raise ValueError(f"the character {odd[0]!r} has no meaning in a netlist")
+    except ValueError as error:
+        raise statement.error(error) from None
+    return [statement.rewritten(card) for card in cards]
+
+
+def _nominal(text: str) -> str:
+    """`text` with each random draw replaced by its mean, so that results can be repeated."""
+    while call := _RANDOM.search(text):
+        depth, commas = 1, []
+        for end, character in enumerate(text[call.end() :], call.end()):
+            depth += (character == "(") - (character == ")")
+            if character == "," and depth == 1:
+                commas.append(end)
+            if depth == 0:
+                break
+        else:
+            raise ValueError(f"a bracket after {call[1]} is never closed")
+        mean = text[call.end() : commas[0]] if commas else "0"
+        text = f"{text[: call.start()]}({mean}){text[end + 1 :]}"
+    return text
+
+
+def _names(text: str) -> str:
+    """Node and part names that ngspice takes: it splits KiCad's `net-(d1-k)` at the brackets."""
+    text = re.sub(r"\b((?:net|unconnected)-)\((\S*?)\)", r"\1_\2_", text)
+    return re.sub(r"[^\x00-\x7f\W]", lambda match: f"_{ord(match[0]):x}", text)
+
+
+def _values(values: dict[str, str], drop: Container[str] = ()) -> dict[str, str]:
+    return {name: plain_numbers(_names(text)) for name, text in values.items() if name not in drop}
+
+
+def _directive(text: str) -> Iterator[str]:
+    keyword = re.split(r"[ (]", text)[0]
+    if keyword == ".model":
+        yield _model(text)
+    elif keyword in (".param", ".func", *CONDITIONALS):
+        yield plain_numbers(_names(text))
+    elif keyword == ".subckt":
+        head, defaults = split_assignments(text)
+        yield join_assignments(_names(head), _values(defaults))
+    elif keyword == ".ends":
+        yield keyword
+    elif keyword == ".global":
+        yield _names(text)
+    elif keyword == ".encrypted":
+        raise ValueError("this model is encrypted, so ngspice cannot read it; ask for a plain one")
+    else:
+        raise ValueError(f"{keyword} is not supported in a circuit")
+
+
+def _model(text: str) -> str:
+    name, kind, rest = split_model(text)
+    if kind not in _MODEL_KINDS:
+        raise ValueError(f"the model {name.upper()} is of the type `{kind}`, which is not supported")
+    if kind == "d" and (ideal := _IDEAL_DIODE.search(rest)):
+        raise ValueError(
+            f"{name.upper()} is an LTspice ideal diode ({ideal[0].capitalize()}=), which ngspice "
+            "would run as something else; use a junction model with IS, N, RS and CJO"
+        )
+    flags, values = split_assignments(re.sub(r"\bnoiseless\b", "", rest))
+    version = {"version": values.pop("version")} if "version" in values else {}
+    # On a MOSFET or a bipolar transistor some of the catalogue's names are real parameters.
+    drop = _NOT_ELECTRICAL if kind == "d" else {"mfg", "pn"} | _RATINGS.get(kind, set())
+    values = version | _values(values, drop)
+    for parameter, value in values.items():
+        if re.fullmatch(r"\d+,\d\S*|[\d.e+-]+ [a-z]+", value):
+            raise ValueError(f"{parameter}={value} is not one number: use a point, and no space")
+    return join_assignments(f".model {_names(name)} {kind} {plain_numbers(flags)}".strip(), values)
+
+
+def _element(text: str, models: Container[str]) -> Iterator[str]:
+    head, values = split_assignments(re.sub(r" noiseless\b", "", text))
+    words = _names(head).split()
+    kind = text[0]
+    if not words or kind not in _KINDS or len(words) < 2:
+        raise ValueError(f"`{text[:40]}` is not an element that can be simulated here")
+    first_value = next((i for i, word in enumerate(words) if word[0] in "{'"), len(words))
+    first_value = min(first_value, _VALUES_FROM.get(kind, first_value))
+    positional = " ".join(words[first_value:])
+    if kind in "vi" and _WAVEFORM.search(" ".join([positional, *values])):
+        raise ValueError(
+            f"{words[0].upper()} is a source that varies in time; the bench supplies the RF, so "
+            "take it out of the circuit"
+        )
+    if kind in "rcl":
+        _check_value(words[0], positional, values, models)
+    if positional not in models:
+        positional = plain_numbers(positional)
+    words[first_value:] = [positional] * bool(positional)
+    if kind not in "rclv":
+        yield join_assignments(" ".join(words), _values(values))
+        return
+    if len(words) < 3:
+        raise ValueError(f"{words[0].upper()} needs two nodes")
+    yield from _with_parasitics(words, _values(values, _NOT_ELECTRICAL | {"v"}))
+
+
+def _check_value(name: str, value: str, values: dict[str, str], models: Container[str]) -> None:
+    if not value and not values.keys() & {"r", "c", "l", "q", "resistance", "capacitance"}:
+        raise ValueError(f"{name.upper()} needs two nodes and a value")
+    spaced = re.fullmatch(r"[\d.]\S* (\S+)", value)
+    if re.fullmatch(r"\d+,\d\S*", value) or (spaced and spaced[1] not in models):
+        raise ValueError(f"`{value}` is not one number: use a decimal point, and no space")
+
+
+def _with_parasitics(words: list[str], values: dict[str, str]) -> Iterator[str]:
+    """The element, and LTspice's `Rser`, `Lser`, `RLshunt`, `Rpar` and `Cpar` as parts beside it."""
+    name, plus, minus, *value = words
+    parasitics = {key: values.pop(key, "0") for key in ("rser", "lser", "rlshunt", "rpar", "cpar")}
+    multiplier = {"m": values["m"]} if "m" in values else {}
+    inner = plus
+    for key, size in parasitics.items():
+        if size == "0":  # LTspice's way to say that there is none, even for Rpar.
+            continue
+        if key in ("rser", "lser"):
+            nodes = series = f"{inner} {name}_{key}"
+            inner = f"{name}_{key}"
+        elif key == "rlshunt" and parasitics["lser"] == "0":
+            continue
+        else:
+            nodes = series if key == "rlshunt" else f"{plus} {minus}"
+        yield join_assignments(f"{key}_{name} {nodes} {size}", multiplier)
+    yield join_assignments(" ".join([name, inner, minus, *value]), values)

@@ -1,0 +1,209 @@
+"""The ngspice engine: Newton's method on the state from which a cycle repeats itself.
+
+ngspice cannot restore what a device or a line holds inside, so each run starts with a small jolt.
+The drift is therefore read over a later cycle, which no restart interrupts: where that drift is
+zero the orbit is periodic, whatever the jolt was. Steps are implicit Euler steps over a growing
+number of cycles, so the search follows the charge-up from cold and ends as Newton's method.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from netlists.spice.session import SpiceError
+from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement
+from netlists.steady.cycles import Cycle, CycleMap, State
+
+_STATE_TOLERANCE = 5e-5
+_GRID_TOLERANCE = 5e-4
+_FIRST_STEPS = 64
+_MOST_STEPS = 8192
+_LEAD_CYCLES = (1, 4, 16, 64)
+_MOST_ITERATIONS = 150
+_FOREVER_CYCLES = 1e12
+_NUDGE = 1e-4
+# Directions of the state that shrink by more than this before the measured cycle look after
+# themselves, and their derivatives are noise.
+_FADED = 0.01
+
+
+class _Linearisation:
+    """How a cycle's start and drift follow the initial state, in scaled units."""
+
+    def __init__(self, search: "_Search") -> None:
+        from scipy.linalg import qr
+
+        state, cycle, is_voltage = search.state, search.cycle, search.map.is_voltage
+        drive_v = search.map.bench.amplitude_v
+        self.scale = np.where(
+            is_voltage,
+            cycle.peak[is_voltage].max(initial=0.1 * drive_v),
+            cycle.peak[~is_voltage].max(initial=1e-4 * drive_v),
+        )
+        nudged = [search.run(state + nudge) for nudge in np.diag(_NUDGE * self.scale)]
+        per_nudge = _NUDGE * self.scale[:, None]
+        shape = len(state), len(state)
+        self.start = np.reshape([n.start - cycle.start for n in nudged], shape).T / per_nudge
+        self.drift = np.reshape([n.drift - cycle.drift for n in nudged], shape).T / per_nudge
+        left, gains, right = np.linalg.svd(self.start)
+        rank = np.count_nonzero(gains > _FADED)
+        self.basis = right[:rank].T
+        # Whole rows, not mixtures: a large capacitor's drift is tiny beside the error of the rest.
+        self.rows = qr(left[:, :rank].T, pivoting=True)[2][:rank] if rank else np.arange(0)
+
+    def step(self, residual: State, cycles: float) -> State:
+        """The change of initial state that cancels `residual` over `cycles` cycles."""
+        matrix = (self.start / cycles - self.drift)[self.rows] @ self.basis
+        return self.basis @ np.linalg.solve(matrix, (residual / self.scale)[self.rows]) * self.scale
+
+    def faded(self, change: State) -> State:
+        """The part of `change` that lies in the directions that fade."""
+        scaled = change / self.scale
+        return (scaled - self.basis @ (self.basis.T @ scaled)) * self.scale
+
+    def size(self, change: State) -> float:
+        return float(np.abs(change / self.scale).max(initial=0))
+
+    def update(self, change: State, before: Cycle, after: Cycle) -> None:
+        """Broyden's correction, from a step that was taken."""
+        step = change / self.scale
+        if (length := step @ step) > (_NUDGE / 10) ** 2:
+            for slope, moved in [
+                (self.start, after.start - before.start),
+                (self.drift, after.drift - before.drift),
+            ]:
+                slope += np.outer(moved / self.scale - slope @ step, step / length)
+
+    def multipliers(self) -> NDArray[np.complex128]:
+        """What one cycle multiplies each mode by."""
+        start, drift = (slope[self.rows] @ self.basis for slope in (self.start, self.drift))
+        return 1 + np.linalg.eigvals(np.linalg.solve(start, drift)).astype(complex)
+
+
+class _Search:
+    def __init__(self, cycle_map: CycleMap, lead_cycles: int) -> None:
+        self.map = cycle_map
+        self.lead_cycles = lead_cycles
+        self.steps = _FIRST_STEPS
+        # A few plain cycles first: nothing conducts at rest, so the slopes there say little.
+        self.state = cycle_map.run(np.zeros(len(cycle_map.names)), self.steps, 12).restart
+        self.cycle = self.run(self.state)
+        self.slopes = _Linearisation(self)
+
+    def run(self, state: State) -> Cycle:
+        return self.map.run(state, self.steps, self.lead_cycles)
+
+    def refresh(self) -> None:
+        self.state = self.state + self.slopes.faded(self.cycle.restart - self.state)
+        self.cycle = self.run(self.state)
+        self.slopes = _Linearisation(self)
+
+    def converge(self, cycles: float, *, trusted: bool) -> None:
+        """Step until a full Newton step, on slopes taken nearby, changes nothing."""
+        fresh = not trusted
+        for _ in range(_MOST_ITERATIONS):
+            before, slopes = self.cycle, self.slopes
+            change = slopes.step(before.drift, cycles)
+            size = slopes.size(change)
+            after, contraction = self._try(change, cycles)
+            if after and cycles == _FOREVER_CYCLES and size < 10 * _NUDGE:
+                moved = disagreement(self.map.bench, after.point, before.point)
+                if moved < _STATE_TOLERANCE:
+                    self.state, self.cycle = self.state + change, after
+                    if trusted:
+                        return
+                    self.refresh()
+                    fresh = trusted = True
+                    continue
+            if after and (contraction < 0.7 or size < _NUDGE / 100):
+                slopes.update(change, before, after)
+                self.state, self.cycle = self.state + change, after
+                trusted = (trusted or fresh) and size < 0.02
+                fresh = False
+                growth = 1e4 if size < 0.003 else 10 if contraction < 0.15 else 3
+                cycles = min(cycles * growth, _FOREVER_CYCLES)
+            elif fresh:
+                # Shorten the step until it is, in fact, shorter.
+                while cycles > 0.05 and slopes.size(slopes.step(before.drift, cycles)) > size / 2.5:
+                    cycles /= 2
+                if cycles <= 0.05:
+                    break
+            else:
+                self.refresh()
+                fresh = True
+        raise ConvergenceError("the cycle does not repeat itself")
+
+    def _try(self, change: State, cycles: float) -> tuple[Cycle | None, float]:
+        """The cycle after a step, and the size of the correction that it needs over its own."""
+        size = self.slopes.size(change)
+        if size > 2:
+            return None, np.inf
+        try:
+            after = self.run(self.state + change)
+        except SpiceError:
+            return None, np.inf
+        residual = after.drift - (after.start - self.cycle.start) / cycles
+        return after, self.slopes.size(self.slopes.step(residual, cycles)) / (size or 1)
+
+    def refine(self) -> None:
+        self.steps *= 2
+        self.cycle = self.run(self.state)
+        self.converge(_FOREVER_CYCLES, trusted=True)
+
+    def check_holds(self) -> None:
+        """Run on for longer, so that state hidden from the search has time to show itself."""
+        later = self.map.run(self.state, self.steps, 2 * self.lead_cycles + 3)
+        change = self.slopes.step(later.drift, _FOREVER_CYCLES)
+        corrected = self.run(self.state + change) if self.slopes.size(change) < 0.01 else None
+        if corrected is None or _GRID_TOLERANCE < max(
+            disagreement(self.map.bench, self.cycle.point, other.point) for other in (later, corrected)
+        ):
+            raise ConvergenceError("the cycle drifts again when it is left to run")
+        if np.abs(self.slopes.multipliers()).max(initial=0) > 1.01:
+            raise ConvergenceError("the periodic state is unstable, so the circuit oscillates")
+
+
+@dataclass(frozen=True)
+class Orbit:
+    """A converged steady state, with the last cycle of the finest run."""
+
+    point: OperatingPoint
+    cycle: Cycle
+
+
+def _extrapolate(coarse: OperatingPoint, fine: OperatingPoint) -> OperatingPoint:
+    """Richardson's step: the trapezoidal rule's error falls fourfold when the step is halved."""
+    names = "output_v", "output_a", "output_w", "absorbed_w", "z_in_ohm"
+    return replace(fine, **{n: (4 * getattr(fine, n) - getattr(coarse, n)) / 3 for n in names})
+
+
+def _solve(cycle_map: CycleMap, lead_cycles: int) -> Orbit:
+    search = _Search(cycle_map, lead_cycles)
+    search.converge(10, trusted=False)
+    best = search.cycle.point
+    while search.steps < _MOST_STEPS:
+        coarse = search.cycle.point
+        search.refine()
+        if search.steps == 2 * _FIRST_STEPS:
+            search.check_holds()
+        earlier, best = best, _extrapolate(coarse, search.cycle.point)
+        if search.steps >= 200 and disagreement(cycle_map.bench, best, earlier) < _GRID_TOLERANCE:
+            return Orbit(best, search.cycle)
+    raise ConvergenceError(f"the result still changes at {_MOST_STEPS} time steps a cycle")
+
+
+def find_orbit(bench: Bench) -> Orbit:
+    """The steady state that `bench` reaches from cold, or a `ConvergenceError`."""
+    cycle_map = CycleMap(bench)
+    for lead_cycles in _LEAD_CYCLES:
+        try:
+            return _solve(cycle_map, lead_cycles)
+        except (ConvergenceError, SpiceError, np.linalg.LinAlgError) as error:
+            cause = error
+    raise ConvergenceError(f"{bench} did not converge to a steady state: {cause}")
+
+
+def shoot(bench: Bench) -> OperatingPoint:
+    """The operating point of `bench` by ngspice's own transient."""
+    return find_orbit(bench).point
