@@ -1,0 +1,14 @@
+from .curve import HarvestCurve as HarvestCurve
+from .harvesters.build import ScenarioHarvester as ScenarioHarvester
+from .harvesters.build import build_harvester as build_harvester
+from .harvesters.formulas import Harvester as Harvester
+from .harvesters.formulas import LinearHarvester as LinearHarvester
+from .harvesters.formulas import LogisticHarvester as LogisticHarvester
+from .harvesters.measured import measured_curve as measured_curve
+from .harvesters.measured import read_measurements as read_measurements
+from .lists import parse_list as parse_list
+from .outage.analysis import SweepAnalysis as SweepAnalysis
+from .outage.analysis import analyse_sweep as analyse_sweep
+from .outage.curves import sweep as sweep
+from .runner import Runner as Runner
+from .scenarios.model import Scenario as Scenario

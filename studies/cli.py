@@ -10,7 +10,10 @@ import typer
 
 # Each is the function of that name in the module of that name under `studies.commands`.
 # Those modules import heavy libraries inside the function, so that `--help` answers at once.
-COMMANDS = ("doctor",)
+COMMANDS = (
+    "sweep",
+    "doctor",
+)
 
 
 def _build_app() -> typer.Typer:

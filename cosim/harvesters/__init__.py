@@ -1,0 +1,1 @@
+"""Harvester models: formulas, measured tables and simulated circuits."""

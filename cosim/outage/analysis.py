@@ -1,0 +1,204 @@
+"""A sweep and what it means: powers needed, ranges, floors, simple models and checks."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cosim.harvesters.build import ScenarioHarvester, build_harvester
+from cosim.outage.curves import exposure, outage_at, outage_table
+from cosim.outage.simple_models import LogisticFit, deciding_range_dbm, simple_models
+from cosim.outage.targets import Floor, OutageSearch
+from cosim.runner import Progress, Runner
+from cosim.scenarios.model import Scenario
+from link.budget import free_space_range_m
+from link.outage.monte_carlo import simulate_outage
+from link.outage.relay import USERS, RelayLink, User
+from link.units import dbm_to_w, w_to_dbm
+
+TARGETS = (0.1, 0.01, 0.001)
+BLOCKS = 200_000
+NOTABLE_SHARE = 0.01
+"""Over-stress or extrapolation in more than this share of blocks is pointed out."""
+SETTLING_TIMES = 10
+"""A steady state is assumed where the harvest lasts at least this many settling times."""
+FALSE_ALARM_RATE = 1e-6
+_MOST_CHECKED_POWERS = 21
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepAnalysis:
+    scenario: Scenario
+    harvester: ScenarioHarvester
+    outage: pd.DataFrame
+    """As `sweep` returns it."""
+    required: pd.DataFrame
+    """By `model`, `user` and `target_outage`: the least `input_dbm` that meets the target, the
+    `lost_above_dbm` past which it is missed again, the free-space `range_m`, the model's `error_db`
+    (negative if it promises too much), and the shares of blocks as in `outage`."""
+    searched_to_dbm: float
+    """A NaN in `required` means not at any power up to this."""
+    floors: dict[User, Floor | None]
+    simple_models: dict[str, ScenarioHarvester]
+    logistic_fit: LogisticFit | None
+    comparison: pd.DataFrame
+    """`model`, `input_dbm`, `outage_far` and `outage_near`, for the simple models too."""
+    monte_carlo: pd.DataFrame
+    """By `user` and `input_dbm`: `blocks`, `failures`, `outage`, its 95 % interval `outage_low` to
+    `outage_high`, the `quadrature` and whether that `agrees`."""
+    settle_s: float | None
+    """The longest settling time over the swept powers, where it is known."""
+    warnings: tuple[str, ...]
+
+
+def analyse_sweep(
+    scenario: Scenario,
+    *,
+    targets: Sequence[float] = TARGETS,
+    blocks: int = BLOCKS,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> SweepAnalysis:
+    """All that `cosim sweep` reports. `blocks` is the Monte Carlo's size; 0 leaves it out."""
+    if not (len(targets) and all(1e-15 <= target <= 0.9 for target in targets)):
+        raise ValueError("each target outage must be between 1e-15 and 0.9, such as 0.01 for 1 %")
+    targets = sorted(set(map(float, targets)), reverse=True)
+    runner = Runner(jobs, cache, progress)
+    link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
+    harvester = build_harvester(scenario, runner)
+
+    runner.report("Computing outage", 0, 3)
+    outage = outage_table(link, harvester, input_dbm)
+    searches = {user: OutageSearch(link, harvester, user, input_dbm.max()) for user in USERS}
+    own = _required(scenario, scenario.harvester.model, searches, targets)
+    runner.report("Computing outage", 1, 3)
+    # Where a user meets no target, the powers that matter are those of the sweep.
+    points = [
+        (user, dbm)
+        for user in USERS
+        for dbm in own.input_dbm[own.user == user].dropna().tolist() or [np.median(input_dbm)]
+    ]
+    models, fit = simple_models(harvester, deciding_range_dbm(link, harvester, points))
+    required = [own.assign(error_db=own.input_dbm * 0)]
+    comparison = [outage.iloc[:, :3].assign(model=scenario.harvester.model)]
+    for name, model in models.items():
+        theirs = {user: OutageSearch(link, model, user, input_dbm.max()) for user in USERS}
+        needs = _required(scenario, name, theirs, targets)
+        required.append(needs.assign(error_db=needs.input_dbm - own.input_dbm))
+        curves = {f"outage_{user}": outage_at(link, model, user, input_dbm) for user in USERS}
+        comparison.append(pd.DataFrame({"model": name, "input_dbm": input_dbm, **curves}))
+    runner.report("Computing outage", 2, 3)
+    check = _monte_carlo(link, harvester, outage, blocks, np.random.default_rng(seed))
+    runner.report("Computing outage", 3, 3)
+
+    settle_s = _settling_time_s(scenario, harvester)
+    return SweepAnalysis(
+        scenario=scenario,
+        harvester=harvester,
+        outage=outage,
+        required=pd.concat(required, ignore_index=True),
+        searched_to_dbm=searches["far"].highest_dbm,
+        floors={user: search.floor() for user, search in searches.items()},
+        simple_models=models,
+        logistic_fit=fit,
+        comparison=pd.concat(comparison, ignore_index=True)[["model", *outage.columns[:3]]],
+        monte_carlo=check,
+        settle_s=settle_s,
+        warnings=(*harvester.warnings, *_warnings(scenario, harvester, own, check, settle_s)),
+    )
+
+
+def _required(
+    scenario: Scenario, model: str, searches: Mapping[User, OutageSearch], targets: Sequence[float]
+) -> pd.DataFrame:
+    frame = pd.DataFrame(
+        [(model, u, t, *search.window_dbm(t)) for u, search in searches.items() for t in targets],
+        columns=["model", "user", "target_outage", "input_dbm", "lost_above_dbm"],
+    )
+    frame["range_m"] = free_space_range_m(
+        dbm_to_w(scenario.source.eirp_dbm),
+        dbm_to_w(frame.input_dbm),
+        frequency_hz=scenario.frequency_hz,
+        gain_dbi=scenario.relay.antenna_gain_dbi,
+    )
+    met = frame.input_dbm.dropna()
+    shares = exposure(searches["far"].link, searches["far"].harvester, met.to_numpy())
+    return frame.join(pd.DataFrame(shares, index=met.index))
+
+
+def _monte_carlo(
+    link: RelayLink,
+    harvester: ScenarioHarvester,
+    outage: pd.DataFrame,
+    blocks: int,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    if blocks == 0:
+        return pd.DataFrame()
+    rows = outage.iloc[:: math.ceil(len(outage) / _MOST_CHECKED_POWERS)]
+    input_w = dbm_to_w(rows.input_dbm)
+    frames = []
+    counts = simulate_outage(link, harvester.model.dc_power_w, input_w, blocks=blocks, rng=rng)
+    for user, count in counts.items():
+        expected = rows[f"outage_{user}"].to_numpy()
+        low, high = count.interval()
+        least, most = count.interval(1 - FALSE_ALARM_RATE / (len(USERS) * len(rows)))
+        columns = {"user": user, "input_dbm": rows.input_dbm, "blocks": blocks}
+        columns |= {"failures": count.failures, "outage": count.outage}
+        columns |= {"outage_low": low, "outage_high": high, "quadrature": expected}
+        frames.append(pd.DataFrame(columns | {"agrees": (least <= expected) & (expected <= most)}))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _settling_time_s(scenario: Scenario, harvester: ScenarioHarvester) -> float | None:
+    if "settle_s" not in harvester.samples:
+        return scenario.harvester.settle_s
+    swept_dbm = np.linspace(min(scenario.sweep.input_dbm), max(scenario.sweep.input_dbm), 200)
+    settle_s = np.interp(swept_dbm, w_to_dbm(harvester.breaks_w), harvester.samples["settle_s"])
+    known_s = settle_s[~np.isnan(settle_s)]
+    return float(known_s.max()) if known_s.size else None
+
+
+def _warnings(
+    scenario: Scenario,
+    harvester: ScenarioHarvester,
+    required: pd.DataFrame,
+    check: pd.DataFrame,
+    settle_s: float | None,
+) -> Iterator[str]:
+    if scenario.harvester.tracking:
+        yield "Power tracking is ideal and costs nothing here: these results are an upper bound."
+    if scenario.block_s is not None:
+        harvest_s = scenario.block_s * scenario.relay.harvest_fraction
+        if settle_s is None:
+            yield (
+                "block_s cannot be checked against this harvester, whose settling time is not "
+                "known. Give it as harvester.settle_s."
+            )
+        elif harvest_s < SETTLING_TIMES * settle_s:
+            yield (
+                f"The harvest time of {harvest_s:.3g} s is too short to assume a steady state: the "
+                f"harvester takes up to {settle_s:.3g} s to settle, so outage is likely worse than "
+                f"shown. The assumption holds from block_s = "
+                f"{SETTLING_TIMES * settle_s / scenario.relay.harvest_fraction:.2g}."
+            )
+    if (share := required.overstress_probability.max()) > NOTABLE_SHARE:
+        yield (
+            f"At a power that a target needs, devices are over-stressed in {share:.1%} of blocks. "
+            "The simulation does not model their damage."
+        )
+    # What counts is the share against the target: rare fades are what outage is made of.
+    for side, index, rule in (("below", 0, "the square law"), ("above", -1, "a constant output")):
+        share = required[f"{side}_curve_probability"]
+        if (share > (0.1 * required.target_outage if side == "below" else NOTABLE_SHARE)).any():
+            yield (
+                f"The powers needed rest partly on extrapolation: up to {100 * share.max():.3g} % "
+                f"of blocks fall {side} the curve's end at "
+                f"{w_to_dbm(harvester.breaks_w[index]):.1f} dBm, where {rule} is assumed."
+            )
+    if len(check) and not check.agrees.all():
+        yield "The Monte Carlo check disagrees with the quadrature. Do not rely on these results."

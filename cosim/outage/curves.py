@@ -1,0 +1,60 @@
+"""Outage against input power."""
+
+import numpy as np
+import pandas as pd
+
+from cosim.harvesters.build import ScenarioHarvester, build_harvester
+from cosim.harvesters.formulas import Array
+from cosim.runner import Progress, Runner
+from cosim.scenarios.model import Scenario
+from link.outage.relay import USERS, RelayLink, User
+from link.units import dbm_to_w
+
+
+def outage_at(link: RelayLink, harvester: ScenarioHarvester, user: User, input_dbm: Array) -> Array:
+    """One user's outage at each mean input power."""
+    harvest = harvester.model.dc_power_w
+    return link.outage(user, harvest, dbm_to_w(input_dbm), breaks_w=harvester.breaks_w)
+
+
+def exposure(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) -> dict[str, Array]:
+    """The shares of blocks that over-stress the devices, or fall outside the curve's samples."""
+    input_w = dbm_to_w(input_dbm)
+    overstress, below, above = np.zeros((3, *input_w.shape))
+    for index, edge_w in enumerate(harvester.overstress_edges_w()):
+        overstress += (-1) ** index * (1 - link.relay_gain.cdf(edge_w / input_w))
+    if harvester.breaks_w.size:
+        below = link.relay_gain.cdf(harvester.breaks_w[0] / input_w)
+        above = 1 - link.relay_gain.cdf(harvester.breaks_w[-1] / input_w)
+    return {
+        "overstress_probability": np.clip(overstress, 0, 1),
+        "below_curve_probability": below,
+        "above_curve_probability": above,
+    }
+
+
+def outage_table(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) -> pd.DataFrame:
+    outages = {f"outage_{user}": outage_at(link, harvester, user, input_dbm) for user in USERS}
+    return pd.DataFrame({"input_dbm": input_dbm, **outages, **exposure(link, harvester, input_dbm)})
+
+
+def sweep(
+    scenario: Scenario,
+    *,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Both users' outage at each of the scenario's input powers, as in `outage.csv`.
+
+    `analyse_sweep` adds the powers needed, the simple models, a Monte Carlo check and warnings.
+
+    Returns
+    -------
+    DataFrame
+        `input_dbm`, `outage_far`, `outage_near`, and the shares of blocks that over-stress a
+        circuit's devices or fall outside a sampled curve: `overstress_probability`,
+        `below_curve_probability` and `above_curve_probability`. They are 0 where they do not apply.
+    """
+    harvester = build_harvester(scenario, Runner(jobs, cache, progress))
+    return outage_table(scenario.relay_link(), harvester, np.array(scenario.sweep.input_dbm))

@@ -1,0 +1,1 @@
+"""Scenarios: their keys, and the files that hold them."""

@@ -1,0 +1,218 @@
+"""TOML documents with overrides, whose faults are told by key, file and line."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+
+import netlists
+
+FORMAT_VERSION = 1
+Key = tuple[str, ...]
+Settings = dict[Key, Any]
+"""A document's values by their full keys, such as `("relay", "antennas")`."""
+Overrides = Mapping[str, Any] | Iterable[str]
+"""`{"relay.antennas": 4}`, or `["relay.antennas=4"]` as on the command line."""
+
+# What a word processor makes of quotes, minus signs and spaces.
+_PLAIN = str.maketrans("“”„‘’−–\u00a0", '"""\'\'-- ')
+
+
+class KeyProblem(ValueError):
+    """Raised by a check of several keys, to say which of its section's keys to point at."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key} {problem}")
+        self.key, self.problem = key, problem
+
+
+class Section(BaseModel):
+    """A table of keys, which refuses any that it does not know."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation != bool:  # noqa: E721
+            raise ValueError(f"cannot be {str(value).lower()}")
+        return value
+
+
+class Document(Section):
+    """The top level of a file."""
+
+    format_version: int = FORMAT_VERSION
+
+    @field_validator("format_version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(f"is {version}, and this swipt-cosim reads only {FORMAT_VERSION}")
+        return version
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], overrides: Overrides = ()) -> Self:
+        """Read a TOML file, whose paths are relative to it, and apply `overrides`."""
+        path = Path(path)
+        text = "\n".join(netlists.read_text(path).lstrip("\ufeff").splitlines())
+        settings = dict(_flatten(_parse(text, path)))
+        cls._anchor_paths(settings, path.parent)
+        lines = dict(_key_lines(text))
+        return cls._build(settings, overrides, {k: f"{path}, line {n}" for k, n in lines.items()})
+
+    def with_overrides(self, overrides: Overrides) -> Self:
+        """A copy with some keys changed, and everything checked afresh."""
+        return self._build(self.settings(exclude_defaults=True), overrides, {})
+
+    def settings(self, *, exclude_defaults: bool = False) -> Settings:
+        return dict(_flatten(self.model_dump(exclude_none=True, exclude_defaults=exclude_defaults)))
+
+    @classmethod
+    def _anchor_paths(cls, settings: Settings, folder: Path) -> None:
+        """Make the values that are file names absolute, from `folder`."""
+
+    @classmethod
+    def _displace(cls, settings: Settings, changes: Settings) -> None:
+        """Remove the settings to which one of `changes` is the alternative."""
+
+    @classmethod
+    def _build(cls, settings: Settings, overrides: Overrides, places: dict[Key, str]) -> Self:
+        if isinstance(overrides, Mapping):
+            pairs, origin = list(overrides.items()), "override"
+        else:
+            pairs, origin = [_parse_override(text) for text in overrides], "--set"
+        changes: Settings = {}
+        for name, value in pairs:
+            changes |= _flatten(value, tuple(name.split(".")))
+        cls._anchor_paths(changes, Path.cwd())
+        cls._displace(settings, changes)
+        places = places | dict.fromkeys(changes, origin)
+        try:
+            return cls.model_validate(_nest(settings | changes))
+        except ValidationError as error:
+            # A misspelt key comes first, because it may be the cause of the others.
+            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+            key, problem = _explain(fault, cls)
+            prefix = _place(key, places)
+            raise ValueError(f"{prefix}{'.'.join(key)} {problem}") from None
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        text = text.translate(_PLAIN)
+    except RecursionError:
+        raise ValueError(f"{path} nests its values too deeply") from None
+    try:
+        return tomllib.loads(text + "\n")
+    except tomllib.TOMLDecodeError as error:
+        found = re.fullmatch(r"(.*) \(at line (\d+), .*", str(error))
+        if not found:
+            raise ValueError(f"{path} is not valid TOML: {error}") from None
+        line = (text + "\n").split("\n")[int(found[2]) - 1].strip()[:80]
+        if "overwrite" in found[1] or "twice" in found[1]:
+            hint = "it is given twice"
+        elif "\\" in line:
+            hint = "write a path with forward slashes"
+        else:
+            hint = 'write key = value, with text and ranges in "quotes" and numbers like 0.5 or 9e8'
+        raise ValueError(f"{path}, line {found[2]}: `{line}` is not valid TOML: {hint}") from None
+
+
+def _parse_override(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals and value):
+        raise ValueError(f"--set takes KEY=VALUE, such as relay.antennas=4, got {text!r}")
+    # A shell eats quotes, so what is not a TOML value is text. 10:20:10 would be a time of day.
+    if re.fullmatch(r"[\d.]+:[\d:.]*", value):
+        return name, value
+    try:
+        return name, tomllib.loads("value = " + re.sub(r"^(-?)\.(?=\d)", r"\g<1>0.", value))[
+            "value"
+        ]
+    except tomllib.TOMLDecodeError:
+        return name, value
+
+
+def _flatten(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from _flatten(inner, (*key, name))
+    else:
+        yield key, value
+
+
+def _nest(settings: Settings) -> dict[str, Any]:
+    document: dict[str, Any] = {}
+    for key, value in settings.items():
+        table = document
+        for name in key[:-1]:
+            if not isinstance(table.get(name), dict):
+                table[name] = {}
+            table = table[name]
+        table[key[-1]] = value
+    return document
+
+
+def _key_lines(text: str) -> Iterator[tuple[Key, int]]:
+    """Where each section and key stands, which tomllib does not tell."""
+    section: Key = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := re.match(r"""\s*(?:\[+([\w."' -]+)\]|([\w."' \t-]+)=)""", line):
+            key = tuple(name.strip("\"' \t") for name in (found[1] or found[2]).split("."))
+            section = key if found[1] else section
+            yield key if found[1] else section + key, number
+
+
+def _place(key: Key, places: dict[Key, str]) -> str:
+    """Where `key` was given, or else the nearest table around it, as the start of a message."""
+    for length in range(len(key), 0, -1):
+        if inside := [place for place in places if place[:length] == key[:length]]:
+            return f"{places[min(inside, key=len)]}: "
+    return ""
+
+
+def _known_keys(model: type[BaseModel], prefix: Key = ()) -> Iterator[Key]:
+    for name, field in model.model_fields.items():
+        yield (*prefix, name)
+        if isinstance(field.default, BaseModel):
+            yield from _known_keys(type(field.default), (*prefix, name))
+
+
+def _suggest(key: Key, model: type[BaseModel]) -> str:
+    known = list(_known_keys(model))
+    name = key[-1].lower()
+
+    def likeness(other: Key) -> float:
+        # A unit left off or changed is the commonest slip; next, the right key in the wrong place.
+        same_stem = other[-1].rpartition("_")[0] in {name, name.rpartition("_")[0] or name}
+        ratio = difflib.SequenceMatcher(None, name, other[-1]).ratio()
+        return max(ratio, 0.8 * same_stem) + 0.1 * (other[:-1] == key[:-1])
+
+    best = max(known, key=likeness)
+    if likeness(best) < 0.7:
+        return "Choose from " + ", ".join(other[-1] for other in known if other[:-1] == key[:-1])
+    above = ", above the first [section]" if len(best) < len(key) else ""
+    return f"Did you mean {'.'.join(best)}{above}?"
+
+
+def _explain(fault: Mapping[str, Any], model: type[BaseModel]) -> tuple[Key, str]:
+    key = tuple(part for part in fault["loc"] if isinstance(part, str))
+    cause = fault.get("ctx", {}).get("error")
+    if fault["type"] == "extra_forbidden":
+        return key, f"is not a known key. {_suggest(key, model)}"
+    if isinstance(cause, KeyProblem):
+        return (*key, cause.key), cause.problem
+    if cause is not None:
+        return key, str(cause) if re.match("must|is|cannot", str(cause)) else f"is wrong: {cause}"
+    if fault["type"] == "model_type":
+        return key, f"must be a section: write [{key[-1]}] above its keys"
+    wanted = re.sub(r"^Input should|, (unable|got).*", "", fault["msg"])
+    return key, f"must{wanted}, got {str(fault['input'])[:60]}"

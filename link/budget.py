@@ -1,0 +1,25 @@
+"""Link budgets in free space."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+SPEED_OF_LIGHT_M_S = 299_792_458.0
+
+
+def free_space_range_m(
+    eirp_w: ArrayLike, received_w: ArrayLike, *, frequency_hz: float, gain_dbi: float = 0.0
+) -> NDArray[np.float64]:
+    """The distance at which an antenna of `gain_dbi` has `received_w` available.
+
+    The model is a far-field one, so a distance under one wavelength comes back as NaN.
+
+    References
+    ----------
+    .. [1] H. T. Friis, Proc. IRE 34(5), 1946, doi:10.1109/JRPROC.1946.234568.
+    """
+    if not frequency_hz > 0:
+        raise ValueError(f"frequency_hz must be positive, got {frequency_hz}")
+    wavelength_m = SPEED_OF_LIGHT_M_S / frequency_hz
+    allowed_loss = np.asarray(eirp_w) * 10 ** (gain_dbi / 10) / np.asarray(received_w)
+    range_m = wavelength_m / (4 * np.pi) * np.sqrt(allowed_loss)
+    return np.where(range_m >= wavelength_m, range_m, np.nan)

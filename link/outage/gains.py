@@ -1,0 +1,128 @@
+"""Distributions of a channel's power gain, tabulated in logarithms so that tails stay exact."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import i0e
+
+Array = NDArray[np.float64]
+
+NEGLIGIBLE = 1e-100
+"""The probability that lies beyond a table. Results hold their relative accuracy above 1e-80."""
+MAX_RICIAN_K = 1e9
+_STEPS_PER_SPREAD = 16
+_GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
+
+
+@dataclass(frozen=True)
+class _EvenCurve:
+    """Local cubics through evenly spaced samples, continued by a straight line at each end."""
+
+    start: float
+    step: float
+    samples: Array
+
+    @functools.cached_property
+    def _coefficients(self) -> tuple[Array, Array, Array, Array]:
+        rise = np.diff(self.samples)
+        bend = np.diff(rise)
+        square, cube = np.zeros((2, len(rise)))
+        square[1:-1] = bend[:-1] / 2
+        cube[1:-1] = np.diff(bend) / 6
+        return cube, square, rise - square - cube, self.samples
+
+    def __call__(self, x: Array) -> Array:
+        place = (x - self.start) * (1 / self.step)
+        cell = np.minimum(np.maximum(place, 0), len(self.samples) - 2).astype(np.intp)
+        place -= cell
+        value = self._coefficients[0].take(cell, mode="clip")
+        for coefficient in self._coefficients[1:]:
+            value *= place
+            value += coefficient.take(cell, mode="clip")
+        return value
+
+
+@dataclass(frozen=True)
+class GainLaw:
+    """The distribution of a power gain g, as functions of ln g."""
+
+    log_density: _EvenCurve
+    """The logarithm of the density of ln g."""
+    log_cdf: _EvenCurve
+    spread: float
+    """The scale in ln g on which the density changes."""
+
+    @classmethod
+    def from_density(
+        cls, log_density: Callable[[Array], Array], lowest: float, highest: float, spread: float
+    ) -> Self:
+        """Tabulate any smooth law from the log density of ln g, which need not be normalised.
+
+        Below ln g = `lowest` the density must be a power of g or negligible, and above `highest`
+        negligible.
+        """
+        step = spread / _STEPS_PER_SPREAD
+        grid = lowest + step * np.arange(np.ceil((highest - lowest) / step) + 1)
+        at_grid = log_density(grid)
+        inside = log_density(grid[:-1, None] + step * (1 + _GAUSS_NODES) / 2)
+        below = np.exp(at_grid[0]) * step / (at_grid[1] - at_grid[0])
+        # Summed upwards from the deepest fade, so that a small probability keeps its digits.
+        cdf = np.cumsum(np.append(below, np.exp(inside) @ _GAUSS_WEIGHTS * step / 2))
+        return cls(
+            _EvenCurve(lowest, step, at_grid - np.log(cdf[-1])),
+            _EvenCurve(lowest, step, np.log(cdf / cdf[-1])),
+            spread,
+        )
+
+    def best_of(self, count: int) -> "GainLaw":
+        """The law of the greatest of `count` independent gains."""
+        start, step, log_cdf = self.log_cdf.start, self.log_cdf.step, self.log_cdf.samples
+        log_density = np.log(count) + (count - 1) * log_cdf + self.log_density.samples
+        return GainLaw(
+            _EvenCurve(start, step, log_density),
+            _EvenCurve(start, step, count * log_cdf),
+            self.spread,
+        )
+
+    def cdf(self, gain: ArrayLike) -> Array:
+        """The probability of a gain below `gain`, which may be zero or infinite."""
+        gain = np.asarray(gain, dtype=float)
+        log_gain = np.log(np.minimum(np.maximum(gain, 1e-300), 1e300))
+        return np.exp(np.minimum(self.log_cdf(log_gain), 0)) * (gain > 0)
+
+    def quantile(self, probability: float) -> float:
+        """The gain whose `cdf` is `probability`, to a fraction of the table's step."""
+        curve, wanted = self.log_cdf, np.log(probability)
+        place = np.interp(wanted, curve.samples, np.arange(len(curve.samples)))
+        place += min(wanted - curve.samples[0], 0) / (curve.samples[1] - curve.samples[0])
+        return float(np.exp(curve.start + curve.step * place))
+
+    @functools.cached_property
+    def log_support(self) -> tuple[float, float]:
+        """The values of ln g between which all but a negligible probability lies."""
+        curve = self.log_cdf
+        highest = curve.start + curve.step * (len(curve.samples) - 1)
+        return float(np.log(self.quantile(NEGLIGIBLE))), highest
+
+
+@functools.lru_cache(maxsize=64)
+def rician_gain(k: float) -> GainLaw:
+    """The power gain, of mean 1, of Rician fading with the linear factor `k`; 0 is Rayleigh."""
+    if not 0 <= k <= MAX_RICIAN_K:
+        raise ValueError(f"rician_k must be between 0 and {MAX_RICIAN_K:g}, got {k}")
+    direct = np.sqrt(k)
+
+    def log_density(log_gain: Array) -> Array:
+        amplitude = np.sqrt(k + 1) * np.exp(log_gain / 2)
+        return log_gain - (amplitude - direct) ** 2 + np.log(i0e(2 * direct * amplitude))
+
+    # Amplitudes are in units of the scattered part's. Under `deepest` the density is flat in g.
+    reach = np.sqrt(-np.log(NEGLIGIBLE)) + 1
+    deepest = np.sqrt(1e-8 / (k + 1))
+    ends = np.array([max(direct - reach, deepest), direct + reach])
+    lowest, highest = np.log(ends**2 / (k + 1))
+    return GainLaw.from_density(log_density, lowest, highest, spread=np.sqrt(2 / (k + 2)))

@@ -1,0 +1,123 @@
+"""The mean of a function of received power over fading, for many mean powers at once.
+
+In the logarithm of received power the function is the same for every mean power, and only the
+density shifts. So neighbouring mean powers share one adaptive mesh, and the function, which is the
+costly and awkward part, is evaluated once for all of them.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from link.outage.gains import NEGLIGIBLE, Array, GainLaw
+
+TOLERANCE = 2e-6
+"""The most that one panel's error estimate may be of the whole integral."""
+_DEGREE = 12
+_SPLIT = np.linspace(0, 1, 5)
+_PANEL_SPREADS = 2.5
+_NARROWEST = 1e-13
+_MOST_POWERS = 64
+_MOST_PANELS = 200_000
+_PANELS_AT_ONCE = 512
+
+
+def _clenshaw_curtis() -> tuple[Array, Array]:
+    """Nodes on [0, 1], and columns that give the integral and the last two Chebyshev terms.
+
+    The nodes include both ends, so a step or a spike at a panel's edge cannot hide. Two terms
+    estimate the error because either alone vanishes for a kink in the wrong place.
+    """
+    nodes = np.polynomial.chebyshev.chebpts2(_DEGREE + 1)
+    to_terms = np.linalg.inv(np.polynomial.chebyshev.chebvander(nodes, _DEGREE))
+    weights = 1 / (1 - np.arange(0, _DEGREE + 1, 2) ** 2) @ to_terms[::2]
+    return (nodes + 1) / 2, np.column_stack([weights, to_terms[-2], to_terms[-1]])
+
+
+_NODES, _RULES = _clenshaw_curtis()
+
+
+def fading_mean(
+    function: Callable[[Array], Array],
+    law: GainLaw,
+    mean_w: ArrayLike,
+    *,
+    breaks_w: ArrayLike = (),
+    above_w: float = 0.0,
+) -> Array:
+    """The mean of `function(mean_w * g)` over the gain g, to a small relative error.
+
+    Parameters
+    ----------
+    function
+        Maps a one-dimensional array of received powers, in watts, to values between 0 and 1.
+    mean_w : array_like, shape (...)
+        Mean received powers.
+    breaks_w : array_like
+        Powers at which `function` may have a kink, a jump or a narrow peak. Kinks and jumps are
+        found without it; a peak much narrower than the fading's spread is not.
+    above_w : float
+        The function counts as zero below this power.
+
+    Returns
+    -------
+    ndarray, shape (...)
+    """
+    mean_w = np.asarray(mean_w, dtype=float)
+    if not np.all((mean_w > 0) & (mean_w < np.inf)):
+        raise ValueError("the mean received power must be positive and finite")
+    log_mean, inverse = np.unique(np.log(mean_w).ravel(), return_inverse=True)
+    breaks_w = np.asarray(breaks_w, dtype=float)
+    log_breaks = np.log(breaks_w[breaks_w > 0])
+    log_above = np.log(above_w) if above_w > 0 else -np.inf
+    deepest, highest = law.log_support
+
+    means = np.zeros(len(log_mean))
+    first = 0
+    while first < len(log_mean):
+        overlapping = int(np.searchsorted(log_mean, log_mean[first] + highest - deepest))
+        group = slice(first, min(first + _MOST_POWERS, overlapping))
+        low = max(log_mean[first] + deepest, log_above)
+        high = log_mean[group][-1] + highest
+        if low < high:
+            count = int((high - low) / (_PANEL_SPREADS * law.spread)) + 1
+            inside = log_breaks[(log_breaks > low) & (log_breaks < high)]
+            edges = np.union1d(np.linspace(low, high, count + 1), inside)
+            means[group] = _integrate(function, law, log_mean[group], edges)
+        first = group.stop
+    return np.minimum(means, 1)[inverse].reshape(mean_w.shape)
+
+
+def _integrate(
+    function: Callable[[Array], Array], law: GainLaw, log_mean: Array, edges: Array
+) -> Array:
+    def estimate(start: Array, width: Array) -> Array:
+        """Each panel's integral and error, with shape (panels, 2, mean powers)."""
+        result = np.empty((len(start), 2, len(log_mean)))
+        for first in range(0, len(start), _PANELS_AT_ONCE):
+            part = slice(first, first + _PANELS_AT_ONCE)
+            log_power = start[part, None] + width[part, None] * _NODES
+            values = function(np.exp(log_power.ravel())).reshape(log_power.shape)
+            # The floor keeps `exp` off its slow path, and far below anything that counts.
+            density = np.exp(np.maximum(law.log_density(log_power[..., None] - log_mean), -350))
+            terms = (_RULES.T * (values * width[part, None])[:, None]) @ density
+            result[part, 0] = terms[:, 0]
+            result[part, 1] = np.abs(terms[:, 1]) + np.abs(terms[:, 2])
+        return result
+
+    start, width = edges[:-1], np.diff(edges)
+    panels = estimate(start, width)
+    while True:
+        # Every panel is judged again each time, because the total can fall as a spike is resolved.
+        total = panels[:, 0].sum(axis=0)
+        rough = (panels[:, 1] > TOLERANCE * total + NEGLIGIBLE).any(axis=1) & (width > _NARROWEST)
+        if not rough.any():
+            return np.where(total > NEGLIGIBLE, total, 0)
+        if len(start) > _MOST_PANELS + len(edges):
+            raise RuntimeError("the outage integral does not converge: the curve is too rough")
+        new_start = (start[rough, None] + width[rough, None] * _SPLIT[:-1]).ravel()
+        new_width = np.repeat(width[rough] * _SPLIT[1], len(_SPLIT) - 1)
+        panels = np.concatenate([panels[~rough], estimate(new_start, new_width)])
+        start = np.concatenate([start[~rough], new_start])
+        width = np.concatenate([width[~rough], new_width])

@@ -1,0 +1,1 @@
+"""The report of `cosim sweep`: its words, tables and figures."""

@@ -1,0 +1,230 @@
+"""What a sweep found, in plain words."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
+from cosim.outage.analysis import FALSE_ALARM_RATE, NOTABLE_SHARE, SweepAnalysis
+from link.outage.relay import User
+from link.units import to_db, w_to_dbm
+from studies.frame.report import quantity
+
+
+def percent(share: float) -> str:
+    """A probability as people say it: `0.1 %`, or `3.2e-07` where that is easier to read."""
+    return f"{100 * share:.3g} %" if share >= 1e-5 or share == 0 else f"{share:.2g}"
+
+
+def _dbm(power_w: float) -> str:
+    return f"{w_to_dbm(power_w):.1f} dBm"
+
+
+def _series(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def needs(analysis: SweepAnalysis) -> Iterator[str]:
+    """A sentence or two for each user: the power that each target needs, and the range."""
+    own = analysis.required[analysis.required.model == analysis.scenario.harvester.model]
+    eirp = f"a source of {analysis.scenario.source.eirp_dbm:g} dBm EIRP"
+    for user, rows in own.groupby("user"):
+        met, missed = rows.dropna(subset="input_dbm"), rows[rows.input_dbm.isna()]
+        sentences = []
+        if len(met):
+            powers = [
+                f"{dbm:.1f} dBm for {percent(target)}"
+                for dbm, target in zip(met.input_dbm, met.target_outage, strict=True)
+            ]
+            ranges = [
+                "under a wavelength" if math.isnan(m) else quantity(m, "m") for m in met.range_m
+            ]
+            sentences.append(
+                f"The {user} user needs a mean input of {_series(powers)} outage. In free space "
+                f"that is {_series(ranges)} from {eirp}."
+            )
+        if len(missed):
+            sentences.append(
+                f"No input up to {analysis.searched_to_dbm:.1f} dBm brings the {user} user's "
+                f"outage down to {percent(missed.target_outage.max())}."
+            )
+        if len(lost := met.dropna(subset="lost_above_dbm")):
+            sentences.append(
+                f"More is not always better: outage passes {percent(lost.target_outage.iloc[-1])} "
+                f"again above {lost.lost_above_dbm.iloc[-1]:.1f} dBm."
+            )
+        yield " ".join(sentences)
+
+
+def model_errors(analysis: SweepAnalysis) -> Iterator[str]:
+    """How many dB each simple model is off."""
+    required = analysis.required
+    own_dbm = required.input_dbm[required.model == analysis.scenario.harvester.model].to_numpy()
+    for name in analysis.simple_models:
+        rows = required[required.model == name]
+        clauses = []
+        if len(errors := rows.error_db.dropna()):
+            low, high = (f"{value:.1f}" for value in (errors.abs().min(), errors.abs().max()))
+            span = f"{low} dB" if low == high else f"{low} to {high} dB"
+            if errors.abs().max() < 0.05:
+                clauses.append("gives the power needed to within 0.05 dB")
+            elif errors.max() < 0:
+                clauses.append(f"is optimistic: it asks for {span} too little power")
+            elif errors.min() > 0:
+                clauses.append(f"is pessimistic: it asks for {span} too much power")
+            else:
+                clauses.append(f"is off by {errors.min():+.2f} to {errors.max():+.2f} dB")
+        if (rows.input_dbm.notna() & np.isnan(own_dbm)).any():
+            clauses.append("promises a target that the harvester does not reach")
+        if (rows.input_dbm.isna() & ~np.isnan(own_dbm)).any():
+            clauses.append("misses a target that the harvester reaches")
+        yield f"The {name} model {', and '.join(clauses) or 'reaches no target either'}."
+
+
+def _floor(analysis: SweepAnalysis, user: User) -> str | None:
+    link, harvester = analysis.scenario.relay_link(), analysis.harvester
+    if (floor := analysis.floors[user]) is None:
+        return None
+    if floor.cause == "interference":
+        ceiling = link.far_power_share / (1 - link.far_power_share)
+        return (
+            f"The {user} user is always in outage: the near user's signal holds the SINR of the "
+            f"far user's message under {to_db(ceiling):.1f} dB, and it needs "
+            f"{to_db(link.far.sinr_threshold):.1f} dB. Raise relay.far_power_share or lower the "
+            "rate."
+        )
+    top_w = 1e-3 * 10 ** (analysis.searched_to_dbm / 10)
+    input_w = harvester.breaks_w if harvester.samples else np.array([top_w])
+    output_w = harvester.model.dc_power_w(input_w)
+    most = quantity(output_w.max(), "W")
+    if floor.cause == "starved":
+        sent_w = float(link.transmit_power_w(output_w.max()))
+        if sent_w > 0:
+            cause = (
+                f"the relay then sends {quantity(sent_w, 'W')}, too little for the path and noise"
+            )
+        else:
+            cause = "that leaves the relay nothing to send with"
+            cause += " after relay.circuit_power_w" if link.circuit_power_w else ""
+        return (
+            f"The {user} user is almost always in outage: the harvest is at most {most}, and "
+            f"{cause}."
+        )
+    start = f"The {user} user's outage has a floor of {percent(floor.outage)}"
+    if floor.cause == "falls":
+        return (
+            f"{start}, at {floor.input_dbm:.1f} dBm. It rises beyond that because the harvester's "
+            "output falls when it is driven harder."
+        )
+    if analysis.scenario.harvester.model == "table" and output_w.argmax() == len(output_w) - 1:
+        return (
+            f"{start} if the output stays at {most} above the table's end at {_dbm(input_w[-1])}. "
+            "That is an assumption, not a measurement."
+        )
+    return (
+        f"{start}: the harvester's output levels off at {quantity(output_w[-1], 'W')}, which caps "
+        "the relay's power while the second hop still fades."
+    )
+
+
+def floors(analysis: SweepAnalysis) -> Iterator[str]:
+    """Any outage floor and its cause."""
+    yield from filter(None, (_floor(analysis, user) for user in analysis.floors))
+    if free := [user for user, floor in analysis.floors.items() if floor is None]:
+        whom = "either user" if len(free) > 1 else f"the {free[0]} user"
+        yield f"No outage floor shows for {whom} up to {analysis.searched_to_dbm:.1f} dBm."
+
+
+def limits(analysis: SweepAnalysis) -> Iterator[str]:
+    """Where the devices are over-stressed."""
+    if "stress" not in analysis.harvester.samples:
+        return
+    edges_w = analysis.harvester.overstress_edges_w()
+    if not edges_w.size:
+        yield f"No device passes its voltage rating up to {_dbm(analysis.harvester.breaks_w[-1])}."
+        return
+    where = f"from {_dbm(edges_w[0])} of RF power" if edges_w[0] else "even at the lowest power"
+    stressed = analysis.outage.input_dbm[analysis.outage.overstress_probability > NOTABLE_SHARE]
+    when = f"from a mean input of {stressed.min():g} dBm" if len(stressed) else "nowhere"
+    yield (
+        f"Devices pass their voltage rating {where}. In this sweep that happens in over "
+        f"{percent(NOTABLE_SHARE)} of blocks {when}."
+    )
+
+
+def harvester_facts(analysis: SweepAnalysis) -> Iterator[str]:
+    """The harvester's peak and extent, and the parameters of the simple models."""
+    harvester, outage = analysis.harvester, analysis.outage
+    peak_w, pce = harvester.peak()
+    where = "every power" if math.isnan(peak_w) else _dbm(peak_w)
+    yield f"Efficiency from available RF power to usable DC peaks at {percent(pce)}, at {where}."
+    yield from harvester.notes
+    if harvester.samples:
+        yield (
+            f"The curve has {len(harvester.breaks_w)} samples from {_dbm(harvester.breaks_w[0])} "
+            f"to {_dbm(harvester.breaks_w[-1])}. Below them the output follows the square law, in "
+            f"up to {percent(outage.below_curve_probability.max())} of this sweep's blocks; above "
+            f"them it is constant, in up to {percent(outage.above_curve_probability.max())}."
+        )
+    for simple in analysis.simple_models.values():
+        if isinstance(model := simple.model, LinearHarvester):
+            yield f"The linear model has that peak everywhere: efficiency = {model.efficiency:.4g}."
+        elif isinstance(model, LogisticHarvester) and (fit := analysis.logistic_fit):
+            parameters = ", ".join(f"{name} = {value:.4g}" for name, value in vars(model).items())
+            yield (
+                f"The logistic model has {parameters}. It is fitted in log power from "
+                f"{fit.low_dbm:.1f} to {fit.high_dbm:.1f} dBm, the powers that decide outage, with "
+                f"an RMS error of {fit.rms_error_db:.2f} dB. A fit over other powers, or in watts, "
+                "can move its answer by many dB."
+            )
+
+
+def check(analysis: SweepAnalysis) -> str | None:
+    """What the Monte Carlo says of the quadrature."""
+    if not len(rows := analysis.monte_carlo):
+        return None
+    verdict = "agrees at all" if rows.agrees.all() else f"DISAGREES at {(~rows.agrees).sum()} of"
+    return (
+        f"A Monte Carlo of {rows.blocks.iloc[0]:,} blocks {verdict} {len(rows)} points checked "
+        f"(false-alarm rate {FALSE_ALARM_RATE:g})."
+    )
+
+
+def assumptions(analysis: SweepAnalysis) -> Iterator[str]:
+    """What was taken to be ideal."""
+    scenario = analysis.scenario
+    relay, keys = scenario.relay, scenario.harvester
+    if relay.pa_efficiency == 1:
+        yield "The relay's power amplifier is lossless (relay.pa_efficiency = 1)."
+    if relay.circuit_power_w == 0:
+        yield "The relay's own electronics draw nothing (relay.circuit_power_w = 0)."
+    if keys.tracking:
+        yield "The load follows the maximum-power point exactly and at no cost: an upper bound."
+    if keys.model == "circuit":
+        if keys.converter is None:
+            yield f"All the power in the {quantity(keys.load_ohm or 0, 'Ω')} load counts as usable."
+        elif keys.converter != "boost":
+            yield f"The converter is {percent(float(keys.converter))} efficient at every power."
+        else:
+            yield f"The converter has started up, and its output stays at {keys.output_v:g} V."
+        yield (
+            f"The antenna is a {keys.source_ohm:g} Ω source of one unmodulated tone. The circuit "
+            "has only the parasitics in its netlist, and over-stress does it no harm."
+        )
+    steady = "The harvester is in its steady state throughout the harvest time"
+    if analysis.settle_s is not None:
+        steady += f"; it takes up to {quantity(analysis.settle_s, 's')} to settle"
+    yield steady + (". Set block_s to have this checked." if scenario.block_s is None else ".")
+    yield (
+        "Each block spends the energy that it harvests, with no loss in storage and no carry-over."
+    )
+    yield (
+        "Channels are known exactly, cancellation of the far user's signal is perfect, and a "
+        "message is decoded exactly when its SINR reaches the threshold."
+    )
+    yield "Fading is constant over a block, and independent between antennas, hops and blocks."
+    yield (
+        f"Ranges are for free space, aligned polarisation and a {relay.antenna_gain_dbi:g} dBi "
+        "antenna at the relay."
+    )

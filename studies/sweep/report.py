@@ -1,0 +1,116 @@
+"""The files, report and printed summary of a sweep."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import netlists
+from cosim.outage.analysis import SweepAnalysis
+from link.units import dbm_to_w, w_to_dbm
+from studies.frame.report import Report, Table, quantity
+from studies.frame.run import Run
+from studies.sweep import findings
+from studies.sweep.figures import harvester_figure, outage_figure
+
+
+def _harvester_table(analysis: SweepAnalysis) -> pd.DataFrame:
+    """The curve's samples, in a form that can be read back as a harvester table."""
+    samples = dict(analysis.harvester.samples)
+    input_w = samples.pop("input_w", dbm_to_w(np.arange(-60, 30.5, 0.5)))
+    output_w = samples.pop("output_w", analysis.harvester.model.dc_power_w(input_w))
+    curve = {"input_dbm": w_to_dbm(input_w).round(9), "output_w": output_w}
+    return pd.DataFrame({**curve, "pce": output_w / input_w, **samples})
+
+
+def _needs_table(analysis: SweepAnalysis) -> Table:
+    by_model = {name: rows.reset_index() for name, rows in analysis.required.groupby("model")}
+    own = by_model[analysis.scenario.harvester.model]
+    columns = {
+        "User": own.user,
+        "Outage": own.target_outage.map(findings.percent),
+        "Input (dBm)": own.input_dbm,
+        "Range (m)": own.range_m,
+    }
+    formats = {"Input (dBm)": ".2f", "Range (m)": ".1f"}
+    for name in analysis.simple_models:
+        header = f"{name.capitalize()} error (dB)"
+        columns[header], formats[header] = by_model[name].error_db, "+.2f"
+    caption = "The mean input power that each outage needs; a dash where none gives it."
+    if analysis.simple_models:
+        caption += " A model with a negative error promises too much."
+    return Table(pd.DataFrame(columns), caption, formats)
+
+
+def _as_toml(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, tuple) and value and isinstance(value[0], float):
+        steps = np.diff(value)
+        if len(value) > 3 and steps[0] and np.allclose(steps, steps[0]):
+            return f'"{value[0]:g}:{value[-1]:g}:{steps[0]:g}"'
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _settings_table(settings: dict[str, Any], caption: str) -> Table | None:
+    rows = [(key, _as_toml(value)) for key, value in settings.items()]
+    return Table(pd.DataFrame(rows, columns=["Key", "Value"]), caption) if rows else None
+
+
+def present(analysis: SweepAnalysis, run: Run) -> None:
+    """Give `run` the tables, figures, report and summary of `analysis`."""
+    scenario, harvester = analysis.scenario, analysis.harvester
+    run.read(harvester.files)
+    run.settings = scenario.keys_in_force()
+    run.warnings += analysis.warnings
+    if scenario.harvester.model == "circuit":
+        run.versions["ngspice"] = netlists.ngspice_version()
+
+    run.csv("outage.csv", analysis.outage)
+    run.csv("required.csv", analysis.required)
+    run.csv("harvester.csv", _harvester_table(analysis))
+    if analysis.simple_models:
+        run.csv("comparison.csv", analysis.comparison)
+    if len(analysis.monte_carlo):
+        run.csv("monte_carlo.csv", analysis.monte_carlo)
+
+    needs, check = _needs_table(analysis), findings.check(analysis)
+    verdicts = [
+        *findings.model_errors(analysis),
+        *findings.floors(analysis),
+        *findings.limits(analysis),
+    ]
+    run.report = report = Report(
+        "Outage against input power",
+        f"A two-user NOMA relay powered by {harvester.name}, at "
+        f"{quantity(scenario.frequency_hz, 'Hz')}",
+    )
+    report.section("Findings", [*findings.needs(analysis), *verdicts], needs)
+    caption = "Outage against the mean RF power available at each relay antenna."
+    if check:
+        caption += " Circles are the Monte Carlo's, wherever it saw a failure."
+    report.section(
+        "Outage",
+        run.figure("outage", outage_figure(analysis), caption),
+        check,
+        Table(analysis.outage, "The values, as in outage.csv", folded=True),
+    )
+    caption = "The harvester's DC output and efficiency against the RF power of one block."
+    report.section(
+        "Harvester",
+        run.figure("harvester", harvester_figure(analysis), caption),
+        list(findings.harvester_facts(analysis)),
+        _settings_table(harvester.settings, "The chain as it was simulated."),
+    )
+    report.section("What is assumed ideal", list(findings.assumptions(analysis)))
+    report.section("Scenario", _settings_table(run.settings, "Every key in force."))
+
+    run.summary += [
+        f"{harvester.name} at {quantity(scenario.frequency_hz, 'Hz')}, peak efficiency "
+        f"{findings.percent(harvester.peak()[1])}; range from {scenario.source.eirp_dbm:g} dBm "
+        "EIRP",
+        needs,
+        *verdicts,
+        *filter(None, [check]),
+    ]
