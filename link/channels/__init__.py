@@ -1,0 +1,1 @@
+"""What a signal meets between the antennas: fading, multipath, path loss, amplifiers."""

@@ -1,0 +1,34 @@
+"""Power amplifiers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from link.kernels import Samples, as_samples, require_positive, require_within
+
+
+@dataclass(frozen=True)
+class Rapp:
+    """A solid-state amplifier, x / (1 + (|x|/A)^2p)^(1/2p), with p = `smoothness`.
+
+    Small signals have unit gain, and the phase is left alone. The saturation power A² lies
+    `backoff_db` above the mean input power.
+    """
+
+    backoff_db: float
+    smoothness: float = 2.0
+
+    def __post_init__(self) -> None:
+        require_positive(smoothness=self.smoothness)
+        require_within(-100, 100, backoff_db=self.backoff_db)
+
+    def amplify(self, signal: ArrayLike, mean_power: float = 1.0) -> Samples:
+        """The output for a `signal` whose nominal power is `mean_power`."""
+        require_positive(mean_power=mean_power)
+        signal, p = as_samples(signal), float(self.smoothness)
+        drive = np.abs(signal) ** 2 * np.float32(10 ** (-self.backoff_db / 10) / mean_power)
+        # Taking out the larger term keeps a hard limiter's high powers from overflowing.
+        larger = np.maximum(drive, 1)
+        softness = (1 + (np.minimum(drive, 1) / larger) ** p) ** (-0.5 / p)
+        return signal * (softness / np.sqrt(larger))

@@ -1,0 +1,150 @@
+"""Flat fading of unit mean power, correlation between antennas, and y = Hx."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from link.kernels import Samples, as_samples, kernel, require_within
+from link.noise import add_awgn, complex_normal
+
+
+class Fading(Protocol):
+    """A distribution of complex gains with E|h|² = 1."""
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Samples:
+        """Independent gains."""
+        ...
+
+    def total_power(self, branches: int) -> Any:
+        """The scipy distribution of Σ|h|² over independent branches."""
+        ...
+
+
+@dataclass(frozen=True)
+class Rician:
+    """A steady ray `k` times as strong as the scatter; 0 is Rayleigh.
+
+    The ray has phase zero at every antenna, as between broadside arrays far apart.
+    """
+
+    k: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_within(0, 1e4, rician_k=self.k)
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Samples:
+        ray = np.full(shape, math.sqrt(self.k / (self.k + 1)), np.complex64)
+        return add_awgn(ray, 1 / (self.k + 1), rng, overwrite=True)
+
+    def total_power(self, branches: int) -> Any:
+        from scipy.stats import ncx2
+
+        return ncx2(2 * branches, 2 * branches * self.k, scale=0.5 / (self.k + 1))
+
+
+RAYLEIGH = Rician(0.0)
+
+
+@dataclass(frozen=True)
+class Nakagami:
+    """Gamma-distributed power of shape `m`, with a uniform phase; 1 is Rayleigh."""
+
+    m: float
+
+    def __post_init__(self) -> None:
+        require_within(0.5, 1e4, nakagami_m=self.m)
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Samples:
+        gains = complex_normal(shape, rng)
+        power = rng.standard_gamma(self.m, shape).astype(np.float32) / np.float32(self.m)
+        return gains * (np.sqrt(power) / np.abs(gains))
+
+    def total_power(self, branches: int) -> Any:
+        from scipy.stats import gamma
+
+        return gamma(branches * self.m, scale=1 / self.m)
+
+
+def exponential_correlation(antennas: int, neighbours: float) -> NDArray[np.float64]:
+    """The matrix ρ^|i − j| of a line of antennas, where ρ is the correlation of `neighbours`."""
+    require_within(-1, 1, correlation=neighbours)
+    index = np.arange(antennas)
+    return float(neighbours) ** np.abs(index[:, None] - index)
+
+
+def _root(correlation: ArrayLike, antennas: int) -> Samples:
+    matrix = np.asarray(correlation)
+    if np.ndim(matrix) == 0:
+        matrix = exponential_correlation(antennas, float(matrix))
+    if matrix.shape != (antennas, antennas) or not np.allclose(matrix, matrix.conj().T):
+        raise ValueError(f"the correlation must be a Hermitian {antennas} × {antennas} matrix")
+    values, vectors = np.linalg.eigh(matrix)
+    if values[0] < -1e-6 or not np.allclose(matrix.diagonal(), 1):
+        raise ValueError("the correlation must be positive semidefinite, with ones on its diagonal")
+    return as_samples(vectors * np.sqrt(values.clip(0)) @ vectors.conj().T)
+
+
+def correlate_antennas(channel: ArrayLike, *, rx: ArrayLike = 0, tx: ArrayLike = 0) -> Samples:
+    """Independent zero-mean gains (..., rx, tx, n), made E h[a, b]·h[c, d]* = rx[a, c]·tx[b, d].
+
+    Each side is a matrix, or the correlation of neighbours in `exponential_correlation`.
+    """
+    channel = as_samples(channel)
+    *batch, receivers, senders, _ = channel.shape
+    if np.ndim(tx) or tx != 0:
+        channel = _root(tx, senders) @ channel
+    if np.ndim(rx) or rx != 0:
+        rows = _root(rx, receivers) @ channel.reshape(*batch, receivers, -1)
+        channel = rows.reshape(channel.shape)
+    return channel
+
+
+def stack_channel(
+    channel: ArrayLike, signal: ArrayLike, side: int
+) -> tuple[Samples, Samples, tuple[int, ...]]:
+    """A channel (..., rx, tx, n) and a signal at its `side` (-3: rx, -2: tx), for a kernel.
+
+    Returns both with exactly one leading axis, and the leading shape that they broadcast to.
+    """
+    channel, signal = np.asarray(channel), np.asarray(signal)
+    if channel.ndim < 3 or signal.ndim < 2 or channel.shape[side] != signal.shape[-2]:
+        raise ValueError(
+            f"a channel (..., rx, tx, n) of shape {channel.shape} does not fit a signal "
+            f"(..., {'rx' if side == -3 else 'tx'}, n) of shape {signal.shape}"
+        )
+    batch, uses = channel.shape[:-3], signal.shape[-1]
+    if (batch, channel.shape[-1]) != (signal.shape[:-2], uses):
+        batch = np.broadcast_shapes(batch, signal.shape[:-2])
+        channel = np.broadcast_to(channel, (*batch, *channel.shape[-3:-1], uses))
+        signal = np.broadcast_to(signal, (*batch, *signal.shape[-2:]))
+    count = math.prod(batch)
+    return (
+        as_samples(channel).reshape(count, *channel.shape[-3:]),
+        as_samples(signal).reshape(count, *signal.shape[-2:]),
+        batch,
+    )
+
+
+@kernel
+def convolve(taps: Samples, sent: Samples, received: Samples) -> None:
+    """Add taps (batch, rx, tx, lags, n) times sent (batch, tx, ≤ n), delayed, to `received`."""
+    batches, receivers, senders, lags, length = taps.shape
+    for b in range(batches):
+        for r in range(receivers):
+            for t in range(senders):
+                for lag in range(lags):
+                    gain, out, x = taps[b, r, t, lag, lag:], received[b, r, lag:], sent[b, t]
+                    for n in range(min(x.size, length - lag)):
+                        out[n] += gain[n] * x[n]
+
+
+def apply_channel(channel: ArrayLike, signal: ArrayLike) -> Samples:
+    """Hx for a channel (..., rx, tx, n or 1) and a signal (..., tx, n): shape (..., rx, n)."""
+    channel, signal, batch = stack_channel(channel, signal, -2)
+    count, receivers, senders, uses = channel.shape
+    received = np.zeros((count, receivers, uses), np.complex64)
+    convolve(channel.reshape(count, receivers, senders, 1, uses), signal, received)
+    return received.reshape(*batch, receivers, uses)

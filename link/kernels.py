@@ -1,0 +1,69 @@
+"""What the compiled loops share.
+
+Samples are single-precision complex, with time or subcarrier as the last axis, which is the one
+that the loops vectorise over. numba's cache sees only changes to a kernel's own file: after editing
+a function that other files compile in, delete their `__pycache__`.
+"""
+
+from collections.abc import Collection
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Samples = NDArray[np.complex64]
+Labels = NDArray[np.uint8]
+Singles = NDArray[np.float32]
+f32 = np.float32
+
+_OPTIONS = {"fastmath": {"contract", "nsz", "reassoc"}, "error_model": "numpy"}
+kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
+# For scalar functions that become part of a kernel's loop.
+inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def as_samples(values: ArrayLike) -> Samples:
+    """`values` in the one layout that the kernels are compiled for, copied only if need be."""
+    return np.require(values, np.complex64, ["C", "W"])
+
+
+def require_positive(**values: ArrayLike) -> None:
+    """Refuse any argument that is not above zero and finite throughout."""
+    for name, value in values.items():
+        if not np.all(np.greater(value, 0) & np.isfinite(value)):
+            raise ValueError(f"{name} must be positive and finite, got {value}")
+
+
+def require_within(low: float, high: float, **values: float) -> None:
+    """Refuse any argument that is not finite and from `low` to `high`."""
+    for name, value in values.items():
+        if not (low <= value <= high and abs(value) < np.inf):
+            raise ValueError(f"{name} must be finite and from {low:g} to {high:g}, got {value}")
+
+
+def require_count(most: int, least: int = 1, **values: int) -> None:
+    """Refuse any argument that is not a whole number from `least` to `most`."""
+    for name, value in values.items():
+        if not (isinstance(value, int | np.integer) and least <= value <= most):
+            raise ValueError(f"{name} must be a whole number from {least} to {most:,}, got {value}")
+
+
+def require_choice(choices: Collection[str], **values: str) -> None:
+    """Refuse any argument that is not among `choices`."""
+    for name, value in values.items():
+        if value not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(choices)}, got {value!r}")
+
+
+@inlined
+def phasor(turns: np.float32) -> tuple[np.float32, np.float32]:
+    """Cosine and sine of 2π·`turns`, for |turns| ≤ 1/2, within 1e-6 and without a branch."""
+    x = turns * f32(np.pi / 2)
+    xx = x * x
+    sine = x + x * xx * (f32(-1 / 6) + xx * (f32(1 / 120) + xx * (f32(-1 / 5040) + xx * _S9)))
+    cosine = f32(1) + xx * (f32(-1 / 2) + xx * (f32(1 / 24) + xx * (f32(-1 / 720) + xx * _C8)))
+    half_sine, half_cosine = f32(2) * sine * cosine, f32(1) - f32(2) * sine * sine
+    return f32(1) - f32(2) * half_sine * half_sine, f32(2) * half_sine * half_cosine
+
+
+_S9, _C8 = f32(1 / 362880), f32(1 / 40320)

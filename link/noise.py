@@ -1,0 +1,97 @@
+"""Random symbols and Gaussian noise, drawn many lanes at a time.
+
+Each call seeds 128 SFC64 generators from the caller's `rng`. One 64-bit word makes one complex
+Gaussian by Box and Muller's transform: 42 bits for the power and 22 for the phase. Both tails of the
+power, strong noise and deep fades, are thus resolved to a probability of 2e-13.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from link.kernels import Labels, Samples, f32, inlined, kernel, phasor, require_within
+
+Words = NDArray[np.uint64]
+u64 = np.uint64
+LANES = 128
+CHUNK = 8 * LANES
+_ONE, _ROOT_HALF = np.array([1, np.sqrt(0.5)]).view(u64)
+
+
+def new_stream(rng: np.random.Generator) -> Words:
+    """The generators' four state words, lane by lane, then room for a chunk of their output."""
+    stream = np.empty(4 * LANES + CHUNK, u64)
+    stream[: 4 * LANES] = rng.integers(2**64, size=4 * LANES, dtype=u64)
+    return stream
+
+
+@kernel
+def next_words(stream: Words, count: int) -> Words:
+    """At least `count` fresh words, CHUNK at most, valid until the next call."""
+    for row in range(min((count + LANES - 1) // LANES, CHUNK // LANES)):
+        for i in range(LANES):
+            b, c, counter = stream[LANES + i], stream[2 * LANES + i], stream[3 * LANES + i]
+            word = stream[i] + b + counter
+            stream[i] = b ^ (b >> u64(11))
+            stream[LANES + i] = c + (c << u64(3))
+            stream[2 * LANES + i] = ((c << u64(24)) | (c >> u64(40))) + word
+            stream[3 * LANES + i] = counter + u64(1)
+            stream[(4 + row) * LANES + i] = word
+    return stream[4 * LANES :]
+
+
+@inlined
+def _gaussian(word: np.uint64) -> tuple[np.float32, np.float32]:
+    """The complex Gaussian of unit variance that `word` stands for."""
+    uniform = u64(((word >> u64(22)) << u64(10)) | u64(512) | _ONE).view(np.float64) - 1.0
+    # Split into 2^exponent · (1 + rest) in double precision, so that `rest` is exact near zero.
+    shifted = np.float64(uniform).view(u64) + (_ONE - _ROOT_HALF)
+    exponent = f32(np.int32(np.int32(shifted >> u64(52)) - 1023))
+    rest = f32(u64((shifted & u64(2**52 - 1)) + _ROOT_HALF).view(np.float64) - 1.0)
+    s = rest / (f32(2) + rest)
+    ss = s * s
+    series = f32(2) + ss * (f32(2 / 3) + ss * (f32(2 / 5) + ss * (f32(2 / 7) + ss * f32(2 / 9))))
+    radius = f32(math.sqrt(exponent * f32(-math.log(2)) - s * series))
+    cosine, sine = phasor(f32(np.int32(word << u64(10))) * f32(2.0**-32))
+    return radius * cosine, radius * sine
+
+
+@kernel
+def add_noise(stream: Words, samples: Samples, deviation: float) -> None:
+    """Add noise of variance `deviation`² to the flat array `samples`, in place."""
+    scale = f32(deviation)
+    for start in range(0, samples.size, CHUNK):
+        part = samples[start : start + CHUNK]
+        words = next_words(stream, part.size)
+        for i in range(part.size):
+            real, imag = _gaussian(words[i])
+            part[i] += complex(scale * real, scale * imag)
+
+
+@kernel
+def fill_labels(stream: Words, labels: Labels, order: int) -> None:
+    """Fill the flat array `labels` with uniform draws below `order`, a power of two."""
+    for start in range(0, labels.size, 8 * CHUNK):
+        part = labels[start : start + 8 * CHUNK]
+        octets = next_words(stream, (part.size + 7) // 8).view(np.uint8)
+        for i in range(part.size):
+            part[i] = octets[i] & (order - 1)
+
+
+def add_awgn(
+    signal: ArrayLike, noise_variance: float, rng: np.random.Generator, *, overwrite: bool = False
+) -> Samples:
+    """`signal` plus circular Gaussian noise with E|n|² = `noise_variance`, half in each dimension.
+
+    With `overwrite`, a contiguous complex64 `signal` is changed in place.
+    """
+    require_within(0, np.inf, noise_variance=noise_variance)
+    noisy = np.array(signal, np.complex64, order="C", copy=None if overwrite else True)
+    add_noise(new_stream(rng), noisy.reshape(-1), math.sqrt(noise_variance))
+    return noisy
+
+
+def complex_normal(shape: int | tuple[int, ...], rng: np.random.Generator) -> Samples:
+    """Circular Gaussian samples of unit variance."""
+    return add_awgn(np.zeros(shape, np.complex64), 1.0, rng, overwrite=True)

@@ -1,0 +1,157 @@
+"""Channel estimates from an OFDM frame's pilots, with their error variance.
+
+An estimator is built once for a grid and a noise variance. It then turns received frames
+(..., rx, symbols, fft_size) into gains (..., rx, tx, n) at the grid's n data elements, or at the
+flat indices `at` if those are given.
+"""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import j0
+
+from link.channels.multipath import Multipath
+from link.channels.profiles import LOS_DOPPLER_SHARE
+from link.kernels import Samples, Singles, as_samples, kernel, require_positive, require_within
+from link.waveforms.ofdm import Indices, OfdmGrid
+
+_NEGLIGIBLE_POWER = 1e-10
+
+
+class ChannelEstimator(Protocol):
+    error_variance: NDArray[np.float64]
+    """Shape (tx, n)."""
+
+    loading: float
+    """What an LMMSE equaliser adds to the noise variance for the errors of all streams."""
+
+    def estimate(self, frames: ArrayLike) -> Samples: ...
+
+
+def _pilots_of(grid: OfdmGrid, antenna: int) -> tuple[Indices, Samples]:
+    """Where an antenna's pilots lie, and their reciprocals."""
+    places = np.flatnonzero(grid.layout == antenna)
+    if not places.size:
+        raise ValueError(f"the grid has no pilot for antenna {antenna}")
+    return places, 1 / grid.pilots[antenna, places]
+
+
+def _line(known: Indices, wanted: Indices) -> tuple[Indices, NDArray[np.float64]]:
+    """The two known points that give each wanted one by a straight line, and their weights."""
+    high = np.searchsorted(known, wanted).clip(1, None).clip(None, len(known) - 1)
+    low = np.maximum(high - 1, 0)
+    share = (wanted - known[low]) / np.maximum(known[high] - known[low], 1) * (high > low)
+    return np.array([low, high]), np.array([1 - share, share])
+
+
+@kernel
+def _blend(values: Samples, sources: NDArray[np.uint32], weights: Singles, out: Samples) -> None:
+    for b in range(len(values)):
+        for n in range(out.shape[1]):
+            low, high = values[b, sources[0, n]], values[b, sources[1, n]]
+            u, v = weights[0, n], weights[1, n]
+            out[b, n] = complex(u * low.real + v * high.real, u * low.imag + v * high.imag)
+
+
+class LeastSquares:
+    """y / pilot, then straight lines over frequency and over time, extended past the last pilots.
+
+    `error_variance` is that of the noise alone: a line's misfit to the channel is not known here.
+    """
+
+    def __init__(self, grid: OfdmGrid, noise_variance: float, at: Indices | None = None) -> None:
+        require_within(0, np.inf, noise_variance=noise_variance)
+        self._grid = grid
+        symbol, subcarrier = np.divmod(grid.data_at if at is None else at, grid.fft_size)
+        places, reciprocals, across, along = [], [], [], []
+        pilots = lines = 0
+        for antenna in range(grid.antennas):
+            own, reciprocal = _pilots_of(grid, antenna)
+            places.append(own)
+            reciprocals.append(reciprocal)
+            rows, columns = np.divmod(own, grid.fft_size)
+            sources, weights = _line(np.unique(rows), symbol)
+            along.append(((lines + sources) * grid.fft_size + subcarrier, weights))
+            for row in np.unique(rows):
+                sources, weights = _line(columns[rows == row], np.arange(grid.fft_size))
+                across.append((pilots + sources, weights))
+                pilots, lines = pilots + np.count_nonzero(rows == row), lines + 1
+        self._places, self._reciprocals = np.concatenate(places), np.concatenate(reciprocals)
+        self._steps = [
+            (np.hstack(sources).astype(np.uint32), np.hstack(weights).astype(np.float32))
+            for sources, weights in (zip(*step, strict=True) for step in (across, along))
+        ]
+        # Each step joins two values whose noises are independent.
+        variance = np.full(pilots, noise_variance / grid.pilot_energy)
+        for step_sources, step_weights in self._steps:
+            variance = np.sum(variance[step_sources] * step_weights**2, axis=0)
+        self.error_variance = variance.reshape(grid.antennas, -1)
+        self.loading = grid.antennas * noise_variance / grid.pilot_energy
+
+    def estimate(self, frames: ArrayLike) -> Samples:
+        flat = self._grid.flatten(frames)
+        values = flat.reshape(-1, flat.shape[-1]).take(self._places, -1) * self._reciprocals
+        for sources, weights in self._steps:
+            known, values = values, np.empty((len(values), sources.shape[1]), np.complex64)
+            _blend(known, sources, weights, values)
+        return values.reshape(flat.shape[:-1] + self.error_variance.shape)
+
+
+def _factor(rows: NDArray) -> NDArray[np.complex128]:
+    """As few rows as have the same Gram matrix, to within _NEGLIGIBLE_POWER."""
+    _, values, vectors = np.linalg.svd(rows.astype(complex), full_matrices=False)
+    return (values[:, None] * vectors)[values**2 > _NEGLIGIBLE_POWER * rows.shape[1]]
+
+
+class Lmmse:
+    """The Wiener estimate over time and frequency together, for each antenna pair by itself.
+
+    It knows `channel`'s profile and Doppler shift, and works in the few dimensions that they span,
+    so large grids cost little. `response` (paths, fft_size) replaces the profile's own.
+    """
+
+    def __init__(
+        self,
+        grid: OfdmGrid,
+        noise_variance: float,
+        channel: Multipath,
+        at: Indices | None = None,
+        response: Samples | None = None,
+    ) -> None:
+        require_positive(noise_variance=noise_variance)
+        self._grid, at = grid, grid.data_at if at is None else at
+        if response is None:
+            response = channel.profile.frequency_response(grid.frequencies_hz)
+        phases = 2 * np.pi * channel.doppler_hz * grid.symbol_s * np.arange(grid.symbols)
+        values, vectors = np.linalg.eigh(j0(phases[:, None] - phases))
+        in_time = _factor(np.sqrt(values.clip(0))[:, None] * vectors.T)
+        scattered = len(channel.profile.delays_s)
+        # The channel is c @ basis, for uncorrelated c of unit variance.
+        basis = np.vstack(
+            [
+                np.kron(in_time, _factor(response[:scattered])),
+                np.kron(np.exp(1j * LOS_DOPPLER_SHARE * phases), response[scattered:]),
+            ]
+        )
+        strengths = np.sum(np.abs(basis) ** 2, axis=1)
+        basis = basis[strengths > _NEGLIGIBLE_POWER * basis.shape[1]]
+        noise, wanted = noise_variance / grid.pilot_energy, basis[:, at]
+        self._basis, self._filters, errors = as_samples(wanted), [], []
+        for antenna in range(grid.antennas):
+            places, reciprocals = _pilots_of(grid, antenna)
+            seen = basis[:, places]
+            inverse = np.linalg.inv(seen @ seen.conj().T + noise * np.eye(len(basis)))
+            self._filters.append(
+                (places, as_samples(reciprocals[:, None] * seen.conj().T @ inverse))
+            )
+            errors.append(noise * np.sum(wanted.conj() * (inverse @ wanted), axis=0).real)
+        self.error_variance = np.array(errors)
+        self.loading = float(self.error_variance.mean(axis=1).sum())
+
+    def estimate(self, frames: ArrayLike) -> Samples:
+        flat = self._grid.flatten(frames)
+        rows = flat.reshape(-1, flat.shape[-1])
+        weights = np.stack([rows.take(places, -1) @ gain for places, gain in self._filters], 1)
+        gains = weights.reshape(-1, len(self._basis)) @ self._basis
+        return gains.reshape(flat.shape[:-1] + self.error_variance.shape)

@@ -1,0 +1,192 @@
+"""Combining and linear detection over many antennas, and capacity.
+
+A channel has shape (..., rx, tx, n) and what is received (..., rx, n), for n channel uses; a channel
+that holds still may have 1 for n. Streams have unit mean energy.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from link.channels.fading import stack_channel
+from link.kernels import Samples, Singles, as_samples, f32, inlined, kernel, require_within
+
+_LANES = 128
+_TINY = f32(1e-30)
+
+
+class Equalised(NamedTuple):
+    """Unbiased symbols (..., streams, n), and the variance of the noise and interference on each."""
+
+    symbols: Samples
+    noise_variance: Singles
+
+
+@inlined
+def _at(column: int, row: int, rows: int) -> np.uint64:
+    """Where an entry's real parts start in the work array; its imaginary parts follow."""
+    return np.uint64((column * rows + row) * 2 * _LANES)
+
+
+@kernel
+def _equalise(
+    channel: Samples, received: Samples, loading: float, noise: float, out: Samples, spread: Singles
+) -> None:
+    """Solve (HᴴH + loading·I)x = Hᴴy for _LANES uses at a time, and take out the bias.
+
+    Modified Gram–Schmidt runs on the columns of [H y; I 0], with the lower rows weighted by
+    `loading`. That leaves −x under y and the inverse's factor under H, and does not square the
+    condition number as the normal equations would.
+    """
+    batches, rx, tx, uses = channel.shape
+    rows, lanes, load = rx + tx, np.uint64(_LANES), f32(loading)
+    work = np.zeros((tx + 1) * rows * 2 * _LANES, f32)
+    inverse = np.empty((tx, _LANES), f32)
+    scale, re, im = np.empty(_LANES, f32), np.empty(_LANES, f32), np.empty(_LANES, f32)
+    for b in range(batches):
+        for start in range(0, uses, _LANES):
+            first, count = np.uint64(start), np.uint64(min(_LANES, uses - start))
+            for j in range(tx + 1):
+                for r in range(rx):
+                    p = _at(j, r, rows)
+                    source = channel[b, r, j] if j < tx else received[b, r]
+                    for n in range(count):
+                        value = source[first + n]
+                        work[p + n], work[p + lanes + n] = value.real, value.imag
+                for r in range(min(j + 1, tx)):
+                    p = _at(j, rx + r, rows)
+                    for n in range(lanes):
+                        work[p + n], work[p + lanes + n] = f32(r == j), 0
+            for j in range(tx):
+                for n in range(lanes):
+                    scale[n], inverse[j, n] = _TINY, 0
+                for r in range(rx + j + 1):
+                    p, weight = _at(j, r, rows), f32(1) if r < rx else load
+                    for n in range(lanes):
+                        scale[n] += weight * (work[p + n] ** 2 + work[p + lanes + n] ** 2)
+                for n in range(lanes):
+                    scale[n] = f32(1) / scale[n]
+                for r in range(j + 1):
+                    p = _at(j, rx + r, rows)
+                    for n in range(lanes):
+                        inverse[r, n] += scale[n] * (work[p + n] ** 2 + work[p + lanes + n] ** 2)
+                for k in range(j + 1, tx + 1):
+                    for n in range(lanes):
+                        re[n], im[n] = 0, 0
+                    for r in range(rx + j if load > 0 else rx):
+                        p, q, weight = _at(j, r, rows), _at(k, r, rows), f32(1) if r < rx else load
+                        for n in range(lanes):
+                            x, y = work[p + n], work[p + lanes + n]
+                            u, v, w = work[q + n], work[q + lanes + n], weight * scale[n]
+                            re[n] += w * (x * u + y * v)
+                            im[n] += w * (x * v - y * u)
+                    for r in range(0 if j < tx - 1 else rx, rx + j + 1):
+                        p, q = _at(j, r, rows), _at(k, r, rows)
+                        for n in range(lanes):
+                            x, y, u, v = work[p + n], work[p + lanes + n], re[n], im[n]
+                            work[q + n] -= x * u - y * v
+                            work[q + lanes + n] -= x * v + y * u
+            for t in range(tx):
+                p = _at(tx, rx + t, rows)
+                for n in range(count):
+                    gain = f32(-1) / max(f32(1) - load * inverse[t, n], f32(1e-7))
+                    spread[b, t, first + n] = f32(-noise) * gain * inverse[t, n]
+                    out[b, t, first + n] = complex(work[p + n] * gain, work[p + lanes + n] * gain)
+
+
+def _linear(channel: ArrayLike, received: ArrayLike, noise: float, loading: float) -> Equalised:
+    require_within(0, np.inf, noise_variance=noise)
+    channel, received, batch = stack_channel(channel, received, -3)
+    count, rx, tx, uses = channel.shape
+    if loading == 0 and rx < tx:
+        raise ValueError(f"zero forcing cannot separate {tx} streams with {rx} receive antennas")
+    symbols, spread = np.empty((count, tx, uses), np.complex64), np.empty((count, tx, uses), f32)
+    _equalise(channel, received, float(loading), float(noise), symbols, spread)
+    return Equalised(symbols.reshape(*batch, tx, uses), spread.reshape(*batch, tx, uses))
+
+
+def zero_forcing(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
+    """(HᴴH)⁻¹Hᴴy."""
+    return _linear(channel, received, noise_variance, 0.0)
+
+
+def lmmse(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
+    """Gy with G = (HᴴH + N·I)⁻¹Hᴴ, each stream divided by its own element of GH."""
+    return _linear(channel, received, noise_variance, noise_variance)
+
+
+def _one_stream(channel: ArrayLike) -> ArrayLike:
+    if np.shape(channel)[-2:-1] != (1,):
+        raise ValueError(f"combining needs a channel (..., rx, 1, n), got {np.shape(channel)}")
+    return channel
+
+
+def maximal_ratio(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
+    """hᴴy / hᴴh, for one transmit antenna."""
+    return zero_forcing(_one_stream(channel), received, noise_variance)
+
+
+@kernel
+def _strongest(channel: Samples, received: Samples, gains: Samples, samples: Samples) -> None:
+    for b in range(channel.shape[0]):
+        for r in range(channel.shape[1]):
+            for n in range(channel.shape[3]):
+                new, old = channel[b, r, 0, n], gains[b, n]
+                better = new.real**2 + new.imag**2 > old.real**2 + old.imag**2
+                sample, kept = received[b, r, n], samples[b, n]
+                gains[b, n], samples[b, n] = (new, sample) if better else (old, kept)
+
+
+def selection(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
+    """The strongest receive antenna alone, for one transmit antenna."""
+    channel, received, batch = stack_channel(_one_stream(channel), received, -3)
+    gains, samples = np.zeros((2, len(channel), channel.shape[-1]), np.complex64)
+    _strongest(channel, received, gains, samples)
+    return zero_forcing(
+        gains.reshape(*batch, 1, 1, -1), samples.reshape(*batch, 1, -1), noise_variance
+    )
+
+
+def alamouti_encode(symbols: ArrayLike) -> Samples:
+    """An even number of symbols (..., n) on two antennas (..., 2, n), which share unit power."""
+    symbols = as_samples(symbols) * math.sqrt(0.5)
+    if symbols.shape[-1] % 2:
+        raise ValueError(f"Alamouti's code takes symbols in pairs, got {symbols.shape[-1]}")
+    first, second = symbols[..., ::2], symbols[..., 1::2]
+    sent = np.empty((*symbols.shape[:-1], 2, symbols.shape[-1]), np.complex64)
+    sent[..., 0, ::2], sent[..., 0, 1::2] = first, -second.conj()
+    sent[..., 1, ::2], sent[..., 1, 1::2] = second, first.conj()
+    return sent
+
+
+def alamouti_combine(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
+    """The one stream (..., 1, n) of `alamouti_encode`; the channel may change within a pair."""
+    channel, received, batch = stack_channel(channel, received, -3)
+    if channel.shape[-2] != 2 or channel.shape[-1] % 2:
+        raise ValueError("Alamouti's code needs two transmit antennas and an even number of uses")
+    signs = np.array([[1], [-1]], f32)
+    stacked = np.concatenate([channel[..., ::2], channel[..., ::-1, 1::2].conj() * signs], 1)
+    heard = np.concatenate([received[..., ::2], received[..., 1::2].conj()], 1)
+    stacked *= math.sqrt(0.5)
+    pairs = zero_forcing(stacked, heard, noise_variance)
+    return Equalised(*(np.stack([x[:, 0], x[:, 1]], -1).reshape(*batch, 1, -1) for x in pairs))
+
+
+def capacity_bps_hz(
+    channel: ArrayLike, snr: float, *, water_filling: bool = False
+) -> NDArray[np.float64]:
+    """The capacity (..., n) of each matrix, at `snr` = total transmit power over noise, as a ratio.
+
+    Power is shared equally between antennas, unless the sender knows the channel: `water_filling`.
+    """
+    require_within(0, np.inf, snr=snr)
+    matrices = np.moveaxis(np.asarray(channel, complex), -1, -3)
+    gains = np.linalg.svd(matrices, compute_uv=False) ** 2
+    powers = np.asarray(snr / matrices.shape[-1])
+    if water_filling:
+        floors = 1 / np.maximum(gains, 1e-100)
+        levels = (snr + floors.cumsum(-1)) / np.arange(1, gains.shape[-1] + 1)
+        powers = np.maximum(levels.min(-1, keepdims=True) - floors, 0)
+    return np.log1p(powers * gains).sum(-1) / np.log(2)

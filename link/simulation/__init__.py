@@ -1,0 +1,1 @@
+"""Error rates of whole links, by simulation and in theory."""

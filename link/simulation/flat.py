@@ -1,0 +1,236 @@
+"""A single carrier over flat fading, with up to eight antennas at each end."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from link.channels.amplifier import Rapp
+from link.channels.doppler import jakes
+from link.channels.fading import Fading, Rician, apply_channel, correlate_antennas
+from link.kernels import (
+    Labels,
+    Samples,
+    Singles,
+    kernel,
+    require_choice,
+    require_count,
+    require_within,
+)
+from link.noise import CHUNK, Words, add_awgn, add_noise, fill_labels, new_stream
+from link.receivers import mimo
+from link.receivers.sphere import maximum_likelihood
+from link.simulation.counts import Counts, count_errors
+from link.simulation.monte_carlo import ONLY_USER, whole_trials
+from link.simulation.theory import average_over_fading, awgn_ber
+from link.waveforms.modems import Modem, map_labels, slice_symbols
+from link.waveforms.pulses import RootRaisedCosine
+
+_LINEAR = {
+    "mrc": mimo.maximal_ratio,
+    "selection": mimo.selection,
+    "alamouti": mimo.alamouti_combine,
+    "zf": mimo.zero_forcing,
+    "lmmse": mimo.lmmse,
+}
+DETECTORS = (*_LINEAR, "ml")
+_SENDERS = {"mrc": 1, "selection": 1, "alamouti": 2}
+_TRIAL_USES = 256
+BATCH_GAINS = 2**16
+
+
+def check_detector(detector: str, tx_antennas: int, rx_antennas: int) -> None:
+    """Refuse a detector that cannot serve these antennas."""
+    require_choice(DETECTORS, detector=detector)
+    require_count(8, tx_antennas=tx_antennas, rx_antennas=rx_antennas)
+    if _SENDERS.get(detector, tx_antennas) != tx_antennas:
+        raise ValueError(f"{detector} needs tx_antennas = {_SENDERS[detector]}, got {tx_antennas}")
+    if detector == "zf" and rx_antennas < tx_antennas:
+        raise ValueError("zf needs at least as many receive as transmit antennas")
+
+
+def detect(
+    detector: str, channel: Samples, received: Samples, noise: float, modem: Modem
+) -> Labels:
+    """Labels (..., streams, n) by one of `DETECTORS`."""
+    if detector == "ml" and channel.shape[-2] > 1:
+        return maximum_likelihood(channel, received, modem)
+    return modem.decide(_LINEAR.get(detector, mimo.maximal_ratio)(channel, received, noise).symbols)
+
+
+def noise_variance_at(ebn0_db: float, bits_per_symbol: int) -> float:
+    """N0 for symbols of unit energy."""
+    require_within(-100, 100, ebn0_db=ebn0_db)
+    return 10 ** (-ebn0_db / 10) / bits_per_symbol
+
+
+@kernel
+def _through_awgn(
+    stream: Words,
+    points: Samples,
+    deviation: float,
+    folds: Singles,
+    bits: int,
+    psk: bool,
+    sent: Labels,
+    decided: Labels,
+) -> None:
+    """The whole link, a chunk at a time, so that no sample leaves the first-level cache."""
+    fill_labels(stream, sent, points.size)
+    room = np.empty(CHUNK, np.complex64)
+    for start in range(0, sent.size, CHUNK):
+        labels = sent[start : start + CHUNK]
+        symbols = room[: labels.size]
+        map_labels(labels, points, symbols)
+        add_noise(stream, symbols, deviation)
+        slice_symbols(symbols, folds, bits, psk, decided[start : start + CHUNK])
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlatLink:
+    """Uncoded symbols to a receiver that knows the channel.
+
+    `ebn0_db` is the mean energy of a bit at each receive antenna. Each antenna sends its own stream,
+    except with "alamouti". No `fading` means a gain of 1. A gain holds for `block_symbols` (for that
+    many pairs with "alamouti"); with `doppler_per_symbol` it changes within the block as in `jakes`.
+    `pulse` and `amplifier` shape and distort what each antenna sends, the back-off being from that
+    antenna's mean power; the receiver does not correct the distortion.
+    """
+
+    modem: Modem
+    ebn0_db: float
+    fading: Fading | None = None
+    tx_antennas: int = 1
+    rx_antennas: int = 1
+    detector: str = "lmmse"
+    block_symbols: int = 1
+    doppler_per_symbol: float = 0.0
+    tx_correlation: float = 0.0
+    rx_correlation: float = 0.0
+    pulse: RootRaisedCosine | None = None
+    amplifier: Rapp | None = None
+
+    def __post_init__(self) -> None:
+        check_detector(self.detector, self.tx_antennas, self.rx_antennas)
+        require_count(2**16, block_symbols=self.block_symbols)
+        require_within(0, 0.5, doppler_per_symbol=self.doppler_per_symbol)
+        require_within(
+            -1, 1, tx_correlation=self.tx_correlation, rx_correlation=self.rx_correlation
+        )
+        require_within(-100, 100, ebn0_db=self.ebn0_db)
+        if (self.doppler_per_symbol or self._correlated) and not isinstance(self.fading, Rician):
+            raise ValueError("Doppler and antenna correlation need Rayleigh or Rician fading")
+        if self.doppler_per_symbol and self.block_symbols == 1:
+            raise ValueError("doppler_per_symbol needs block_symbols, the length of each trace")
+        if self.fading is None and self._streams > 1:
+            raise ValueError("streams cannot be told apart without fading: all gains are 1")
+
+    @property
+    def noise_variance(self) -> float:
+        return noise_variance_at(self.ebn0_db, self.modem.bits_per_symbol)
+
+    @property
+    def _correlated(self) -> bool:
+        return bool(self.tx_correlation or self.rx_correlation)
+
+    @property
+    def _streams(self) -> int:
+        return 1 if self.detector == "alamouti" else self.tx_antennas
+
+    @property
+    def _block(self) -> int:
+        return self.block_symbols * (2 if self.detector == "alamouti" else 1)
+
+    @property
+    def _is_plain(self) -> bool:
+        return not (self.fading or self.pulse or self.amplifier) and self._gains == 1
+
+    @property
+    def _gains(self) -> int:
+        return self.tx_antennas * self.rx_antennas
+
+    @property
+    def _uses(self) -> int:
+        """Channel uses in a trial."""
+        return 4 * CHUNK if self._is_plain else whole_trials(self._block, _TRIAL_USES)
+
+    @property
+    def batch_bits(self) -> int:
+        uses = 2**20 if self._is_plain else BATCH_GAINS // min(self._gains, 16)
+        return whole_trials(self._uses, uses) * self._streams * self.modem.bits_per_symbol
+
+    def _channel(self, uses: int, rng: np.random.Generator) -> Samples:
+        antennas, blocks = (self.rx_antennas, self.tx_antennas), uses // self._block
+        if self.fading is None:
+            return np.ones((*antennas, uses), np.complex64)
+        if not (self.doppler_per_symbol or self._correlated):
+            gains = self.fading.draw((*antennas, blocks), rng)
+        else:
+            assert isinstance(self.fading, Rician)
+            if self.doppler_per_symbol:
+                traces = jakes(
+                    self._gains * blocks, self._block, self.doppler_per_symbol, rng, ergodic=False
+                )
+                scatter = traces.reshape(*antennas, uses)
+            else:
+                scatter = Rician().draw((*antennas, blocks), rng)
+            gains = correlate_antennas(scatter, rx=self.rx_correlation, tx=self.tx_correlation)
+            if self.fading.k:
+                gains = (gains + math.sqrt(self.fading.k)) * (1 + self.fading.k) ** -0.5
+        return gains if gains.shape[-1] == uses else gains.repeat(self._block, axis=-1)
+
+    def _transmit(self, labels: Labels) -> Samples:
+        """What each antenna sends, as a matched filter sees it. Gains hold over a pulse."""
+        signal, power = self.modem.map(labels), 1.0
+        if self.detector == "alamouti":
+            signal, power = mimo.alamouti_encode(signal[0]), 0.5
+        if self.pulse:
+            signal, power = self.pulse.shape(signal), power / self.pulse.samples_per_symbol
+        if self.amplifier:
+            signal = self.amplifier.amplify(signal, mean_power=power)
+        return self.pulse.match(signal) if self.pulse else signal
+
+    def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        modem, noise = self.modem, self.noise_variance
+        use_bits = self._streams * modem.bits_per_symbol
+        uses = whole_trials(self._uses * use_bits, bits) // use_bits
+        if self._is_plain:
+            sent, decided = np.empty((2, uses), np.uint8)
+            stream, deviation = new_stream(rng), math.sqrt(noise)
+            _through_awgn(stream, modem.points, deviation, *modem.slicer, sent, decided)
+        else:
+            sent, channel = (
+                modem.random_labels((self._streams, uses), rng),
+                self._channel(uses, rng),
+            )
+            received = apply_channel(channel, self._transmit(sent))
+            received = add_awgn(received, noise, rng, overwrite=True)
+            decided = detect(self.detector, channel, received, noise, modem)
+        sent, decided = (
+            x.reshape(self._streams, -1, self._uses).swapaxes(0, 1) for x in (sent, decided)
+        )
+        burst = use_bits * self._block
+        return {ONLY_USER: count_errors(sent, decided, modem.bits_per_symbol, bits, burst)}
+
+    def theory(self) -> dict[str, float]:
+        """Known for one stream, and for "zf" in Rayleigh fading, with nothing else amiss."""
+        snr, branches, best_of = 1 / self.noise_variance, self.rx_antennas, 1
+        if self._correlated or self.amplifier:
+            return {}
+        if self.detector == "alamouti":
+            if self.doppler_per_symbol:
+                return {}
+            snr, branches = snr / 2, 2 * branches
+        elif self.detector == "selection":
+            branches, best_of = 1, branches
+        elif self.tx_antennas > 1:
+            if self.detector != "zf" or self.fading != Rician(0):
+                return {}
+            branches -= self.tx_antennas - 1
+        rate = partial(awgn_ber, self.modem)
+        return {
+            ONLY_USER: average_over_fading(
+                rate, snr, self.fading, combined=branches, best_of=best_of
+            )
+        }

@@ -1,0 +1,91 @@
+"""Runs a link until its error rate is known well enough."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+
+from link.kernels import require_count, require_positive
+from link.simulation.counts import Counts, ErrorRate
+
+Rates = dict[str, ErrorRate]
+# The one user of a link that has no others.
+ONLY_USER = "all"
+_BATCHES_IN_A_JOB = 8
+_MOST_JOBS_IN_A_ROUND = 64
+
+
+class Link(Protocol):
+    """A transmitter, a channel and a receiver at one operating point."""
+
+    @property
+    def batch_bits(self) -> int:
+        """How many bits for each user make a batch that is efficient and small in memory."""
+        ...
+
+    def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        """Each user's errors in exactly `bits` bits."""
+        ...
+
+    def theory(self) -> dict[str, float]:
+        """The exact error rate of each user for whom one is known."""
+        ...
+
+
+def whole_trials(trial_bits: int, wanted_bits: int) -> int:
+    """The bits in the fewest trials that hold `wanted_bits`."""
+    return -(-wanted_bits // trial_bits) * trial_bits
+
+
+def _add(rates: Rates, more: Rates | dict[str, Counts]) -> Rates:
+    return {user: rates.get(user, ErrorRate()) + counts for user, counts in more.items()}
+
+
+def _run_job(link: Link, seed: list[int], total_bits: int, job: int) -> Rates:
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[job]))
+    size, rates = link.batch_bits, Rates()
+    first = job * _BATCHES_IN_A_JOB * size
+    for start in range(first, min(first + _BATCHES_IN_A_JOB * size, total_bits), size):
+        rates = _add(rates, link.run(min(size, total_bits - start), rng))
+    return rates
+
+
+def simulate(
+    link: Link,
+    rng: np.random.Generator,
+    *,
+    bits: int | None = None,
+    precision: float = 0.1,
+    confidence: float = 0.95,
+    max_bits: int = 10**9,
+    map: Callable[[Callable[[int], Rates], range], Iterable[Rates]] = map,
+    progress: Callable[[Rates], None] | None = None,
+) -> Rates:
+    """Each user's error rate, from exactly `bits` bits or else to the `precision` asked.
+
+    Without `bits` it stops once every user's interval at `confidence` lies within `precision` of the
+    rate, relatively, or at `max_bits`. `map` may be a pool's, of threads or processes: jobs have their
+    own seeds and go out in rounds of fixed sizes, so the result is the same. `progress` gets the
+    totals after each round.
+    """
+    total_bits = max_bits if bits is None else bits
+    require_count(10**18, bits=total_bits)
+    require_positive(precision=precision)
+    run_job = partial(_run_job, link, rng.integers(2**63, size=2).tolist(), total_bits)
+    jobs = range(-(-total_bits // (_BATCHES_IN_A_JOB * link.batch_bits)))
+    rates, done = Rates(), 0
+
+    def is_precise(rate: ErrorRate) -> bool:
+        return all(abs(end - rate.ber) <= precision * rate.ber for end in rate.interval(confidence))
+
+    while done < len(jobs):
+        size = _MOST_JOBS_IN_A_ROUND if bits else min(max(2, done // 4 * 2), _MOST_JOBS_IN_A_ROUND)
+        for result in map(run_job, jobs[done : done + size]):
+            rates = _add(rates, result)
+        done += size
+        if progress:
+            progress(rates)
+        if bits is None and all(is_precise(rate) for rate in rates.values()):
+            break
+    return rates

@@ -1,0 +1,1 @@
+"""What is sent: constellations, pulses, OFDM and superposition."""

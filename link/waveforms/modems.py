@@ -1,0 +1,190 @@
+"""Gray-labelled constellations of unit mean energy.
+
+A label is a symbol's bits as one integer, first bit highest. Square QAM is labelled as in 3GPP
+TS 38.211, 5.1: bits alternate between the axes, signs first. 8-QAM is the 4 × 2 rectangle by the
+same rule, BPSK is ±1, and 8PSK lies at odd multiples of π/8.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from link.kernels import (
+    Labels,
+    Samples,
+    Singles,
+    as_samples,
+    kernel,
+    require_choice,
+    require_positive,
+)
+from link.noise import fill_labels, new_stream
+
+MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3, "8qam": 3, "16qam": 4, "64qam": 6, "256qam": 8}
+_LLR_CHUNK = 8192
+
+
+@kernel
+def map_labels(labels: Labels, points: Samples, symbols: Samples) -> None:
+    """Look up a flat array of labels."""
+    source, target = points.view(np.uint64), symbols.view(np.uint64)
+    for i in range(labels.size):
+        target[i] = source[labels[i]]
+
+
+@kernel
+def slice_symbols(symbols: Samples, folds: Singles, bits: int, psk: bool, labels: Labels) -> None:
+    """Label the nearest points. Each bit is a sign, after folding its axis about a threshold."""
+    i1, q1, i2, q2, i3, q3 = folds[0], folds[1], folds[2], folds[3], folds[4], folds[5]
+    spare = np.uint32((8 - bits) & 7)
+    for n in range(symbols.size):
+        x0, y0 = symbols[n].real, symbols[n].imag
+        x1 = abs(x0) - abs(y0) if psk else i1 - abs(x0)
+        y1 = q1 - abs(y0)
+        x2, y2 = i2 - abs(x1), q2 - abs(y1)
+        high = 128 * (x0 < 0) | 64 * (y0 < 0) | 32 * (x1 < 0) | 16 * (y1 < 0)
+        low = 8 * (x2 < 0) | 4 * (y2 < 0) | 2 * (i3 < abs(x2)) | 1 * (q3 < abs(y2))
+        labels[n] = np.uint8(high | low) >> spare
+
+
+def _pam_levels(bits: int) -> NDArray[np.float64]:
+    """The odd integers of one axis, by Gray label."""
+    levels = np.zeros(1)
+    for bit in range(bits):
+        levels = np.concatenate([2**bit - levels, levels - 2**bit])
+    return levels
+
+
+def bit_llrs(metrics: NDArray[np.floating], *, max_log: bool = False) -> NDArray[np.floating]:
+    """LLRs, shape (bits, n), from each label's negative log-likelihood, shape (2**bits, n)."""
+    llrs = np.empty((len(metrics).bit_length() - 1, metrics.shape[1]), metrics.dtype)
+    for bit, llr in enumerate(llrs):
+        halves = metrics.reshape(2**bit, 2, -1, len(llr))
+        least = halves.min(axis=(0, 2))
+        if not max_log and len(metrics) > 2:
+            # The floor keeps exp away from denormal numbers, which are slow and add nothing.
+            least -= np.log(np.exp(np.maximum(least[:, None] - halves, -60)).sum(axis=(0, 2)))
+        llr[:] = least[1] - least[0]
+    return llrs
+
+
+@dataclass(frozen=True)
+class Modem:
+    """One of `MODULATIONS`; letter case and punctuation are free, as in "16-QAM"."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        name = "".join(filter(str.isalnum, self.name.lower()))
+        name = "qpsk" if name == "4qam" else name
+        require_choice(MODULATIONS, modulation=name)
+        object.__setattr__(self, "name", name)
+
+    @property
+    def bits_per_symbol(self) -> int:
+        return MODULATIONS[self.name]
+
+    @cached_property
+    def axes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
+        """The real and imaginary levels, each by its own label; None for 8PSK, which has none."""
+        if self.name == "8psk":
+            return None
+        real, imag = (_pam_levels((self.bits_per_symbol + odd) // 2) for odd in (1, 0))
+        scale = np.sqrt(np.mean(real**2) + np.mean(imag**2))
+        return real / scale, imag / scale
+
+    @cached_property
+    def points(self) -> Samples:
+        """The constellation, by label."""
+        bits = self.to_bits(np.arange(2**self.bits_per_symbol)[:, None]).astype(int)
+        if self.axes is None:
+            angle = np.pi / 8 * (1 + 2 * bits[:, 2])
+            real, imag = (1 - 2 * bits[:, :2].T) * [np.cos(angle), np.sin(angle)]
+        else:
+            real, imag = (
+                levels[own @ 2 ** np.arange(own.shape[1])[::-1]]
+                for levels, own in zip(self.axes, (bits[:, ::2], bits[:, 1::2]), strict=True)
+            )
+        return as_samples(real + 1j * imag)
+
+    @cached_property
+    def slicer(self) -> tuple[Singles, int, bool]:
+        """This constellation as `slice_symbols` takes it."""
+        spans = [len(levels) * np.abs(levels).min() for levels in self.axes or np.zeros((2, 1))]
+        folds = np.outer([1 / 2, 1 / 4, 1 / 8], spans).astype(np.float32).ravel()
+        return folds, self.bits_per_symbol, self.axes is None
+
+    def to_bits(self, labels: ArrayLike) -> Labels:
+        """Labels (..., n) as bits (..., n · bits_per_symbol)."""
+        table = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+        bits = table[:, 8 - self.bits_per_symbol :].take(np.atleast_1d(labels), axis=0)
+        return bits.reshape(*bits.shape[:-2], bits.shape[-2] * self.bits_per_symbol)
+
+    def to_labels(self, bits: ArrayLike) -> Labels:
+        """Bits (..., n · bits_per_symbol) as labels (..., n)."""
+        bits, width = np.atleast_1d(bits), self.bits_per_symbol
+        if bits.shape[-1] % width:
+            raise ValueError(f"{self.name} takes bits in groups of {width}, got {bits.shape[-1]}")
+        if np.any((bits != 0) & (bits != 1)):
+            raise ValueError("bits must be 0 or 1")
+        labels = bits[..., ::width].astype(np.uint8)
+        for bit in range(1, width):
+            labels += labels + bits[..., bit::width].astype(np.uint8)
+        return labels
+
+    def random_labels(self, shape: int | tuple[int, ...], rng: np.random.Generator) -> Labels:
+        """Independent, equally likely labels."""
+        labels = np.empty(shape, np.uint8)
+        fill_labels(new_stream(rng), labels.reshape(-1), len(self.points))
+        return labels
+
+    def map(self, labels: ArrayLike) -> Samples:
+        """The points that `labels` name."""
+        labels = np.asarray(labels)
+        signed = labels.dtype.kind == "i" and labels.min(initial=0) < 0
+        if labels.dtype.kind not in "iub" or signed or labels.max(initial=0) >= len(self.points):
+            raise ValueError(f"{self.name} labels are integers from 0 to {len(self.points) - 1}")
+        symbols = np.empty(labels.shape, np.complex64)
+        map_labels(np.require(labels, np.uint8, "CW").reshape(-1), self.points, symbols.reshape(-1))
+        return symbols
+
+    def decide(self, symbols: ArrayLike) -> Labels:
+        """The labels of the points nearest to `symbols`."""
+        symbols = as_samples(symbols)
+        labels = np.empty(symbols.shape, np.uint8)
+        slice_symbols(symbols.reshape(-1), *self.slicer, labels.reshape(-1))
+        return labels
+
+    def modulate(self, bits: ArrayLike) -> Samples:
+        """Bits (..., n · bits_per_symbol) as symbols (..., n)."""
+        return self.map(self.to_labels(bits))
+
+    def demodulate(self, symbols: ArrayLike) -> Labels:
+        """Hard decisions on symbols (..., n), as bits (..., n · bits_per_symbol)."""
+        return self.to_bits(self.decide(symbols))
+
+    def llr(
+        self, symbols: ArrayLike, noise_variance: ArrayLike, *, max_log: bool = False
+    ) -> Singles:
+        """ln P(0)/P(1) for each bit that `demodulate` gives.
+
+        `noise_variance` is E|n|², one for all symbols or one for each.
+        """
+        require_positive(noise_variance=noise_variance)
+        symbols = np.atleast_1d(as_samples(symbols))
+        weights = np.broadcast_to(1 / np.asarray(noise_variance, np.float32), symbols.shape).ravel()
+        llrs = np.empty((symbols.size, self.bits_per_symbol), np.float32)
+        for start in range(0, symbols.size, _LLR_CHUNK):
+            span = slice(start, start + _LLR_CHUNK)
+            part = symbols.reshape(-1)[span]
+            if self.axes is None:
+                closeness = 2 * (self.points[:, None].conj() * part).real
+                llrs[span] = bit_llrs(-closeness * weights[span], max_log=max_log).T
+                continue
+            for axis, values in enumerate([part.real.copy(), part.imag.copy()]):
+                levels = self.axes[axis].astype(np.float32)[:, None]
+                metrics = (values - levels) ** 2 * weights[span]
+                llrs[span, axis::2] = bit_llrs(metrics, max_log=max_log).T
+        return llrs.reshape(*symbols.shape[:-1], symbols.shape[-1] * self.bits_per_symbol)

@@ -1,0 +1,154 @@
+"""OFDM frames: where data and pilots lie, and the way to and from samples."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.fft
+from numpy.typing import ArrayLike, NDArray
+
+from link.kernels import Samples, as_samples, require_count, require_positive
+
+DATA, EMPTY = -1, -2
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OfdmGrid:
+    """A frame of `symbols` by `fft_size`; subcarrier k lies at (k − fft_size // 2) · `spacing_hz`.
+
+    On each of `pilot_symbols`, antenna a sends a known QPSK pilot on every `pilot_spacing`-th used
+    subcarrier from the a-th, while the others are silent. By default the spacing is the number of
+    antennas, and a pilot has the energy that its antenna saves by silence. `guards` are the empty
+    subcarriers at the lower and upper edge. `pattern` replaces all of that by any layout: a row for
+    each symbol, holding an antenna's number for its pilot, -1 for data and -2 for nothing.
+    """
+
+    fft_size: int = 256
+    prefix: int = 30
+    symbols: int = 10
+    spacing_hz: float = 15e3
+    antennas: int = 1
+    pilot_symbols: tuple[int, ...] = (2, 7)
+    pilot_spacing: int | None = None
+    guards: tuple[int, int] = (0, 0)
+    dc_null: bool = False
+    pattern: tuple[tuple[int, ...], ...] | None = None
+
+    def __post_init__(self) -> None:
+        require_count(2**15, fft_size=self.fft_size, symbols=self.symbols)
+        require_count(2**18, elements_in_a_frame=self.fft_size * self.symbols)
+        require_count(8, antennas=self.antennas)
+        require_count(self.fft_size, least=0, prefix=self.prefix)
+        require_positive(spacing_hz=self.spacing_hz)
+        if not self.data_at.size:
+            raise ValueError("the grid leaves no room for data")
+
+    @property
+    def sample_rate_hz(self) -> float:
+        return self.fft_size * self.spacing_hz
+
+    @property
+    def symbol_s(self) -> float:
+        """The length of a symbol with its prefix."""
+        return (self.fft_size + self.prefix) / self.sample_rate_hz
+
+    @property
+    def frequencies_hz(self) -> NDArray[np.float64]:
+        return (np.arange(self.fft_size) - self.fft_size // 2) * self.spacing_hz
+
+    @property
+    def pilot_energy(self) -> float:
+        return float(self.antennas)
+
+    @cached_property
+    def layout(self) -> Indices:
+        """What each element (symbols, fft_size) holds, written as in `pattern`."""
+        shape = (self.symbols, self.fft_size)
+        if self.pattern is not None:
+            layout = np.array(self.pattern)
+            if layout.shape != shape or not np.isin(layout, range(EMPTY, self.antennas)).all():
+                raise ValueError(f"pattern must be {shape} integers from -2 to {self.antennas - 1}")
+            return layout.astype(np.intp)
+        spacing = self.antennas if self.pilot_spacing is None else self.pilot_spacing
+        require_count(2**15, least=self.antennas, pilot_spacing=spacing)
+        require_count(
+            self.fft_size, least=0, lower_guard=self.guards[0], upper_guard=self.guards[1]
+        )
+        used = np.arange(self.guards[0], self.fft_size - self.guards[1])
+        used = used[used != self.fft_size // 2] if self.dc_null else used
+        layout = np.full(shape, EMPTY, np.intp)
+        layout[:, used] = DATA
+        for symbol in self.pilot_symbols:
+            require_count(self.symbols - 1, least=0, pilot_symbols=symbol)
+            for antenna in range(self.antennas):
+                layout[symbol, used[antenna::spacing]] = antenna
+        return layout
+
+    @cached_property
+    def data_at(self) -> Indices:
+        """Where the data lie in a flattened frame."""
+        return np.flatnonzero(self.layout == DATA)
+
+    @cached_property
+    def pilots(self) -> Samples:
+        """Each antenna's frame without its data, shape (antennas, symbols · fft_size)."""
+        # Part of the frame's definition, not a draw: SFC64's raw output is fixed for all time.
+        quarter = np.random.SFC64(0).random_raw(self.layout.size) % 4
+        values = np.sqrt(self.pilot_energy) * np.exp(0.5j * np.pi * (quarter + 0.5))
+        return as_samples(values * (self.layout.ravel() == np.arange(self.antennas)[:, None]))
+
+    @cached_property
+    def _sources(self) -> tuple[Samples, Indices]:
+        """What follows the data in `fill`'s list, and each element's place in that list."""
+        others = np.flatnonzero(self.layout != DATA)
+        return self.pilots[:, others], np.argsort(np.concatenate([self.data_at, others]))
+
+    def fill(self, data: ArrayLike) -> Samples:
+        """Data symbols (..., antennas, len(data_at)) as frames (..., antennas, symbols, fft_size)."""
+        data, (rest, places) = as_samples(data), self._sources
+        if data.shape[-2:] != (self.antennas, self.data_at.size):
+            raise ValueError(
+                f"data must be (..., {self.antennas}, {self.data_at.size}), got {data.shape}"
+            )
+        listed = np.concatenate([data, np.broadcast_to(rest, data.shape[:-2] + rest.shape)], -1)
+        return listed.take(places, -1, mode="wrap").reshape(data.shape[:-1] + self.layout.shape)
+
+    def flatten(self, frames: ArrayLike) -> Samples:
+        """Frames (..., symbols, fft_size) with those two axes as one."""
+        frames = as_samples(frames)
+        if frames.shape[-2:] != self.layout.shape:
+            raise ValueError(f"frames must end in shape {self.layout.shape}, got {frames.shape}")
+        return frames.reshape(*frames.shape[:-2], self.layout.size)
+
+    def data(self, frames: ArrayLike) -> Samples:
+        """The data elements (..., len(data_at)) of frames (..., symbols, fft_size)."""
+        return self.flatten(frames).take(self.data_at, -1, mode="wrap")
+
+    def modulate(self, frames: ArrayLike) -> Samples:
+        """Any number of symbols (..., m, fft_size) as samples: a unitary IFFT, then the prefix."""
+        frames = as_samples(frames)
+        if frames.ndim < 2 or frames.shape[-1] != self.fft_size:
+            raise ValueError(f"frames must be (..., symbols, {self.fft_size}), got {frames.shape}")
+        bodies = scipy.fft.ifft(scipy.fft.ifftshift(frames, -1), norm="ortho", overwrite_x=True)
+        whole = np.concatenate([bodies[..., self.fft_size - self.prefix :], bodies], -1)
+        return whole.reshape(*frames.shape[:-2], -1)
+
+    def windows(self, samples: Samples) -> Samples:
+        """The samples (..., m, fft_size) that follow each whole symbol's prefix."""
+        length = self.fft_size + self.prefix
+        whole = samples[..., : samples.shape[-1] // length * length]
+        return whole.reshape(*samples.shape[:-1], -1, length)[..., self.prefix :]
+
+    def demodulate(self, samples: ArrayLike, delay: int = 0) -> Samples:
+        """The whole symbols (..., m, fft_size) in `samples`, less the phase ramp of a known `delay`."""
+        spectra = scipy.fft.fft(self.windows(np.asarray(samples, np.complex64)), norm="ortho")
+        spectra = scipy.fft.fftshift(spectra, -1)
+        if delay:
+            spectra *= self.lag_response([-delay])[0]
+        return spectra
+
+    def lag_response(self, lags: ArrayLike) -> Samples:
+        """The gain (lags, fft_size) on each subcarrier of a delay by each of `lags` samples."""
+        turns = np.outer(np.asarray(lags), self.frequencies_hz / self.sample_rate_hz)
+        return as_samples(np.exp(-2j * np.pi * turns))
