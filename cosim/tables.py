@@ -47,8 +47,9 @@ class Column:
 
     def unit_of(self, header: str) -> str | None:
         """The unit in which `header` gives this quantity, if it does."""
-        found = re.fullmatch(f"(?:{self.stems})(?:in)??({'|'.join(self.units)})", _squeeze(header))
-        return found[1] if found else None
+        pattern = f"(?:{self.stems})(?:in)?(?P<unit>{'|'.join(self.units)})"
+        found = re.fullmatch(pattern, _squeeze(header))
+        return found["unit"] if found else None
 
     def has_stem(self, header: str) -> bool:
         """Whether `header` names this quantity with no unit, or with any at all in brackets."""

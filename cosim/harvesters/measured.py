@@ -10,7 +10,7 @@ import pandas as pd
 from cosim import tables
 from cosim.curve import HarvestCurve
 from cosim.tables import Column
-from link.units import w_to_dbm
+from link.units import dbm_to_w, w_to_dbm
 
 COLUMNS = (
     Column(
@@ -176,7 +176,7 @@ def measured_curve(
     aligned = _align(curves).dropna()
     if len(aligned) < 2:
         raise ValueError(f"{path} needs at least two input powers at this frequency and load")
-    input_w = 1e-3 * 10 ** (aligned.index.to_numpy() / 10)
+    input_w = dbm_to_w(aligned.index)
     pce = aligned.to_numpy() @ np.array([weight for _, weight in parts])
     return MeasuredCurve(
         input_w=input_w,

@@ -22,10 +22,10 @@ def exposure(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) ->
     input_w = dbm_to_w(input_dbm)
     overstress, below, above = np.zeros((3, *input_w.shape))
     for index, edge_w in enumerate(harvester.overstress_edges_w()):
-        overstress += (-1) ** index * (1 - link.relay_gain.cdf(edge_w / input_w))
+        overstress += (-1) ** index * link.relay_gain.survival(edge_w / input_w)
     if harvester.breaks_w.size:
         below = link.relay_gain.cdf(harvester.breaks_w[0] / input_w)
-        above = 1 - link.relay_gain.cdf(harvester.breaks_w[-1] / input_w)
+        above = link.relay_gain.survival(harvester.breaks_w[-1] / input_w)
     return {
         "overstress_probability": np.clip(overstress, 0, 1),
         "below_curve_probability": below,

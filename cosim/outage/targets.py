@@ -12,12 +12,12 @@ from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.outage.curves import outage_at
 from link.outage.relay import RelayLink, User
-from link.units import to_db, w_to_dbm
+from link.units import dbm_to_w, to_db, w_to_dbm
 
 HIGHEST_SEARCHED_DBM = 40.0
 _SCAN_STEP_DB = 1.0
 _TOLERANCE_DB = 1e-4
-_NO_FLOOR_BELOW = 1e-30
+_NO_FLOOR_BELOW = 1e-80
 # A search uses a simulated curve only while fading leaves it in under this share of blocks.
 _BEYOND_CURVE = 1e-6
 
@@ -83,7 +83,8 @@ class OutageSearch:
         Either is NaN if the search does not come to it.
         """
         grid, outage = self._scan
-        edges = [self._root(grid[i], grid[i + 1], target) for i in _changes(outage <= target)[:2]]
+        crossings = np.flatnonzero(np.diff(outage <= target))
+        edges = [self._root(grid[i], grid[i + 1], target) for i in crossings[:2]]
         first, last, *_ = *edges, math.nan, math.nan
         return first, last
 
@@ -107,17 +108,12 @@ class OutageSearch:
             return Floor(cause="starved", outage=least, input_dbm=where_dbm)
         if outage[-1] > 1.01 * least:
             return Floor(cause="falls", outage=least, input_dbm=where_dbm)
+        half_w, full_w = self.harvester.model.dc_power_w(dbm_to_w(grid[-1] - np.array([3, 0])))
+        if full_w < 1.01 * half_w:  # Only the second hop's fading is left in the limit.
+            least = min(least, float(self.link.second_hop_outage(self.user, full_w)))
         # Even one Rayleigh antenna halves outage every 3 dB or so while the harvest keeps growing.
-        if np.interp(grid[-1] - 3, grid, outage) < 1.2 * least and self._levels_off():
-            return Floor(cause="saturates", outage=least, input_dbm=where_dbm)
-        return None
-
-    def _levels_off(self) -> bool:
-        top_w = 1e-3 * 10 ** (self.highest_dbm / 10)
-        half_w, full_w = self.harvester.model.dc_power_w([top_w / 2, top_w])
-        return bool(full_w < 1.4 * half_w)
-
-
-def _changes(flags: np.ndarray) -> np.ndarray:
-    """Each index after which `flags` changes."""
-    return np.flatnonzero(np.diff(flags))
+        elif full_w > 1.4 * half_w or np.interp(grid[-1] - 3, grid, outage) > 1.2 * least:
+            return None
+        if least < _NO_FLOOR_BELOW:
+            return None
+        return Floor(cause="saturates", outage=least, input_dbm=where_dbm)

@@ -46,6 +46,10 @@ class _EvenCurve:
         return value
 
 
+def _log(gain: ArrayLike) -> Array:
+    return np.log(np.minimum(np.maximum(gain, 1e-300), 1e300))
+
+
 @dataclass(frozen=True)
 class GainLaw:
     """The distribution of a power gain g, as functions of ln g."""
@@ -69,12 +73,14 @@ class GainLaw:
         grid = lowest + step * np.arange(np.ceil((highest - lowest) / step) + 1)
         at_grid = log_density(grid)
         inside = log_density(grid[:-1, None] + step * (1 + _GAUSS_NODES) / 2)
-        below = np.exp(at_grid[0]) * step / (at_grid[1] - at_grid[0])
-        # Summed upwards from the deepest fade, so that a small probability keeps its digits.
-        cdf = np.cumsum(np.append(below, np.exp(inside) @ _GAUSS_WEIGHTS * step / 2))
+        cells = np.exp(inside) @ _GAUSS_WEIGHTS * step / 2
+        below, above = np.exp(at_grid[[0, -1]]) * step / (at_grid[[1, -2]] - at_grid[[0, -1]])
+        # Each tail is summed from its own end, so that a small probability keeps its digits.
+        lower = np.cumsum(np.append(below, cells))
+        upper = np.cumsum(np.append(above, cells[::-1]))[::-1]
         return cls(
-            _EvenCurve(lowest, step, at_grid - np.log(cdf[-1])),
-            _EvenCurve(lowest, step, np.log(cdf / cdf[-1])),
+            _EvenCurve(lowest, step, at_grid - np.log(lower[-1])),
+            _EvenCurve(lowest, step, -np.log1p(upper / lower)),
             spread,
         )
 
@@ -90,9 +96,13 @@ class GainLaw:
 
     def cdf(self, gain: ArrayLike) -> Array:
         """The probability of a gain below `gain`, which may be zero or infinite."""
-        gain = np.asarray(gain, dtype=float)
-        log_gain = np.log(np.minimum(np.maximum(gain, 1e-300), 1e300))
-        return np.exp(np.minimum(self.log_cdf(log_gain), 0)) * (gain > 0)
+        return np.exp(np.minimum(self.log_cdf(_log(gain)), 0)) * np.greater(gain, 0)
+
+    def survival(self, gain: ArrayLike) -> Array:
+        """The probability of a gain above `gain`: `1 - cdf`, without its loss of digits."""
+        log_survival = np.log(-np.expm1(self.log_cdf.samples))
+        curve = _EvenCurve(self.log_cdf.start, self.log_cdf.step, log_survival)
+        return np.exp(np.minimum(curve(_log(gain)), 0))
 
     def quantile(self, probability: float) -> float:
         """The gain whose `cdf` is `probability`, to a fraction of the table's step."""

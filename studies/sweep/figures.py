@@ -15,6 +15,7 @@ from link.units import dbm_to_w, w_to_dbm
 from studies.frame.figures import new_figure
 
 LOWEST_OUTAGE = 1e-6
+FEWEST_FAILURES = 3
 _OWN: dict[str, Any] = {"color": "C0", "linewidth": 1.7, "zorder": 3}
 _SIMPLE: dict[str, dict[str, Any]] = {
     "linear": {"color": "C1", "linestyle": "--", "label": "Linear at peak efficiency"},
@@ -68,7 +69,7 @@ def harvester_figure(analysis: SweepAnalysis) -> Figure:
         draw(input_dbm, model.model.dc_power_w(input_w), **_SIMPLE[name])
     sample_dbm = w_to_dbm(harvester.breaks_w)
     if analysis.scenario.harvester.model == "table":
-        dots = {"linestyle": "", "marker": "o", "markersize": 2.2, "color": "k", "zorder": 4}
+        dots = {"linestyle": "", "marker": "o", "markersize": 1.5, "color": "k", "zorder": 4}
         draw(sample_dbm, harvester.samples["output_w"], label="Measured", **dots)
     elif harvester.samples and analysis.scenario.harvester.converter is not None:
         alone = {"color": "0.35", "linestyle": ":", "linewidth": 1}
@@ -110,7 +111,7 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
             outage = outage_at(link, model, user, input_dbm)
             axes.plot(input_dbm, np.maximum(outage, 1e-99), **_SIMPLE[name])
         if len(check := analysis.monte_carlo):
-            seen = check[(check.user == user) & (check.failures > 0)]
+            seen = check[(check.user == user) & (check.failures >= FEWEST_FAILURES)]
             bars = [seen.outage - seen.outage_low, seen.outage_high - seen.outage]
             dots: dict[str, Any] = {"fmt": "o", "color": "k", "markerfacecolor": "w", "zorder": 4}
             dots |= {"markersize": 3.2, "markeredgewidth": 0.7, "elinewidth": 0.7, "capsize": 1.5}
@@ -122,7 +123,7 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
         _shade(axes, fine_dbm, outside > NOTABLE_SHARE, f"Extrapolated {share}", grey)
         axes.set(title=f"{user.capitalize()} user", xlabel="Mean input power (dBm)")
         axes.set(xlim=input_dbm[[0, -1]], ylim=(lowest, 1.5))
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 4, 5, 10]))
         axes.yaxis.set_minor_locator(ticker.NullLocator())
     panels[0].set_ylabel("Outage probability")
     _legend(figure, panels)

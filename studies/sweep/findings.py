@@ -8,7 +8,7 @@ import numpy as np
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
 from cosim.outage.analysis import FALSE_ALARM_RATE, NOTABLE_SHARE, SweepAnalysis
 from link.outage.relay import User
-from link.units import to_db, w_to_dbm
+from link.units import dbm_to_w, to_db, w_to_dbm
 from studies.frame.report import quantity
 
 
@@ -94,8 +94,7 @@ def _floor(analysis: SweepAnalysis, user: User) -> str | None:
             f"{to_db(link.far.sinr_threshold):.1f} dB. Raise relay.far_power_share or lower the "
             "rate."
         )
-    top_w = 1e-3 * 10 ** (analysis.searched_to_dbm / 10)
-    input_w = harvester.breaks_w if harvester.samples else np.array([top_w])
+    input_w = harvester.breaks_w if harvester.samples else dbm_to_w([analysis.searched_to_dbm])
     output_w = harvester.model.dc_power_w(input_w)
     most = quantity(output_w.max(), "W")
     if floor.cause == "starved":

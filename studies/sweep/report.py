@@ -12,7 +12,7 @@ from link.units import dbm_to_w, w_to_dbm
 from studies.frame.report import Report, Table, quantity
 from studies.frame.run import Run
 from studies.sweep import findings
-from studies.sweep.figures import harvester_figure, outage_figure
+from studies.sweep.figures import FEWEST_FAILURES, harvester_figure, outage_figure
 
 
 def _harvester_table(analysis: SweepAnalysis) -> pd.DataFrame:
@@ -35,11 +35,11 @@ def _needs_table(analysis: SweepAnalysis) -> Table:
     }
     formats = {"Input (dBm)": ".2f", "Range (m)": ".1f"}
     for name in analysis.simple_models:
-        header = f"{name.capitalize()} error (dB)"
+        header = f"{name.capitalize()} off (dB)"
         columns[header], formats[header] = by_model[name].error_db, "+.2f"
     caption = "The mean input power that each outage needs; a dash where none gives it."
     if analysis.simple_models:
-        caption += " A model with a negative error promises too much."
+        caption += " A model that is off by a negative figure promises too much."
     return Table(pd.DataFrame(columns), caption, formats)
 
 
@@ -89,7 +89,9 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
     report.section("Findings", [*findings.needs(analysis), *verdicts], needs)
     caption = "Outage against the mean RF power available at each relay antenna."
     if check:
-        caption += " Circles are the Monte Carlo's, wherever it saw a failure."
+        caption += (
+            f" Circles are the Monte Carlo's, where it saw {FEWEST_FAILURES} failures or more."
+        )
     report.section(
         "Outage",
         run.figure("outage", outage_figure(analysis), caption),
