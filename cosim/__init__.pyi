@@ -1,3 +1,7 @@
+from .circuits.current_surface import Surface as Surface
+from .circuits.current_surface import surface as surface
+from .circuits.rectifier import Rectifier as Rectifier
+from .circuits.sweeps import harvest as harvest
 from .curve import HarvestCurve as HarvestCurve
 from .harvesters.build import ScenarioHarvester as ScenarioHarvester
 from .harvesters.build import build_harvester as build_harvester

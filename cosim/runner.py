@@ -38,16 +38,18 @@ class Runner:
         Threads suffice: the work is in ngspice's processes or in numba, free of the GIL.
         """
         import joblib
+        import threadpoolctl
 
         jobs = max(1, min(self.jobs or joblib.cpu_count(), len(items)))
         parallel = joblib.Parallel(jobs, prefer="threads", return_as="generator")
         results = []
         if stage:
             self.report(stage, 0, len(items))
-        for result in parallel(joblib.delayed(function)(item) for item in items):
-            results.append(result)
-            if stage:
-                self.report(stage, len(results), len(items))
+        with threadpoolctl.threadpool_limits(1):  # Threads in BLAS would change the rounding.
+            for result in parallel(joblib.delayed(function)(item) for item in items):
+                results.append(result)
+                if stage:
+                    self.report(stage, len(results), len(items))
         return results
 
     def remember(self, key: str, compute: Callable[[], Arrays]) -> Arrays:

@@ -1,23 +1,102 @@
 """The rectifiers that ship with the product, and loading a circuit by name or by path."""
 
 import difflib
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from netlists.circuit import Circuit
 from netlists.loader.deck import Deck, read_deck
+from netlists.loader.syntax import number
+from netlists.sizing import LOAD, Size, literal_values
 
-_FOLDER = Path(__file__).parent / "circuits"
-BUILT_IN = ("tg-dickson", "doubler")
+FOLDER = Path(__file__).parent / "circuits"
+DESIGN_INPUT_W = 10**-4.2
+"""-12 dBm, at which the built-ins are matched."""
+MOST_STAGES = 8
+_PARTS = {"sms7630": 7630.0, "hsms285x": 2850.0, "hsms282x": 2820.0}
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    """A deck in `circuits/`, and which of its parameters a design may choose."""
+
+    file: str
+    match: tuple[str, ...] = ("l_match", "c_match", "c_in")
+    widths: tuple[str, ...] = ()
+    preset: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def path(self) -> Path:
+        return FOLDER / f"{self.file}.cir"
+
+    @property
+    def load_ohm(self) -> float:
+        """The load that the file's values were chosen for."""
+        return number(self.path.read_text("utf-8").partition("r_load=")[2].split()[0])
+
+    def at_frequency(self, deck: Deck, frequency_hz: float) -> dict[str, float]:
+        """The parameters that follow the frequency by rule: capacitors grow as it falls."""
+        own = literal_values(deck)
+        growth = max(1.0, own["frequency"] / frequency_hz)
+        storage = {name: own[name] * growth for name in ("c_pump", "c_out") if name in own}
+        return {"frequency": frequency_hz, **storage, **self.preset}
+
+    def sizes(self, deck: Deck, frequency_hz: float) -> dict[str, Size]:
+        """The match, the widths and the load, starting from the file's values scaled in frequency."""
+        own = literal_values(deck)
+        omega, scale = 2 * math.pi * frequency_hz, own["frequency"] / frequency_hz
+        sizes = {LOAD: Size(self.load_ohm, 50, 1e8)}
+        for name in self.match:
+            if name.startswith("l"):
+                sizes[name] = Size(own[name] * scale, 1 / omega, 2e4 / omega)
+            else:
+                knee_ohm = 50 if name == "c_in" else 2000
+                sizes[name] = Size(own[name] * scale, 0, 1 / omega, knee=1 / (omega * knee_ohm))
+        return sizes | {name: Size(own[name], 1e-6, 2e-3) for name in self.widths}
+
+
+_SCHOTTKY = {
+    "half-wave": BuiltIn("half-wave", ("l_match", "c_match")),
+    "doubler": BuiltIn("doubler"),
+    "greinacher": BuiltIn("greinacher"),
+}
+BUILT_IN = {
+    "tg-dickson": BuiltIn("tg-dickson", widths=("w_n", "w_p")),
+    "dickson": BuiltIn("dickson", widths=("w_n",)),
+    "cross-coupled": BuiltIn("cross-coupled", ("l_match", "c_match", "c_other"), ("w_n", "w_p")),
+    **_SCHOTTKY,
+    **{
+        f"{name}-{part}": BuiltIn(entry.file, entry.match, preset={"part": code})
+        for name, entry in _SCHOTTKY.items()
+        for part, code in _PARTS.items()
+    },
+}
+
+
+def built_in(source: str | Path) -> BuiltIn | None:
+    """The built-in of that name. A `Path` is always a file."""
+    return BUILT_IN.get(source.lower()) if isinstance(source, str) else None
+
+
+def check_choices(parameters: Mapping[str, float]) -> None:
+    """Refuse values that a built-in's deck would read as something else."""
+    for name, allowed in [("stages", range(1, MOST_STAGES + 1)), ("part", _PARTS.values())]:
+        if name in parameters and parameters[name] not in allowed:
+            choices = ", ".join(f"{value:g}" for value in allowed)
+            raise ValueError(f"{name} must be one of {choices}, got {parameters[name]:g}")
+    for name, value in parameters.items():
+        if value < 0 or (value == 0 and not name.startswith("c_")):
+            raise ValueError(f"{name} must be positive, got {value:g}")
 
 
 def load_deck(
     source: str | Path, *, subckt: str | None = None, ports: Sequence[str] | None = None
 ) -> Deck:
     """The deck of a built-in, or of a SPICE file. See `read_deck` for `subckt` and `ports`."""
-    if isinstance(source, str) and source.lower() in BUILT_IN:
-        return read_deck(_FOLDER / f"{source.lower()}.cir", subckt=subckt, ports=ports)
-    path = Path(source)
+    entry = built_in(source)
+    path = entry.path if entry else Path(source)
     if not path.suffix and not path.exists():
         close = difflib.get_close_matches(path.name.lower(), BUILT_IN, 1)
         hint = f"did you mean {close[0]}?" if close else f"the built-ins are {', '.join(BUILT_IN)}"
@@ -32,5 +111,12 @@ def load_circuit(
     ports: Sequence[str] | None = None,
     parameters: Mapping[str, float] | None = None,
 ) -> Circuit:
-    """The flat circuit of a built-in or a SPICE file, with `parameters` in place of its own."""
+    """The flat circuit of a file or a built-in, as written but for `parameters`.
+
+    `cosim.Rectifier` also matches a built-in for the frequency in use.
+    """
+    parameters = {name.lower(): value for name, value in (parameters or {}).items()}
+    if entry := built_in(source):
+        parameters = {**entry.preset, **parameters}
+        check_choices(parameters)
     return load_deck(source, subckt=subckt, ports=ports).circuit(parameters)

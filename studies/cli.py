@@ -12,6 +12,8 @@ import typer
 # Those modules import heavy libraries inside the function, so that `--help` answers at once.
 COMMANDS = (
     "sweep",
+    "harvest",
+    "surface",
     "doctor",
 )
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-import netlists
 from cosim.curve import HarvestCurve
 from cosim.harvesters.formulas import Array, Harvester, LinearHarvester, LogisticHarvester
 from cosim.runner import Runner
@@ -92,11 +91,11 @@ def _samples(curve: HarvestCurve) -> dict[str, np.ndarray]:
 
 def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
     from cosim.chain import Chain, characterise
+    from cosim.circuits.rectifier import Rectifier
 
     keys = scenario.harvester
-    circuit = netlists.load_circuit(
-        keys.circuit, subckt=keys.subckt, ports=keys.ports, parameters=keys.parameters or None
-    )
+    rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=runner)
+    circuit = rectifier.circuit(scenario.frequency_hz, keys.parameters)
     chain = Chain(
         circuit=circuit,
         frequency_hz=scenario.frequency_hz,
@@ -115,7 +114,7 @@ def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
     reach_dbm = 10 * math.ceil((max(scenario.sweep.input_dbm) + _FADING_REACH_DB) / 10)
     curve = characterise(chain, float(dbm_to_w(np.clip(reach_dbm, *_SIMULATED_LIMITS_DBM))), runner)
     return ScenarioHarvester(
-        name=circuit.name,
+        name=rectifier.name,
         model=curve,
         samples=_samples(curve),
         settings=dict(curve.settings),

@@ -69,7 +69,9 @@ def _covered(element: Element, model: Model) -> bool:
     if element.kind != "m" or model.kind not in ("nmos", "pmos") or len(element.nodes) != 4:
         return False
     level = round(number(values.get("level", "1")))
-    has_memory = any(number(given.get("trnqsmod", "0")) for given in (values, split_assignments(element.rest)[1]))
+    has_memory = any(
+        number(given.get("trnqsmod", "0")) for given in (values, split_assignments(element.rest)[1])
+    )
     return not has_memory and (level in _CHARGE_LEVELS or (level <= 3 and "tox" not in values))
 
 
@@ -95,9 +97,15 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
         names = {reference: "0"} | {node: f"t{i}" for i, node in enumerate(terminals)}
         head, values = split_assignments(element.rest)
         count = number(values.pop("m", "1"))
-        alone = Element(element.kind + "1", tuple(names[n] for n in element.nodes), join_assignments(head, values))
+        alone = Element(
+            element.kind + "1",
+            tuple(names[n] for n in element.nodes),
+            join_assignments(head, values),
+        )
         polarity = -1 if models[0].kind == "pmos" else 1
-        device = Device(element=alone, models=tuple(models), options=circuit.options, polarity=polarity)
+        device = Device(
+            element=alone, models=tuple(models), options=circuit.options, polarity=polarity
+        )
         placements.append(Placement(device, reference, tuple(terminals), count))
     if not placements:
         raise NotApplicableError(f"{circuit.name} has no diode or transistor for harmonic balance")

@@ -57,7 +57,9 @@ def look_up(
             shear = min(volts[d, 0, t], 0.0)
             for axis in range(terminals):
                 x = volts[d, axis, t] - (shear if axis else 0.0)
-                first[axis], beyond[axis] = _basis(knots[axis], coefficients.shape[axis], x, basis[axis])
+                first[axis], beyond[axis] = _basis(
+                    knots[axis], coefficients.shape[axis], x, basis[axis]
+                )
                 outside |= beyond[axis] != 0.0
             for o in range(outputs):
                 value = slope0 = slope1 = slope2 = 0.0
@@ -109,7 +111,10 @@ def jacobian(z_ohm: np.ndarray, spectra: np.ndarray, omega: float, harmonics: in
                     of_real, of_imaginary = (near + far, 1j * (near - far)) if l else (near, 0j)
                     for a in range(ports):
                         row = a * width + 2 * k
-                        by_real, by_imaginary = z_ohm[k, a, b] * of_real, z_ohm[k, a, b] * of_imaginary
+                        by_real, by_imaginary = (
+                            z_ohm[k, a, b] * of_real,
+                            z_ohm[k, a, b] * of_imaginary,
+                        )
                         matrix[column, row] += by_real.real
                         matrix[column, row + 1] += by_real.imag
                         matrix[column + 1, row] += by_imaginary.real

@@ -63,14 +63,18 @@ def measure_network(
 ) -> Network:
     """The network of `bench` without its load. `extra_cards` join its linear elements."""
     circuit = bench.circuit
-    passive_models = [model.card for model in circuit.models if model.kind in ("r", "res", "c", "l")]
+    passive_models = [
+        model.card for model in circuit.models if model.kind in ("r", "res", "c", "l")
+    ]
     cards = [*circuit.options, ".options rshunt=1e16", *passive_models, *extra_cards]
     cards += [*(element.card for element in split(circuit)[0]), *bench.source_cards("0 ac 0")]
     for i, (plus, minus) in enumerate([*ports, (OUT, GROUND)]):
         cards += [f"ibench_{i} {plus} {minus} 0 ac 0", f"rbench_{i} {plus} {minus} {1 / SHUNT_S}"]
     sweep = f"ac lin {harmonics + 1} 0 {harmonics * bench.frequency_hz:.17g}"
     causes = [*(f"ibench_{i}" for i in range(len(ports))), "vbench_source", f"ibench_{len(ports)}"]
-    commands = [c for name in causes for c in (f"alter {name} acmag=1", sweep, f"alter {name} acmag=0")]
+    commands = [
+        c for name in causes for c in (f"alter {name} acmag=1", sweep, f"alter {name} acmag=0")
+    ]
     _, at_rest, unexcited, *runs = session.run(cards, ["op", sweep, *commands])
 
     def effects(vectors: session.Vectors) -> np.ndarray:

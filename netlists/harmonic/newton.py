@@ -58,7 +58,9 @@ class Equations:
             table, lag = group.table, None
             devices, terminals, _ = group.voltages.shape
             volts = group.voltages @ port_v
-            values, slopes, outside = kernels.look_up(table["flow_knots"], table["flow"], volts, True)
+            values, slopes, outside = kernels.look_up(
+                table["flow_knots"], table["flow"], volts, True
+            )
             values = values.reshape(devices, 2, terminals, samples)
             if "lag" in table:
                 lag = kernels.look_up(table["lag_knots"], table["lag"], volts, False)[0]
@@ -106,7 +108,9 @@ class Inverse:
         low, width = self.coupled + 1, residual.shape[1]
         step = np.empty_like(residual)
         packed = residual[:, :low].ravel().view(float)
-        step[:, :low] = dgetrs(self._factors, self._pivots, packed)[0].view(complex).reshape(-1, low)
+        step[:, :low] = (
+            dgetrs(self._factors, self._pivots, packed)[0].view(complex).reshape(-1, low)
+        )
         if width > low:
             if len(self._alone) < width - low:
                 rates = self._equations.rates[low:width, None, None]

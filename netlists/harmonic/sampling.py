@@ -17,6 +17,7 @@ from netlists.spice import session
 
 # Far slower than a device's own RC, and fast enough for its charge to show beside its current.
 _STEP_S = 1e-7
+_VISIT_S = 3 * _STEP_S
 _LAG_FREQUENCY_HZ = 1e8
 _LARGEST_A = 10.0
 
@@ -42,9 +43,9 @@ def scan(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Currents and charges on a grid, each of shape (*axes, terminals).
 
-    One backward-Euler transient visits the points, fastest along the axis `along`, for two steps
-    each. The second gives the current, and the first exceeds it by the change of charge over the
-    step. Charges are summed outwards from the zero of that axis.
+    One backward-Euler transient visits the points, fastest along the axis `along`, for three
+    steps each. The last gives the current, and the others exceed it by the change of charge over
+    the step. Charges are summed outwards from the zero of that axis.
     """
     order = [*(i for i in range(len(axes)) if i != along), along]
     shape = [len(axes[i]) for i in order]
@@ -52,7 +53,7 @@ def scan(
     cards = [*device.cards(temperature_c), device.element.card]
     cards.append(".options method=gear maxord=1 trtol=1e9 chgtol=1 itl4=200")
     for position, axis in enumerate(order):
-        stride_s = 2 * _STEP_S * math.prod(shape[position + 1 :])
+        stride_s = _VISIT_S * math.prod(shape[position + 1 :])
         count = f"floor(time/{stride_s:.17g})"
         index = f"{count}-{shape[position]}*floor(({count}+0.5)/{shape[position]})"
         shear = "+min(v(x0),0)" if axis else ""
@@ -60,11 +61,11 @@ def scan(
         cards.append(f"bt{axis} t{axis} 0 v={device.polarity}*(v(x{axis}){shear})")
     names = [f"bt{axis}#branch" for axis in range(len(axes))]
     cards.append(f".save {' '.join(names)}")
-    end_s = 2 * _STEP_S * (points - 0.01)
+    end_s = _VISIT_S * (points - 0.01)
     found = session.analyse(cards, f"tran {_STEP_S} {end_s:.17g} 0 {_STEP_S}", ["time", *names])
     time_s = found["time"]
-    visit = (time_s / (2 * _STEP_S)).astype(int)
-    if np.bincount(visit, minlength=points).min() < 2:
+    visit = (time_s / _VISIT_S).astype(int)
+    if np.bincount(visit, minlength=points).min() < 3:
         raise session.SpiceError("ngspice skipped a point of a device's table")
     drawn_a = -device.polarity * np.array([found[name] for name in names]).T
     current_a = drawn_a[np.searchsorted(visit, np.arange(points), side="right") - 1]
@@ -96,7 +97,9 @@ def lag(
             cards.append(f"v{i}_{n} t{i}_{n} s{i} {bias_v:.17g}")
     cards += [f"vs{i} s{i} 0 0 ac 0" for i in terminals]
     sweep = f"ac lin 3 0 {_LAG_FREQUENCY_HZ}"
-    commands = [c for i in terminals for c in (f"alter vs{i} acmag=1", sweep, f"alter vs{i} acmag=0")]
+    commands = [
+        c for i in terminals for c in (f"alter vs{i} acmag=1", sweep, f"alter vs{i} acmag=0")
+    ]
     names = [f"v{i}_{n}#branch" for n in range(len(points)) for i in terminals]
     runs = session.run(cards, commands, names)[2::3]
     drawn = -np.array([[run.vectors[name] for run in runs] for name in names])

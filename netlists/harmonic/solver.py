@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,7 +24,7 @@ _HARMONIC_TOLERANCE = 1e-3
 _FEWEST_HARMONICS = 4
 _USUAL_HARMONICS = 64
 # A device's own RC is kept to first order, which holds while it is this small a phase.
-_LARGEST_LAG_RAD = 0.04
+_LARGEST_LAG_RAD = 0.005
 _SMALL_SIGNAL_V = 0.002
 
 
@@ -35,7 +35,7 @@ class _System:
 
 
 class HarmonicBalance:
-    """Solves benches, and keeps the device tables and linear networks that it met last."""
+    """The device tables and linear networks of the benches that were met last."""
 
     def __init__(self, remember: Remember = lambda _, compute: compute()) -> None:
         self._remember = remember
@@ -67,7 +67,9 @@ class HarmonicBalance:
         ports, in_ports = choose_ports(placements)
         alike = defaultdict(list)
         for place, matrix in zip(placements, in_ports, strict=True):
-            alike[place.device].append(place.device.polarity * np.array([matrix, place.count * matrix]))
+            alike[place.device].append(
+                place.device.polarity * np.array([matrix, place.count * matrix])
+            )
         groups = [
             newton.Group(self.table(device, bench.temperature_c), *np.stack(matrices, axis=1))
             for device, matrices in alike.items()
@@ -81,24 +83,9 @@ class HarmonicBalance:
     def system(self, bench: Bench, harmonics: int) -> _System:
         return self._system(replace(bench, input_w=1.0, load_ohm=1.0, load_v=0.0), harmonics)
 
-    def solve(
-        self, benches: Sequence[Bench]
-    ) -> list[OperatingPoint | ConvergenceError | NotApplicableError]:
-        """A point for each bench, or the reason why not. Each starts from the one before it."""
-        path = _Path(self)
-        results: list[OperatingPoint | ConvergenceError | NotApplicableError] = []
-        for bench in benches:
-            try:
-                with np.errstate(all="ignore"):  # A step that overflows is simply not taken.
-                    results.append(path.solve(bench))
-            except (ConvergenceError, NotApplicableError) as error:
-                results.append(error.with_traceback(None))
-                path = _Path(self)
-        return results
 
-
-class _Path:
-    """The state that one point of a sweep hands to the next."""
+class Continuation:
+    """Solves benches one after another, each from the solution before it."""
 
     def __init__(self, engine: HarmonicBalance) -> None:
         self._engine = engine
@@ -118,7 +105,9 @@ class _Path:
             system = self._engine.system(bench, self._reach)
             response, ports = system.network.loaded(bench.load_ohm).response, system.network.ports
             z_ohm = np.ascontiguousarray(-response[:, :ports, :ports])
-            self._equations = newton.Equations(system.groups, z_ohm, 2 * math.pi * bench.frequency_hz)
+            self._equations = newton.Equations(
+                system.groups, z_ohm, 2 * math.pi * bench.frequency_hz
+            )
             self._response, self._setting, self._inverse = response, setting, None
             self._trail = [last for last in self._trail[-1:] if len(last[1]) == ports]
 
@@ -147,7 +136,9 @@ class _Path:
         if earlier and earlier[0][1].shape == guess.shape:
             before_v, last_v = (amplitude for amplitude, _ in self._trail)
             if before_v < last_v < amplitude_v < last_v + 4 * (last_v - before_v):
-                guess = guess + (guess - earlier[0][1]) * ((amplitude_v - last_v) / (last_v - before_v))
+                guess = guess + (guess - earlier[0][1]) * (
+                    (amplitude_v - last_v) / (last_v - before_v)
+                )
         self._inverse = None
         root = self._root(guess, self._harmonics, self._unloaded(amplitude_v, load_v))
         if root is not None:
@@ -177,6 +168,15 @@ class _Path:
         return measure(waves, "hb")
 
     def solve(self, bench: Bench) -> OperatingPoint:
+        """The operating point, or a `ConvergenceError` or `NotApplicableError`."""
+        try:
+            with np.errstate(all="ignore"):  # A step that overflows is simply not taken.
+                return self._solve(bench)
+        except ConvergenceError:
+            self._trail = []
+            raise
+
+    def _solve(self, bench: Bench) -> OperatingPoint:
         self._prepare(bench)
         near = bool(self._trail) and 0.5 < bench.amplitude_v / self._trail[-1][0] < 2
         if not (near and self._advance(bench.amplitude_v, bench.load_v)):
@@ -196,7 +196,9 @@ class _Path:
             coarse, point, v = point, self._point(effects), finer
             if disagreement(bench, point, coarse) < _HARMONIC_TOLERANCE:
                 if self._equations.outside:
-                    raise ConvergenceError(f"{bench} drives a device far past its rating, off its table")
+                    raise ConvergenceError(
+                        f"{bench} drives a device far past its rating, off its table"
+                    )
                 return point
             self._harmonics = harmonics
             self._trail[-1] = (bench.amplitude_v, v)

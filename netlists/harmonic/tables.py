@@ -11,10 +11,11 @@ from netlists.spice.session import SpiceError, Vectors
 
 # By the number of dimensions, since a finer grid costs far more in three than in one.
 _TOLERANCE = {1: 1e-5, 2: 1e-3, 3: 3e-3}
-_FINEST_V = {1: 5e-4, 2: 8e-3, 3: 2e-2}
+_FINEST_V = {1: 5e-4, 2: 1.5e-2, 3: 4e-2}
+_FIRST_LADDER = {1: (1e-4, 0.12), 2: (3e-4, 0.4), 3: (1e-3, 0.5)}
 _LAG_POINTS = {1: 12, 2: 4, 3: 2}
 # A model of thin oxide passes hundreds of amps at a few times its rating, and ngspice gives up.
-_RATINGS_SPANNED = (3.0, 2.2, 1.6)
+_RATINGS_SPANNED = {1: (3.0, 2.2, 1.6), 2: (2.4, 1.6), 3: (2.0, 1.4)}
 _MOST_HALVINGS = 12
 _LARGEST_V = 500.0
 _THERMAL_V = 0.025
@@ -53,7 +54,10 @@ def _refined(device: Device, temperature_c: float, grid: np.ndarray, axis: int) 
     """`grid`, halved wherever the spline misses on lines through the off, weak and on states."""
     dimensions, rating_v = device.dimensions, device.rating_v
     lines = [np.array([-0.5 * rating_v, 0.05, 0.5 * rating_v])]
-    lines += [rating_v * np.array([0, 0.35, 0.8] if device.is_gate(i) else [0]) for i in range(1, dimensions)]
+    lines += [
+        rating_v * np.array([0, 0.35, 0.8] if device.is_gate(i) else [0])
+        for i in range(1, dimensions)
+    ]
     others = tuple(i for i in range(dimensions + 1) if i != axis)
     for _ in range(_MOST_HALVINGS):
         middles = (grid[1:] + grid[:-1]) / 2
@@ -94,7 +98,7 @@ def tabulate(device: Device, temperature_c: float) -> Vectors:
         span_v = max(low_v, -_LARGEST_V), min(high_v, _LARGEST_V)
         table = _flow_table(device.without_series_resistance(), temperature_c, *span_v)
         return table | {"series_ohm": np.array(series_ohm), "delay_s": np.array(0.0)}
-    for ratings in _RATINGS_SPANNED:
+    for ratings in _RATINGS_SPANNED[device.dimensions]:
         with contextlib.suppress(SpiceError):
             high_v = ratings * device.rating_v
             table = _flow_table(device, temperature_c, -high_v, high_v)
@@ -104,7 +108,7 @@ def tabulate(device: Device, temperature_c: float) -> Vectors:
 
 def _flow_table(device: Device, temperature_c: float, low_v: float, high_v: float) -> Vectors:
     dimensions = device.dimensions
-    ladders = [_ladder(low_v, high_v, 5e-4, 0.1 if dimensions == 1 else 0.4)]
+    ladders = [_ladder(low_v, high_v, *_FIRST_LADDER[dimensions])]
     for axis in range(1, dimensions):
         gate = _ladder(low_v, high_v, 0.07 * device.rating_v, 0.15)
         # In a stack of stages a grounded body sits several ratings down.

@@ -62,7 +62,11 @@ class Deck:
         for name, value in given.items():
             if name not in known:
                 close = difflib.get_close_matches(name, known, 1)
-                hint = f"did you mean {close[0]}?" if close else f"it has: {', '.join(list(known)[-12:]) or 'none'}"
+                hint = (
+                    f"did you mean {close[0]}?"
+                    if close
+                    else f"it has: {', '.join(list(known)[-12:]) or 'none'}"
+                )
                 raise ValueError(f"{self.name} uses no .param `{name}`; {hint}")
             if not math.isfinite(value):
                 raise ValueError(f"the parameter {name} must be finite, got {value}")
@@ -137,9 +141,15 @@ def _choose(library: Library, path: Path, name: str | None, ports: list[str] | N
             raise ValueError(f"{path} has no subcircuit `{name}` (it has: {names})")
         return subckts[name.lower()]
     own = [item for item in subckts.values() if item.statements[0].file == path]
-    if ports and library.bench and not any(set(ports) <= set(item.ports) for item in subckts.values()):
+    if (
+        ports
+        and library.bench
+        and not any(set(ports) <= set(item.ports) for item in subckts.values())
+    ):
         return _wrap_top_level(library, ports)
-    if not subckts or (library.bench[1:] and not own and not any(s.keyword[0] == "x" for s in library.bench)):
+    if not subckts or (
+        library.bench[1:] and not own and not any(s.keyword[0] == "x" for s in library.bench)
+    ):
         cause = "has no .subckt" if library.bench or library.definitions else "is empty: no .subckt"
         raise ValueError(
             f"{path} {cause}; put the rectifier in `.subckt NAME rf out ref`, or name its nodes "
@@ -178,15 +188,24 @@ def _connections(top: Definition, ports: list[str] | None) -> tuple[str, ...]:
     if len(set(own)) != 3 or (ports and set(ports) != set(own)):
         raise header.error(f"three different ports are needed, and these are {', '.join(own)}")
     for position, port in enumerate(own if ports is None else ()):
-        if any(re.fullmatch(names, port) for names in _PORT_NAMES[:position] + _PORT_NAMES[position + 1 :]):
+        if any(
+            re.fullmatch(names, port)
+            for names in _PORT_NAMES[:position] + _PORT_NAMES[position + 1 :]
+        ):
             raise header.error(
                 f"the ports `{' '.join(own)}` do not seem to be in the order rf, out, ref; "
                 "give them in that order with --ports"
             )
-    words = {word for statement in top.statements[1:] for word in re.split(r"[ (),]", statement.text)}
+    words = {
+        word for statement in top.statements[1:] for word in re.split(r"[ (),]", statement.text)
+    }
     roles = dict(zip(ports or own, (RF, OUT, GROUND), strict=True))
     for port, node in roles.items():
-        if port not in words and not re.search(r"[(),]", port) and not (node == GROUND and words & {"0", "gnd"}):
+        if (
+            port not in words
+            and not re.search(r"[(),]", port)
+            and not (node == GROUND and words & {"0", "gnd"})
+        ):
             close = difflib.get_close_matches(port, sorted(words - set(own)), 1)
             hint = f" (the elements say `{close[0]}`)" if close else ""
             raise header.error(f"nothing is connected to the port `{port}`{hint}")

@@ -168,8 +168,12 @@ class Library:
                 if len(callers) >= 64:
                     raise call.error("subcircuits are nested past the limit of 64")
                 if nodes != (ports := len(subckts[name].ports)):
-                    raise call.error(f"{name.upper()} has {ports} ports, but {nodes} nodes are given")
-                count += self._count_elements(subckts[name], subckts, counts, (*callers, subckt.name))
+                    raise call.error(
+                        f"{name.upper()} has {ports} ports, but {nodes} nodes are given"
+                    )
+                count += self._count_elements(
+                    subckts[name], subckts, counts, (*callers, subckt.name)
+                )
             if count > MAX_ELEMENTS:
                 raise subckt.statements[0].error(f"more than the limit of {MAX_ELEMENTS} elements")
             counts[subckt.name] = count
@@ -204,4 +208,6 @@ def _inherit(item: Definition, others: list[Definition]) -> Definition:
     if not parents:
         raise statement.error(f"the model {parent_name.upper()} is not defined")
     _, kind, inherited = split_model(_inherit(parents[0], others).statements[0].text)
-    return Definition(".model", name, [statement.rewritten(f".model {name} {kind} {inherited} {rest}")])
+    return Definition(
+        ".model", name, [statement.rewritten(f".model {name} {kind} {inherited} {rest}")]
+    )

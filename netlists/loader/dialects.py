@@ -97,7 +97,9 @@ def _directive(text: str) -> Iterator[str]:
 def _model(text: str) -> str:
     name, kind, rest = split_model(text)
     if kind not in _MODEL_KINDS:
-        raise ValueError(f"the model {name.upper()} is of the type `{kind}`, which is not supported")
+        raise ValueError(
+            f"the model {name.upper()} is of the type `{kind}`, which is not supported"
+        )
     if kind == "d" and (ideal := _IDEAL_DIODE.search(rest)):
         raise ValueError(
             f"{name.upper()} is an LTspice ideal diode ({ideal[0].capitalize()}=), which ngspice "

@@ -109,7 +109,9 @@ def _check_values(elements: Sequence[Element], statements: Sequence[Statement]) 
 def _check_wiring(elements: Sequence[Element], statements: Sequence[Statement]) -> list[str]:
     """Refuse a loose end in the rectifier itself. Inside a part it may be an unused pin."""
     uses = Counter(
-        word for element in elements for word in (*element.nodes, *re.split(r"[ (),]", element.rest))
+        word
+        for element in elements
+        for word in (*element.nodes, *re.split(r"[ (),]", element.rest))
     )
     warnings = []
     for element in elements:
@@ -139,7 +141,9 @@ def _ignored_parameters(log: Sequence[str], statements: Sequence[Statement]) -> 
         skipped = re.findall(r"unrecognized parameter \(([a-z]\w*)\)", issue)
         # NBVL shapes the current IBVL, and does nothing without it.
         if skipped := [name for name in skipped if values.get(name) != "0" and name != "nbvl"]:
-            cause = f"ngspice does not know {', '.join(skipped).upper()} in the model {model.upper()}"
+            cause = (
+                f"ngspice does not know {', '.join(skipped).upper()} in the model {model.upper()}"
+            )
             if kind == "d":
                 raise statement.error(f"{cause}; correct it, or remove it if it does not matter")
             warnings.append(f"{statement.place}: {cause}, and ignores it")

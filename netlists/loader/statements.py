@@ -17,10 +17,14 @@ MAX_INCLUDES = 20_000
 MAX_CHARACTERS = 256 * 2**20
 
 _COMMENT = re.compile(r";.*|(?:^|(?<=[\s,]))(?:\$|//).*")
-_ENCRYPTED = re.compile(r"\*.*ltspice encrypted|\$cdnencstart|\.prot(ect)? .*\w{20}|<binary file>", re.I)
+_ENCRYPTED = re.compile(
+    r"\*.*ltspice encrypted|\$cdnencstart|\.prot(ect)? .*\w{20}|<binary file>", re.I
+)
 # LTspice names its own libraries in every netlist, whether or not a part comes from them.
 _LTSPICE_LIBRARY = re.compile(r"standard\.(dio|mos|bjt|jft)", re.I)
-_LOOK_ALIKES = str.maketrans({"μ": "u", "Ω": "ohm", "−": "-", "–": "-", "§": "_", "“": '"', "”": '"'})
+_LOOK_ALIKES = str.maketrans(
+    {"μ": "u", "Ω": "ohm", "−": "-", "–": "-", "§": "_", "“": '"', "”": '"'}
+)
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,9 @@ class Reader:
             raise statement.error(error) from None
         names = ", ".join(name for name in sections if name)
         if section not in sections:
-            raise statement.error(f"{path.name} has no section `{section}` (it has: {names or 'none'})")
+            raise statement.error(
+                f"{path.name} has no section `{section}` (it has: {names or 'none'})"
+            )
         if names and not sections[section]:
             raise statement.error(f"name one of the sections of {path.name} with .lib: {names}")
         if (key := (path.resolve(), section)) in chain:

@@ -7,7 +7,9 @@ _SCALES = {
     "t": 1e12, "g": 1e9, "meg": 1e6, "k": 1e3, "": 1.0, "mil": 25.4e-6, "m": 1e-3, "u": 1e-6,
     "n": 1e-9, "p": 1e-12, "f": 1e-15,
 }  # fmt: skip
-_SUFFIX = re.compile(r"(meg|mil|[tgkmunpf]|)(ohms?|r|f|h|v|a|s|hz|m|w|ev|sec|farads?|henry|volts?|)")
+_SUFFIX = re.compile(
+    r"(meg|mil|[tgkmunpf]|)(ohms?|r|f|h|v|a|s|hz|m|w|ev|sec|farads?|henry|volts?|)"
+)
 _RKM = re.compile(r"(\d+)(meg|[tgkmunpfr])(\d+)(ohms?|f|h|)")
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)(\w*)")
 # A number in running text. The arguments of v() and i() are names, however much they look like one.

@@ -50,7 +50,9 @@ class Bench:
     def __str__(self) -> str:
         load = f"into {self.load_ohm:g} ohm" if self.load_ohm else f"held at {self.load_v:.4g} V"
         power_dbm = 10 * math.log10(self.input_w) + 30
-        return f"{self.circuit.name} at {power_dbm:.4g} dBm, {self.frequency_hz / 1e6:g} MHz, {load}"
+        return (
+            f"{self.circuit.name} at {power_dbm:.4g} dBm, {self.frequency_hz / 1e6:g} MHz, {load}"
+        )
 
     @property
     def _resistor_ohm(self) -> float:

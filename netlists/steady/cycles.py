@@ -78,7 +78,10 @@ class CycleMap:
         voltages_v, currents_a = np.split(state, [len(self._nodes)])
         return [
             *self._cards,
-            *(f"{card} ic={i:.17g}" for card, i in zip(self._inductors.values(), currents_a, strict=True)),
+            *(
+                f"{card} ic={i:.17g}"
+                for card, i in zip(self._inductors.values(), currents_a, strict=True)
+            ),
             *(f".ic v({node})={v:.17g}" for node, v in zip(self._nodes, voltages_v, strict=True)),
         ]
 
@@ -92,7 +95,9 @@ class CycleMap:
         command = f"tran {step_s:.17g} {end_s:.17g} 0 {step_s:.17g} uic"
         vectors = session.analyse(self.cards(state), command)
         # Sampling on ngspice's own grid keeps interpolation error out of the drift.
-        first_s = vectors["time"][min(np.searchsorted(vectors["time"], lead_s), len(vectors["time"]) - 1)]
+        first_s = vectors["time"][
+            min(np.searchsorted(vectors["time"], lead_s), len(vectors["time"]) - 1)
+        ]
         times_s = np.append(max(first_s, lead_s) + step_s * np.arange(steps + 1), lead_s + period_s)
         sampled = resample(vectors, times_s)
         states = np.array([sampled[name] for name in self.names]).reshape(-1, steps + 2)

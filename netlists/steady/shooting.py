@@ -156,9 +156,10 @@ class _Search:
         later = self.map.run(self.state, self.steps, 2 * self.lead_cycles + 3)
         change = self.slopes.step(later.drift, _FOREVER_CYCLES)
         corrected = self.run(self.state + change) if self.slopes.size(change) < 0.01 else None
-        if corrected is None or _GRID_TOLERANCE < max(
-            disagreement(self.map.bench, self.cycle.point, other.point) for other in (later, corrected)
-        ):
+        if corrected is None or max(
+            disagreement(self.map.bench, self.cycle.point, other.point)
+            for other in (later, corrected)
+        ) > _GRID_TOLERANCE:
             raise ConvergenceError("the cycle drifts again when it is left to run")
         if np.abs(self.slopes.multipliers()).max(initial=0) > 1.01:
             raise ConvergenceError("the periodic state is unstable, so the circuit oscillates")

@@ -1,0 +1,198 @@
+"""Rectifier, then converter: DC power against RF power, sampled where the curve needs it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cosim.cache import Arrays
+from cosim.circuits.engine import Engine
+from cosim.circuits.loads import Converter, Harvested, best_point, make_converter
+from cosim.curve import HarvestCurve
+from cosim.runner import Runner
+from link.units import dbm_to_w, w_to_dbm
+from netlists.builtin import DESIGN_INPUT_W
+from netlists.circuit import Circuit
+from netlists.converter import deck_text
+from netlists.sizing import Follow
+from netlists.steady.bench import Bench
+
+LOWEST_DBM = -60
+HIGHEST_DBM = 30
+# The curve is made in fixed spans, so a sample never depends on how far a scenario reaches.
+_SPAN_DB = 10
+_FIRST_STEP_DB = 2
+_FINEST_STEP_DB = 0.02
+_SMALLEST_PCE = 1e-7
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chain:
+    """A rectifier and what loads it."""
+
+    circuit: Circuit
+    frequency_hz: float
+    converter: Literal["boost"] | float = "boost"
+    """The simulated boost converter, or a constant efficiency."""
+    load_ohm: float | None = None
+    """A constant-efficiency converter's input resistance; by default the best at the design power."""
+    output_v: float = 5.0
+    inductor_h: float = 100e-6
+    controller_w: float | None = None
+    design_input_w: float = DESIGN_INPUT_W
+    tracking: bool = False
+    """Whether the converter finds the best voltage at every power, at no cost: an upper bound."""
+    engine: str = "auto"
+    temperature_c: float = 27.0
+    source_ohm: complex = 50.0
+    tolerance: float = 0.004
+    """An interval is halved while its middle is further than this share from the straight line."""
+
+    def __post_init__(self) -> None:
+        if self.converter != "boost" and not 0 < float(self.converter) <= 1:
+            raise ValueError(
+                f"converter must be 'boost' or an efficiency up to 1, got {self.converter}"
+            )
+        if self.load_ohm is not None and (self.converter == "boost" or self.tracking):
+            raise ValueError("load_ohm fixes the load, so it goes with neither boost nor tracking")
+
+    def bench(self, input_w: float) -> Bench:
+        """The rectifier at `input_w`, with its output shorted."""
+        return Bench(
+            circuit=self.circuit,
+            frequency_hz=self.frequency_hz,
+            input_w=input_w,
+            load_ohm=0,
+            source_ohm=self.source_ohm,
+            temperature_c=self.temperature_c,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChainCurve(HarvestCurve):
+    """A chain's curve, with the rectifier's state at each sample."""
+
+    rectified_w: NDArray[np.float64]
+    rectified_v: NDArray[np.float64]
+    stress: NDArray[np.float64]
+    """The highest peak voltage of any device over its rating."""
+    settle_s: NDArray[np.float64]
+    """Four time constants of the capacitors that the rectifier has to charge."""
+    engine: NDArray[np.str_]
+    settings: dict[str, float] = field(default_factory=dict)
+    """What was chosen at the design power."""
+
+
+class _Sample(NamedTuple):
+    input_w: float
+    output_w: float
+    rectified_w: float
+    rectified_v: float
+    stress: float
+    settle_s: float
+    engine: str
+
+
+def _refine(
+    output_at: Callable[[float], Harvested], low_dbm: float, tolerance: float
+) -> list[Harvested]:
+    """One span's points, in order."""
+    found = {}
+
+    def pce(dbm: float) -> float:
+        if dbm not in found:
+            found[dbm] = output_at(float(dbm_to_w(dbm)))
+        return found[dbm].output_w / found[dbm].bench.input_w
+
+    def halve(low: float, high: float) -> None:
+        middle = (low + high) / 2
+        below, between, above = pce(low), pce(middle), pce(high)
+        missed = abs(between - (below + above) / 2) > tolerance * between + _SMALLEST_PCE
+        if missed and high - low > 2 * _FINEST_STEP_DB:
+            halve(low, middle)
+            halve(middle, high)
+
+    for low, high in pairwise(np.arange(0, _SPAN_DB + 1, _FIRST_STEP_DB) + low_dbm):
+        halve(low, high)
+    return [found[dbm] for dbm in sorted(found)]
+
+
+def _span(
+    chain: Chain, converter: Converter, engine: Engine, harmonic: bool, low_dbm: float
+) -> Arrays:
+    """Harmonic balance makes a span if ngspice confirms its middle and its top; else ngspice does."""
+
+    def sample(follow: Follow) -> list[Harvested]:
+        return _refine(
+            lambda w: converter.harvest(follow, chain.bench(w)), low_dbm, chain.tolerance
+        )
+
+    found = sample(engine.follower(harmonic))
+    if not all(engine.confirms(h.bench, h.point) for h in (found[len(found) // 2], found[-1])):
+        found = sample(engine.follower(False))
+    samples = []
+    for harvested in found:
+        point, bench = harvested.point, harvested.bench
+        rectified_w = max(point.output_v * point.output_a, 0.0)
+        if rectified_w > bench.input_w:
+            raise ValueError(
+                f"{bench} gives more power than it receives, so it has a supply of its own; "
+                "a harvester must be passive"
+            )
+        output_w = min(harvested.output_w, rectified_w)
+        samples.append(
+            _Sample(
+                bench.input_w,
+                output_w,
+                rectified_w,
+                point.output_v,
+                point.stress,
+                harvested.settle_s,
+                point.engine,
+            )
+        )
+    return dict(zip(_Sample._fields, map(np.array, zip(*samples, strict=True)), strict=True))
+
+
+def design_converter(chain: Chain, engine: Engine, harmonic: bool) -> Converter:
+    """The chain's converter, set for the rectifier's best point at the design power."""
+    if chain.load_ohm is not None:
+        return make_converter(chain, None, engine.runner)
+    bench = chain.bench(chain.design_input_w)
+    held, point = best_point(engine.follower(harmonic), bench)
+    if not engine.confirms(held, point):
+        held, point = best_point(engine.follower(False), bench)
+    return make_converter(chain, point, engine.runner)
+
+
+def characterise(chain: Chain, highest_w: float, runner: Runner) -> ChainCurve:
+    """The curve from -60 dBm to `highest_w` or just past it, and to 30 dBm at most."""
+    spans = math.ceil((min(float(w_to_dbm(highest_w)), HIGHEST_DBM) - LOWEST_DBM) / _SPAN_DB - 1e-9)
+    lows_dbm = [LOWEST_DBM + _SPAN_DB * i for i in range(max(spans, 1))]
+    key = f"{chain!r} {deck_text() if chain.converter == 'boost' else ''}"
+
+    def compute() -> Arrays:
+        engine = Engine(chain.engine, runner)
+        harmonic = engine.prepare([chain.bench(chain.design_input_w)], 1000)
+        runner.report("Designing the converter", 0)
+        converter = design_converter(chain, engine, harmonic)
+        parts = runner.map(
+            lambda low: runner.remember(
+                f"span {low} {key}", lambda: _span(chain, converter, engine, harmonic, low)
+            ),
+            lows_dbm,
+            "Simulating the harvester",
+        )
+        joined = {
+            name: np.concatenate([parts[0][name], *(part[name][1:] for part in parts[1:])])
+            for name in _Sample._fields
+        }
+        return joined | {f"setting {k}": np.array(v) for k, v in converter.settings.items()}
+
+    arrays = runner.remember(f"curve {lows_dbm} {key}", compute)
+    settings = {k.removeprefix("setting "): float(v) for k, v in arrays.items() if " " in k}
+    return ChainCurve(**{name: arrays[name] for name in _Sample._fields}, settings=settings)

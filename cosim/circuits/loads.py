@@ -1,0 +1,198 @@
+"""What follows the rectifier, and the DC voltage on which the two agree.
+
+A converter has a large input capacitor, so the rectifier is solved with its output held at a
+voltage. The search stays between short and open circuit, and needs no starting guess.
+"""
+
+import functools
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from cosim.runner import Runner
+from netlists import converter as boost
+from netlists.circuit import GROUND, Circuit
+from netlists.loader.syntax import number
+from netlists.sizing import Follow
+from netlists.steady.bench import Bench, OperatingPoint
+
+if TYPE_CHECKING:
+    from cosim.chain import Chain
+
+_OPEN_OHM = 1e9
+_INPUT_RIPPLE = 0.05
+"""The share by which a pulse may lower the boost converter's input capacitor."""
+
+
+@dataclass(frozen=True)
+class Harvested:
+    bench: Bench
+    point: OperatingPoint
+    output_w: float
+    """Into the store. A converter that would drain the store is taken to be off."""
+    settle_s: float
+
+
+class Converter(Protocol):
+    @property
+    def settings(self) -> dict[str, float]: ...
+
+    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
+        """The chain's output at the power of `bench`."""
+        ...
+
+
+def open_circuit_v(follow: Follow, bench: Bench) -> float:
+    return follow(replace(bench, load_ohm=_OPEN_OHM, load_v=0.0)).output_v
+
+
+def _holder(follow: Follow, bench: Bench) -> Callable[[float], tuple[Bench, OperatingPoint]]:
+    @functools.cache
+    def hold(output_v: float) -> tuple[Bench, OperatingPoint]:
+        held = replace(bench, load_ohm=0.0, load_v=float(output_v))
+        return held, follow(held)
+
+    return hold
+
+
+def best_point(
+    follow: Follow, bench: Bench, worth: Callable[[float, float], float] = lambda _, watts: watts
+) -> tuple[Bench, OperatingPoint]:
+    """The held output at which `worth` of the voltage and the power is greatest."""
+    from scipy.optimize import minimize_scalar
+
+    hold, open_v = _holder(follow, bench), open_circuit_v(follow, bench)
+
+    def cost(share: float) -> float:
+        output_v = share * open_v
+        return -worth(output_v, output_v * hold(output_v)[1].output_a)
+
+    return hold(open_v * minimize_scalar(cost, bounds=(0, 1), options={"xatol": 2e-3}).x)
+
+
+@functools.lru_cache(16)
+def storage_f(circuit: Circuit) -> float:
+    """The capacitors from any node to ground, taken as if each held the whole output voltage."""
+    values = (
+        e.rest.partition(" ")[0] for e in circuit.elements if e.kind == "c" and GROUND in e.nodes
+    )
+    return sum(number(value) for value in values if value[0].isdigit())
+
+
+def _harvested(
+    follow: Follow, at: tuple[Bench, OperatingPoint], output_w: float, input_f: float = 0.0
+) -> Harvested:
+    """The time constant is that of a linear source with the same short-circuit current."""
+    bench, point = at
+    short_a = abs(follow(replace(bench, load_ohm=0.0, load_v=0.0)).output_a)
+    charge_c = (storage_f(bench.circuit) + input_f) * abs(point.output_v)
+    return Harvested(bench, point, max(output_w, 0.0), 4 * charge_c / short_a if short_a else 0.0)
+
+
+@dataclass(frozen=True)
+class Resistive:
+    """A resistor, or a converter of constant efficiency whose input acts as one."""
+
+    load_ohm: float
+    efficiency: float
+
+    @property
+    def settings(self) -> dict[str, float]:
+        return {"load_ohm": self.load_ohm}
+
+    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
+        bench = replace(bench, load_ohm=self.load_ohm)
+        point = follow(bench)
+        return _harvested(follow, (bench, point), self.efficiency * point.output_v * point.output_a)
+
+
+@dataclass(frozen=True)
+class Tracking:
+    """A converter that always finds the voltage at which it delivers most."""
+
+    output_w: Callable[[float, float], float]
+    settings: dict[str, float]
+
+    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
+        bench, point = best_point(follow, bench, self.output_w)
+        output_w = self.output_w(point.output_v, point.output_v * point.output_a)
+        return _harvested(
+            follow, (bench, point), output_w, self.settings.get("input_capacitor_f", 0)
+        )
+
+
+@dataclass(frozen=True)
+class FixedTiming:
+    """The boost converter as designed, whatever the power."""
+
+    table: "boost.BoostTable"
+    settings: dict[str, float]
+
+    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
+        from scipy.optimize import brentq
+
+        hold, open_v = _holder(follow, bench), max(open_circuit_v(follow, bench), 0.0)
+
+        def surplus_a(output_v: float) -> float:
+            return hold(output_v)[1].output_a - float(self.table.input_a(output_v))
+
+        if self.table.input_a(open_v) <= 0 or not surplus_a(0.0) > 0 > surplus_a(open_v):
+            opened = replace(bench, load_ohm=_OPEN_OHM)
+            return Harvested(opened, follow(opened), 0.0, 0.0)
+        output_v = brentq(surplus_a, 0.0, open_v, xtol=2e-5 * open_v)
+        output_w = float(self.table.output_w(output_v))
+        return _harvested(follow, hold(output_v), output_w, self.settings["input_capacitor_f"])
+
+
+def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) -> Converter:
+    """The converter of `chain`, set to draw `best`: the rectifier's best at the design power."""
+    if best is None:
+        assert chain.load_ohm is not None
+        return Resistive(chain.load_ohm, float(chain.converter))
+    design_v, design_w = best.output_v, best.output_v * best.output_a
+    if design_w <= 1e-9 * chain.design_input_w or (chain.converter == "boost" and design_v < 0):
+        raise ValueError(
+            f"{chain.circuit.name} gives {design_v:.3g} V and {design_w:.3g} W at the design power, "
+            "which no converter can use; check its ports, its diodes' direction and the frequency"
+        )
+    if chain.converter != "boost":
+        efficiency = float(chain.converter)
+        if chain.tracking:
+            return Tracking(lambda _, watts: efficiency * watts, {})
+        return Resistive(design_v**2 / design_w, efficiency)
+
+    designed, table = boost_for(design_v, design_w, chain, runner)
+    settings = {"design_v": design_v, "design_w": design_w, **asdict(designed)}
+    settings["input_capacitor_f"] = design_w * designed.period_s / design_v**2 / _INPUT_RIPPLE
+    if not chain.tracking:
+        return FixedTiming(table, settings)
+    key = f"tracking {designed!r} {boost.deck_text()}"
+    arrays = runner.remember(key, lambda: _arrays(boost.characterise_tracking(designed, table)))
+    bound = boost.TrackingTable(**{name: value[()] for name, value in arrays.items()})
+    return Tracking(lambda volts, watts: float(bound.output_w(max(volts, 0), watts)), settings)
+
+
+def _arrays(
+    record: "boost.Boost | boost.BoostTable | boost.TrackingTable",
+) -> dict[str, np.ndarray]:
+    return {name: np.asarray(value) for name, value in asdict(record).items()}
+
+
+def boost_for(
+    input_v: float, input_w: float, chain: "Chain", runner: Runner
+) -> "tuple[boost.Boost, boost.BoostTable]":
+    """The converter that draws `input_w` at `input_v`, and its table."""
+    point = input_v, input_w
+    controller_w = boost.CONTROLLER_W if chain.controller_w is None else chain.controller_w
+    wanted = {
+        "output_v": chain.output_v,
+        "inductor_h": chain.inductor_h,
+        "controller_w": controller_w,
+    }
+    key = f"boost {point} {wanted} {boost.deck_text()}"
+    fields = runner.remember(key, lambda: _arrays(boost.design_boost(*point, **wanted)))
+    designed = boost.Boost(**{name: float(value) for name, value in fields.items()})
+    table = runner.remember(f"table of {key}", lambda: _arrays(boost.characterise_boost(designed)))
+    return designed, boost.BoostTable(**table)

@@ -1,0 +1,81 @@
+"""A rectifier as users name it: a file, which is never altered, or a built-in, which is matched."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cosim.circuits.engine import Engine
+from cosim.runner import Runner
+from netlists import builtin, sizing
+from netlists.circuit import Circuit
+from netlists.steady.bench import Bench
+
+_MATCHED_HZ = (1e6, 30e9)
+
+
+class Rectifier:
+    """A built-in's name or a SPICE file, with `subckt` and `ports` as for `netlists.load_deck`."""
+
+    def __init__(
+        self,
+        source: str | Path,
+        *,
+        subckt: str | None = None,
+        ports: Sequence[str] | None = None,
+        runner: Runner | None = None,
+    ) -> None:
+        self.built_in = builtin.built_in(source)
+        self.deck = builtin.load_deck(source, subckt=subckt, ports=ports)
+        self.name = str(source).lower() if self.built_in else self.deck.name
+        self._engine = Engine("auto", runner or Runner())
+        self._matched = functools.cache(self._match)
+
+    def parameters(self, frequency_hz: float, given: Mapping[str, float]) -> dict[str, float]:
+        """`given`, over the values that suit a built-in to the frequency, part and stage count."""
+        given = {name.lower(): float(value) for name, value in given.items()}
+        if self.built_in is None:
+            return given
+        builtin.check_choices(given)
+        choices = tuple((name, given[name]) for name in ("part", "stages") if name in given)
+        matched = self._matched(float(frequency_hz), choices)
+        return {name: value for name, value in matched.items() if name != sizing.LOAD} | given
+
+    def circuit(
+        self, frequency_hz: float, parameters: Mapping[str, float] | None = None
+    ) -> Circuit:
+        """The circuit to use at `frequency_hz`."""
+        return self.deck.circuit(self.parameters(frequency_hz, parameters or {}))
+
+    def _match(
+        self, frequency_hz: float, choices: tuple[tuple[str, float], ...]
+    ) -> dict[str, float]:
+        """The match for the best load at -12 dBm. Another stage count gets new widths too."""
+        assert self.built_in is not None
+        if not _MATCHED_HZ[0] <= frequency_hz <= _MATCHED_HZ[1]:
+            raise ValueError(
+                f"a built-in is matched from 1 MHz to 30 GHz, and frequency_hz is {frequency_hz:g}; "
+                "900 MHz is written 900e6"
+            )
+        own = sizing.literal_values(self.deck)
+        fixed = self.built_in.at_frequency(self.deck, frequency_hz) | dict(choices)
+        if all(own.get(name) == value for name, value in fixed.items()):
+            return {}
+        sizes = self.built_in.sizes(self.deck, frequency_hz)
+        if fixed.get("stages", own.get("stages")) == own.get("stages"):
+            sizes = {name: size for name, size in sizes.items() if name not in self.built_in.widths}
+        power_w = builtin.DESIGN_INPUT_W
+        bench = Bench(
+            circuit=self.deck.circuit(fixed), frequency_hz=frequency_hz, input_w=power_w, load_ohm=1
+        )
+        goal = sizing.Goal(bench=bench, input_w=(power_w,), weights=(1,), stress_w=power_w)
+
+        def search() -> dict[str, np.ndarray]:
+            self._engine.runner.report(f"Matching {self.name}", 0)
+            follow = self._engine.follower(self._engine.prepare([bench], sizing.USUAL_TRIALS))
+            values = sizing.optimise(self.deck, goal, sizes, fixed, follow).values
+            return {name: np.array(value) for name, value in values.items()}
+
+        found = self._engine.runner.remember(f"match {goal!r} {sizes!r}", search)
+        return {name: float(value) for name, value in found.items()}

@@ -1,0 +1,171 @@
+"""`cosim.harvest`: a rectifier's steady state over a grid of conditions."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from cosim.circuits.engine import Engine, to_arrays
+from cosim.circuits.rectifier import Rectifier
+from cosim.circuits.touchstone import antenna_impedance_ohm
+from cosim.lists import parse_list
+from cosim.runner import Progress, Runner
+from link.units import dbm_to_w, to_db
+from netlists.steady.bench import Bench
+
+MAX_POINTS = 1_000_000
+MAX_CIRCUITS = 20_000
+PARAMETER_PREFIX = "param_"
+
+Values = ArrayLike | str
+"""A number, several, or a list as the command line takes it."""
+
+
+def as_values(name: str, values: Values) -> list[float]:
+    """The numbers of `values`, with `name` in any complaint."""
+    try:
+        numbers = parse_list(values) if isinstance(values, str) else np.ravel(values).astype(float)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    if not numbers.size or not np.isfinite(numbers).all():
+        raise ValueError(f"{name} needs at least one number, and only finite ones")
+    return numbers.tolist()
+
+
+def source_impedance_ohm(
+    source: complex | str | Path, frequency_hz: float | Sequence[float]
+) -> list[complex]:
+    """`source` itself at each frequency, or the impedance of the Touchstone file that it names."""
+    frequencies = np.atleast_1d(frequency_hz)
+    if isinstance(source, str | Path):
+        return antenna_impedance_ohm(source, frequencies).tolist()
+    return [complex(source)] * len(frequencies)
+
+
+def harvest(
+    circuit: str | Path | Rectifier,
+    *,
+    frequency_hz: Values,
+    input_dbm: Values,
+    load_ohm: Values | None = None,
+    held_v: Values | None = None,
+    temperature_c: Values = 27.0,
+    parameters: Mapping[str, Values] | None = None,
+    source: complex | str | Path = 50.0,
+    match_hz: float | None = None,
+    engine: str = "auto",
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """The steady state at every combination of the values given, as `harvest.csv`.
+
+    Parameters
+    ----------
+    circuit
+        A built-in's name, a SPICE file, or a `Rectifier` where a subcircuit must be chosen.
+    input_dbm
+        The power available from the source.
+    load_ohm, held_v
+        One of the two: a resistor on the output, or a DC voltage at which it is held.
+    parameters
+        Values for the deck's `.param`s. Each gets the column `param_NAME`.
+    source
+        The source's impedance in ohms, or an antenna's Touchstone file.
+    match_hz
+        The one frequency for which a built-in is matched. By default it is matched for each.
+
+    Returns
+    -------
+    DataFrame
+        A row for each combination, with `input_dbm` changing fastest. `attrs` holds the deck's
+        `warnings` and `files`.
+    """
+    runner = Runner(jobs, cache, progress)
+    solver = Engine(engine, runner)
+    if (load_ohm is None) == (held_v is None):
+        raise ValueError("give the load as one of load_ohm and held_v")
+    axes = {PARAMETER_PREFIX + name.lower(): v for name, v in (parameters or {}).items()}
+    axes |= {"temperature_c": temperature_c, "frequency_hz": frequency_hz}
+    axes |= {"held_v": held_v} if held_v is not None else {"load_ohm": load_ohm}  # type: ignore[dict-item]
+    grid = {
+        name: as_values(name, values) for name, values in (axes | {"input_dbm": input_dbm}).items()
+    }
+    _check_size(grid)
+    rectifier = circuit if isinstance(circuit, Rectifier) else Rectifier(circuit, runner=runner)
+    if match_hz is not None and rectifier.built_in is None:
+        raise ValueError("match_hz is for built-ins: a deck of your own is simulated as written")
+
+    frequencies = grid["frequency_hz"]
+    source_ohm = dict(zip(frequencies, source_impedance_ohm(source, frequencies), strict=True))
+    names = [name.removeprefix(PARAMETER_PREFIX) for name in list(grid)[:-4]]
+    benches, circuits = [], {}
+    for *values, heat_c, carrier_hz, load in itertools.product(*list(grid.values())[:-1]):
+        key = *values, (match_hz or carrier_hz) if rectifier.built_in else 0.0
+        if key not in circuits:
+            circuits[key] = rectifier.circuit(key[-1], dict(zip(names, values, strict=True)))
+        benches += [
+            Bench(
+                circuit=circuits[key],
+                frequency_hz=carrier_hz,
+                input_w=input_w,
+                load_ohm=load if held_v is None else 0.0,
+                load_v=0.0 if held_v is None else load,
+                source_ohm=source_ohm[carrier_hz],
+                temperature_c=heat_c,
+            )
+            for input_w in dbm_to_w(grid["input_dbm"]).tolist()
+        ]
+    frame = _tabulate(
+        pd.MultiIndex.from_product(list(grid.values()), names=list(grid)).to_frame(index=False),
+        benches,
+        solver,
+    )
+    warnings = [warning for made in circuits.values() for warning in made.warnings]
+    frame.attrs = {"warnings": list(dict.fromkeys(warnings)), "files": list(rectifier.deck.files)}
+    return frame
+
+
+def _check_size(grid: Mapping[str, list[float]]) -> None:
+    counts = [len(values) for values in grid.values()]
+    for count, limit, what in [
+        (math.prod(counts), MAX_POINTS, "points"),
+        (math.prod(counts[:-4]), MAX_CIRCUITS, "circuits"),
+    ]:
+        if count > limit:
+            raise ValueError(f"the sweep has {count:,} {what}, past the limit of {limit:,}")
+    if min(grid.get("load_ohm", [1.0])) <= 0:
+        raise ValueError(f"load_ohm must be positive, got {min(grid['load_ohm']):g}")
+    if not -120 <= min(grid["input_dbm"]) <= max(grid["input_dbm"]) <= 60:
+        raise ValueError(
+            f"input_dbm must be from -120 to 60, got {max(grid['input_dbm'], key=lambda v: abs(v + 30)):g}"
+        )
+
+
+def _tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:
+    found = to_arrays(solver.solve(benches))
+    z_ohm = found["z_in_ohm"]
+    source_ohm = np.array([bench.source_ohm for bench in benches])
+    s11 = (z_ohm - source_ohm.conj()) / (z_ohm + source_ohm)
+    results = pd.DataFrame(
+        {
+            "output_v": found["output_v"],
+            "output_w": found["output_w"],
+            "absorbed_w": found["absorbed_w"],
+            "pce": found["output_w"] / dbm_to_w(grid["input_dbm"]),
+            "pce_absorbed": found["output_w"] / found["absorbed_w"],
+            "z_in_real_ohm": z_ohm.real,
+            "z_in_imag_ohm": z_ohm.imag,
+            "engine": found["engine"],
+            "output_a": found["output_a"],
+            "s11_db": to_db(np.abs(s11) ** 2),
+            "ripple_v": found["ripple_v"],
+            "stress": found["stress"],
+        }
+    )
+    leading = grid.columns[:-3:-1]
+    return pd.concat([grid[leading], results, grid.drop(columns=leading).iloc[:, ::-1]], axis=1)

@@ -1,0 +1,53 @@
+"""One-port Touchstone files, through scikit-rf: an antenna in, an input impedance out."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from netlists.text import read_text
+
+
+def antenna_impedance_ohm(path: str | Path, frequency_hz: ArrayLike) -> NDArray[np.complex128]:
+    """The impedance of a one-port at frequencies within its file, interpolated in S11."""
+    import skrf
+
+    path, frequency_hz = Path(path), np.asarray(frequency_hz, dtype=float)
+    # Given a path, scikit-rf would first try to unpickle the file.
+    text = io.StringIO(read_text(path), newline=None)
+    text.name = path.name
+    antenna = skrf.Network()
+    try:
+        antenna.read_touchstone(text)
+    except (ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{path} is not a Touchstone file (.s1p): {error}") from None
+    if not len(antenna.f) or antenna.nports != 1 or np.any(np.diff(antenna.f) <= 0):
+        raise ValueError(f"{path} must hold one port, at frequencies that rise")
+    low_hz, high_hz = antenna.f[[0, -1]]
+    if np.any(
+        outside := (frequency_hz < low_hz * (1 - 1e-9)) | (frequency_hz > high_hz * (1 + 1e-9))
+    ):
+        raise ValueError(
+            f"{path} covers {low_hz / 1e6:g} to {high_hz / 1e6:g} MHz, and not "
+            f"{frequency_hz[outside].flat[0] / 1e6:g} MHz"
+        )
+    antenna.renormalize(50)
+    s11 = np.interp(frequency_hz, antenna.f, antenna.s[:, 0, 0])
+    if not np.all(np.abs(s11) < 1):
+        raise ValueError(
+            f"{path} has |S11| of 1 or more, so it is no antenna that can deliver power"
+        )
+    return 50 * (1 + s11) / (1 - s11)
+
+
+def touchstone_text(frequency_hz: ArrayLike, z_ohm: ArrayLike, comment: str = "") -> str:
+    """A `.s1p` file of an impedance, referred to 50 ohm."""
+    import skrf
+
+    frequency_hz, first = np.unique(frequency_hz, return_index=True)
+    z_ohm = np.asarray(z_ohm)[first].reshape(-1, 1, 1)
+    frequency = skrf.Frequency.from_f(frequency_hz, unit="Hz")
+    network = skrf.Network(frequency=frequency, z=z_ohm, z0=50, name="rectifier")
+    network.comments = " ".join(comment.split())
+    return network.write_touchstone(return_string=True, skrf_comment=False)

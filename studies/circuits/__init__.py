@@ -1,0 +1,1 @@
+"""The reports and figures of the commands that take a circuit."""
