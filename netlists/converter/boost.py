@@ -89,7 +89,7 @@ def inductor_parasitics(inductor_h: float) -> dict[str, float]:
     size = inductor_h / 100e-6
     winding_f = 4e-12 * size**0.15
     return {
-        "winding_ohm": 0.02 + 1.4 * size**0.95,
+        "winding_ohm": 0.1 + 1.4 * size**0.95,  # 0.1 ohm is for bond wires and tracks.
         "winding_f": winding_f,
         "core_ohm": 15 * math.sqrt(inductor_h / winding_f),  # A Q of 15 at self-resonance.
     }

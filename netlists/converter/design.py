@@ -12,7 +12,7 @@ from netlists.converter.pulse import Pulse, ideally_timed, mean_currents
 
 # The logarithms of the NMOS width, the PMOS width and the on-time lie between these.
 _LOWEST = np.log([10e-6, 10e-6, 4 * EDGE_S])
-_HIGHEST = np.log([0.2, 0.2, 0.1])
+_HIGHEST = np.log([0.05, 0.05, 0.1])
 _BUSIEST = 0.8  # The largest share of a period that the pulse may fill.
 _INDUCTOR_H = (10e-9, 0.1)
 
@@ -77,20 +77,23 @@ def design_boost(
         for width in (1e-4, 1e-3, 1e-2, 1e-1)
         for peak_a in (1e-4, 1e-3, 1e-2, 1e-1, 1)
     ]
-    x = minimize(
-        estimated,
-        min(starts, key=estimated),
-        method="Nelder-Mead",
-        bounds=list(zip(_LOWEST, _HIGHEST, strict=True)),
-        options={"xatol": 1e-2, "fatol": 1e-5, "maxfev": 800},
-    ).x
+    x = min(starts, key=estimated)
+    for _ in range(3):  # A simplex that has flattened against a bound needs a fresh start.
+        inward = np.diag(np.where(x > (_LOWEST + _HIGHEST) / 2, -1.0, 1.0))
+        x = minimize(
+            estimated,
+            x,
+            method="Nelder-Mead",
+            bounds=list(zip(_LOWEST, _HIGHEST, strict=True)),
+            options={"xatol": 1e-2, "fatol": 1e-5, "initial_simplex": [x, *(x + inward)]},
+        ).x
     best = simulated(x)
     for axis in np.eye(3)[::-1]:
         for step in (0.2 * axis, -0.2 * axis):
             moves = 0
             while moves < 4:
                 trial_x = np.clip(x + step, _LOWEST, _HIGHEST)
-                if (trial := simulated(trial_x))[0] >= best[0]:
+                if (trial := simulated(trial_x))[0] >= best[0] - 1e-3:
                     break
                 x, best, moves = trial_x, trial, moves + 1
             if moves:

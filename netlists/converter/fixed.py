@@ -12,8 +12,10 @@ from netlists.converter.boost import Boost
 from netlists.converter.pulse import mean_currents, single_pulse
 
 _PAST_OUTPUT_V = 0.8  # Far enough for the body diode to conduct all the time.
-_TOLERANCE = 4e-3
-_MOST_POINTS = 160
+# The error at an interval's middle that splits it, near the design voltage and far above it. What
+# remains once that middle has joined the grid is several times less.
+_NEAR_TOLERANCE, _FAR_TOLERANCE = 4e-3, 2e-2
+_MOST_POINTS = 90
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +111,7 @@ def characterise_boost(boost: Boost) -> BoostTable:
                 abs(table.output_w(middle) - output_w)
                 / max(abs(output_w), 0.3 * design_a * balanced_v, 0.3 * middle * scale_a),
             )
-            if error > _TOLERANCE and high - low > 0.01 * min(high + balanced_v, 2):
+            tolerance = _NEAR_TOLERANCE if low < min(3 * balanced_v, output_v) else _FAR_TOLERANCE
+            if error > tolerance and high - low > 0.01 * min(high + balanced_v, 2):
                 pending += [(low, middle), (middle, high)]
     return _table(rows)

@@ -100,15 +100,22 @@ def mean_currents(boost: Boost, input_v: float, pulse: Pulse) -> np.ndarray:
     """
     if boost.period_s >= pulse.quiet_s:
         return pulse.resting_a + pulse.charge_c / boost.period_s
-    periods = 4
+    periods, last_limit_a = 4, math.inf
     while periods <= _MOST_PERIODS:
         stop_s = periods * boost.period_s
         time, amps, _ = _transient(boost, input_v, stop_s, boost.period_s / 50)
-        marks = np.array([0.5, 0.75, 1]) * stop_s
+        marks = np.arange(1, 5) / 4 * stop_s
         charge = cumulative_trapezoid([*amps, np.abs(amps[0])], time, initial=0)
-        before, last = np.diff([np.interp(marks, time, row) for row in charge]).T * 4 / stop_s
-        if abs(last[0] - before[0]) < 2e-3 * last[3]:
-            return last[:3]
+        means = np.diff([np.interp(marks, time, row) for row in charge]).T * 4 / stop_s
+        (earlier, later), tolerance_a = np.diff(means[:, 0]), 2e-3 * means[2, 3]
+        if abs(later) < tolerance_a:
+            return means[2, :3]
+        # A continuous current settles geometrically, so its limit shows early (Aitken).
+        if 0 < later * earlier < earlier**2:
+            limit = means[2] + (means[2] - means[1]) * later / (earlier - later)
+            if abs(limit[0] - last_limit_a) < 5 * tolerance_a:
+                return limit[:3]
+            last_limit_a = limit[0]
         periods *= 2
     raise RuntimeError(f"the converter reaches no steady state at {input_v:g} V")
 
