@@ -17,7 +17,10 @@ def _monte_carlo(scenario: cosim.Scenario, draws: int) -> np.ndarray:
     rng, link = np.random.default_rng(0), scenario.relay_link()
 
     def best_gain(count: int, k: float) -> np.ndarray:
-        return rng.noncentral_chisquare(2, 2 * k, (count, draws)).max(axis=0) / (2 * (k + 1))
+        parts = rng.standard_normal((2, count, draws), dtype=np.float32)
+        parts[0] += np.sqrt(2 * k)
+        parts *= parts
+        return (parts[0] + parts[1]).max(axis=0) / (2 * (k + 1))
 
     outage = []
     for input_w in scenario.sweep.input_w:

@@ -20,6 +20,7 @@ MAX_ROWS = 1_000_000
 _MOST_TITLE_ROWS = 200
 _SEPARATORS = (";", "\t", ",", "|", " ")
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "—"}
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")  # But not a spreadsheet's #DIV/0!
 _NUMBER = re.compile(r"([+-]?[\d.,]*\d[\d.,]*(?:e[+-]?\d+)?)(\D*)")
 
 Units = Mapping[str, float | Callable[[np.ndarray], np.ndarray]]
@@ -191,7 +192,7 @@ def _read_cells(
         headers = headers[1:]
     rows = {}
     for line, cells in _rows(text, separator):
-        if line <= header_line or cells[0].startswith("#") or cells == headers:
+        if line <= header_line or _COMMENT.match(cells[0]) or cells == headers:
             continue
         if any(cells[len(headers) :]):
             raise ValueError(

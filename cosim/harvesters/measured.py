@@ -63,10 +63,10 @@ def read_measurements(
     if "input_w" not in frame or given not in frame:
         raise ValueError(
             f"{path} needs the columns input_dbm and output_w or pce, in those or other units. "
-            f"Not understood: {', '.join(table.others) or 'none'}. Name them in harvester."
+            f"Not understood: {', '.join(table.others.columns) or 'none'}. Name them in harvester."
             'table_columns, as in { input_dbm = "Level", output_uw = "DC" }'
         )
-    for header in table.others:
+    for header in table.others.columns:
         for column in COLUMNS[3:5]:
             if column.name not in frame and column.has_stem(header):
                 raise ValueError(
@@ -99,10 +99,10 @@ def read_measurements(
 
 def _select(table: tables.TableFile, rows: Mapping[str, str | float], path: Path) -> pd.DataFrame:
     keep = pd.Series(True, index=table.values.index)
-    headers = {header.lower(): place for place, header in enumerate(table.others)}
+    headers = {header.lower(): place for place, header in enumerate(table.others.columns)}
     for header, wanted in rows.items():
         if header.lower() not in headers:
-            known = ", ".join(table.others) or "no column"
+            known = ", ".join(table.others.columns) or "no column"
             raise ValueError(f"{path}: rows cannot be chosen by {header!r}, only by {known}")
         cells = table.others.iloc[:, headers[header.lower()]]
         if isinstance(wanted, str):

@@ -147,7 +147,7 @@ def _monte_carlo(
         expected = rows[f"outage_{user}"].to_numpy()
         low, high = count.interval()
         least, most = count.interval(1 - FALSE_ALARM_RATE / (len(USERS) * len(rows)))
-        columns = {"user": user, "input_dbm": rows.input_dbm, "blocks": blocks}
+        columns: dict[str, object] = {"user": user, "input_dbm": rows.input_dbm, "blocks": blocks}
         columns |= {"failures": count.failures, "outage": count.outage}
         columns |= {"outage_low": low, "outage_high": high, "quadrature": expected}
         frames.append(pd.DataFrame(columns | {"agrees": (least <= expected) & (expected <= most)}))

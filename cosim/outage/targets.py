@@ -60,13 +60,13 @@ class OutageSearch:
     @functools.cached_property
     def _scan(self) -> tuple[Array, Array]:
         """Outage on a grid, from where even the relay cannot decode, with its minima put in."""
-        lowest_dbm = min(w_to_dbm(self.link.sensitivity_w(self.user)), self.highest_dbm) - 25
+        lowest_dbm = min(float(w_to_dbm(self.link.sensitivity_w(self.user))), self.highest_dbm) - 25
         grid = np.arange(self.highest_dbm, lowest_dbm, -_SCAN_STEP_DB)
         if (output_w := self.harvester.samples.get("output_w")) is not None:
             # With little fading, a window around the harvester's best power can be a narrow one.
             best_w = self.harvester.breaks_w[output_w.argmax()]
             best_dbm = w_to_dbm(best_w / self.link.relay_gain.quantile(0.5))
-            grid = np.append(grid, min(best_dbm, self.highest_dbm))
+            grid = np.append(grid, np.minimum(best_dbm, self.highest_dbm))
         grid = np.unique(grid)
         outage = outage_at(self.link, self.harvester, self.user, grid)
         before, here, after = outage[:-2], outage[1:-1], outage[2:]

@@ -38,7 +38,7 @@ def _shade(axes: Axes, x: np.ndarray, where: np.ndarray, label: str, style: dict
 
 
 def _legend(figure: Figure, panels: Iterable[Axes]) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in panels:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
@@ -78,7 +78,7 @@ def harvester_figure(analysis: SweepAnalysis) -> Figure:
     overstressed = np.searchsorted(harvester.overstress_edges_w(), input_w) % 2 == 1
     for axes in (output, efficiency):
         if fit:
-            band = {"color": "C2", "alpha": 0.1, "linewidth": 0}
+            band: dict[str, Any] = {"color": "C2", "alpha": 0.1, "linewidth": 0}
             axes.axvspan(fit.low_dbm, fit.high_dbm, label="Powers that decide outage", **band)
         _shade(axes, input_dbm, overstressed, "Devices over-stressed", _OVERSTRESS)
         axes.set(xlabel="Available RF power (dBm)", xlim=input_dbm[[0, -1]])

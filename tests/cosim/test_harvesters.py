@@ -54,6 +54,7 @@ def test_headers_can_be_named_and_rows_chosen(curve):
         ("input_dbm,pce\n", "no rows"),
         ("input_dbm,volts\n-20,1\n", "Not understood: volts"),
         ("input_dbm,pce\n-20,0.1\n-10,oops\n", "line 3: 'oops' under 'pce'"),
+        ("input_dbm,pce\n#DIV/0!,0.1\n-20,0.1\n-10,0.2\n", "line 2: '#div/0!'"),
         ("input_dbm,pce\n-20,25\n-10,50\n", "line 2: more power .* pce_percent"),
         ("input_dbm,pce\n-20,-0.1\n-10,0.5\n", "line 2: the output is negative"),
         ("input_dbm,pce\n-20,0,25\n", "line 2: 3 cells"),
