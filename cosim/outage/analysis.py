@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
-from cosim.outage.curves import exposure, outage_at, outage_table
+from cosim.outage.curves import (
+    exposure,
+    harvester_warnings,
+    outage_at,
+    outage_table,
+    settling_time_s,
+)
 from cosim.outage.simple_models import LogisticFit, deciding_range_dbm, simple_models
 from cosim.outage.targets import Floor, OutageSearch
 from cosim.runner import Progress, Runner
@@ -22,8 +28,6 @@ TARGETS = (0.1, 0.01, 0.001)
 BLOCKS = 200_000
 NOTABLE_SHARE = 0.01
 """Over-stress or extrapolation in more than this share of blocks is pointed out."""
-SETTLING_TIMES = 10
-"""A steady state is assumed where the harvest lasts at least this many settling times."""
 FALSE_ALARM_RATE = 1e-6
 _MOST_CHECKED_POWERS = 21
 
@@ -49,7 +53,7 @@ class SweepAnalysis:
     """By `user` and `input_dbm`: `blocks`, `failures`, `outage`, its 95 % interval `outage_low` to
     `outage_high`, the `quadrature` and whether that `agrees`."""
     settle_s: float | None
-    """The longest settling time over the swept powers, where it is known."""
+    """The longest settling time over the swept powers, where it is known and matters."""
     warnings: tuple[str, ...]
 
 
@@ -95,7 +99,6 @@ def analyse_sweep(
     check = _monte_carlo(link, harvester, outage, blocks, np.random.default_rng(seed))
     runner.report("Computing outage", 3, 3)
 
-    settle_s = _settling_time_s(scenario, harvester)
     return SweepAnalysis(
         scenario=scenario,
         harvester=harvester,
@@ -107,8 +110,8 @@ def analyse_sweep(
         logistic_fit=fit,
         comparison=pd.concat(comparison, ignore_index=True)[["model", *outage.columns[:3]]],
         monte_carlo=check,
-        settle_s=settle_s,
-        warnings=(*harvester.warnings, *_warnings(scenario, harvester, own, check, settle_s)),
+        settle_s=settling_time_s(scenario, harvester),
+        warnings=tuple(_warnings(scenario, harvester, own, check)),
     )
 
 
@@ -154,42 +157,14 @@ def _monte_carlo(
     return pd.concat(frames, ignore_index=True)
 
 
-def _settling_time_s(scenario: Scenario, harvester: ScenarioHarvester) -> float | None:
-    if "settle_s" not in harvester.samples:
-        return scenario.harvester.settle_s
-    swept_dbm = np.linspace(min(scenario.sweep.input_dbm), max(scenario.sweep.input_dbm), 200)
-    settle_s = np.interp(swept_dbm, w_to_dbm(harvester.breaks_w), harvester.samples["settle_s"])
-    known_s = settle_s[~np.isnan(settle_s)]
-    return float(known_s.max()) if known_s.size else None
-
-
 def _warnings(
-    scenario: Scenario,
-    harvester: ScenarioHarvester,
-    required: pd.DataFrame,
-    check: pd.DataFrame,
-    settle_s: float | None,
+    scenario: Scenario, harvester: ScenarioHarvester, required: pd.DataFrame, check: pd.DataFrame
 ) -> Iterator[str]:
-    if scenario.harvester.tracking:
-        yield "Power tracking is ideal and costs nothing here: these results are an upper bound."
-    if scenario.block_s is not None:
-        harvest_s = scenario.block_s * scenario.relay.harvest_fraction
-        if settle_s is None:
-            yield (
-                "block_s cannot be checked against this harvester, whose settling time is not "
-                "known. Give it as harvester.settle_s."
-            )
-        elif harvest_s < SETTLING_TIMES * settle_s:
-            yield (
-                f"The harvest time of {harvest_s:.3g} s is too short to assume a steady state: the "
-                f"harvester takes up to {settle_s:.3g} s to settle, so outage is likely worse than "
-                f"shown. The assumption holds from block_s = "
-                f"{SETTLING_TIMES * settle_s / scenario.relay.harvest_fraction:.2g}."
-            )
+    yield from harvester_warnings(scenario, harvester)
     if (share := required.overstress_probability.max()) > NOTABLE_SHARE:
         yield (
-            f"At a power that a target needs, devices are over-stressed in {share:.1%} of blocks. "
-            "The simulation does not model their damage."
+            f"At a power that a target needs, devices are over-stressed in {100 * share:.3g} % of "
+            "blocks. The simulation does not model their damage."
         )
     # What counts is the share against the target: rare fades are what outage is made of.
     for side, index, rule in (("below", 0, "the square law"), ("above", -1, "a constant output")):

@@ -1,5 +1,8 @@
 """Outage against input power."""
 
+import warnings
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +11,10 @@ from cosim.harvesters.formulas import Array
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
 from link.outage.relay import USERS, RelayLink, User
-from link.units import dbm_to_w
+from link.units import dbm_to_w, w_to_dbm
+
+SETTLING_TIMES = 10
+"""A steady state is assumed where the harvest lasts at least this many settling times."""
 
 
 def outage_at(link: RelayLink, harvester: ScenarioHarvester, user: User, input_dbm: Array) -> Array:
@@ -38,6 +44,38 @@ def outage_table(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array
     return pd.DataFrame({"input_dbm": input_dbm, **outages, **exposure(link, harvester, input_dbm)})
 
 
+def settling_time_s(scenario: Scenario, harvester: ScenarioHarvester) -> float | None:
+    """The longest settling time over the swept powers at which the harvester delivers anything."""
+    if "settle_s" not in harvester.samples:
+        return scenario.harvester.settle_s
+    delivers = harvester.samples["output_w"] > 0
+    if not delivers.any():
+        return None
+    swept_dbm = np.linspace(min(scenario.sweep.input_dbm), max(scenario.sweep.input_dbm), 200)
+    sample_dbm = w_to_dbm(harvester.breaks_w[delivers])
+    return float(np.interp(swept_dbm, sample_dbm, harvester.samples["settle_s"][delivers]).max())
+
+
+def harvester_warnings(scenario: Scenario, harvester: ScenarioHarvester) -> Iterator[str]:
+    """Reasons to doubt that the harvester delivers what its curve says."""
+    yield from harvester.warnings
+    if scenario.harvester.tracking:
+        yield "Power tracking is ideal and costs nothing here: these results are an upper bound."
+    if scenario.block_s is None:
+        return
+    share, settle_s = scenario.relay.harvest_fraction, settling_time_s(scenario, harvester)
+    if settle_s is None and scenario.harvester.model != "circuit":
+        yield (
+            "block_s cannot be checked without this harvester's settling time, harvester.settle_s."
+        )
+    elif settle_s and share * scenario.block_s < SETTLING_TIMES * settle_s:
+        yield (
+            f"The harvest time of {share * scenario.block_s:.3g} s is too short to assume a steady "
+            f"state: the harvester takes up to {settle_s:.3g} s to settle, so outage may be far "
+            f"from what is shown. It takes a block_s of {SETTLING_TIMES * settle_s / share:.2g}."
+        )
+
+
 def sweep(
     scenario: Scenario,
     *,
@@ -47,7 +85,7 @@ def sweep(
 ) -> pd.DataFrame:
     """Both users' outage at each of the scenario's input powers, as in `outage.csv`.
 
-    `analyse_sweep` adds the powers needed, the simple models, a Monte Carlo check and warnings.
+    `analyse_sweep` adds the powers needed, the simple models and a Monte Carlo check.
 
     Returns
     -------
@@ -57,4 +95,6 @@ def sweep(
         `below_curve_probability` and `above_curve_probability`. They are 0 where they do not apply.
     """
     harvester = build_harvester(scenario, Runner(jobs, cache, progress))
+    for warning in harvester_warnings(scenario, harvester):
+        warnings.warn(warning, stacklevel=2)
     return outage_table(scenario.relay_link(), harvester, np.array(scenario.sweep.input_dbm))

@@ -18,6 +18,8 @@ HIGHEST_SEARCHED_DBM = 40.0
 _SCAN_STEP_DB = 1.0
 _TOLERANCE_DB = 1e-4
 _NO_FLOOR_BELOW = 1e-80
+# An output has levelled off when twice the input raises it by less than this factor.
+_LEVEL = 1.25
 # A search uses a simulated curve only while fading leaves it in under this share of blocks.
 _BEYOND_CURVE = 1e-6
 
@@ -97,7 +99,7 @@ class OutageSearch:
         return float(brentq(miss, *ends, xtol=_TOLERANCE_DB))
 
     def floor(self) -> Floor | None:
-        """The floor, or none if outage is negligible or still falling where the search ends."""
+        """The floor; none if outage is negligible, or the harvest still grows at the end."""
         if math.isinf(self.link.sensitivity_w(self.user)):
             return Floor(cause="interference", outage=1.0, input_dbm=math.nan)
         grid, outage = self._scan
@@ -108,12 +110,12 @@ class OutageSearch:
             return Floor(cause="starved", outage=least, input_dbm=where_dbm)
         if outage[-1] > 1.01 * least:
             return Floor(cause="falls", outage=least, input_dbm=where_dbm)
-        half_w, full_w = self.harvester.model.dc_power_w(dbm_to_w(grid[-1] - np.array([3, 0])))
-        if full_w < 1.01 * half_w:  # Only the second hop's fading is left in the limit.
-            least = min(least, float(self.link.second_hop_outage(self.user, full_w)))
-        # Even one Rayleigh antenna halves outage every 3 dB or so while the harvest keeps growing.
-        elif full_w > 1.4 * half_w or np.interp(grid[-1] - 3, grid, outage) > 1.2 * least:
+        input_w = dbm_to_w(grid[-1] + np.array([-3, 0, 100]))
+        half_w, full_w, final_w = self.harvester.model.dc_power_w(input_w)
+        if full_w > _LEVEL * half_w:
             return None
+        # In the limit only the second hop's fading is left.
+        least = min(least, float(self.link.second_hop_outage(self.user, final_w)))
         if least < _NO_FLOOR_BELOW:
             return None
         return Floor(cause="saturates", outage=least, input_dbm=where_dbm)

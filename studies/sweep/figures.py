@@ -21,7 +21,7 @@ _SIMPLE: dict[str, dict[str, Any]] = {
     "linear": {"color": "C1", "linestyle": "--", "label": "Linear at peak efficiency"},
     "logistic": {"color": "C2", "linestyle": "-.", "label": "Logistic fit"},
 }
-_OVERSTRESS: dict[str, Any] = {"color": "#f6d9d5", "linewidth": 0, "zorder": 0}
+_OVERSTRESS: dict[str, Any] = {"color": "#fbe6e3", "linewidth": 0, "zorder": 0}
 
 
 def _own_label(analysis: SweepAnalysis) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
 from cosim.outage.analysis import FALSE_ALARM_RATE, NOTABLE_SHARE, SweepAnalysis
@@ -15,6 +16,10 @@ from studies.frame.report import quantity
 def percent(share: float) -> str:
     """A probability as people say it: `0.1 %`, or `3.2e-07` where that is easier to read."""
     return f"{100 * share:.3g} %" if share >= 1e-5 or share == 0 else f"{share:.2g}"
+
+
+def _at_most(shares: pd.Series) -> str:
+    return f"up to {percent(shares.max())}" if shares.max() > 1e-15 else "none"
 
 
 def _dbm(power_w: float) -> str:
@@ -162,9 +167,10 @@ def harvester_facts(analysis: SweepAnalysis) -> Iterator[str]:
     if harvester.samples:
         yield (
             f"The curve has {len(harvester.breaks_w)} samples from {_dbm(harvester.breaks_w[0])} "
-            f"to {_dbm(harvester.breaks_w[-1])}. Below them the output follows the square law, in "
-            f"up to {percent(outage.below_curve_probability.max())} of this sweep's blocks; above "
-            f"them it is constant, in up to {percent(outage.above_curve_probability.max())}."
+            f"to {_dbm(harvester.breaks_w[-1])}. Of this sweep's blocks, "
+            f"{_at_most(outage.below_curve_probability)} fall below them, where the square law is "
+            f"assumed, and {_at_most(outage.above_curve_probability)} above, where the output is "
+            "held constant."
         )
     for simple in analysis.simple_models.values():
         if isinstance(model := simple.model, LinearHarvester):

@@ -53,9 +53,13 @@ def _as_toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _settings_table(settings: dict[str, Any], caption: str) -> Table | None:
+def _settings_table(settings: dict[str, Any], caption: str, folded: bool = False) -> Table | None:
     rows = [(key, _as_toml(value)) for key, value in settings.items()]
-    return Table(pd.DataFrame(rows, columns=["Key", "Value"]), caption) if rows else None
+    return (
+        Table(pd.DataFrame(rows, columns=["Key", "Value"]), caption, folded=folded)
+        if rows
+        else None
+    )
 
 
 def present(analysis: SweepAnalysis, run: Run) -> None:
@@ -103,10 +107,10 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         "Harvester",
         run.figure("harvester", harvester_figure(analysis), caption),
         list(findings.harvester_facts(analysis)),
-        _settings_table(harvester.settings, "The chain as it was simulated."),
+        _settings_table(harvester.settings, "The converter as it was simulated", folded=True),
     )
     report.section("What is assumed ideal", list(findings.assumptions(analysis)))
-    report.section("Scenario", _settings_table(run.settings, "Every key in force."))
+    report.section("Scenario", _settings_table(run.settings, "Every key in force"))
 
     run.summary += [
         f"{harvester.name} at {quantity(scenario.frequency_hz, 'Hz')}, peak efficiency "

@@ -17,7 +17,7 @@ def load(tmp_path):
 
 def test_the_example_shows_the_defaults():
     example = Scenario.from_file(Path(studies.__file__).parent / "scenarios" / "uav.toml")
-    assert example.settings() == Scenario(block_s=example.block_s).settings()
+    assert example.settings() == Scenario().settings()
     assert example.relay_link().far.sinr_threshold == pytest.approx(1)
 
 

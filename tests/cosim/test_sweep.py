@@ -89,3 +89,26 @@ def test_shares_of_blocks_follow_the_rayleigh_law():
     beyond = [np.exp(-(10**exponent) / mean_w) for exponent in (-5.5, -4.5, -2.5, -6, -2)]
     expected = [beyond[0] - beyond[1] + beyond[2], 1 - beyond[3], beyond[4]]
     np.testing.assert_allclose(list(shares.values()), expected, rtol=1e-3, atol=1e-15)
+
+
+def test_sweep_itself_warns_of_a_short_harvest_time():
+    with pytest.warns(UserWarning, match="too short"):
+        cosim.sweep(scenario(LINEAR, {"block_s": 1e-5, "harvester.settle_s": 5e-6}))
+
+
+def test_a_circuit_is_simulated_once_for_any_link(cases):
+    keys = {"harvester": {"circuit": cases / "rectifiers" / "halfwave.cir", "load_ohm": 1e4}}
+    stages = []
+    analysis = cosim.analyse_sweep(
+        scenario(keys, {"block_s": 1e-9}), blocks=20_000, progress=lambda *at: stages.append(at[0])
+    )
+    assert any("Simulating" in stage for stage in stages)
+    assert analysis.monte_carlo.agrees.all()
+    assert any("too short" in warning for warning in analysis.warnings)
+    samples = analysis.harvester.samples
+    np.testing.assert_allclose(samples["output_w"], samples["rectified_v"] ** 2 / 1e4, rtol=1e-2)
+
+    stages.clear()
+    other = scenario(keys, {"relay.rician_k": 0, "relay.antennas": 8, "far.path_loss_db": 90})
+    cosim.sweep(other, progress=lambda *at: stages.append(at[0]))
+    assert stages == []
