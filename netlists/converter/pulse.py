@@ -45,15 +45,21 @@ def _transient(
         f"vdrive drive 0 {boost.output_v}",
     ]
     names = ["time", "vin#branch", "vout#branch", "vdrive#branch", "l.x1.l1#branch"]
-    command = f"tran {EDGE_S} {stop_s} 0 {step_s}"
-    try:
-        found = analyse([*boost.cards(), *bench, _OPTIONS], command, names)
-    except SpiceError:  # The trapezoidal rule can stall where a body diode cuts off.
-        found = analyse([*boost.cards(), *bench, f"{_OPTIONS} method=gear"], command, names)
-    time, drawn, stored, gate, coil = (found[name] for name in names)
-    if time[-1] < stop_s * (1 - 1e-6):
-        raise SpiceError(f"ngspice gave up on the converter at {input_v:g} V")
-    return time, np.array([-drawn, stored, -gate]), coil
+    starts = EDGE_S + np.arange(max(round(stop_s / boost.period_s), 1)) * boost.period_s
+    edges = np.add.outer(starts, np.cumsum([0, boost.on_s, boost.dead_s, boost.off_s])).ravel()
+    # ngspice can stall where a body diode cuts off, or lose a pulse source's breakpoints and from
+    # then on step over its edges. Either is an accident of the time steps.
+    for attempt, method in enumerate(("trap", "trap", "gear", "trap", "gear")):
+        deck = [*boost.cards(), *bench, f"{_OPTIONS} method={method}"]
+        try:
+            found = analyse(deck, f"tran {EDGE_S} {stop_s} 0 {step_s * 0.7**attempt}", names)
+        except SpiceError:
+            continue
+        time, drawn, stored, gate, coil = (found[name] for name in names)
+        steps = np.searchsorted(time, edges + EDGE_S) - np.searchsorted(time, edges)
+        if time[-1] >= stop_s * (1 - 1e-6) and steps.min() >= 3:
+            return time, np.array([-drawn, stored, -gate]), coil
+    raise SpiceError(f"ngspice cannot follow the converter's switching at {input_v:g} V")
 
 
 def single_pulse(boost: Boost, input_v: float) -> Pulse:
