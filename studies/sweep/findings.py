@@ -35,7 +35,7 @@ def needs(analysis: SweepAnalysis) -> Iterator[str]:
     own = analysis.required[analysis.required.model == analysis.scenario.harvester.model]
     eirp = f"a source of {analysis.scenario.source.eirp_dbm:g} dBm EIRP"
     for user, rows in own.groupby("user"):
-        met, missed = rows.dropna(subset="input_dbm"), rows[rows.input_dbm.isna()]
+        met = rows.dropna(subset="input_dbm")
         sentences = []
         if len(met):
             powers = [
@@ -49,17 +49,26 @@ def needs(analysis: SweepAnalysis) -> Iterator[str]:
                 f"The {user} user needs a mean input of {_series(powers)} outage. In free space "
                 f"that is {_series(ranges)} from {eirp}."
             )
-        if len(missed):
-            sentences.append(
-                f"No input up to {analysis.searched_to_dbm:.1f} dBm brings the {user} user's "
-                f"outage down to {percent(missed.target_outage.max())}."
-            )
         if len(lost := met.dropna(subset="lost_above_dbm")):
             sentences.append(
                 f"More is not always better: outage passes {percent(lost.target_outage.iloc[-1])} "
                 f"again above {lost.lost_above_dbm.iloc[-1]:.1f} dBm."
             )
-        yield " ".join(sentences)
+        if sentences:
+            yield " ".join(sentences)
+
+
+def misses(analysis: SweepAnalysis) -> Iterator[str]:
+    """The targets that no power meets, and whether a wider search might."""
+    required, model = analysis.required, analysis.scenario.harvester.model
+    for user, floor in analysis.floors.items():
+        rows = required[(required.model == model) & (required.user == user)]
+        if len(missed := rows.target_outage[rows.input_dbm.isna()]):
+            hopeful = floor is None or floor.outage < missed.max()
+            yield (
+                f"No input up to {analysis.searched_to_dbm:.1f} dBm brings the {user} user's "
+                f"outage down to {percent(missed.max())}."
+            ) + (" Extend sweep.input_dbm to search higher." if hopeful else "")
 
 
 def model_errors(analysis: SweepAnalysis) -> Iterator[str]:
@@ -126,9 +135,10 @@ def _floor(analysis: SweepAnalysis, user: User) -> str | None:
             f"{start} if the output stays at {most} above the table's end at {_dbm(input_w[-1])}. "
             "That is an assumption, not a measurement."
         )
+    end = f" at the curve's end, {_dbm(input_w[-1])}" if harvester.samples else ""
     return (
-        f"{start}: the harvester's output levels off at {quantity(output_w[-1], 'W')}, which caps "
-        "the relay's power while the second hop still fades."
+        f"{start}: the harvester's output levels off ({quantity(output_w[-1], 'W')}{end}), which "
+        "caps the relay's power while the second hop still fades."
     )
 
 

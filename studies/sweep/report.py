@@ -81,6 +81,7 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
 
     needs, check = _needs_table(analysis), findings.check(analysis)
     verdicts = [
+        *findings.misses(analysis),
         *findings.model_errors(analysis),
         *findings.floors(analysis),
         *findings.limits(analysis),

@@ -42,7 +42,11 @@ def test_a_table_goes_through_to_a_report_and_its_name_stays_text(tmp_path, caps
 
 @pytest.mark.parametrize(
     ("setting", "phrase"),
-    [("threshold_db=9", "always in outage"), ("sweep.input_dbm=-15", "No outage floor")],
+    [
+        ("threshold_db=9", "always in outage"),
+        ("far.path_loss_db=130", "search higher"),
+        ("sweep.input_dbm=-15", "No outage floor"),
+    ],
 )
 def test_unusual_sweeps_still_report(tmp_path, capsys, setting, phrase):
     assert run("sweep", *LINEAR, "--set", setting, "--out", tmp_path) == 0
