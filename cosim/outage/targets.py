@@ -106,8 +106,6 @@ class OutageSearch:
         least, where_dbm = float(outage.min()), float(grid[outage.argmin()])
         if least < _NO_FLOOR_BELOW:
             return None
-        if least > 0.99:
-            return Floor(cause="starved", outage=least, input_dbm=where_dbm)
         if outage[-1] > 1.01 * least:
             return Floor(cause="falls", outage=least, input_dbm=where_dbm)
         input_w = dbm_to_w(grid[-1] + np.array([-3, 0, 100]))
@@ -118,4 +116,6 @@ class OutageSearch:
         least = min(least, float(self.link.second_hop_outage(self.user, final_w)))
         if least < _NO_FLOOR_BELOW:
             return None
-        return Floor(cause="saturates", outage=least, input_dbm=where_dbm)
+        return Floor(
+            cause="starved" if least > 0.99 else "saturates", outage=least, input_dbm=where_dbm
+        )

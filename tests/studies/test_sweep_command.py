@@ -44,7 +44,7 @@ def test_a_table_goes_through_to_a_report_and_its_name_stays_text(tmp_path, caps
     ("setting", "phrase"),
     [
         ("threshold_db=9", "always in outage"),
-        ("far.path_loss_db=130", "search higher"),
+        ("far.path_loss_db=160", "search higher"),
         ("sweep.input_dbm=-15", "No outage floor"),
     ],
 )
