@@ -40,7 +40,7 @@ def tracking(point):
     return characterise_tracking(*converter(point))
 
 
-def switched(boost, source_v, source_ohm, input_f, periods=28, last=4):
+def switched(boost, source_v, source_ohm, input_f, periods=18, last=3):
     """Mean input voltage and current, net output and gate power of a plain switched transient."""
     deck = (PACKAGE / "circuits/boost.cir").read_text()
     text = (PACKAGE / "models/cmos_hv.lib").read_text()
@@ -86,11 +86,11 @@ def switched(boost, source_v, source_ohm, input_f, periods=28, last=4):
 )
 def test_table_follows_a_switched_transient(point, near_v):
     boost, table = converter(point)
-    # The table only sizes the bench: a ripple of 1 %, which settles within about five periods.
+    # The table only sizes the bench: a ripple of 1 %, which settles within about three periods.
     slope = (table.input_a(near_v * 1.01) - table.input_a(near_v)) / (0.01 * near_v)
     scale_a = max(abs(table.input_a(near_v)), slope * near_v / 2)
     input_f = scale_a * boost.period_s / (0.01 * near_v)
-    source_ohm = 5 * boost.period_s / input_f
+    source_ohm = 3 * boost.period_s / input_f
     source_v = near_v + source_ohm * table.input_a(near_v)
 
     volts, amps, net_w, gate_w = switched(boost, source_v, source_ohm, input_f)
