@@ -16,6 +16,10 @@ Labels = NDArray[np.uint8]
 Singles = NDArray[np.float32]
 f32 = np.float32
 
+# glibc returns freed arrays to the system, and faults their pages in again for the next batch,
+# until a larger block has been freed (mallopt(3), M_MMAP_THRESHOLD). This one is never touched.
+np.empty(31 * 2**20, np.uint8)
+
 _OPTIONS = {"fastmath": {"contract", "nsz", "reassoc"}, "error_model": "numpy"}
 kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
 # For scalar functions that become part of a kernel's loop.
@@ -31,7 +35,7 @@ def require_positive(**values: ArrayLike) -> None:
     """Refuse any argument that is not above zero and finite throughout."""
     for name, value in values.items():
         if not np.all(np.greater(value, 0) & np.isfinite(value)):
-            raise ValueError(f"{name} must be positive and finite, got {value}")
+            raise ValueError(f"{name} must be positive and finite, got {value!s}")
 
 
 def require_within(low: float, high: float, **values: float) -> None:

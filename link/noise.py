@@ -1,8 +1,8 @@
 """Random symbols and Gaussian noise, drawn many lanes at a time.
 
 Each call seeds 128 SFC64 generators from the caller's `rng`. One 64-bit word makes one complex
-Gaussian by Box and Muller's transform: 42 bits for the power and 22 for the phase. Both tails of the
-power, strong noise and deep fades, are thus resolved to a probability of 2e-13.
+Gaussian by Box and Muller's transform: 42 bits for the power and 22 for the phase. Both tails of
+the power, strong noise and deep fades, are thus resolved to a probability of 2e-13.
 """
 
 import math

@@ -66,7 +66,7 @@ def mimo_ofdm():
         symbols, spread = equaliser(received, *estimator(received, NOISE), NOISE)
         return float((demapper(symbols, spread) != bits).float().mean())
 
-    row = at_best_batch(error_rate, 16384, [1, 2, 4, 8, 16] + [32, 64] * (PART == "frequency"))
+    row = at_best_batch(error_rate, 16384, [1, 2, 4, 8, 16, 32, 64])
     row["peer_ber"] = row.pop("peer_figure")
     return row
 

@@ -15,7 +15,7 @@ def millions_per_second(call: Callable[[], object], units: int, seconds: float =
 
 
 def at_best_batch(call: Callable[[int], float], units: int, batches: list[int]) -> dict:
-    """The best rate of `call(batch)`, which does `units` an item, and the mean of what it returns."""
+    """The best rate of `call(batch)`, which does `units` an item, and its mean result."""
     figures = []
     rates = {
         batch: millions_per_second(lambda n=batch: figures.append((n, call(n))), batch * units)

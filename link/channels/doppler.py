@@ -14,52 +14,94 @@ from numpy.polynomial import chebyshev
 from numpy.typing import NDArray
 
 from link.channels.profiles import LOS_DOPPLER_SHARE
-from link.kernels import Samples, Singles, f32, kernel, phasor, require_count, require_within
+from link.kernels import (
+    Samples,
+    Singles,
+    f32,
+    inlined,
+    kernel,
+    phasor,
+    require_count,
+    require_within,
+)
 from link.noise import complex_normal
 
 _LONGEST_SEGMENT = 4096
-_SEGMENT_CYCLES = 2.6
+_SEGMENT_CYCLES = 1.3
 _INTERPOLATION_ERROR = 1e-6
+
+
+Doubles = NDArray[np.float64]
+_LANES = 32
+
+
+@inlined
+def _phasors(shifts: Doubles, cycles: float, cosines: Singles, sines: Singles) -> None:
+    for i in range(shifts.size):
+        turns = shifts[i] * cycles
+        cosines[i], sines[i] = phasor(f32(turns - np.rint(turns)))
 
 
 @kernel
 def _sum_sinusoids(
-    amplitudes: Samples, arcs: Singles, level: bool, cycles: NDArray[np.float64], out: Samples
+    amplitudes: Samples, arcs: Singles, level: bool, starts: Doubles, offsets: Doubles, out: Samples
 ) -> None:
-    """Fill out (times, processes) from (sinusoids, processes), at times in Doppler `cycles`."""
-    sinusoids, count = amplitudes.shape
-    shift = np.empty(count)
-    real, imag = np.empty(count, f32), np.empty(count, f32)
+    """Fill out (processes, starts · offsets) from (groups, sinusoids, _LANES).
+
+    A sinusoid at start + offset is the product of its values at each, which saves most sines.
+    """
+    groups, sinusoids, _ = amplitudes.shape
+    shift = np.empty((sinusoids, _LANES))
+    real, imag = np.empty((sinusoids, _LANES), f32), np.empty((sinusoids, _LANES), f32)
+    cosine = np.empty((offsets.size, sinusoids, _LANES), f32)
+    sine = np.empty((offsets.size, sinusoids, _LANES), f32)
+    sum_real, sum_imag = np.empty(_LANES, f32), np.empty(_LANES, f32)
     arc, share = f32(1 / sinusoids), f32(1 / math.sqrt(sinusoids))
-    for s in range(sinusoids):
-        for p in range(count):
-            shift[p] = phasor((f32(s) + arcs[s, p]) * arc - f32(0.5))[0]
-        for p in range(count):
-            a, b = amplitudes[s, p].real, amplitudes[s, p].imag
-            scale = share / f32(math.sqrt(a * a + b * b)) if level else share
-            real[p], imag[p] = a * scale, b * scale
-        for t in range(cycles.size):
-            now = cycles[t]
-            for p in range(count):
-                turns = shift[p] * now
-                cosine, sine = phasor(f32(turns - np.rint(turns)))
-                a, b = real[p], imag[p]
-                out[t, p] += complex(a * cosine - b * sine, a * sine + b * cosine)
+    for group in range(groups):
+        for s in range(sinusoids):
+            for p in range(_LANES):
+                shift[s, p] = phasor((f32(s) + arcs[group, s, p]) * arc - f32(0.5))[0]
+        for q in range(offsets.size):
+            _phasors(shift.reshape(-1), offsets[q], cosine[q].reshape(-1), sine[q].reshape(-1))
+        for k in range(starts.size):
+            _phasors(shift.reshape(-1), starts[k], real.reshape(-1), imag.reshape(-1))
+            own, x, y = amplitudes[group].reshape(-1), real.reshape(-1), imag.reshape(-1)
+            for i in range(own.size):
+                a, b = own[i].real, own[i].imag
+                scale = share / f32(math.sqrt(a * a + b * b)) if level else share
+                x[i], y[i] = scale * (a * x[i] - b * y[i]), scale * (a * y[i] + b * x[i])
+            for q in range(offsets.size):
+                for p in range(_LANES):
+                    sum_real[p], sum_imag[p] = 0, 0
+                for s in range(sinusoids):
+                    for p in range(_LANES):
+                        sum_real[p] += real[s, p] * cosine[q, s, p] - imag[s, p] * sine[q, s, p]
+                        sum_imag[p] += real[s, p] * sine[q, s, p] + imag[s, p] * cosine[q, s, p]
+                for p in range(min(_LANES, len(out) - group * _LANES)):
+                    out[group * _LANES + p, k * offsets.size + q] = complex(
+                        sum_real[p], sum_imag[p]
+                    )
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """The times at which to evaluate a process, in Doppler cycles, and how to fill in the rest."""
+    """When to evaluate a process, in Doppler cycles, and how to fill in the other steps."""
 
     steps: int
-    cycles: NDArray[np.float64]
+    starts: Doubles
+    offsets: Doubles
     weights: Singles | None = None
+
+    @property
+    def cycles(self) -> Doubles:
+        """Every offset from every start."""
+        return (self.starts[:, None] + self.offsets).ravel()
 
     def fill(self, values: Samples) -> Samples:
         """Values at `cycles`, on the last axis, as values at every step."""
         values = np.ascontiguousarray(values)
         if self.weights is None:
-            return values
+            return values[..., : self.steps]
         filled = values.view(np.float32).reshape(-1, len(self.weights)) @ self.weights
         return filled.view(np.complex64).reshape(*values.shape[:-1], -1)[..., : self.steps]
 
@@ -77,15 +119,18 @@ def sampling(steps: int, doppler_per_step: float) -> Sampling:
     while 2 * (half_phase / 2) ** nodes / math.factorial(nodes) > _INTERPOLATION_ERROR:
         nodes += 1
     if 2 * nodes > length and nodes > 1:
-        return Sampling(steps, np.arange(steps) * float(doppler_per_step))
+        length = min(math.ceil(math.sqrt(steps)), 32) if steps > 16 else steps
+        step = float(doppler_per_step)
+        return Sampling(
+            steps, np.arange(0, steps, length, float) * step, np.arange(length, dtype=float) * step
+        )
     x = chebyshev.chebpts1(nodes)
     weights = chebyshev.chebval(
         np.linspace(-1, 1, length), chebyshev.chebfit(x, np.eye(nodes), nodes - 1)
     )
-    times = length * np.arange(segments)[:, None] + (x + 1) * (length - 1) / 2
-    return Sampling(
-        steps, times.ravel() * doppler_per_step, np.kron(weights, np.eye(2)).astype(f32)
-    )
+    starts, offsets = length * np.arange(float(segments)), (x + 1) * (length - 1) / 2
+    both_parts = np.kron(weights, np.eye(2)).astype(f32)
+    return Sampling(steps, starts * doppler_per_step, offsets * doppler_per_step, both_parts)
 
 
 def scatter(
@@ -97,11 +142,11 @@ def scatter(
     instead, so that each long trace has unit power by itself.
     """
     require_count(4096, sinusoids=sinusoids)
-    padded = -(-count // 16) * 16  # whole vectors: a scalar remainder costs more than spare lanes
-    out = np.zeros((times.cycles.size, padded), np.complex64)
-    shape = (sinusoids, padded)
-    _sum_sinusoids(complex_normal(shape, rng), rng.random(shape, f32), level, times.cycles, out)
-    return out.T[:count]
+    out = np.empty((count, times.starts.size * times.offsets.size), np.complex64)
+    shape = (-(-count // _LANES), sinusoids, _LANES)
+    amplitudes, arcs = complex_normal(shape, rng), rng.random(shape, f32)
+    _sum_sinusoids(amplitudes, arcs, level, times.starts, times.offsets, out)
+    return out
 
 
 def ray(count: int, times: Sampling, rng: np.random.Generator) -> Samples:
@@ -133,5 +178,6 @@ def jakes(
     times = sampling(steps, doppler_per_step)
     gains = scatter(processes, times, rng, sinusoids, level=ergodic)
     if rician_k:
-        gains = (gains + math.sqrt(rician_k) * ray(processes, times, rng)) / math.sqrt(1 + rician_k)
+        gains += math.sqrt(rician_k) * ray(processes, times, rng)
+        gains /= math.sqrt(1 + rician_k)
     return times.fill(gains)

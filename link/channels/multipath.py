@@ -1,6 +1,7 @@
 """Tapped delay lines whose paths fade in time, seen per subcarrier or per sample."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +21,7 @@ SINC_MARGIN = 6
 
 @dataclass(frozen=True)
 class DelayProfile:
-    """Rayleigh paths, and perhaps a line-of-sight ray with the first. Total power is scaled to 1."""
+    """Rayleigh paths, and perhaps a line-of-sight ray with the first; scaled to unit power."""
 
     delays_s: tuple[float, ...]
     powers_db: tuple[float, ...]
@@ -37,7 +38,7 @@ class DelayProfile:
 
     @classmethod
     def standard(cls, name: str, delay_spread_s: float | None = None) -> "DelayProfile":
-        """One of `PROFILES`. TDL-A to E need an RMS delay spread; EPA, EVA and ETU fix their own."""
+        """One of `PROFILES`. TDL-A to E need an RMS delay spread; the others have their own."""
         name = name.strip().lower().replace("_", "-")
         require_choice(PROFILES, profile=name)
         if (name in TDL_PATHS) == (delay_spread_s is None):
@@ -46,7 +47,7 @@ class DelayProfile:
             )
         unit_s = 1e-9 if delay_spread_s is None else delay_spread_s
         require_positive(delay_spread_s=unit_s)
-        delays, powers_db = np.transpose({**TDL_PATHS, **LTE_PATHS}[name])
+        delays, powers_db = np.array({**TDL_PATHS, **LTE_PATHS}[name]).T
         return cls(tuple(delays * unit_s), tuple(powers_db), TDL_LOS_DB.get(name))
 
     @cached_property
@@ -129,11 +130,14 @@ class Multipath:
         samples: int,
         sample_rate_hz: float,
         rng: np.random.Generator,
-    ) -> Samples:
-        """Taps (frames, rx, tx, lags, samples) for `apply_taps`, from lag -SINC_MARGIN on."""
+    ) -> Iterator[Samples]:
+        """Each frame's taps (rx, tx, lags, samples) for `apply_taps`, from lag -SINC_MARGIN on.
+
+        They are large, so a frame's are made only when it is asked for.
+        """
         response = self.profile.impulse_response(sample_rate_hz)
         times = doppler.sampling(samples, self.doppler_hz / sample_rate_hz)
-        return times.fill(response.T @ self._path_gains(shape, times, rng))
+        return map(times.fill, response.T @ self._path_gains(shape, times, rng))
 
 
 def apply_taps(taps: ArrayLike, signal: ArrayLike) -> Samples:

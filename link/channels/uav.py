@@ -98,7 +98,8 @@ def al_hourani(
     """Between a UAV and a terminal on the ground, in one of `ENVIRONMENTS`.
 
     The model has mean excess losses only, so `shadowing_db` (with and without line of sight) is the
-    caller's. K in dB runs linearly with elevation between `los_k_db`; without line of sight it is 0.
+    caller's. K in dB runs linearly with elevation between `los_k_db`. Without line of sight the
+    fading is Rayleigh.
     """
     city = _environment(environment)
     require_positive(height_m=height_m)

@@ -76,7 +76,7 @@ class LeastSquares:
             for row in np.unique(rows):
                 sources, weights = _line(columns[rows == row], np.arange(grid.fft_size))
                 across.append((pilots + sources, weights))
-                pilots, lines = pilots + np.count_nonzero(rows == row), lines + 1
+                pilots, lines = pilots + int(np.sum(rows == row)), lines + 1
         self._places, self._reciprocals = np.concatenate(places), np.concatenate(reciprocals)
         self._steps = [
             (np.hstack(sources).astype(np.uint32), np.hstack(weights).astype(np.float32))

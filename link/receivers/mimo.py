@@ -1,7 +1,7 @@
 """Combining and linear detection over many antennas, and capacity.
 
-A channel has shape (..., rx, tx, n) and what is received (..., rx, n), for n channel uses; a channel
-that holds still may have 1 for n. Streams have unit mean energy.
+A channel has shape (..., rx, tx, n) and what is received (..., rx, n), for n channel uses. A
+channel that holds still may have 1 for n. Streams have unit mean energy.
 """
 
 import math
@@ -18,7 +18,7 @@ _TINY = f32(1e-30)
 
 
 class Equalised(NamedTuple):
-    """Unbiased symbols (..., streams, n), and the variance of the noise and interference on each."""
+    """Unbiased symbols (..., streams, n), and the variance of noise and interference on each."""
 
     symbols: Samples
     noise_variance: Singles
@@ -128,6 +128,12 @@ def maximal_ratio(channel: ArrayLike, received: ArrayLike, noise_variance: float
     return zero_forcing(_one_stream(channel), received, noise_variance)
 
 
+@inlined
+def _either(first: bool, a: complex, b: complex) -> complex:
+    """A choice made part by part, which vectorises where a choice of complex numbers does not."""
+    return complex(a.real if first else b.real, a.imag if first else b.imag)
+
+
 @kernel
 def _strongest(channel: Samples, received: Samples, gains: Samples, samples: Samples) -> None:
     for b in range(channel.shape[0]):
@@ -136,7 +142,10 @@ def _strongest(channel: Samples, received: Samples, gains: Samples, samples: Sam
                 new, old = channel[b, r, 0, n], gains[b, n]
                 better = new.real**2 + new.imag**2 > old.real**2 + old.imag**2
                 sample, kept = received[b, r, n], samples[b, n]
-                gains[b, n], samples[b, n] = (new, sample) if better else (old, kept)
+                gains[b, n], samples[b, n] = (
+                    _either(better, new, old),
+                    _either(better, sample, kept),
+                )
 
 
 def selection(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
@@ -166,12 +175,12 @@ def alamouti_combine(channel: ArrayLike, received: ArrayLike, noise_variance: fl
     channel, received, batch = stack_channel(channel, received, -3)
     if channel.shape[-2] != 2 or channel.shape[-1] % 2:
         raise ValueError("Alamouti's code needs two transmit antennas and an even number of uses")
-    signs = np.array([[1], [-1]], f32)
+    signs = np.array([[1], [-1]], np.complex64)
     stacked = np.concatenate([channel[..., ::2], channel[..., ::-1, 1::2].conj() * signs], 1)
     heard = np.concatenate([received[..., ::2], received[..., 1::2].conj()], 1)
     stacked *= math.sqrt(0.5)
     pairs = zero_forcing(stacked, heard, noise_variance)
-    return Equalised(*(np.stack([x[:, 0], x[:, 1]], -1).reshape(*batch, 1, -1) for x in pairs))
+    return Equalised._make(np.stack([x[:, 0], x[:, 1]], -1).reshape(*batch, 1, -1) for x in pairs)
 
 
 def capacity_bps_hz(

@@ -11,6 +11,7 @@ from link.waveforms.modems import Modem
 
 _VISITED = np.int32(0x7F7FFFFF)
 _MOST_UNRESOLVED_BITS = 16
+_NODES_A_SYMBOL, _SPARE_NODES = 10**5, 10**8
 Doubles = NDArray[np.complex128]
 
 
@@ -18,8 +19,8 @@ Doubles = NDArray[np.complex128]
 def _triangulate(columns: Doubles, upper: Doubles, order: NDArray[np.int64]) -> None:
     """Sorted QR of [H y], one column a row, so that the search starts at the strongest stream.
 
-    Row i of `upper` gets R's row over its diagonal, by original column, with the squared diagonal in
-    its own column.
+    Row i of `upper` gets R's row over its diagonal, by original column, with the squared diagonal
+    in its own column.
     """
     tx, rx = order.size, columns.shape[1]
     for i in range(tx):
@@ -46,14 +47,15 @@ def _triangulate(columns: Doubles, upper: Doubles, order: NDArray[np.int64]) -> 
 
 
 @kernel
-def _search(channel: Samples, received: Samples, real: Singles, imag: Singles, out: Labels) -> None:
-    """Depth first, nearest child first (Schnorr and Euchner), with a shrinking radius."""
+def _search(channel: Samples, received: Samples, real: Singles, imag: Singles, out: Labels) -> bool:
+    """Depth first, nearest child first (Schnorr and Euchner). False if it gave up."""
     batches, rx, tx, uses = channel.shape
     columns, upper = np.empty((tx + 1, rx), np.complex128), np.empty((tx, tx + 1), np.complex128)
     order, path = np.arange(tx), np.zeros(tx, np.int64)
     costs, centres = np.zeros(tx + 1), np.empty(tx, np.complex128)
     # A distance's last byte is replaced by its label, so one vector minimum finds the next child.
     keys = np.empty((tx, real.size), np.int32)
+    budget = _SPARE_NODES
     for b in range(batches):
         for n in range(uses):
             for r in range(rx):
@@ -62,7 +64,11 @@ def _search(channel: Samples, received: Samples, real: Singles, imag: Singles, o
                     columns[t, r] = channel[b, r, t, n]
             _triangulate(columns, upper, order)
             level, radius, fresh = tx - 1, np.inf, True
+            budget += _NODES_A_SYMBOL
             while level < tx:
+                budget -= 1
+                if budget < 0:
+                    return False
                 if fresh:
                     centre = upper[level, tx]
                     for j in range(level + 1, tx):
@@ -74,7 +80,7 @@ def _search(channel: Samples, received: Samples, real: Singles, imag: Singles, o
                 key = _VISITED
                 for m in range(real.size):
                     key = min(key, keys[level, m])
-                m = key & (real.size - 1)
+                m = int(key & (real.size - 1))
                 keys[level, m] = _VISITED
                 miss = centres[level] - complex(real[m], imag[m])
                 power = upper[level, order[level]].real
@@ -89,12 +95,14 @@ def _search(channel: Samples, received: Samples, real: Singles, imag: Singles, o
                     radius, level = cost, 1
                     for t in range(tx):
                         out[b, order[t], n] = path[t]
+    return True
 
 
 def maximum_likelihood(channel: ArrayLike, received: ArrayLike, modem: Modem) -> Labels:
     """The labels (..., tx, n) that minimise |y − Hx|², for y (..., rx, n) and H (..., rx, tx, n).
 
     The work grows steeply with the noise where there are many streams of a large constellation.
+    Past a mean of 100,000 tree nodes a symbol it raises RuntimeError, and never guesses.
     """
     channel, received, batch = stack_channel(channel, received, -3)
     count, rx, tx, uses = channel.shape
@@ -106,5 +114,9 @@ def maximum_likelihood(channel: ArrayLike, received: ArrayLike, modem: Modem) ->
     if not math.isfinite(abs(channel.sum() + received.sum())):
         raise ValueError("the channel and the received samples must be finite")
     labels = np.zeros((count, tx, uses), np.uint8)
-    _search(channel, received, modem.points.real.copy(), modem.points.imag.copy(), labels)
+    if not _search(channel, received, modem.points.real.copy(), modem.points.imag.copy(), labels):
+        raise RuntimeError(
+            f"maximum likelihood for {tx} streams of {modem.name} takes too long in this much "
+            "noise: raise the SNR or use lmmse"
+        )
     return labels.reshape(*batch, tx, uses)

@@ -46,7 +46,9 @@ def count_errors(
     sent: Labels, decided: Labels, bits_per_symbol: int, bits: int, burst_bits: int
 ) -> Counts:
     """The errors in the first `bits` bits of labels whose first axis is the trial."""
-    sent, decided = (np.require(x, np.uint8, "CW").reshape(len(x), -1) for x in (sent, decided))
+    sent, decided = (
+        np.require(x, np.uint8, ["C", "W"]).reshape(len(x), -1) for x in (sent, decided)
+    )
     if sent.shape != decided.shape or not 0 < bits <= sent.size * bits_per_symbol:
         raise ValueError(f"cannot count {bits} bits in labels {sent.shape} and {decided.shape}")
     trial_bits = sent.shape[1] * bits_per_symbol

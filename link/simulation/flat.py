@@ -37,6 +37,8 @@ _LINEAR = {
 DETECTORS = (*_LINEAR, "ml")
 _SENDERS = {"mrc": 1, "selection": 1, "alamouti": 2}
 _TRIAL_USES = 256
+# Interference between symbols, over the noise, that theory may ignore.
+_NEGLIGIBLE_LEAK = 2e-3
 BATCH_GAINS = 2**16
 
 
@@ -91,11 +93,11 @@ def _through_awgn(
 class FlatLink:
     """Uncoded symbols to a receiver that knows the channel.
 
-    `ebn0_db` is the mean energy of a bit at each receive antenna. Each antenna sends its own stream,
-    except with "alamouti". No `fading` means a gain of 1. A gain holds for `block_symbols` (for that
-    many pairs with "alamouti"); with `doppler_per_symbol` it changes within the block as in `jakes`.
-    `pulse` and `amplifier` shape and distort what each antenna sends, the back-off being from that
-    antenna's mean power; the receiver does not correct the distortion.
+    `ebn0_db` is the mean energy of a bit at each receive antenna. Each antenna sends its own
+    stream, except with "alamouti". No `fading` means a gain of 1. A gain holds for `block_symbols`
+    (that many pairs with "alamouti"); with `doppler_per_symbol` its scattered part changes within
+    the block, as in `jakes`. `pulse` and `amplifier` shape and distort what each antenna sends, the
+    back-off being from that antenna's mean power; the receiver does not correct the distortion.
     """
 
     modem: Modem
@@ -216,7 +218,8 @@ class FlatLink:
     def theory(self) -> dict[str, float]:
         """Known for one stream, and for "zf" in Rayleigh fading, with nothing else amiss."""
         snr, branches, best_of = 1 / self.noise_variance, self.rx_antennas, 1
-        if self._correlated or self.amplifier:
+        leak = self.pulse.interference if self.pulse else 0
+        if self._correlated or self.amplifier or leak * snr * branches > _NEGLIGIBLE_LEAK:
             return {}
         if self.detector == "alamouti":
             if self.doppler_per_symbol:

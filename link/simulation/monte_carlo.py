@@ -64,10 +64,10 @@ def simulate(
 ) -> Rates:
     """Each user's error rate, from exactly `bits` bits or else to the `precision` asked.
 
-    Without `bits` it stops once every user's interval at `confidence` lies within `precision` of the
-    rate, relatively, or at `max_bits`. `map` may be a pool's, of threads or processes: jobs have their
-    own seeds and go out in rounds of fixed sizes, so the result is the same. `progress` gets the
-    totals after each round.
+    Without `bits` it stops once every user's interval at `confidence` lies within `precision` of
+    the rate, relatively, or at `max_bits`. `map` may be a pool's, of threads or processes: jobs
+    have their own seeds and go out in rounds of fixed sizes, so the result is the same. `progress`
+    gets the totals after each round.
     """
     total_bits = max_bits if bits is None else bits
     require_count(10**18, bits=total_bits)

@@ -1,5 +1,6 @@
 """Two users' symbols through superposition and SIC: over one hop, and through the relay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +16,7 @@ from link.simulation.flat import BATCH_GAINS, FlatLink, noise_variance_at
 from link.simulation.monte_carlo import ONLY_USER, whole_trials
 from link.simulation.theory import average_over_fading, noma_ber
 from link.units import from_db, to_db
-from link.waveforms.modems import Modem
+from link.waveforms.modems import QPSK, Modem
 from link.waveforms.noma import Superposition
 
 _TRIAL_SYMBOLS = 256
@@ -30,7 +31,7 @@ def _best_power(fading: Fading | None, paths: int, blocks: int, rng: np.random.G
 
 
 def _equalised(symbols: Samples, snr: Powers, rng: np.random.Generator) -> Samples:
-    """Symbols (blocks, n) as y / h, at each block's `snr`. Circular noise does not mind h's phase."""
+    """Symbols (blocks, n) as y / h, at each block's `snr`. The noise hides h's phase."""
     deviation = (1 / np.sqrt(np.maximum(snr, 1e-30))).astype(np.float32)
     return symbols + deviation[:, None] * complex_normal(symbols.shape, rng)
 
@@ -64,7 +65,7 @@ class _Traffic:
         return [modem.random_labels(shape, rng) for modem in self._modems]
 
     def deliver(
-        self, labels: list[Labels], snrs: list[Powers], rng: np.random.Generator
+        self, labels: list[Labels], snrs: Sequence[Powers], rng: np.random.Generator
     ) -> list[Labels]:
         """What the far and the near user make of their own labels."""
         symbols = self.superposition.map(*labels)
@@ -172,8 +173,8 @@ class RelayedLink:
     relay: RelayLink
     harvest: Harvest
     input_w: float
-    far_modem: Modem = Modem("qpsk")
-    near_modem: Modem = Modem("qpsk")
+    far_modem: Modem = QPSK
+    near_modem: Modem = QPSK
     block_symbols: int = 16
 
     def __post_init__(self) -> None:

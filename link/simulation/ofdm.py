@@ -1,6 +1,6 @@
 """MIMO-OFDM over multipath, with the channel estimated from pilots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +35,7 @@ class OfdmLink:
     modem: Modem
     ebn0_db: float
     channel: Multipath
-    grid: OfdmGrid = OfdmGrid()
+    grid: OfdmGrid = field(default_factory=OfdmGrid)
     rx_antennas: int = 1
     detector: str = "lmmse"
     estimator: str = "ls"
@@ -70,7 +70,7 @@ class OfdmLink:
     @property
     def batch_bits(self) -> int:
         gains = self.rx_antennas * self.grid.antennas * self.grid.layout.size
-        return self.frame_bits * max(1, 2 * BATCH_GAINS // gains)
+        return self.frame_bits * max(1, 4 * BATCH_GAINS // gains)
 
     @cached_property
     def _lag_response(self) -> Samples:
@@ -111,13 +111,13 @@ class OfdmLink:
 
     def _in_time(self, frames: Samples, rng: np.random.Generator) -> tuple[Samples, Samples | None]:
         """As `_in_frequency`, a frame at a time to keep the taps in the cache."""
-        grid, shape = self.grid, (1, self.rx_antennas, self.grid.antennas)
+        grid, shape = self.grid, (len(frames), self.rx_antennas, self.grid.antennas)
         # The window opens early for the pulses' leading tails, as far as the prefix allows.
         early = min(SINC_MARGIN, grid.prefix)
         late = SINC_MARGIN - early
         arrived, means = [], []
-        for waveform in self._waveform(frames):
-            taps = self.channel.draw_taps(shape, self._samples + late, grid.sample_rate_hz, rng)[0]
+        channels = self.channel.draw_taps(shape, self._samples + late, grid.sample_rate_hz, rng)
+        for waveform, taps in zip(self._waveform(frames), channels, strict=True):
             arrived.append(apply_taps(taps, waveform)[..., late:])
             if self._estimator is None:
                 means.append(grid.windows(taps[..., late:]).mean(-1).swapaxes(-1, -2))

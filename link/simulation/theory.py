@@ -1,4 +1,4 @@
-"""Exact bit error rates of hard decisions. `snr` is a symbol's mean energy over the noise, as a ratio."""
+"""Exact bit error rates of hard decisions. `snr` is the ratio Es/N0."""
 
 from collections import defaultdict
 from collections.abc import Callable

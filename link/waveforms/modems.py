@@ -147,7 +147,9 @@ class Modem:
         if labels.dtype.kind not in "iub" or signed or labels.max(initial=0) >= len(self.points):
             raise ValueError(f"{self.name} labels are integers from 0 to {len(self.points) - 1}")
         symbols = np.empty(labels.shape, np.complex64)
-        map_labels(np.require(labels, np.uint8, "CW").reshape(-1), self.points, symbols.reshape(-1))
+        map_labels(
+            np.require(labels, np.uint8, ["C", "W"]).reshape(-1), self.points, symbols.reshape(-1)
+        )
         return symbols
 
     def decide(self, symbols: ArrayLike) -> Labels:
@@ -188,3 +190,6 @@ class Modem:
                 metrics = (values - levels) ** 2 * weights[span]
                 llrs[span, axis::2] = bit_llrs(metrics, max_log=max_log).T
         return llrs.reshape(*symbols.shape[:-1], symbols.shape[-1] * self.bits_per_symbol)
+
+
+QPSK = Modem("qpsk")

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from link.kernels import Labels, Samples, as_samples
-from link.waveforms.modems import MODULATIONS, Modem
+from link.waveforms.modems import MODULATIONS, QPSK, Modem
 
 
 @dataclass(frozen=True)
 class Superposition:
     """√a·far + √(1 − a)·near, of unit mean energy, with a = `far_power_share`."""
 
-    far: Modem = Modem("qpsk")
-    near: Modem = Modem("qpsk")
+    far: Modem = QPSK
+    near: Modem = QPSK
     far_power_share: float = 0.8
 
     def __post_init__(self) -> None:

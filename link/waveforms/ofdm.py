@@ -55,7 +55,7 @@ class OfdmGrid:
 
     @property
     def frequencies_hz(self) -> NDArray[np.float64]:
-        return (np.arange(self.fft_size) - self.fft_size // 2) * self.spacing_hz
+        return (np.arange(self.fft_size, dtype=float) - self.fft_size // 2) * self.spacing_hz
 
     @property
     def pilot_energy(self) -> float:
@@ -105,7 +105,7 @@ class OfdmGrid:
         return self.pilots[:, others], np.argsort(np.concatenate([self.data_at, others]))
 
     def fill(self, data: ArrayLike) -> Samples:
-        """Data symbols (..., antennas, len(data_at)) as frames (..., antennas, symbols, fft_size)."""
+        """Data (..., antennas, len(data_at)) as frames (..., antennas, symbols, fft_size)."""
         data, (rest, places) = as_samples(data), self._sources
         if data.shape[-2:] != (self.antennas, self.data_at.size):
             raise ValueError(
@@ -141,7 +141,7 @@ class OfdmGrid:
         return whole.reshape(*samples.shape[:-1], -1, length)[..., self.prefix :]
 
     def demodulate(self, samples: ArrayLike, delay: int = 0) -> Samples:
-        """The whole symbols (..., m, fft_size) in `samples`, less the phase ramp of a known `delay`."""
+        """The whole symbols (..., m, fft_size) in `samples`, less the phase ramp of a `delay`."""
         spectra = scipy.fft.fft(self.windows(np.asarray(samples, np.complex64)), norm="ortho")
         spectra = scipy.fft.fftshift(spectra, -1)
         if delay:

@@ -1,13 +1,34 @@
 """Root-raised-cosine pulse shaping and matched filtering."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.signal import upfirdn
 
-from link.kernels import Samples, Singles, as_samples, require_count, require_within
+from link.kernels import Samples, Singles, as_samples, kernel, require_count, require_within
+
+_BLOCK = 2048
+
+
+@kernel
+def _correlate(taps: Singles, rows: Singles, out: Singles) -> None:
+    """Add Σ taps[k]·x[n + k] to `out`, for rows of complex x seen as pairs of floats."""
+    for row in range(len(rows)):
+        for start in range(0, out.shape[1], _BLOCK):
+            part = out[row, start : start + _BLOCK]
+            for k in range(taps.size):
+                tap, x = taps[k], rows[row, start + 2 * k :]
+                for n in range(part.size):
+                    part[n] += tap * x[n]
+
+
+def _add_filtered(taps: Singles, signal: Samples, out: Samples) -> None:
+    rows = math.prod(out.shape[:-1])
+    _correlate(
+        taps.copy(), *(as_samples(x).reshape(rows, -1).view(np.float32) for x in (signal, out))
+    )
 
 
 @dataclass(frozen=True)
@@ -36,11 +57,30 @@ class RootRaisedCosine:
         )
         return (taps / np.linalg.norm(taps)).astype(np.float32)
 
+    @property
+    def interference(self) -> float:
+        """The power that truncating the pulse lets a symbol leak into the others."""
+        overlap = np.correlate(self.taps, self.taps, "full")[:: self.samples_per_symbol]
+        return float(2 * np.sum(overlap[: self.span_symbols] ** 2))
+
     def shape(self, symbols: ArrayLike) -> Samples:
         """Symbols (..., n) as a waveform, with the first and last pulses whole."""
-        return upfirdn(self.taps, as_samples(symbols), up=self.samples_per_symbol)
+        symbols, span, phases = as_samples(symbols), self.span_symbols, self.samples_per_symbol
+        padded = np.pad(symbols, [(0, 0)] * (symbols.ndim - 1) + [(span, span)])
+        out = np.zeros((phases, *symbols.shape[:-1], symbols.shape[-1] + span), np.complex64)
+        taps = np.pad(self.taps, (0, phases - 1))
+        for phase in range(phases):
+            _add_filtered(taps[phase::phases][::-1], padded, out[phase])
+        waveform = np.stack(list(out), -1).reshape(*symbols.shape[:-1], -1)
+        return waveform[..., : waveform.shape[-1] - phases + 1]
 
     def match(self, waveform: ArrayLike) -> Samples:
         """The matched filter's output at the n symbol instants of a waveform from `shape`."""
-        output = upfirdn(self.taps, as_samples(waveform), down=self.samples_per_symbol)
-        return output[..., self.span_symbols : -self.span_symbols]
+        waveform, phases = np.atleast_1d(waveform), self.samples_per_symbol
+        count = (waveform.shape[-1] - len(self.taps)) // phases + 1
+        if count < 1:
+            raise ValueError(f"the waveform is shorter than a pulse, {len(self.taps)} samples")
+        out = np.zeros((*waveform.shape[:-1], count), np.complex64)
+        for phase in range(phases):
+            _add_filtered(self.taps[phase::phases], waveform[..., phase::phases], out)
+        return out

@@ -35,7 +35,10 @@ def test_jakes_crosses_levels_at_rices_rate(level):
     ("steps", "shift"), [(1, 0.1), (50, 0), (1025, 0.01), (9001, 1e-4), (99, 0.3)]
 )
 def test_interpolation_equals_summing_at_every_step(steps, shift):
-    fast, direct = doppler.sampling(steps, shift), doppler.Sampling(steps, np.arange(steps) * shift)
+    fast, direct = (
+        doppler.sampling(steps, shift),
+        doppler.Sampling(steps, np.arange(steps) * float(shift), np.zeros(1)),
+    )
     a, b = (
         t.fill(doppler.scatter(3, t, np.random.default_rng(2), 20, level=True))
         for t in (fast, direct)

@@ -134,7 +134,7 @@ def test_ofdm_on_one_steady_path_is_flat_fading(detector, tx, rx, domain, prefix
     channel = link.Multipath(link.DelayProfile((0,), (0,)))
     ofdm = OfdmLink(channel=channel, grid=grid, domain=domain, estimator="perfect", **shared)
     flat = FlatLink(fading=link.RAYLEIGH, tx_antennas=tx, **shared)
-    assert_rates(ofdm, flat.theory(), bits=100_000)
+    assert_rates(ofdm, flat.theory(), bits=200_000)
 
 
 @pytest.mark.parametrize("domain", ["frequency", "time"])
@@ -223,3 +223,16 @@ def test_users_of_a_dead_relay_guess():
 def test_impossible_links_are_refused(settings, cause):
     with pytest.raises(ValueError, match=cause):
         FlatLink(modem=QPSK, ebn0_db=0, **settings)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"pulse": link.RootRaisedCosine(span_symbols=2)},
+        {"amplifier": link.Rapp(3)},
+        {"fading": link.RAYLEIGH, "rx_antennas": 2, "rx_correlation": 0.5},
+        {"fading": link.RAYLEIGH, "rx_antennas": 2, "tx_antennas": 2},
+    ],
+)
+def test_no_theory_is_offered_where_it_would_be_wrong(settings):
+    assert FlatLink(modem=QAM16, ebn0_db=10, **settings).theory() == {}

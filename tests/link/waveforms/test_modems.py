@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import upfirdn
 from scipy.special import logsumexp
 
 import link
@@ -79,3 +80,13 @@ def test_a_wrong_far_decision_misleads_the_near_user():
     noma = link.Superposition(link.Modem("bpsk"), link.Modem("bpsk"), 0.8)
     assert noma.map([0], [1])[0] == pytest.approx(np.sqrt(0.8) - np.sqrt(0.2))
     assert [x.tolist() for x in noma.decide([0.01, -0.01])] == [[0, 1], [1, 0]]
+
+
+@given(st.integers(2, 5), st.integers(1, 5), st.integers(1, 1100))
+def test_shaping_and_matching_are_convolutions(samples, span, count):
+    pulse = link.RootRaisedCosine(0.3, samples, span)
+    symbols = link.complex_normal((2, count), np.random.default_rng(count))
+    waveform = pulse.shape(symbols)
+    np.testing.assert_allclose(waveform, upfirdn(pulse.taps, symbols, up=samples), atol=1e-5)
+    matched = upfirdn(pulse.taps, waveform, down=samples)[:, span:-span]
+    np.testing.assert_allclose(pulse.match(waveform), matched, atol=1e-5)
