@@ -72,8 +72,10 @@ def _variants() -> Iterator[tuple[str, link.Link]]:
         )
     for size in (64, 600, 1024, 4096):
         grid = link.OfdmGrid(antennas=2, fft_size=size, prefix=size // 4, spacing_hz=3.84e6 / size)
-        yield f"ofdm-{size}-frequency", replace(W2, grid=grid)
-        yield f"ofdm-{size}-time", replace(W2_TIME, grid=grid)
+        # Longer symbols get a slower channel, so that it moves as far in a frame.
+        channel = replace(W2.channel, doppler_hz=W2.channel.doppler_hz * 256 / size)
+        yield f"ofdm-{size}-frequency", replace(W2, grid=grid, channel=channel)
+        yield f"ofdm-{size}-time", replace(W2_TIME, grid=grid, channel=channel)
     for n in (1, 4, 8):
         yield f"ofdm-{n}x{n}", replace(W2, grid=link.OfdmGrid(antennas=n), rx_antennas=n)
     yield "ofdm-lmmse-estimate", replace(W2, estimator="lmmse")

@@ -1,7 +1,7 @@
 """Fading that changes in time, with Clarke and Jakes's spectrum.
 
 A process is a sum of sinusoids, with one angle of arrival from each equal arc of the circle. Where
-it is oversampled, the sum is taken only at Chebyshev nodes, and a matrix product interpolates
+it is oversampled, the sum is taken only at Chebyshev nodes, and polynomials interpolate
 between them to the rounding error of single precision.
 """
 
@@ -33,6 +33,7 @@ _INTERPOLATION_ERROR = 1e-6
 
 Doubles = NDArray[np.float64]
 _LANES = 32
+_NODES_A_PASS = 8
 
 
 @inlined
@@ -83,6 +84,30 @@ def _sum_sinusoids(
                     )
 
 
+@kernel
+def _interpolate(values: Samples, weights: Singles, out: Samples) -> None:
+    """Fill out (rows, steps) from values (rows, segments, nodes) and weights (nodes, length)."""
+    rows, segments, nodes = values.shape
+    length = weights.shape[1]
+    for row in range(rows):
+        for segment in range(segments):
+            part = out[row, segment * length : (segment + 1) * length]
+            for q in range(0, nodes, _NODES_A_PASS):
+                v, w = values[row, segment, q:], weights[q:]
+                # A tuple stays in registers. Past the last node the weights are zero.
+                last = v.size - 1
+                held = (
+                    v[0], v[min(1, last)], v[min(2, last)], v[min(3, last)],
+                    v[min(4, last)], v[min(5, last)], v[min(6, last)], v[min(7, last)],
+                )  # fmt: skip
+                for n in range(part.size):
+                    real, imag = (part[n].real, part[n].imag) if q else (f32(0), f32(0))
+                    for k in range(_NODES_A_PASS):
+                        real += w[k, n] * held[k].real
+                        imag += w[k, n] * held[k].imag
+                    part[n] = complex(real, imag)
+
+
 @dataclass(frozen=True)
 class Sampling:
     """When to evaluate a process, in Doppler cycles, and how to fill in the other steps."""
@@ -102,8 +127,10 @@ class Sampling:
         values = np.ascontiguousarray(values)
         if self.weights is None:
             return values[..., : self.steps]
-        filled = values.view(np.float32).reshape(-1, len(self.weights)) @ self.weights
-        return filled.view(np.complex64).reshape(*values.shape[:-1], -1)[..., : self.steps]
+        nodes = values.reshape(-1, self.starts.size, self.offsets.size)
+        filled = np.empty((len(nodes), self.steps), np.complex64)
+        _interpolate(nodes, self.weights, filled)
+        return filled.reshape(*values.shape[:-1], self.steps)
 
 
 @lru_cache(maxsize=16)
@@ -122,15 +149,17 @@ def sampling(steps: int, doppler_per_step: float) -> Sampling:
         length = min(math.ceil(math.sqrt(steps)), 32) if steps > 16 else steps
         step = float(doppler_per_step)
         return Sampling(
-            steps, np.arange(0, steps, length, float) * step, np.arange(length, dtype=float) * step
+            steps,
+            np.arange(0, steps, length, dtype=float) * step,
+            np.arange(length, dtype=float) * step,
         )
     x = chebyshev.chebpts1(nodes)
     weights = chebyshev.chebval(
         np.linspace(-1, 1, length), chebyshev.chebfit(x, np.eye(nodes), nodes - 1)
     )
     starts, offsets = length * np.arange(float(segments)), (x + 1) * (length - 1) / 2
-    both_parts = np.kron(weights, np.eye(2)).astype(f32)
-    return Sampling(steps, starts * doppler_per_step, offsets * doppler_per_step, both_parts)
+    weights = np.pad(weights, [(0, -nodes % _NODES_A_PASS), (0, 0)]).astype(f32, order="C")
+    return Sampling(steps, starts * doppler_per_step, offsets * doppler_per_step, weights)
 
 
 def scatter(
