@@ -1,1 +1,5 @@
 """Learned estimators: their training, saving and loading."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

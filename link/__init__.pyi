@@ -1,3 +1,4 @@
+from .budget import free_space_range_m as free_space_range_m
 from .channels.amplifier import Rapp as Rapp
 from .channels.doppler import jakes as jakes
 from .channels.fading import RAYLEIGH as RAYLEIGH
@@ -18,6 +19,15 @@ from .channels.uav import al_hourani as al_hourani
 from .channels.uav import tr36777 as tr36777
 from .noise import add_awgn as add_awgn
 from .noise import complex_normal as complex_normal
+from .outage.gains import GainLaw as GainLaw
+from .outage.gains import rician_gain as rician_gain
+from .outage.monte_carlo import OutageCount as OutageCount
+from .outage.monte_carlo import simulate_outage as simulate_outage
+from .outage.quadrature import fading_mean as fading_mean
+from .outage.relay import Hop as Hop
+from .outage.relay import RelayLink as RelayLink
+from .outage.relay import UserHop as UserHop
+from .outage.relay import sinr_threshold as sinr_threshold
 from .receivers.estimation import ChannelEstimator as ChannelEstimator
 from .receivers.estimation import LeastSquares as LeastSquares
 from .receivers.estimation import Lmmse as Lmmse

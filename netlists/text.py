@@ -17,9 +17,10 @@ def read_text(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}") from None
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"]
-    ).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "utf_16_le", "cp1252"], threshold=0.9
+    )
+    if not matches:
         raise ValueError(f"{path} is not a text file")
-    return str(match)
+    # The ranking is made for prose, and puts the symbols of a short UTF-8 file down to Windows.
+    return str(min(matches, key=lambda match: match.encoding != "utf_8" or "\0" in str(match)))

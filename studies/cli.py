@@ -1,6 +1,7 @@
 """The `cosim` command: its subcommands, and what a failure looks like."""
 
 import importlib
+import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -8,14 +9,11 @@ from typing import NoReturn
 
 import typer
 
+import studies.commands
+
 # Each is the function of that name in the module of that name under `studies.commands`.
 # Those modules import heavy libraries inside the function, so that `--help` answers at once.
-COMMANDS = (
-    "sweep",
-    "harvest",
-    "surface",
-    "doctor",
-)
+COMMANDS = [found.name for found in pkgutil.iter_modules(studies.commands.__path__)]
 
 
 def _build_app() -> typer.Typer:

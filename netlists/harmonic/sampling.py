@@ -17,7 +17,7 @@ from netlists.spice import session
 
 # Far slower than a device's own RC, and fast enough for its charge to show beside its current.
 _STEP_S = 1e-7
-_VISIT_S = 3 * _STEP_S
+_VISIT_S = 2 * _STEP_S
 _LAG_FREQUENCY_HZ = 1e8
 _LARGEST_A = 10.0
 
@@ -43,21 +43,31 @@ def scan(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Currents and charges on a grid, each of shape (*axes, terminals).
 
-    One backward-Euler transient visits the points, fastest along the axis `along`, for three
-    steps each. The last gives the current, and the others exceed it by the change of charge over
-    the step. Charges are summed outwards from the zero of that axis.
+    One backward-Euler transient visits the points, fastest along the axis `along`, for two steps
+    each. The second gives the current, and the first exceeds it by the change of charge over the
+    step. Charges are summed outwards from the zero of that axis.
     """
     order = [*(i for i in range(len(axes)) if i != along), along]
     shape = [len(axes[i]) for i in order]
     points = math.prod(shape)
     cards = [*device.cards(temperature_c), device.element.card]
     cards.append(".options method=gear maxord=1 trtol=1e9 chgtol=1 itl4=200")
+    # ngspice accepts a linearised step whose error is below `abstol`, and near zero that error is
+    # all the rectification there is. Each of these sources follows the last one iteration late,
+    # which makes it iterate on.
+    cards += [
+        f"bk0 k0 0 v=floor(time/{_STEP_S})",
+        "bk1 k1 0 v=floor(v(k0)+0.5)",
+        "bk2 k2 0 v=floor(v(k1)+0.5)",
+    ]
+    # From rest: the aids that find a hard operating point leave a conductance behind.
+    rise = f"min(time/{_STEP_S / 2},1)"
     for position, axis in enumerate(order):
         stride_s = _VISIT_S * math.prod(shape[position + 1 :])
         count = f"floor(time/{stride_s:.17g})"
         index = f"{count}-{shape[position]}*floor(({count}+0.5)/{shape[position]})"
         shear = "+min(v(x0),0)" if axis else ""
-        cards.append(f"bx{axis} x{axis} 0 v={_lookup(axes[axis], index)}")
+        cards.append(f"bx{axis} x{axis} 0 v={rise}*{_lookup(axes[axis], index)}")
         cards.append(f"bt{axis} t{axis} 0 v={device.polarity}*(v(x{axis}){shear})")
     names = [f"bt{axis}#branch" for axis in range(len(axes))]
     cards.append(f".save {' '.join(names)}")
@@ -65,7 +75,7 @@ def scan(
     found = session.analyse(cards, f"tran {_STEP_S} {end_s:.17g} 0 {_STEP_S}", ["time", *names])
     time_s = found["time"]
     visit = (time_s / _VISIT_S).astype(int)
-    if np.bincount(visit, minlength=points).min() < 3:
+    if np.bincount(visit, minlength=points).min() < 2:
         raise session.SpiceError("ngspice skipped a point of a device's table")
     drawn_a = -device.polarity * np.array([found[name] for name in names]).T
     current_a = drawn_a[np.searchsorted(visit, np.arange(points), side="right") - 1]

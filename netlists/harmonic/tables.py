@@ -55,7 +55,7 @@ def _refined(device: Device, temperature_c: float, grid: np.ndarray, axis: int) 
     dimensions, rating_v = device.dimensions, device.rating_v
     lines = [np.array([-0.5 * rating_v, 0.05, 0.5 * rating_v])]
     lines += [
-        rating_v * np.array([0, 0.35, 0.8] if device.is_gate(i) else [0])
+        rating_v * np.array([0, 0.35, 0.8] if device.is_gate(i) else [-0.25, -0.1, 0])
         for i in range(1, dimensions)
     ]
     others = tuple(i for i in range(dimensions + 1) if i != axis)

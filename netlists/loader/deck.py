@@ -201,11 +201,7 @@ def _connections(top: Definition, ports: list[str] | None) -> tuple[str, ...]:
     }
     roles = dict(zip(ports or own, (RF, OUT, GROUND), strict=True))
     for port, node in roles.items():
-        if (
-            port not in words
-            and not re.search(r"[(),]", port)
-            and not (node == GROUND and words & {"0", "gnd"})
-        ):
+        if node != GROUND and port not in words and not re.search(r"[(),]", port):
             close = difflib.get_close_matches(port, sorted(words - set(own)), 1)
             hint = f" (the elements say `{close[0]}`)" if close else ""
             raise header.error(f"nothing is connected to the port `{port}`{hint}")

@@ -51,6 +51,8 @@ def _element(line: str, models: set[str]) -> Element:
     if count is None:
         count = next(i for i, word in enumerate(words) if i > 2 and word in models)
     rest = " ".join(words[count:])
+    if name[0] == "b":
+        rest = re.sub(r"(?<=\w) \(", "(", rest)  # ngspice cannot read its own `exp (x)` back.
     if name[0] in "rcldmqjz" and "{" not in rest:
         head, pairs = assignment_pairs(rest)
         # The solvers set the initial state. ngspice appends a subcircuit's multiplier to the

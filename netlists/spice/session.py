@@ -22,8 +22,9 @@ TIME_LIMIT_S = 300.0
 # ngspice leaks a little on every run, so a worker is retired after this many.
 _RUNS_PER_WORKER = 4000
 # ngspice runs the first `.spiceinit` that it finds, so this one also keeps out the user's.
-# OpenMP only slows small circuits down. `lta` reads LTspice's forms.
-_SPICEINIT = "set num_threads=1\nset ngbehavior=lta\n"
+# OpenMP only slows small circuits down. `lta` reads LTspice's forms. Without `xtrtol`, a POLY or
+# TABLE source overrides the equal time steps that the solvers ask for.
+_SPICEINIT = "set num_threads=1\nset ngbehavior=lta\nset xtrtol=1000000000\n"
 _FAILURE = re.compile(r"^\w+ (.*\b(error|fatal)\b|doAnalyses|.*simulation\(s\) aborted)", re.I)
 
 Vectors = dict[str, np.ndarray]

@@ -7,15 +7,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from netlists.circuit import Element
+from netlists.circuit import GROUND, Element
 from netlists.spice import session
 from netlists.steady.bench import LOAD_CURRENT, Bench, OperatingPoint, measure, probes
+from netlists.steady.lines import Line
 
 State = NDArray[np.float64]
 
 # A capacitor of lower reactance is a short either way, and a larger one only buries its slow
 # drift in rounding error.
 _LEAST_REACTANCE_OHM = 0.005
+# About a hundred times what a usual point takes.
+_STEP_BUDGET = 1.5e6
+_SOURCE_KINDS = "befgh"
+
+
+class BudgetError(Exception):
+    """A search has used all the time steps that one point may take."""
 
 
 def transient_options(bench: Bench) -> str:
@@ -33,12 +41,18 @@ def resample(vectors: session.Vectors, times_s: np.ndarray) -> session.Vectors:
     return {name: np.interp(times_s, vectors["time"], wave) for name, wave in vectors.items()}
 
 
-def _bounded(element: Element, frequency_hz: float) -> str:
-    value, _, rest = element.rest.partition(" ")
+def _bounded(elements: tuple[Element, ...], frequency_hz: float) -> list[Element]:
+    """The elements with huge capacitors cut down, save a macro-model's, whose farad is a number."""
     largest_f = 1 / (2 * math.pi * frequency_hz * _LEAST_REACTANCE_OHM)
-    if element.kind == "c" and re.fullmatch(r"[\d.e+-]+", value) and float(value) > largest_f:
-        return replace(element, rest=f"{largest_f:.6g} {rest}").card
-    return element.card
+    driven = {node for e in elements if e.kind in _SOURCE_KINDS for node in e.nodes[:2]} - {GROUND}
+    bounded = []
+    for element in elements:
+        value, _, rest = element.rest.partition(" ")
+        plain = element.kind == "c" and re.fullmatch(r"[\d.e+-]+", value)
+        if plain and float(value) > largest_f and driven.isdisjoint(element.nodes):
+            element = replace(element, rest=f"{largest_f:.6g} {rest}")
+        bounded.append(element)
+    return bounded
 
 
 @dataclass(frozen=True)
@@ -56,59 +70,66 @@ class Cycle:
 
 
 class CycleMap:
-    """Runs a bench from given node voltages and inductor currents."""
+    """Runs a bench from given node voltages, inductor currents and waves on its lines."""
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        circuit = bench.circuit
-        elements = [_bounded(element, bench.frequency_hz) for element in circuit.elements]
-        cards = [*circuit.definitions, transient_options(bench), *elements, *bench.cards()]
-        self._inductors = {card.split()[0]: card for card in cards if card[0] == "l"}
+        elements = _bounded(bench.circuit.elements, bench.frequency_hz)
+        self._lines = [Line(e, bench.frequency_hz) for e in elements if e.kind == "t"]
+        cards = [*bench.circuit.definitions, transient_options(bench), *bench.cards()]
+        cards += [element.card for element in elements if element.kind != "t"]
+        self._inductors = [card for card in cards if card[0] == "l"]
         self._cards = [card for card in cards if card[0] != "l"]
         # Only nodes that can hold charge need a starting voltage.
-        nodes = {n for e in circuit.elements if e.kind not in "rlkvibefgh" for n in e.nodes}
+        nodes = {n for e in elements if e.kind not in f"rlkvit{_SOURCE_KINDS}" for n in e.nodes}
         nodes |= {card.split()[1] for card in bench.cards() if card[0] == "c"}
-        self._nodes = sorted(nodes - {"0"})
-        self.names = [*self._nodes, *(f"{name}#branch" for name in self._inductors)]
-        self.is_voltage = np.arange(len(self.names)) < len(self._nodes)
-        self.runs = 0
+        self._nodes = sorted(nodes - {GROUND})
+        self._names = [*self._nodes, *(f"{card.split()[0]}#branch" for card in self._inductors)]
+        self.size = len(self._names) + Line.size * len(self._lines)
+        self.is_voltage = np.ones(self.size, bool)
+        self.is_voltage[len(self._nodes) : len(self._names)] = False
+        self._steps_left = _STEP_BUDGET * max(1, self.size / 20)
 
-    def cards(self, state: State) -> list[str]:
-        """The deck that starts in `state` when run with `uic`."""
-        voltages_v, currents_a = np.split(state, [len(self._nodes)])
+    def _deck(self, state: State) -> list[str]:
+        voltages_v, currents_a, waves_v = np.split(state, [len(self._nodes), len(self._names)])
+        lines = zip(self._lines, waves_v.reshape(-1, Line.size), strict=True)
         return [
             *self._cards,
-            *(
-                f"{card} ic={i:.17g}"
-                for card, i in zip(self._inductors.values(), currents_a, strict=True)
-            ),
+            *(card for line, own_v in lines for card in line.cards(own_v)),
+            *(f"{card} ic={i:.17g}" for card, i in zip(self._inductors, currents_a, strict=True)),
             *(f".ic v({node})={v:.17g}" for node, v in zip(self._nodes, voltages_v, strict=True)),
         ]
 
     def run(self, state: State, steps: int, lead_cycles: int) -> Cycle:
         """The cycle that follows `lead_cycles` from `state`, at `steps` points a cycle."""
-        self.runs += 1
         period_s = 1 / self.bench.frequency_hz
-        step_s = period_s / steps
-        lead_s = lead_cycles * period_s
-        end_s = lead_s + period_s + 2.5 * step_s
-        command = f"tran {step_s:.17g} {end_s:.17g} 0 {step_s:.17g} uic"
-        vectors = session.analyse(self.cards(state), command)
+        # A line's state is read from the whole cycle before, once its first waves are through.
+        lead_cycles += max((math.ceil(x.delay_s / period_s) for x in self._lines), default=0)
+        self._steps_left -= steps * (lead_cycles + 1)
+        if self._steps_left < 0:
+            raise BudgetError
+        step_s, lead_s = period_s / steps, lead_cycles * period_s
+        command = f"tran {step_s:.17g} {lead_s + period_s + 2.5 * step_s:.17g} 0 {step_s:.17g} uic"
+        vectors = session.analyse(self._deck(state), command)
         # Sampling on ngspice's own grid keeps interpolation error out of the drift.
-        first_s = vectors["time"][
-            min(np.searchsorted(vectors["time"], lead_s), len(vectors["time"]) - 1)
-        ]
-        times_s = np.append(max(first_s, lead_s) + step_s * np.arange(steps + 1), lead_s + period_s)
+        first_s = vectors["time"][vectors["time"] >= lead_s].min(initial=lead_s + step_s)
+        times_s = np.append(first_s + step_s * np.arange(steps + 1), lead_s + period_s)
         sampled = resample(vectors, times_s)
-        states = np.array([sampled[name] for name in self.names]).reshape(-1, steps + 2)
+        states = np.array([sampled[name] for name in self._names]).reshape(-1, steps + 2)
         if not np.isfinite(states).all():
             raise session.SpiceError("ngspice returned values that are not finite")
         cycle = {name: wave[:steps] for name, wave in sampled.items()}
+        before_v = after_v = state[len(self._names) :]
+        if self._lines:
+            before_v, after_v = (
+                before_v + np.concatenate([line.difference(one) for line in self._lines])
+                for one in (resample(vectors, times_s[:steps] - period_s), cycle)
+            )
         return Cycle(
-            start=states[:, 0],
-            drift=states[:, steps] - states[:, 0],
-            restart=states[:, -1],
-            peak=np.abs(states).max(axis=1),
+            start=np.append(states[:, 0], before_v),
+            drift=np.append(states[:, steps] - states[:, 0], after_v - before_v),
+            restart=np.append(states[:, -1], after_v),
+            peak=np.append(np.abs(states).max(axis=1), np.abs(after_v)),
             point=measure(probes(self.bench.circuit, cycle, cycle[LOAD_CURRENT]), "ngspice"),
             vectors=cycle,
         )

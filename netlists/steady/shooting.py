@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from netlists.spice.session import SpiceError
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement
-from netlists.steady.cycles import Cycle, CycleMap, State
+from netlists.steady.cycles import BudgetError, Cycle, CycleMap, State
 
 _STATE_TOLERANCE = 5e-5
 _GRID_TOLERANCE = 5e-4
@@ -87,7 +87,7 @@ class _Search:
         self.lead_cycles = lead_cycles
         self.steps = _FIRST_STEPS
         # A few plain cycles first: nothing conducts at rest, so the slopes there say little.
-        self.state = cycle_map.run(np.zeros(len(cycle_map.names)), self.steps, 12).restart
+        self.state = cycle_map.run(np.zeros(cycle_map.size), self.steps, 12).restart
         self.cycle = self.run(self.state)
         self.slopes = _Linearisation(self)
 
@@ -156,10 +156,14 @@ class _Search:
         later = self.map.run(self.state, self.steps, 2 * self.lead_cycles + 3)
         change = self.slopes.step(later.drift, _FOREVER_CYCLES)
         corrected = self.run(self.state + change) if self.slopes.size(change) < 0.01 else None
-        if corrected is None or max(
-            disagreement(self.map.bench, self.cycle.point, other.point)
-            for other in (later, corrected)
-        ) > _GRID_TOLERANCE:
+        if (
+            corrected is None
+            or max(
+                disagreement(self.map.bench, self.cycle.point, other.point)
+                for other in (later, corrected)
+            )
+            > _GRID_TOLERANCE
+        ):
             raise ConvergenceError("the cycle drifts again when it is left to run")
         if np.abs(self.slopes.multipliers()).max(initial=0) > 1.01:
             raise ConvergenceError("the periodic state is unstable, so the circuit oscillates")
@@ -197,12 +201,17 @@ def _solve(cycle_map: CycleMap, lead_cycles: int) -> Orbit:
 def find_orbit(bench: Bench) -> Orbit:
     """The steady state that `bench` reaches from cold, or a `ConvergenceError`."""
     cycle_map = CycleMap(bench)
+    cause: object = "the cycle does not repeat itself"
     for lead_cycles in _LEAD_CYCLES:
         try:
             return _solve(cycle_map, lead_cycles)
         except (ConvergenceError, SpiceError, np.linalg.LinAlgError) as error:
             cause = error
-    raise ConvergenceError(f"{bench} did not converge to a steady state: {cause}")
+        except BudgetError:
+            break
+    raise ConvergenceError(
+        f"{bench} did not converge to a steady state: {cause}. It may oscillate or be chaotic"
+    )
 
 
 def shoot(bench: Bench) -> OperatingPoint:

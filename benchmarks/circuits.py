@@ -1,0 +1,137 @@
+"""C1 and C2: a rectifier's power sweep, as a whole command and as the solver alone."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import cosim
+import netlists
+from benchmarks.peers import run_peer
+from cosim.circuits.engine import Engine
+from link.units import dbm_to_w
+from netlists.steady.bench import disagreement
+from netlists.steady.shooting import shoot
+
+DOUBLER = Path(__file__).parents[1] / "tests/cases/rectifiers/doubler_lmatch.cir"
+POWERS_DBM = np.arange(-30, 11)
+FREQUENCY_HZ = 900e6
+
+
+def _workload_deck(folder: str) -> Path:
+    path = Path(folder, "doubler.cir")
+    path.write_text(DOUBLER.read_text().replace("Cout out ref 10p", "Cout out ref 1n"))
+    return path
+
+
+def _benches(circuit: netlists.Circuit, load_ohm: float) -> list[netlists.Bench]:
+    return [
+        netlists.Bench(circuit=circuit, frequency_hz=FREQUENCY_HZ, input_w=w, load_ohm=load_ohm)
+        for w in dbm_to_w(POWERS_DBM).tolist()
+    ]
+
+
+def _plain_transient_s(deck: Path) -> float:
+    """One transient at -10 dBm, stopped as soon as the output is within 0.5 % of its end."""
+    bench = _benches(netlists.load_circuit(deck), 1e4)[20]
+    step_s = 1 / FREQUENCY_HZ / 200
+    script = deck.with_name("plain.cir")
+    stop = f"stop when v(port_out) > {0.995 * shoot(bench).output_v}"
+    commands = [
+        ".control",
+        "save v(port_out)",
+        stop,
+        f"tran {step_s} 40u 0 {step_s}",
+        "quit",
+        ".endc",
+    ]
+    script.write_text(
+        "\n".join(["* plain", *bench.circuit.cards, *bench.cards(), *commands, ".end"])
+    )
+    started = time.perf_counter()
+    done = subprocess.run(
+        ["ngspice", "-b", script], capture_output=True, text=True, cwd=deck.parent
+    )
+    assert "condition met" in done.stderr + done.stdout, done.stderr
+    return time.perf_counter() - started
+
+
+def whole_command(with_peer: bool) -> Iterator[dict]:
+    with tempfile.TemporaryDirectory() as folder:
+        deck = _workload_deck(folder)
+        peer = {}
+        if with_peer and shutil.which("ngspice"):
+            peer = {"peer": "plain ngspice transients", "peer_rate": 1 / _plain_transient_s(deck)}
+        command = [sys.executable, "-m", "studies", "harvest", deck, "--frequency-hz=900e6"]
+        command += [
+            "--input-dbm=-30:10:1",
+            "--load-ohm=1e4",
+            "--jobs=1",
+            "--no-cache",
+            "--out",
+            folder,
+        ]
+
+        def run(engine: str) -> tuple[float, np.ndarray]:
+            started = time.perf_counter()
+            subprocess.run([*command, "--engine", engine], check=True, capture_output=True)
+            seconds = time.perf_counter() - started
+            return seconds, pd.read_csv(Path(folder, "harvest.csv"))["output_w"].to_numpy()
+
+        # Each engine's error is taken against the other, with which it shares no numerical method.
+        other_w = {"ngspice": run("hb")[1]}
+        for engine in ("ngspice", "auto"):
+            seconds, output_w = run(engine)
+            other_w["auto"] = other_w.get("auto", output_w)
+            error = np.abs(output_w / other_w[engine] - 1).max()
+            yield {
+                "workload": f"C1-{engine}",
+                "rate": len(POWERS_DBM) / seconds,
+                "unit": "points/s",
+                "error": error,
+                **peer,
+            }
+
+
+def _time_solvers(benches: list[netlists.Bench], every: int) -> tuple[dict, list]:
+    """Harmonic balance on a sweep, warm, checked against shooting at some of its points."""
+    engine = Engine("hb", cosim.Runner(jobs=1, cache=False))
+    points = engine.solve(benches)
+    seconds = min(timeit.repeat(lambda: engine.solve(benches), number=1, repeat=5))
+    started = time.perf_counter()
+    checks = [shoot(bench) for bench in benches[::every]]
+    shooting_rate = len(checks) / (time.perf_counter() - started)
+    error = max(map(disagreement, benches[::every], checks, points[::every]))
+    row = {"rate": len(benches) / seconds, "unit": "points/s", "error": error}
+    return row | {"ngspice_engine_rate": shooting_rate}, checks
+
+
+def solver_alone(with_peer: bool) -> Iterator[dict]:
+    with tempfile.TemporaryDirectory() as folder:
+        row, checks = _time_solvers(_benches(netlists.load_circuit(_workload_deck(folder)), 1e4), 1)
+    if with_peer and (peer := run_peer("circulax_doubler.py", *(p.output_v for p in checks))):
+        row |= {
+            "peer": "circulax",
+            "peer_rate": peer["rate"],
+            "peer_accurate_points": peer["accurate_points"],
+        }
+    yield row
+
+
+def stages(_with_peer: bool) -> Iterator[dict]:
+    """C2's sweep on Schottky and MOS stacks, each matched for its number of stages."""
+    for name in ("doubler", "tg-dickson"):
+        for count in (1, 2, 4, 8):
+            circuit = cosim.Rectifier(name).circuit(FREQUENCY_HZ, {"stages": count, "c_out": 1e-9})
+            row, _ = _time_solvers(_benches(circuit, 2e4 * count), 10)
+            yield {"workload": f"stages-{name}-{count}", **row}
+
+
+WORKLOADS = {"C1": whole_command, "C2": solver_alone, "stages": stages}

@@ -1,0 +1,45 @@
+"""Saved models: named arrays and JSON settings in one safetensors file, never a pickle."""
+
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+FORMAT_VERSION = 1
+
+
+def save_model(
+    path: str | Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Write a model of real arrays. An existing file is replaced whole or not at all."""
+    path = Path(path)
+    header = {"format_version": FORMAT_VERSION, "kind": kind, "settings": dict(settings)}
+    content = safetensors.numpy.save(
+        {name: np.array(array, order="C") for name, array in arrays.items()},
+        {"swipt-cosim": json.dumps(header, default=lambda value: value.tolist())},
+    )
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        draft.write_bytes(content)
+        draft.replace(path)
+
+
+def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The settings and arrays of a file that `save_model` wrote for `kind`."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})["swipt-cosim"])
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except FileNotFoundError:
+        raise ValueError(f"{path} does not exist") from None
+    except (OSError, KeyError, ValueError, safetensors.SafetensorError):
+        raise ValueError(f"{path} is not a model saved by swipt-cosim, or is damaged") from None
+    if header["format_version"] > FORMAT_VERSION:
+        raise ValueError(f"{path} was saved by a newer swipt-cosim; upgrade to open it")
+    if header["kind"] != kind:
+        raise ValueError(f"{path} holds a {header['kind']}, not a {kind}")
+    return header["settings"], arrays

@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+
+import cosim
+import netlists
+from cosim.chain import Chain, characterise
+from link.units import dbm_to_w
+from netlists.converter import Boost, characterise_boost
+
+RUNNER = cosim.Runner()
+
+
+def chain_of(name="tg-dickson", **settings):
+    return Chain(circuit=netlists.load_circuit(name), frequency_hz=900e6, **settings)
+
+
+@pytest.fixture(scope="module")
+def boosted():
+    return characterise(chain_of(), 1e-2, RUNNER)
+
+
+def test_the_chain_loses_power_at_each_step_and_falls_to_zero(boosted):
+    assert np.all(boosted.output_w >= 0)
+    assert np.all(boosted.output_w <= boosted.rectified_w)
+    assert np.all(boosted.rectified_w < boosted.input_w)
+    assert boosted.dc_power_w([0, 1e-12, 1e-7]).tolist() == [0, 0, 0]
+    assert 0.85 < boosted.dc_power_w(10**-4.2) / boosted.settings["design_w"] < 1
+
+
+def test_rectifier_and_converter_agree_on_the_current(boosted):
+    table = characterise_boost(
+        Boost(**{n: boosted.settings[n] for n in Boost.__dataclass_fields__})
+    )
+    for i in np.searchsorted(boosted.input_w, dbm_to_w([-17, -12, 0])):
+        volts, input_dbm = boosted.rectified_v[i], 10 * np.log10(boosted.input_w[i]) + 30
+        held = cosim.harvest("tg-dickson", frequency_hz=900e6, input_dbm=input_dbm, held_v=volts)
+        assert held["output_a"].item() == pytest.approx(table.input_a(volts), rel=5e-3)
+        assert boosted.output_w[i] == pytest.approx(table.output_w(volts))
+
+
+def test_a_resistor_gives_the_curve_of_harvest_between_its_samples():
+    curve = characterise(chain_of("doubler", converter=0.8, load_ohm=1e4), 1e-2, RUNNER)
+    input_dbm = np.random.default_rng(0).uniform(-45, 10, 60)
+    direct = cosim.harvest("doubler", frequency_hz=900e6, input_dbm=input_dbm, load_ohm=1e4)
+    direct_w = direct["output_v"] * direct["output_a"]
+    np.testing.assert_allclose(curve.dc_power_w(dbm_to_w(input_dbm)), 0.8 * direct_w, rtol=4e-3)
+
+
+def test_tracking_is_an_upper_bound_that_meets_fixed_timing_at_the_design_power():
+    fixed, tracked = (
+        characterise(chain_of("doubler", converter=1.0, tracking=tracking), 1e-3, RUNNER)
+        for tracking in (False, True)
+    )
+    input_w = dbm_to_w(np.arange(-40, 1))
+    assert np.all(tracked.dc_power_w(input_w) > 0.997 * fixed.dc_power_w(input_w))
+    assert tracked.dc_power_w(10**-4.2) == pytest.approx(fixed.dc_power_w(10**-4.2), rel=3e-3)
+    assert tracked.dc_power_w(1e-3) > 2 * fixed.dc_power_w(1e-3)
+
+
+def test_refining_the_curve_hardly_moves_the_power_needed(boosted):
+    finer = characterise(replace(chain_of(), tolerance=2e-4), 1e-2, RUNNER)
+    assert len(finer.input_w) > 2 * len(boosted.input_w)
+    link = cosim.Scenario().relay_link()
+
+    def needed_dbm(curve, user, target):
+        def excess(dbm):
+            return (
+                link.outage(user, curve.dc_power_w, dbm_to_w([dbm]), breaks_w=curve.input_w)[0]
+                - target
+            )
+
+        return brentq(excess, -30, -5)
+
+    for user in ("far", "near"):
+        for target in (0.1, 1e-3, 1e-6):
+            assert abs(needed_dbm(boosted, user, target) - needed_dbm(finer, user, target)) < 0.01
+
+
+def test_a_longer_curve_begins_with_the_shorter_one():
+    chain = chain_of("doubler", converter=0.9)
+    short, long = (characterise(chain, top_w, cosim.Runner(cache=False)) for top_w in (1e-5, 1e-3))
+    np.testing.assert_array_equal(long.output_w[: len(short.output_w)], short.output_w)
+
+
+@pytest.mark.parametrize(
+    ("swaps", "settings", "cause"),
+    [
+        (("D1 ref c SMS7630\nD2 c out", "D1 c ref SMS7630\nD2 out c"), {}, "no converter can use"),
+        (("Cout", "I1 ref out 10u\nCout"), {"converter": 1.0, "load_ohm": 1e4}, "must be passive"),
+    ],
+)
+def test_circuits_that_are_no_harvester_are_refused(cases, tmp_path, swaps, settings, cause):
+    deck = tmp_path / "deck.cir"
+    deck.write_text((cases / "rectifiers" / "doubler_lmatch.cir").read_text().replace(*swaps))
+    with pytest.raises(ValueError, match=cause):
+        characterise(chain_of(deck, **settings), 1e-8, RUNNER)
