@@ -16,3 +16,8 @@ from .outage.analysis import analyse_sweep as analyse_sweep
 from .outage.curves import sweep as sweep
 from .runner import Runner as Runner
 from .scenarios.model import Scenario as Scenario
+from .designing.corners import corners as corners
+from .designing.fitting import fit as fit
+from .designing.search import design as design
+from .links.error_rates import ber as ber
+from .startup.settling import settle as settle

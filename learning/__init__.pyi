@@ -1,0 +1,3 @@
+from .equalisers.factory import make_equaliser as make_equaliser
+from .rates.selector import RateSelector as RateSelector
+from .tracking.tracker import ChannelTracker as ChannelTracker

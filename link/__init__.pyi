@@ -60,3 +60,4 @@ from .waveforms.modems import bit_llrs as bit_llrs
 from .waveforms.noma import Superposition as Superposition
 from .waveforms.ofdm import OfdmGrid as OfdmGrid
 from .waveforms.pulses import RootRaisedCosine as RootRaisedCosine
+from .codes.dvbs2 import Dvbs2Code as Dvbs2Code
