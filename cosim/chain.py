@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,9 @@ from netlists.converter import deck_text
 from netlists.sizing import Follow
 from netlists.steady.bench import Bench
 
+if TYPE_CHECKING:
+    from cosim.circuits.own_converter import EfficiencyTable
+
 LOWEST_DBM = -60
 HIGHEST_DBM = 30
 # The curve is made in fixed spans, so a sample never depends on how far a scenario reaches.
@@ -36,8 +41,8 @@ class Chain:
 
     circuit: Circuit
     frequency_hz: float
-    converter: Literal["boost"] | float = "boost"
-    """The simulated boost converter, or a constant efficiency."""
+    converter: Literal["boost"] | float | Path = "boost"
+    """The built-in boost converter, a constant efficiency, or the file of the user's own."""
     load_ohm: float | None = None
     """A constant-efficiency converter's input resistance; by default the best at the design power."""
     output_v: float = 5.0
@@ -53,12 +58,29 @@ class Chain:
     """An interval is halved while its middle is further than this share from the straight line."""
 
     def __post_init__(self) -> None:
-        if self.converter != "boost" and not 0 < float(self.converter) <= 1:
+        if (
+            self.converter != "boost"
+            and not self.own_converter
+            and not 0 < float(str(self.converter)) <= 1
+        ):
             raise ValueError(
                 f"converter must be 'boost' or an efficiency up to 1, got {self.converter}"
             )
         if self.load_ohm is not None and (self.converter == "boost" or self.tracking):
             raise ValueError("load_ohm fixes the load, so it goes with neither boost nor tracking")
+        if isinstance(self.own_converter, Circuit) and (self.tracking or self.load_ohm):
+            raise ValueError(
+                "a SPICE converter runs as written, with neither tracking nor load_ohm"
+            )
+
+    @cached_property
+    def own_converter(self) -> "Circuit | EfficiencyTable | None":
+        """The content of the converter's file."""
+        if not isinstance(self.converter, Path):
+            return None
+        from cosim.circuits.own_converter import read_converter
+
+        return read_converter(self.converter)
 
     def bench(self, input_w: float) -> Bench:
         """The rectifier at `input_w`, with its output shorted."""
@@ -160,7 +182,7 @@ def _span(
 
 def design_converter(chain: Chain, engine: Engine, harmonic: bool) -> Converter:
     """The chain's converter, set for the rectifier's best point at the design power."""
-    if chain.load_ohm is not None:
+    if chain.load_ohm is not None or isinstance(chain.own_converter, Circuit):
         return make_converter(chain, None, engine.runner)
     bench = chain.bench(chain.design_input_w)
     held, point = best_point(engine.follower(harmonic), bench)
@@ -169,17 +191,31 @@ def design_converter(chain: Chain, engine: Engine, harmonic: bool) -> Converter:
     return make_converter(chain, point, engine.runner)
 
 
-def characterise(chain: Chain, highest_w: float, runner: Runner) -> ChainCurve:
-    """The curve from -60 dBm to `highest_w` or just past it, and to 30 dBm at most."""
-    spans = math.ceil((min(float(w_to_dbm(highest_w)), HIGHEST_DBM) - LOWEST_DBM) / _SPAN_DB - 1e-9)
-    lows_dbm = [LOWEST_DBM + _SPAN_DB * i for i in range(max(spans, 1))]
-    key = f"{chain!r} {deck_text() if chain.converter == 'boost' else ''}"
+def characterise(
+    chain: Chain,
+    highest_w: float,
+    runner: Runner,
+    *,
+    lowest_w: float = 1e-9,
+    converter: Converter | None = None,
+) -> ChainCurve:
+    """The curve from `lowest_w` to `highest_w` or just past them, within -60 to 30 dBm.
+
+    `converter` is one from `design_converter`, to be used in place of one designed for `chain`.
+    """
+    low_dbm, high_dbm = np.clip(w_to_dbm([lowest_w, highest_w]), LOWEST_DBM, HIGHEST_DBM)
+    first = min(math.floor(low_dbm / _SPAN_DB + 1e-9), HIGHEST_DBM // _SPAN_DB - 1)
+    last = max(math.ceil(high_dbm / _SPAN_DB - 1e-9), first + 1)
+    lows_dbm = [_SPAN_DB * i for i in range(first, last)]
+    given = converter
+    content = deck_text() if chain.converter == "boost" else chain.own_converter
+    key = f"{chain!r} {content!r} {given and given.settings}"
 
     def compute() -> Arrays:
         engine = Engine(chain.engine, runner)
         harmonic = engine.prepare([chain.bench(chain.design_input_w)], 1000)
         runner.report("Designing the converter", 0)
-        converter = design_converter(chain, engine, harmonic)
+        converter = given or design_converter(chain, engine, harmonic)
         parts = runner.map(
             lambda low: runner.remember(
                 f"span {low} {key}", lambda: _span(chain, converter, engine, harmonic, low)

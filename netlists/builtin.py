@@ -24,6 +24,7 @@ class BuiltIn:
 
     file: str
     match: tuple[str, ...] = ("l_match", "c_match", "c_in")
+    """Empty for a deck that follows its `frequency` by formulas of its own."""
     widths: tuple[str, ...] = ()
     preset: Mapping[str, float] = field(default_factory=dict)
 
@@ -66,6 +67,7 @@ BUILT_IN = {
     "tg-dickson": BuiltIn("tg-dickson", widths=("w_n", "w_p")),
     "dickson": BuiltIn("dickson", widths=("w_n",)),
     "cross-coupled": BuiltIn("cross-coupled", ("l_match", "c_match", "c_other"), ("w_n", "w_p")),
+    "board": BuiltIn("board", match=()),
     **_SCHOTTKY,
     **{
         f"{name}-{part}": BuiltIn(entry.file, entry.match, preset={"part": code})

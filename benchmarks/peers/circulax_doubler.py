@@ -23,7 +23,7 @@ FREQUENCY_HZ = 900e6
 def Junction(signals: Signals, saturation: float = 5e-6) -> PhysicsReturn:
     """The SMS7630 of the deck, by SPICE's equations."""
     v, vt = signals.p1 - signals.p2, 1.05 * 0.025865
-    knee = 2 - vt * np.log(1e-4 / 5e-6)
+    knee = 2.0  # ngspice leaves it at BV, since IBV is below IS·BV/Vt.
 
     def limited_exp(x):
         return jnp.exp(jnp.minimum(x, 12)) * (1 + jnp.maximum(x - 12, 0))

@@ -20,6 +20,7 @@ from netlists.steady.bench import Bench, OperatingPoint
 
 if TYPE_CHECKING:
     from cosim.chain import Chain
+    from cosim.circuits.own_converter import SimulatedConverter
 
 _OPEN_OHM = 1e9
 _INPUT_RIPPLE = 0.05
@@ -93,10 +94,10 @@ def _harvested(
 
 @dataclass(frozen=True)
 class Resistive:
-    """A resistor, or a converter of constant efficiency whose input acts as one."""
+    """A resistor, or a converter whose input acts as one."""
 
     load_ohm: float
-    efficiency: float
+    output_w: Callable[[float, float], float]
 
     @property
     def settings(self) -> dict[str, float]:
@@ -105,7 +106,8 @@ class Resistive:
     def harvest(self, follow: Follow, bench: Bench) -> Harvested:
         bench = replace(bench, load_ohm=self.load_ohm)
         point = follow(bench)
-        return _harvested(follow, (bench, point), self.efficiency * point.output_v * point.output_a)
+        output_w = self.output_w(point.output_v, point.output_v * point.output_a)
+        return _harvested(follow, (bench, point), output_w)
 
 
 @dataclass(frozen=True)
@@ -125,9 +127,9 @@ class Tracking:
 
 @dataclass(frozen=True)
 class FixedTiming:
-    """The boost converter as designed, whatever the power."""
+    """A switching converter as designed, whatever the power."""
 
-    table: "boost.BoostTable"
+    table: "boost.BoostTable | SimulatedConverter"
     settings: dict[str, float]
 
     def harvest(self, follow: Follow, bench: Bench) -> Harvested:
@@ -143,14 +145,26 @@ class FixedTiming:
             return Harvested(opened, follow(opened), 0.0, 0.0)
         output_v = brentq(surplus_a, 0.0, open_v, xtol=2e-5 * open_v)
         output_w = float(self.table.output_w(output_v))
-        return _harvested(follow, hold(output_v), output_w, self.settings["input_capacitor_f"])
+        return _harvested(
+            follow, hold(output_v), output_w, self.settings.get("input_capacitor_f", 0)
+        )
 
 
 def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) -> Converter:
-    """The converter of `chain`, set to draw `best`: the rectifier's best at the design power."""
+    """The converter of `chain`, set where it needs setting to draw the rectifier's `best`."""
+    own = chain.own_converter
+    if isinstance(own, Circuit):
+        from cosim.circuits.own_converter import SimulatedConverter
+
+        simulated = SimulatedConverter(own, chain.output_v, runner)
+        return FixedTiming(simulated, {"output_v": chain.output_v})
+
+    def delivered_w(volts: float, watts: float) -> float:
+        return own.output_w(volts, watts) if own else float(str(chain.converter)) * watts
+
     if best is None:
         assert chain.load_ohm is not None
-        return Resistive(chain.load_ohm, float(chain.converter))
+        return Resistive(chain.load_ohm, delivered_w)
     design_v, design_w = best.output_v, best.output_v * best.output_a
     if design_w <= 1e-9 * chain.design_input_w or (chain.converter == "boost" and design_v < 0):
         raise ValueError(
@@ -158,10 +172,9 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
             "which no converter can use; check its ports, its diodes' direction and the frequency"
         )
     if chain.converter != "boost":
-        efficiency = float(chain.converter)
         if chain.tracking:
-            return Tracking(lambda _, watts: efficiency * watts, {})
-        return Resistive(design_v**2 / design_w, efficiency)
+            return Tracking(delivered_w, {})
+        return Resistive(design_v**2 / design_w, delivered_w)
 
     designed, table = boost_for(design_v, design_w, chain, runner)
     settings = {"design_v": design_v, "design_w": design_w, **asdict(designed)}

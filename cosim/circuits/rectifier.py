@@ -62,6 +62,8 @@ class Rectifier:
         fixed = self.built_in.at_frequency(self.deck, frequency_hz) | dict(choices)
         if all(own.get(name) == value for name, value in fixed.items()):
             return {}
+        if not self.built_in.match:
+            return fixed
         sizes = self.built_in.sizes(self.deck, frequency_hz)
         if fixed.get("stages", own.get("stages")) == own.get("stages"):
             sizes = {name: size for name, size in sizes.items() if name not in self.built_in.widths}

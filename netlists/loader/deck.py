@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +80,19 @@ class Deck:
             result.append(statement)
         return result
 
+    def text(self, parameters: Mapping[str, float], title: str = "") -> str:
+        """One SPICE file with all that the subcircuit needs, for `.include` in plain ngspice."""
+        lines = [f"* {' '.join((title or self.name).split())}", *self.options]
+        for statement in self.statements(parameters):
+            lines += textwrap.wrap(
+                statement.text,
+                100,
+                subsequent_indent="+ ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        return "\n".join([*lines, ""])
+
     def circuit(self, parameters: Mapping[str, float] | None = None) -> Circuit:
         """The flat circuit, with `parameters` in place of the deck's own values."""
         parameters = dict(parameters or {})
@@ -95,7 +109,13 @@ class Deck:
         )
 
 
-def read_deck(path: Path, *, subckt: str | None = None, ports: Sequence[str] | None = None) -> Deck:
+def read_deck(
+    path: Path,
+    *,
+    subckt: str | None = None,
+    ports: Sequence[str] | None = None,
+    clocked: bool = False,
+) -> Deck:
     """Read a SPICE file.
 
     Parameters
@@ -105,6 +125,8 @@ def read_deck(path: Path, *, subckt: str | None = None, ports: Sequence[str] | N
     ports
         The names of its RF input, DC output and return, where they are not in that order. In a
         file with no subcircuit of its own they name three nodes of the top level.
+    clocked
+        Whether it may hold PULSE sources, as a converter does and a rectifier may not.
     """
     reader = Reader()
     library = Library.sort(reader.read(path))
@@ -119,7 +141,7 @@ def read_deck(path: Path, *, subckt: str | None = None, ports: Sequence[str] | N
     warnings: list[str] = []
     others = [s for item in needed if item is not top for s in item.statements]
     definitions, body = (
-        tuple(new for old in part for new in translate(old, models, warnings))
+        tuple(new for old in part for new in translate(old, models, warnings, clocked=clocked))
         for part in ([*_globals(library, statements), *others], top.statements)
     )
     return Deck(

@@ -31,7 +31,9 @@ _RANDOM = re.compile(r"\b(agauss|gauss|aunif|unif|mc|flat) ?\(")
 _MILLI_FOR_MEGA = re.compile(r"(?<![\w.])[\d.]+M(\d*|(?i:ohms?|hz)|[ΩΩ])(?![\w.])")
 
 
-def translate(statement: Statement, models: Container[str], warnings: list[str]) -> list[Statement]:
+def translate(
+    statement: Statement, models: Container[str], warnings: list[str], *, clocked: bool = False
+) -> list[Statement]:
     """The ngspice statements that mean the same as `statement`."""
     try:
         text = _nominal(statement.text)
@@ -39,6 +41,7 @@ def translate(statement: Statement, models: Container[str], warnings: list[str])
             warnings.append(f"{statement.place}: random variation is off; values are nominal")
         if text[0] == "r" and (slip := _MILLI_FOR_MEGA.search(statement.written)):
             warnings.append(f"{statement.place}: {slip[0]} is milli in SPICE; for mega write MEG")
+        _check_steady(text, clocked)
         cards = list(_directive(text) if text[0] == "." else _element(text, models))
         for card in cards:
             if odd := re.search(r"[^ -~]|[`\"]", card):
@@ -46,6 +49,16 @@ def translate(statement: Statement, models: Container[str], warnings: list[str])
     except ValueError as error:
         raise statement.error(error) from None
     return [statement.rewritten(card) for card in cards]
+
+
+def _check_steady(text: str, clocked: bool) -> None:
+    name, *words = text.split()
+    waveform = name[0] in "vi" and _WAVEFORM.search(" ".join(words[2:]))
+    if waveform and not (clocked and waveform[0] == "pulse"):
+        advice = (
+            "a clock must be a PULSE" if clocked else "the bench supplies the RF, so take it out"
+        )
+        raise ValueError(f"{name.upper()} is a source that varies in time; {advice}")
 
 
 def _nominal(text: str) -> str:
@@ -125,11 +138,6 @@ def _element(text: str, models: Container[str]) -> Iterator[str]:
     first_value = next((i for i, word in enumerate(words) if word[0] in "{'"), len(words))
     first_value = min(first_value, _VALUES_FROM.get(kind, first_value))
     positional = " ".join(words[first_value:])
-    if kind in "vi" and _WAVEFORM.search(" ".join([positional, *values])):
-        raise ValueError(
-            f"{words[0].upper()} is a source that varies in time; the bench supplies the RF, so "
-            "take it out of the circuit"
-        )
     if kind in "rcl":
         _check_value(words[0], positional, values, models)
     if positional not in models:
