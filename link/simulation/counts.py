@@ -115,3 +115,7 @@ class ErrorRate:
         low = betaincinv(wrong, right + 1, tail) if wrong else 0
         high = betaincinv(wrong + 1 + unseen, right, 1 - tail) if right else 1
         return float(low), float(high)
+
+    def is_within(self, precision: float, confidence: float = 0.95) -> bool:
+        """Whether the whole interval lies within `precision` of the rate, relatively."""
+        return all(abs(end - self.ber) <= precision * self.ber for end in self.interval(confidence))

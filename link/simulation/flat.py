@@ -9,6 +9,7 @@ import numpy as np
 from link.channels.amplifier import Rapp
 from link.channels.doppler import jakes
 from link.channels.fading import Fading, Rician, apply_channel, correlate_antennas
+from link.channels.interference import Interference
 from link.kernels import (
     Labels,
     Samples,
@@ -21,6 +22,7 @@ from link.kernels import (
 from link.noise import CHUNK, Words, add_awgn, add_noise, fill_labels, new_stream
 from link.receivers import mimo
 from link.receivers.sphere import maximum_likelihood
+from link.simulation.bursts import Burst
 from link.simulation.counts import Counts, count_errors
 from link.simulation.monte_carlo import ONLY_USER, whole_trials
 from link.simulation.theory import average_over_fading, awgn_ber
@@ -98,6 +100,7 @@ class FlatLink:
     (that many pairs with "alamouti"); with `doppler_per_symbol` its scattered part changes within
     the block, as in `jakes`. `pulse` and `amplifier` shape and distort what each antenna sends, the
     back-off being from that antenna's mean power; the receiver does not correct the distortion.
+    `interference` is at the symbol rate, and the receiver takes it for white noise.
     """
 
     modem: Modem
@@ -112,6 +115,7 @@ class FlatLink:
     rx_correlation: float = 0.0
     pulse: RootRaisedCosine | None = None
     amplifier: Rapp | None = None
+    interference: Interference | None = None
 
     def __post_init__(self) -> None:
         check_detector(self.detector, self.tx_antennas, self.rx_antennas)
@@ -146,7 +150,8 @@ class FlatLink:
 
     @property
     def _is_plain(self) -> bool:
-        return not (self.fading or self.pulse or self.amplifier) and self._gains == 1
+        impaired = self.fading or self.pulse or self.amplifier or self.interference
+        return not impaired and self._gains == 1
 
     @property
     def _gains(self) -> int:
@@ -182,19 +187,41 @@ class FlatLink:
                 gains = (gains + math.sqrt(self.fading.k)) * (1 + self.fading.k) ** -0.5
         return gains if gains.shape[-1] == uses else gains.repeat(self._block, axis=-1)
 
-    def _transmit(self, labels: Labels) -> Samples:
-        """What each antenna sends, as a matched filter sees it. Gains hold over a pulse."""
+    def _waveform(self, labels: Labels) -> Samples:
+        """What each antenna sends."""
         signal, power = self.modem.map(labels), 1.0
         if self.detector == "alamouti":
             signal, power = mimo.alamouti_encode(signal[0]), 0.5
         if self.pulse:
             signal, power = self.pulse.shape(signal), power / self.pulse.samples_per_symbol
-        if self.amplifier:
-            signal = self.amplifier.amplify(signal, mean_power=power)
-        return self.pulse.match(signal) if self.pulse else signal
+        return self.amplifier.amplify(signal, mean_power=power) if self.amplifier else signal
+
+    def _matched(self, waveform: Samples) -> Samples:
+        return self.pulse.match(waveform) if self.pulse else waveform
+
+    @property
+    def _powers(self) -> tuple[float, float]:
+        """Of the interference and of the Gaussian noise, at each antenna."""
+        if self.interference is None:
+            return 0.0, self.noise_variance
+        return self.interference.powers(self._streams, self.noise_variance)
+
+    def _interfering(self, uses: int, rng: np.random.Generator) -> Samples:
+        assert self.interference is not None
+        shape = (uses // self._uses, self.rx_antennas, self._uses)
+        stretches = self.interference.draw(shape, self._powers[0], rng)
+        return stretches.swapaxes(0, 1).reshape(self.rx_antennas, uses)
+
+    def _count(self, sent: Labels, decided: Labels, bits: int) -> Counts:
+        sent, decided = (
+            x.reshape(self._streams, -1, self._uses).swapaxes(0, 1) for x in (sent, decided)
+        )
+        width = self.modem.bits_per_symbol
+        burst = self._streams * width * (self._uses if self.interference else self._block)
+        return count_errors(sent, decided, width, bits, burst)
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
-        modem, noise = self.modem, self.noise_variance
+        modem, (interfering, noise) = self.modem, self._powers
         use_bits = self._streams * modem.bits_per_symbol
         uses = whole_trials(self._uses * use_bits, bits) // use_bits
         if self._is_plain:
@@ -206,20 +233,45 @@ class FlatLink:
                 modem.random_labels((self._streams, uses), rng),
                 self._channel(uses, rng),
             )
-            received = apply_channel(channel, self._transmit(sent))
+            # Gains hold over a pulse, so they can act after the matched filter.
+            received = apply_channel(channel, self._matched(self._waveform(sent)))
+            if self.interference:
+                received += self._interfering(uses, rng)
             received = add_awgn(received, noise, rng, overwrite=True)
-            decided = detect(self.detector, channel, received, noise, modem)
-        sent, decided = (
-            x.reshape(self._streams, -1, self._uses).swapaxes(0, 1) for x in (sent, decided)
+            decided = detect(self.detector, channel, received, interfering + noise, modem)
+        return {ONLY_USER: self._count(sent, decided, bits)}
+
+    def burst(self, rng: np.random.Generator) -> Burst:
+        """Signals at the pulse's sample rate. Under fading, only what the filter passes arrives."""
+        uses = whole_trials(self._uses, BATCH_GAINS // max(4, self._gains))
+        sent, channel = (
+            self.modem.random_labels((self._streams, uses), rng),
+            self._channel(uses, rng),
         )
-        burst = use_bits * self._block
-        return {ONLY_USER: count_errors(sent, decided, modem.bits_per_symbol, bits, burst)}
+        waveform = self._waveform(sent)
+        shape = self.pulse.shape if self.pulse else np.asarray
+        if self.fading:
+            received = shape(apply_channel(channel, self._matched(waveform)))
+        else:
+            received = apply_channel(channel[..., :1], waveform)
+        if self.interference:
+            received = received + shape(self._interfering(uses, rng))
+        gains = channel.reshape(self._gains, uses) if self.fading else None
+        return Burst(sent, waveform, add_awgn(received, self._powers[1], rng), gains)
+
+    def score(self, labels: Labels, received: Samples, gains: Samples | None) -> Counts:
+        shape = (self.rx_antennas, self.tx_antennas, -1)
+        channel = np.ones(self._gains, np.complex64) if gains is None else gains
+        heard, noise = self._matched(received), sum(self._powers)
+        decided = detect(self.detector, channel.reshape(shape), heard, noise, self.modem)
+        return self._count(labels, decided, labels.size * self.modem.bits_per_symbol)
 
     def theory(self) -> dict[str, float]:
         """Known for one stream, and for "zf" in Rayleigh fading, with nothing else amiss."""
         snr, branches, best_of = 1 / self.noise_variance, self.rx_antennas, 1
         leak = self.pulse.interference if self.pulse else 0
-        if self._correlated or self.amplifier or leak * snr * branches > _NEGLIGIBLE_LEAK:
+        impaired = self._correlated or self.amplifier or self.interference
+        if impaired or leak * snr * branches > _NEGLIGIBLE_LEAK:
             return {}
         if self.detector == "alamouti":
             if self.doppler_per_symbol:

@@ -76,9 +76,6 @@ def simulate(
     jobs = range(-(-total_bits // (_BATCHES_IN_A_JOB * link.batch_bits)))
     rates, done = Rates(), 0
 
-    def is_precise(rate: ErrorRate) -> bool:
-        return all(abs(end - rate.ber) <= precision * rate.ber for end in rate.interval(confidence))
-
     while done < len(jobs):
         size = _MOST_JOBS_IN_A_ROUND if bits else min(max(2, done // 4 * 2), _MOST_JOBS_IN_A_ROUND)
         for result in map(run_job, jobs[done : done + size]):
@@ -86,6 +83,6 @@ def simulate(
         done += size
         if progress:
             progress(rates)
-        if bits is None and all(is_precise(rate) for rate in rates.values()):
+        if bits is None and all(rate.is_within(precision, confidence) for rate in rates.values()):
             break
     return rates

@@ -1,0 +1,1 @@
+"""Link files, and the error rates of the links that they describe."""

@@ -1,0 +1,114 @@
+"""A link's bit error rate at each point of its sweep."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cosim.links.keys import LinkFile, Setup, StopSection
+from cosim.links.reading import read_link
+from cosim.runner import Progress, Runner
+from cosim.scenarios.reading import Overrides
+from link.simulation.counts import ErrorRate
+from link.simulation.monte_carlo import simulate
+
+COLUMNS = ["ebn0_db", "bits", "errors", "ber", "ber_low", "ber_high", "ber_theory", "user"]
+FALSE_ALARM_RATE = 1e-6
+
+
+@dataclass(frozen=True)
+class BerAnalysis:
+    keys: LinkFile
+    setup: Setup
+    rates: pd.DataFrame
+    """As `ber` returns it."""
+    warnings: tuple[str, ...]
+
+
+def ber(
+    link: LinkFile | str | os.PathLike[str] | None = None,
+    overrides: Overrides = (),
+    *,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """`ber.csv` for a link file, or for the default link, as `overrides` change it.
+
+    A row is one `user` at one point: `errors` in `bits`, their ratio `ber`, its confidence interval
+    `ber_low` to `ber_high`, `ber_theory` (NaN if none is known), the independent `trials` and
+    `failed_trials`, and what `stopped` the count. Only a harvester's curve is cached.
+    """
+    keys = (
+        link.with_overrides(overrides) if isinstance(link, LinkFile) else read_link(link, overrides)
+    )
+    return analyse_ber(keys, Runner(jobs, cache, progress), seed).rates
+
+
+def point_rng(seed: int, point: float) -> np.random.Generator:
+    """Draws that depend on the point's value, and not on which other points are swept."""
+    return np.random.default_rng([seed, int(np.float64(point + 0.0).view(np.uint64))])
+
+
+def rate_columns(rate: ErrorRate, confidence: float) -> dict[str, Any]:
+    low, high = rate.interval(confidence)
+    counts = {name: getattr(rate, name) for name in ("bits", "errors", "trials", "failed_trials")}
+    return counts | {"ber": rate.ber, "ber_low": low, "ber_high": high}
+
+
+def rate_table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows)
+    return frame.reindex(columns=[*COLUMNS, *(name for name in frame if name not in COLUMNS)])
+
+
+def _stopped(rate: ErrorRate, stop: StopSection) -> str:
+    if stop.bits:
+        return "bits"
+    return "precision" if rate.is_within(stop.precision, stop.confidence) else "max_bits"
+
+
+def analyse_ber(keys: LinkFile, runner: Runner, seed: int = 0) -> BerAnalysis:
+    """All that `cosim ber` reports."""
+    import joblib
+    import threadpoolctl
+
+    points, stop, rows, doubted = keys.points(), keys.stop, [], []
+    setup = keys.build(runner)
+    # One pool serves every round of every point. Threads in BLAS would change the rounding.
+    with (
+        threadpoolctl.threadpool_limits(1),
+        ThreadPoolExecutor(runner.jobs or joblib.cpu_count()) as pool,
+    ):
+        for done, point in enumerate(points):
+            runner.report("Counting errors", done, len(points))
+            link = setup.link_at(point)
+            theory = link.theory()
+            rates = simulate(link, point_rng(seed, point), **dict(stop), map=pool.map)
+            for user, rate in rates.items():
+                row = {keys.axis: point, "user": user, "ber_theory": theory.get(user, np.nan)}
+                row |= rate_columns(rate, stop.confidence) | {"stopped": _stopped(rate, stop)}
+                rows.append(row | dict(setup.columns_at(point)))
+                least, most = rate.interval(1 - FALSE_ALARM_RATE / (len(points) * len(rates)))
+                if user in theory and not least <= theory[user] <= most:
+                    doubted.append(point)
+    runner.report("Counting errors", len(points), len(points))
+    frame = rate_table(rows)
+    return BerAnalysis(keys, setup, frame, (*setup.warnings, *_warnings(keys, frame, doubted)))
+
+
+def _warnings(keys: LinkFile, rates: pd.DataFrame, doubted: list[float]) -> Iterator[str]:
+    def listed(points: Any) -> str:
+        return f"{keys.axis} = " + ", ".join(f"{point:g}" for point in dict.fromkeys(points))
+
+    if len(rough := rates[(rates.stopped == "max_bits") & (rates.errors > 0)]):
+        yield (
+            f"At {listed(rough[keys.axis])}, stop.max_bits = {keys.stop.max_bits:,} ended the count "
+            f"before the rate was known to {100 * keys.stop.precision:g} %: see its interval."
+        )
+    if doubted:
+        yield f"At {listed(doubted)}, the count disagrees with theory. Do not rely on these results."

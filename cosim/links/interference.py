@@ -1,0 +1,82 @@
+"""A user's recording as interference or noise, brought to the link's band."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from cosim.links.keys import AnyCase, Choice, Decibels
+from cosim.recordings import read_recording, recording_files
+from cosim.scenarios.reading import KeyProblem
+from link.channels.interference import Interference
+from link.kernels import Samples
+from link.waveforms.pulses import RootRaisedCosine
+
+_MOST_RESAMPLED = 2**26
+
+
+def resample(samples: Samples, from_hz: float, to_hz: float) -> Samples:
+    """Samples (..., n) at another rate, less whatever lies outside its band."""
+    if from_hz == to_hz:
+        return samples
+    from scipy.signal import resample_poly
+
+    ratio = Fraction(to_hz / from_hz).limit_denominator(10_000)
+    if not 1e-3 <= ratio <= 1e3 or samples.size * ratio > _MOST_RESAMPLED:
+        raise ValueError(
+            f"{samples.size:,} samples at {from_hz:g} Hz cannot be brought to {to_hz:g} Hz: the "
+            f"limits are a factor of 1,000 and {_MOST_RESAMPLED:,} samples"
+        )
+    return resample_poly(samples, *ratio.as_integer_ratio(), axis=-1).astype(np.complex64)
+
+
+class InterferenceSection(Choice):
+    only_with: ClassVar = {
+        "sir_db": ("added",),
+        **dict.fromkeys(("recording", "offset_hz"), ("added", "noise")),
+    }
+    implied_by: ClassVar = dict.fromkeys(only_with, "added")
+
+    model: Annotated[Literal["none", "added", "noise"], AnyCase] = "none"
+    """The recording is "added" to the Gaussian noise at `sir_db`, or is itself the "noise"."""
+    recording: str | None = None
+    sir_db: Decibels = 10.0
+    offset_hz: float = 0.0
+    """Where the recording's centre lies, above the link's."""
+
+    @model_validator(mode="after")
+    def _has_a_recording(self) -> Self:
+        if self.model != "none" and self.recording is None:
+            raise KeyProblem("recording", "must name a SigMF recording")
+        return self
+
+    def load(
+        self, sample_rate_hz: float | None, pulse: RootRaisedCosine | None = None
+    ) -> tuple[Interference | None, tuple[Path, ...]]:
+        """The recording as a receiver at this rate, with this matched filter, hears it."""
+        if self.recording is None:
+            return None, ()
+        samples, rate_hz, *_ = read_recording(self.recording)
+        if samples.ndim > 1:
+            raise ValueError(f"{self.recording} has {len(samples)} channels: interference has one")
+        if rate_hz is None and self.offset_hz:
+            raise ValueError(f"{self.recording} gives no core:sample_rate, which offset_hz needs")
+        if rate_hz is not None:
+            own_hz = sample_rate_hz or rate_hz
+            if abs(self.offset_hz) >= (rate_hz + own_hz) / 2:
+                raise ValueError("interference.offset_hz puts the whole recording outside the band")
+            if self.offset_hz:
+                # Shifted at a rate that holds both bands, so that nothing wraps around.
+                wide_hz = rate_hz * np.ceil(1 + 2 * abs(self.offset_hz) / rate_hz)
+                samples, rate_hz = resample(samples, rate_hz, wide_hz), wide_hz
+                turns = self.offset_hz / rate_hz * np.arange(samples.size)
+                samples = samples * np.exp(2j * np.pi * turns).astype(np.complex64)
+            samples = resample(samples, rate_hz, own_hz)
+        try:
+            heard = pulse.match(samples) if pulse else samples
+            interference = Interference(heard, self.sir_db if self.model == "added" else None)
+        except ValueError as error:
+            raise ValueError(f"{self.recording}: {error}") from None
+        return interference, recording_files(self.recording)

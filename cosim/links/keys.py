@@ -1,0 +1,152 @@
+"""What every kind of link file has, and what it builds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from cosim.lists import parse_list
+from cosim.runner import Runner
+from cosim.scenarios.reading import Document, KeyProblem, Section, Settings
+from link.simulation.monte_carlo import Link
+from link.waveforms.modems import Modem
+
+MAX_POINTS = 1000
+
+
+def _as_list(value: Any) -> Any:
+    value = parse_list(value) if isinstance(value, str) else value
+    if isinstance(value, int | float | np.ndarray):
+        return np.atleast_1d(value).tolist()
+    return value
+
+
+def _few_points(values: tuple[float, ...]) -> tuple[float, ...]:
+    if not 0 < len(values) <= MAX_POINTS:
+        raise ValueError(f"must hold 1 to {MAX_POINTS:,} values, got {len(values)}")
+    return values
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+AnyCase = BeforeValidator(_word)
+"""Annotates a name that may be typed in any letter case, with `_` for `-`."""
+AsList = BeforeValidator(_as_list)
+"""Annotates numbers that may be one number, an array, `"a,b,c"` or `"first:last:step"`."""
+Decibels = Annotated[float, Field(ge=-100, le=100)]
+Points = Annotated[tuple[Decibels, ...], AsList, AfterValidator(_few_points)]
+Modulation = Annotated[str, AfterValidator(lambda name: Modem(name).name)]
+Bits = Annotated[int, Field(ge=1, le=10**18)]
+
+
+class SweepSection(Section):
+    ebn0_db: Points = tuple(map(float, range(0, 21, 2)))
+
+
+class StopSection(Section):
+    bits: Bits | None = None
+    """Exactly this many for each user at each point, in place of `precision` and `max_bits`."""
+    precision: Annotated[float, Field(gt=0, le=1)] = 0.1
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    max_bits: Bits = 10**8
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A link that is ready to run at any point of its sweep."""
+
+    link_at: Callable[[float], Link]
+    files: tuple[Path, ...] = ()
+    """What was read, besides the link file."""
+    warnings: tuple[str, ...] = ()
+    columns_at: Callable[[float], Mapping[str, Any]] = lambda point: {}
+    """More columns for a point's rows. A kind that sweeps something else gives `ebn0_db` here."""
+
+
+class LinkFile(Document):
+    """The keys of one kind of link. `cosim.links.kinds` says how to add a kind."""
+
+    title: ClassVar[str] = "Link"
+    ebn0_definition: ClassVar[str] = "Eb is the mean energy of a data bit at each receive antenna."
+    selected_by: ClassVar[tuple[str, ...]] = ()
+    """Dotted keys, or whole tables, whose presence implies this kind."""
+    selected_by_channels: ClassVar[tuple[str, ...]] = ()
+    """Values of `channel.model` that imply this kind where no key implies any."""
+    shorthands: ClassVar[Mapping[str, str]] = {}
+    """Other names for dotted keys, in the file and in `--set`."""
+    path_keys: ClassVar[tuple[str, ...]] = ()
+    """Dotted keys that name files, which are relative to the link file."""
+    axis: ClassVar[str] = "ebn0_db"
+    """The column that `points` fill."""
+
+    kind: str
+    sweep: SweepSection = SweepSection()
+    stop: StopSection = StopSection()
+
+    def build(self, runner: Runner) -> Setup:
+        """Read files and do whatever else all points share."""
+        raise NotImplementedError
+
+    def points(self) -> tuple[float, ...]:
+        return getattr(self.sweep, self.axis)
+
+    def keys_in_force(self) -> dict[str, Any]:
+        """Every key that has an effect, defaults included, by its dotted name."""
+        unused = {("stop", "precision"), ("stop", "max_bits")} if self.stop.bits else set()
+        for name, table in self:
+            if isinstance(table, Choice):
+                unused |= {(name, key) for key in table.unused_keys(table.model)}
+        return {".".join(key): value for key, value in self.settings().items() if key not in unused}
+
+    @classmethod
+    def _anchor_paths(cls, settings: Settings, folder: Path) -> None:
+        for key in (tuple(name.split(".")) for name in cls.path_keys):
+            if isinstance(name := settings.get(key), str | Path):
+                path = folder / Path(str(name).replace("\\", "/")).expanduser()
+                settings[key] = str(path.absolute())
+
+    @classmethod
+    def _displace(cls, settings: Settings, changes: Settings) -> None:
+        if changes.keys() & {("stop", "precision"), ("stop", "max_bits")}:
+            settings.pop(("stop", "bits"), None)
+        for name, field in cls.model_fields.items():
+            if isinstance(table := field.default, Choice) and (name, "model") in changes:
+                for key in table.unused_keys(str(_word(changes[name, "model"]))):
+                    settings.pop((name, key), None)
+
+
+class Choice(Section):
+    """A table whose `model` decides which of its other keys have an effect."""
+
+    only_with: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """For each key that not all models use, those that do."""
+    implied_by: ClassVar[Mapping[str, str]] = {}
+    """The model that a key stands for where none is named; the first that is given decides."""
+
+    model: str
+
+    @classmethod
+    def unused_keys(cls, model: str) -> list[str]:
+        return [key for key, models in cls.only_with.items() if model not in models]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_model(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            for key, model in cls.implied_by.items():
+                if key in data:
+                    return {"model": model, **data}
+        return data
+
+    @model_validator(mode="after")
+    def _keys_have_effect(self) -> Self:
+        for key in self.unused_keys(self.model):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                models = ", ".join(self.only_with[key])
+                raise KeyProblem(key, f'has no effect with model = "{self.model}", only {models}')
+        return self

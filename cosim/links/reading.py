@@ -1,0 +1,88 @@
+"""From a link file and overrides to the keys of the kind that they describe."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import netlists
+from cosim.links.keys import LinkFile
+from cosim.links.kinds import link_kinds
+from cosim.scenarios import reading
+from cosim.scenarios.reading import Key, Overrides, Settings
+
+DEFAULT_KIND = "flat"
+SHORTHANDS = {
+    "channel": "channel.model",
+    "equaliser": "equaliser.name",
+    "ebn0_db": "sweep.ebn0_db",
+    "bits": "stop.bits",
+}
+
+
+def read_link(path: str | os.PathLike[str] | None = None, overrides: Overrides = ()) -> LinkFile:
+    """A link file, or the defaults, with `overrides` applied. Its keys imply its `kind`."""
+    settings: Settings = {}
+    places: dict[Key, str] = {}
+    if path is not None:
+        path = Path(path)
+        text = "\n".join(netlists.read_text(path).lstrip("\ufeff").splitlines())
+        settings = dict(reading._flatten(reading._parse(text, path)))
+        places = {key: f"{path}, line {line}" for key, line in reading._key_lines(text)}
+    is_mapping = isinstance(overrides, Mapping)
+    pairs = (
+        overrides.items()
+        if isinstance(overrides, Mapping)
+        else map(reading._parse_override, overrides)
+    )
+    changes: Settings = {}
+    for name, value in pairs:
+        changes |= reading._flatten(value, tuple(name.split(".")))
+    origin = dict.fromkeys(changes, "override" if is_mapping else "command line")
+
+    # A heading with no keys below it, such as [ofdm], still says what is meant.
+    given = _expand(dict.fromkeys(places) | settings, {}) | _expand(changes, {})
+    name = _kind_of(given, places | origin)
+    kind = link_kinds()[name]
+    places = places | _expand(
+        {key: places[key] for key in places.keys() & settings}, kind.shorthands
+    )
+    settings, changes = _expand(settings, kind.shorthands), _expand(changes, kind.shorthands)
+    kind._anchor_paths(settings, Path(path or "").parent)
+    kind._anchor_paths(changes, Path.cwd())
+    kind._displace(settings, changes)
+    places |= _expand(origin, kind.shorthands)
+    return kind._build(settings | changes | {("kind",): name}, (), places)
+
+
+def _expand(settings: Settings, shorthands: Mapping[str, str]) -> Settings:
+    names = {**SHORTHANDS, **shorthands}
+    return {
+        tuple(names[name].split(".")) if (name := ".".join(key)) in names else key: value
+        for key, value in settings.items()
+    }
+
+
+def _kind_of(given: Settings, places: dict[Key, str]) -> str:
+    kinds = link_kinds()
+    if (named := given.get(("kind",))) is not None:
+        if (name := str(named).strip().lower().replace("-", "_")) not in kinds:
+            raise ValueError(
+                f"{places.get(('kind',), 'the link file')}: kind must be one of "
+                f"{', '.join(kinds)}, got {str(named)[:60]!r}"
+            )
+        return name
+    causes, strangers = {}, {}
+    for name, kind in kinds.items():
+        keys = _expand(given, kind.shorthands)
+        for key in map(".".join, keys):
+            if any(f"{key}.".startswith(f"{table}.") for table in kind.selected_by):
+                causes[name] = key
+        strangers[name] = len({key[0] for key in keys} - kind.model_fields.keys())
+    # One kind may have the table that implies another among its own.
+    fitting = [name for name in causes if not strangers[name]] or list(causes)
+    if len(fitting) > 1:
+        rivals = " and ".join(f'{causes[name]} belongs to kind "{name}"' for name in fitting)
+        raise ValueError(f"a link is of one kind, but {rivals}")
+    channel = str(given.get(("channel", "model"))).strip().lower().replace("_", "-")
+    fitting += [name for name, kind in kinds.items() if channel in kind.selected_by_channels]
+    return fitting[0] if fitting else DEFAULT_KIND

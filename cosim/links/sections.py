@@ -1,0 +1,144 @@
+"""Tables of keys that several kinds of link share."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cosim.links.keys import AnyCase, AsList, Choice, Decibels
+from cosim.scenarios.reading import KeyProblem, Section
+from link.channels.amplifier import Rapp
+from link.channels.fading import RAYLEIGH, Fading, Nakagami, Rician
+from link.channels.multipath import PROFILES, DelayProfile
+from link.channels.profiles import TDL_PATHS
+from link.simulation.flat import check_detector
+from link.waveforms.pulses import RootRaisedCosine
+
+Antennas = Annotated[int, Field(ge=1, le=8)]
+Correlation = Annotated[float, Field(ge=-1, le=1)]
+BlockSymbols = Annotated[int, Field(ge=1, le=2**16)]
+Positive = Annotated[float, Field(gt=0)]
+MAX_PATHS = 256
+
+
+class FadingSection(Choice):
+    """`[channel]` for flat fading."""
+
+    only_with: ClassVar = {
+        "rician_k": ("rician",),
+        "nakagami_m": ("nakagami",),
+        "block_symbols": ("rayleigh", "rician", "nakagami"),
+    }
+    implied_by: ClassVar = {"rician_k": "rician", "nakagami_m": "nakagami"}
+
+    model: Annotated[Literal["awgn", "rayleigh", "rician", "nakagami"], AnyCase] = "awgn"
+    rician_k: Annotated[float, Field(ge=0, le=1e4)] = 10.0
+    nakagami_m: Annotated[float, Field(ge=0.5, le=1e4)] = 2.0
+    block_symbols: BlockSymbols = 1
+
+    def fading(self) -> Fading | None:
+        laws: dict[str, Fading] = {
+            "rayleigh": RAYLEIGH,
+            "rician": Rician(self.rician_k),
+            "nakagami": Nakagami(self.nakagami_m),
+        }
+        return laws.get(self.model)
+
+
+class ProfileSection(Choice):
+    """`[channel]` for a tapped delay line. A kind that uses it has `channel.taps` in `path_keys`."""
+
+    only_with: ClassVar = {
+        "delay_spread_s": tuple(TDL_PATHS),
+        **dict.fromkeys(("taps", "delays_s", "powers_db", "los_power_db"), ("taps",)),
+    }
+    implied_by: ClassVar = dict.fromkeys(("taps", "delays_s", "powers_db"), "taps")
+    models: ClassVar[tuple[str, ...]] = (*PROFILES, "taps")
+
+    model: Annotated[str, AnyCase] = "tdl-a"
+    delay_spread_s: Annotated[float, Field(gt=0, le=1)] = 300e-9
+    taps: str | None = None
+    delays_s: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], AsList] = ()
+    powers_db: Annotated[tuple[Annotated[float, Field(ge=-300, le=300)], ...], AsList] = ()
+    los_power_db: Annotated[float, Field(ge=-300, le=300)] | None = None
+
+    @field_validator("model")
+    @classmethod
+    def _known_model(cls, model: str) -> str:
+        if model not in cls.models:
+            raise ValueError(f"must be one of {', '.join(cls.models)}, got {model[:60]!r}")
+        return model
+
+    @model_validator(mode="after")
+    def _one_source_of_taps(self) -> Self:
+        if self.model == "taps" and (self.taps is None) != bool(self.delays_s or self.powers_db):
+            raise KeyProblem(
+                "taps", "or else delays_s with powers_db must give the paths: give one"
+            )
+        if len(self.delays_s) != len(self.powers_db):
+            counts = f"{len(self.powers_db)} for {len(self.delays_s)}"
+            raise KeyProblem("powers_db", f"must have a power for each of delays_s, got {counts}")
+        if len(self.delays_s) > MAX_PATHS:
+            raise KeyProblem("delays_s", f"has more than the limit of {MAX_PATHS} paths")
+        return self
+
+    def profile(self) -> DelayProfile:
+        if self.model != "taps":
+            spread_s = self.delay_spread_s if self.model in TDL_PATHS else None
+            return DelayProfile.standard(self.model, spread_s)
+        if self.taps is None:
+            return DelayProfile(self.delays_s, self.powers_db, self.los_power_db)
+        from cosim.links.taps import read_taps
+
+        return DelayProfile(*read_taps(Path(self.taps), MAX_PATHS), self.los_power_db)
+
+
+class MimoSection(Section):
+    tx_antennas: Antennas = 1
+    rx_antennas: Antennas = 1
+    detector: Annotated[str, AnyCase] = "lmmse"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _alamouti_has_two_senders(cls, data: object) -> object:
+        if isinstance(data, Mapping) and str(data.get("detector")).lower() == "alamouti":
+            return {"tx_antennas": 2, **data}
+        return data
+
+    @model_validator(mode="after")
+    def _detector_fits(self) -> Self:
+        check_detector(self.detector, self.tx_antennas, self.rx_antennas)
+        return self
+
+
+class PulseSection(Choice):
+    only_with: ClassVar = dict.fromkeys(("rolloff", "samples_per_symbol", "span_symbols"), ("rrc",))
+    implied_by: ClassVar = dict.fromkeys(only_with, "rrc")
+
+    model: Annotated[Literal["none", "rrc"], AnyCase] = "none"
+    rolloff: Annotated[float, Field(ge=0, le=1)] = 0.35
+    samples_per_symbol: Annotated[int, Field(ge=1, le=64)] = 4
+    span_symbols: Annotated[int, Field(ge=1, le=1024)] = 16
+
+    @model_validator(mode="after")
+    def _does_not_alias(self) -> Self:
+        self.pulse()
+        return self
+
+    def pulse(self) -> RootRaisedCosine | None:
+        if self.model == "none":
+            return None
+        return RootRaisedCosine(self.rolloff, self.samples_per_symbol, self.span_symbols)
+
+
+class AmplifierSection(Choice):
+    only_with: ClassVar = dict.fromkeys(("backoff_db", "smoothness"), ("rapp",))
+    implied_by: ClassVar = dict.fromkeys(only_with, "rapp")
+
+    model: Annotated[Literal["linear", "rapp"], AnyCase] = "linear"
+    backoff_db: Decibels = 6.0
+    smoothness: Positive = 2.0
+
+    def amplifier(self) -> Rapp | None:
+        return Rapp(self.backoff_db, self.smoothness) if self.model == "rapp" else None

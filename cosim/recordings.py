@@ -1,0 +1,171 @@
+"""SigMF recordings, in and out."""
+
+import io
+import json
+import lzma
+import os
+import re
+import tarfile
+import warnings
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import netlists
+
+MAX_SAMPLES = 2**27
+EXTENSION = {"name": "cosim", "version": "1.0.0", "optional": True}
+_ARCHIVE = re.compile(r"\.sigmf(\.(gz|xz|zip))?$", re.IGNORECASE)
+_DATATYPE = re.compile(r"[cr]((f32|f64|[iu]16|[iu]32)_[lb]e|[iu]8(_[lb]e)?)")
+_DAMAGE = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
+
+
+class Recording(NamedTuple):
+    samples: NDArray[np.complex64]
+    """Shape (n,), or (channels, n) for several. Integers are scaled to ±1; real ones stay real."""
+    sample_rate_hz: float | None
+    carrier_hz: float | None
+    """None if the file gives none, or if it changes between captures."""
+    annotations: tuple[dict[str, Any], ...]
+    """As in the file, with each `core:sample_start` an index into `samples`."""
+
+
+def recording_files(path: str | os.PathLike[str]) -> tuple[Path, ...]:
+    """The archive, or the metadata and data files, that `path` or its stem stands for."""
+    path = Path(path)
+    if _ARCHIVE.search(path.name):
+        return (path,)
+    stem = re.sub(r"\.sigmf-(meta|data)$", "", str(path))
+    meta, archive = Path(f"{stem}.sigmf-meta"), Path(f"{stem}.sigmf")
+    if not meta.is_file():
+        if stem == str(path) and archive.is_file():
+            return (archive,)
+        raise ValueError(f"{path} is not a SigMF recording: there is no {meta.name}")
+    name = _metadata(meta)["global"].get("core:dataset")
+    if name is not None and (not isinstance(name, str) or Path(name).name != name):
+        raise ValueError(f"{meta}: core:dataset must be the name of a file in the same folder")
+    return meta, meta.with_name(name) if name else Path(f"{stem}.sigmf-data")
+
+
+def _metadata(path: Path) -> dict[str, Any]:
+    try:
+        metadata = json.loads(netlists.read_text(path).lstrip("\ufeff"))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    if not (isinstance(metadata, dict) and isinstance(metadata.get("global"), dict)):
+        raise ValueError(f'{path} is not SigMF metadata: it has no "global" object')
+    return {"captures": [], "annotations": [], **metadata}
+
+
+def _require_datatype(datatype: Any) -> None:
+    if not _DATATYPE.fullmatch(str(datatype)):
+        raise ValueError(f"core:datatype must be like cf32_le, ci16_le or cu8, got {datatype!r}")
+
+
+def _open(files: tuple[Path, ...]) -> Any:
+    import sigmf
+
+    if len(files) == 1:
+        handle = sigmf.fromarchive(files[0], skip_checksum=True)
+        _require_datatype(handle.get_global_field("core:datatype"))
+        return handle
+    metadata = _metadata(files[0])
+    _require_datatype(metadata["global"].get("core:datatype"))
+    return sigmf.SigMFFile(metadata, data_file=files[1], skip_checksum=True)
+
+
+def _read(handle: Any, start: int, count: int | None) -> Recording:
+    captures, total = handle.get_captures(), handle.sample_count
+    headers = [capture.get("core:header_bytes", 0) for capture in captures]
+    if any(headers[1:]) or (any(headers) and not handle.get_global_field("core:dataset")):
+        raise ValueError("core:header_bytes can be skipped only at the start of a core:dataset")
+    count = total - start if count is None else count
+    if not 0 <= start < start + count <= total:
+        raise ValueError(f"it has {total:,} samples, so {count:,} cannot be read from {start:,} on")
+    if count * handle.num_channels > MAX_SAMPLES:
+        raise ValueError(f"it has more than the limit of {MAX_SAMPLES:,} samples: take a part")
+    if count == total and handle.get_global_field("core:sha512"):
+        handle.calculate_hash()
+    samples = np.ascontiguousarray(handle.read_samples(start, count).T, np.complex64)
+    if not np.isfinite(samples).all():
+        raise ValueError("some samples are not finite numbers: is core:datatype right?")
+    rate_hz = handle.get_global_field("core:sample_rate")
+    if rate_hz is not None and not 0 < (rate_hz := float(rate_hz)) < np.inf:
+        raise ValueError(f"core:sample_rate must be positive, got {rate_hz}")
+    carriers = {float(c["core:frequency"]) for c in captures if "core:frequency" in c}
+    first = start + handle.get_global_field("core:offset", 0)
+    annotations = tuple(
+        {**note, "core:sample_start": note["core:sample_start"] - first}
+        for note in handle.get_annotations()
+    )
+    return Recording(samples, rate_hz, carriers.pop() if len(carriers) == 1 else None, annotations)
+
+
+def read_recording(
+    path: str | os.PathLike[str], *, start: int = 0, count: int | None = None
+) -> Recording:
+    """Samples, sample rate, carrier and annotations of a recording, or `count` from `start` on.
+
+    `path` is a `.sigmf` archive, perhaps compressed, or either file of a pair, or their stem. A
+    recording that is read whole is checked against its checksum.
+    """
+    from sigmf.error import SigMFError
+
+    files = recording_files(path)
+    for file in files:
+        if not (file.is_file() and file.stat().st_size):
+            raise ValueError(f"{file} {'is empty' if file.is_file() else 'does not exist'}")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", "Data source does not contain an integer")
+            return _read(_open(files), start, count)
+    except Exception as error:
+        # The library lets through whatever malformed metadata happens to raise.
+        is_plain = isinstance(error, (SigMFError, ValueError, UserWarning, *_DAMAGE))
+        if isinstance(error, MemoryError):
+            raise
+        cause = str(error).partition("\n")[0]
+        cause = cause if is_plain else f"its metadata is malformed ({cause})"
+        raise ValueError(f"{files[0]} cannot be read: {cause}") from None
+
+
+def recording_archive(
+    name: str,
+    samples: ArrayLike,
+    *,
+    sample_rate_hz: float | None = None,
+    carrier_hz: float | None = None,
+    description: str = "",
+    notes: Mapping[str, Any] | None = None,
+) -> bytes:
+    """The bytes of `name`.sigmf, with samples (n,) or (channels, n) as `cf32_le`.
+
+    `notes` go into one annotation over all samples, each key with `cosim:` before it.
+    """
+    import sigmf
+
+    samples = np.atleast_2d(np.asarray(samples, "<c8"))
+    if samples.ndim != 2 or not samples.size:
+        raise ValueError(f"samples must be (n,) or (channels, n), got {samples.shape}")
+    about = {
+        "core:datatype": "cf32_le",
+        "core:num_channels": len(samples),
+        "core:description": description,
+        "core:recorder": "swipt-cosim",
+        "core:extensions": [EXTENSION],
+    }
+    handle = sigmf.SigMFFile(
+        global_info=about | ({"core:sample_rate": sample_rate_hz} if sample_rate_hz else {})
+    )
+    handle.set_data_file(data_buffer=io.BytesIO(samples.T.tobytes()))
+    handle.add_capture(0, {"core:frequency": carrier_hz} if carrier_hz else {})
+    if notes:
+        handle.add_annotation(0, samples.shape[1], {f"cosim:{k}": v for k, v in notes.items()})
+    archive = io.BytesIO()
+    handle.archive(name=name, fileobj=archive)
+    return archive.getvalue()
