@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import i0e
+from scipy.special import i0e, logsumexp
 
 Array = NDArray[np.float64]
 
@@ -15,6 +15,8 @@ NEGLIGIBLE = 1e-100
 """The probability that lies beyond a table. Results hold their relative accuracy above 1e-80."""
 MAX_RICIAN_K = 1e9
 _STEPS_PER_SPREAD = 16
+# Past this many standard deviations a normal law holds a negligible probability.
+_NORMAL_REACH = 22
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
@@ -94,6 +96,26 @@ class GainLaw:
             self.spread,
         )
 
+    def shadowed(self, sigma: float) -> "GainLaw":
+        """The law of this gain times an independent factor whose logarithm is N(0, `sigma`²)."""
+        if sigma < 1e-6 * self.spread:
+            return self
+        table, reach = self.log_density, _NORMAL_REACH * sigma
+        low, high = self.log_support
+        # Far enough down, a power of g stays that power under shadowing.
+        slope = (table.samples[1] - table.samples[0]) / table.step
+        lowest = max(low - reach, table.start - slope * sigma**2 - 8 * sigma)
+        spread = float(np.hypot(self.spread, sigma))
+        step = spread / _STEPS_PER_SPREAD
+        grid = np.arange(lowest, high + reach, step)[:, None]
+        # The trapezoid rule, over where both the gain and the factor have any probability.
+        width, fine = min(2 * reach, high - low), min(1.5 * table.step, 0.8 * sigma)
+        nodes = np.clip(grid - reach, low, high - width) + np.arange(0, width, fine)
+        values = logsumexp(table(nodes) - 0.5 * ((grid - nodes) / sigma) ** 2, axis=1)
+        first, last = np.flatnonzero(values > values.max() + np.log(NEGLIGIBLE) - 20)[[0, -1]]
+        curve = _EvenCurve(lowest, step, values - values.max())
+        return GainLaw.from_density(curve, grid[first, 0], grid[last, 0], spread)
+
     def cdf(self, gain: ArrayLike) -> Array:
         """The probability of a gain below `gain`, which may be zero or infinite."""
         return np.exp(np.minimum(self.log_cdf(_log(gain)), 0)) * np.greater(gain, 0)
@@ -117,6 +139,37 @@ class GainLaw:
         curve = self.log_cdf
         highest = curve.start + curve.step * (len(curve.samples) - 1)
         return float(np.log(self.quantile(NEGLIGIBLE))), highest
+
+
+@dataclass(frozen=True)
+class MixedLaw:
+    """A gain that follows one of several laws, with the methods of a `GainLaw` that describe it."""
+
+    parts: tuple[tuple[float, float, GainLaw], ...]
+    """Each part's probability, the factor on its gain, and its law."""
+
+    def log_density(self, log_gain: Array) -> Array:
+        terms = [np.log(p) + law.log_density(log_gain - np.log(by)) for p, by, law in self.parts]
+        return logsumexp(terms, axis=0)
+
+    def cdf(self, gain: ArrayLike) -> Array:
+        return np.minimum(sum(p * law.cdf(np.divide(gain, by)) for p, by, law in self.parts), 1)
+
+    def survival(self, gain: ArrayLike) -> Array:
+        terms = (p * law.survival(np.divide(gain, by)) for p, by, law in self.parts)
+        return np.minimum(sum(terms), 1)
+
+    def quantile(self, probability: float) -> float:
+        # It lies among the parts' own quantiles.
+        own = [by * law.quantile(probability) for _, by, law in self.parts]
+        gains = np.geomspace(min(own), max(own), 4000)
+        return float(np.interp(_log(probability), _log(self.cdf(gains)), gains))
+
+
+def log_normal_gain(sigma: float) -> GainLaw:
+    """The gain whose natural logarithm is N(0, `sigma`²)."""
+    reach = _NORMAL_REACH * sigma
+    return GainLaw.from_density(lambda x: -0.5 * (x / sigma) ** 2, -reach, reach, sigma)
 
 
 @functools.lru_cache(maxsize=64)

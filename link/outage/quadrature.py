@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from link.outage.gains import NEGLIGIBLE, Array, GainLaw
+from link.outage.gains import NEGLIGIBLE, Array, GainLaw, MixedLaw
 
 TOLERANCE = 2e-6
 """The most that one panel's error estimate may be of the whole integral."""
@@ -40,7 +40,7 @@ _NODES, _RULES = _clenshaw_curtis()
 
 def fading_mean(
     function: Callable[[Array], Array],
-    law: GainLaw,
+    law: GainLaw | MixedLaw,
     mean_w: ArrayLike,
     *,
     breaks_w: ArrayLike = (),
@@ -67,6 +67,12 @@ def fading_mean(
     mean_w = np.asarray(mean_w, dtype=float)
     if not np.all((mean_w > 0) & (mean_w < np.inf)):
         raise ValueError("the mean received power must be positive and finite")
+    if isinstance(law, MixedLaw):
+        terms = (
+            p * fading_mean(function, part, by * mean_w, breaks_w=breaks_w, above_w=above_w)
+            for p, by, part in law.parts
+        )
+        return np.minimum(sum(terms), 1)
     log_mean, inverse = np.unique(np.log(mean_w).ravel(), return_inverse=True)
     breaks_w = np.asarray(breaks_w, dtype=float)
     log_breaks = np.log(breaks_w[breaks_w > 0])
