@@ -67,16 +67,16 @@ def _require_datatype(datatype: Any) -> None:
         raise ValueError(f"core:datatype must be like cf32_le, ci16_le or cu8, got {datatype!r}")
 
 
-def _open(files: tuple[Path, ...]) -> Any:
+def _open(files: tuple[Path, ...], skip_checksum: bool) -> Any:
     import sigmf
 
     if len(files) == 1:
-        handle = sigmf.fromarchive(files[0], skip_checksum=True)
+        handle = sigmf.fromarchive(files[0], skip_checksum=skip_checksum)
         _require_datatype(handle.get_global_field("core:datatype"))
         return handle
     metadata = _metadata(files[0])
     _require_datatype(metadata["global"].get("core:datatype"))
-    return sigmf.SigMFFile(metadata, data_file=files[1], skip_checksum=True)
+    return sigmf.SigMFFile(metadata, data_file=files[1], skip_checksum=skip_checksum)
 
 
 def _read(handle: Any, start: int, count: int | None) -> Recording:
@@ -89,8 +89,6 @@ def _read(handle: Any, start: int, count: int | None) -> Recording:
         raise ValueError(f"it has {total:,} samples, so {count:,} cannot be read from {start:,} on")
     if count * handle.num_channels > MAX_SAMPLES:
         raise ValueError(f"it has more than the limit of {MAX_SAMPLES:,} samples: take a part")
-    if count == total and handle.get_global_field("core:sha512"):
-        handle.calculate_hash()
     samples = np.ascontiguousarray(handle.read_samples(start, count).T, np.complex64)
     if not np.isfinite(samples).all():
         raise ValueError("some samples are not finite numbers: is core:datatype right?")
@@ -111,8 +109,8 @@ def read_recording(
 ) -> Recording:
     """Samples, sample rate, carrier and annotations of a recording, or `count` from `start` on.
 
-    `path` is a `.sigmf` archive, perhaps compressed, or either file of a pair, or their stem. A
-    recording that is read whole is checked against its checksum.
+    `path` is a `.sigmf` archive, perhaps compressed, or either file of a pair, or their stem. The
+    checksum is verified unless a `count` is given.
     """
     from sigmf.error import SigMFError
 
@@ -120,10 +118,12 @@ def read_recording(
     for file in files:
         if not (file.is_file() and file.stat().st_size):
             raise ValueError(f"{file} {'is empty' if file.is_file() else 'does not exist'}")
+        if count is None and file.stat().st_size > 17 * MAX_SAMPLES:  # Before it is hashed.
+            raise ValueError(f"{file} has more than the limit of {MAX_SAMPLES:,} samples")
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Data source does not contain an integer")
-            return _read(_open(files), start, count)
+            return _read(_open(files, skip_checksum=count is not None), start, count)
     except Exception as error:
         # The library lets through whatever malformed metadata happens to raise.
         is_plain = isinstance(error, (SigMFError, ValueError, UserWarning, *_DAMAGE))
@@ -167,5 +167,6 @@ def recording_archive(
     if notes:
         handle.add_annotation(0, samples.shape[1], {f"cosim:{k}": v for k, v in notes.items()})
     archive = io.BytesIO()
-    handle.archive(name=name, fileobj=archive)
+    archive.name = f"{name}.sigmf"  # The library names the members after the file.
+    handle.archive(fileobj=archive)
     return archive.getvalue()

@@ -107,8 +107,8 @@ def _warnings(keys: LinkFile, rates: pd.DataFrame, doubted: list[float]) -> Iter
 
     if len(rough := rates[(rates.stopped == "max_bits") & (rates.errors > 0)]):
         yield (
-            f"At {listed(rough[keys.axis])}, stop.max_bits = {keys.stop.max_bits:,} ended the count "
-            f"before the rate was known to {100 * keys.stop.precision:g} %: see its interval."
+            f"At {listed(rough[keys.axis])}, stop.max_bits = {keys.stop.max_bits:,} ended the "
+            f"count before the rate was known to {100 * keys.stop.precision:g} %: see its interval."
         )
     if doubted:
-        yield f"At {listed(doubted)}, the count disagrees with theory. Do not rely on these results."
+        yield f"At {listed(doubted)}, the count disagrees with theory. Do not rely on it."

@@ -92,6 +92,11 @@ class LinkFile(Document):
         """Read files and do whatever else all points share."""
         raise NotImplementedError
 
+    @property
+    def sample_rate_hz(self) -> float | None:
+        """That of the link's recordings, where its keys give one."""
+        return None
+
     def points(self) -> tuple[float, ...]:
         return getattr(self.sweep, self.axis)
 
@@ -115,8 +120,9 @@ class LinkFile(Document):
         if changes.keys() & {("stop", "precision"), ("stop", "max_bits")}:
             settings.pop(("stop", "bits"), None)
         for name, field in cls.model_fields.items():
-            if isinstance(table := field.default, Choice) and (name, "model") in changes:
-                for key in table.unused_keys(str(_word(changes[name, "model"]))):
+            if isinstance(table := field.default, Choice):
+                new = {key[-1]: value for key, value in changes.items() if key[:-1] == (name,)}
+                for key in table.displaced_by(new):
                     settings.pop((name, key), None)
 
 
@@ -133,6 +139,11 @@ class Choice(Section):
     @classmethod
     def unused_keys(cls, model: str) -> list[str]:
         return [key for key, models in cls.only_with.items() if model not in models]
+
+    @classmethod
+    def displaced_by(cls, changes: Mapping[str, Any]) -> list[str]:
+        """The keys of a file that overrides of this table make way for."""
+        return cls.unused_keys(str(_word(changes["model"]))) if "model" in changes else []
 
     @model_validator(mode="before")
     @classmethod

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import netlists
 from cosim.links.keys import LinkFile
 from cosim.links.kinds import link_kinds
+from cosim.links.sections import ProfileSection
 from cosim.scenarios import reading
 from cosim.scenarios.reading import Key, Overrides, Settings
 
@@ -14,14 +16,20 @@ DEFAULT_KIND = "flat"
 SHORTHANDS = {
     "channel": "channel.model",
     "equaliser": "equaliser.name",
+    "taps": "channel.taps",
     "ebn0_db": "sweep.ebn0_db",
     "bits": "stop.bits",
 }
 
 
-def read_link(path: str | os.PathLike[str] | None = None, overrides: Overrides = ()) -> LinkFile:
-    """A link file, or the defaults, with `overrides` applied. Its keys imply its `kind`."""
-    settings: Settings = {}
+def read_link(
+    path: str | os.PathLike[str] | None = None,
+    overrides: Overrides = (),
+    *,
+    base: Mapping[str, Any] | None = None,
+) -> LinkFile:
+    """A link file, or else the dotted keys in `base`, with `overrides`. The keys imply the kind."""
+    settings: Settings = {tuple(name.split(".")): value for name, value in (base or {}).items()}
     places: dict[Key, str] = {}
     if path is not None:
         path = Path(path)
@@ -84,5 +92,7 @@ def _kind_of(given: Settings, places: dict[Key, str]) -> str:
         rivals = " and ".join(f'{causes[name]} belongs to kind "{name}"' for name in fitting)
         raise ValueError(f"a link is of one kind, but {rivals}")
     channel = str(given.get(("channel", "model"))).strip().lower().replace("_", "-")
+    if given.keys() & {("channel", key) for key in ProfileSection.implied_by}:
+        channel = "taps" if ("channel", "model") not in given else channel
     fitting += [name for name, kind in kinds.items() if channel in kind.selected_by_channels]
     return fitting[0] if fitting else DEFAULT_KIND

@@ -47,7 +47,7 @@ class FadingSection(Choice):
 
 
 class ProfileSection(Choice):
-    """`[channel]` for a tapped delay line. A kind that uses it has `channel.taps` in `path_keys`."""
+    """`[channel]` for a tapped delay line. Put `channel.taps` in the kind's `path_keys`."""
 
     only_with: ClassVar = {
         "delay_spread_s": tuple(TDL_PATHS),
@@ -62,6 +62,13 @@ class ProfileSection(Choice):
     delays_s: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], AsList] = ()
     powers_db: Annotated[tuple[Annotated[float, Field(ge=-300, le=300)], ...], AsList] = ()
     los_power_db: Annotated[float, Field(ge=-300, le=300)] | None = None
+
+    @classmethod
+    def displaced_by(cls, changes: Mapping[str, object]) -> list[str]:
+        if "model" in changes or not changes.keys() & cls.implied_by.keys():
+            return super().displaced_by(changes)
+        rivals = ["delays_s", "powers_db"] if "taps" in changes else ["taps"]
+        return ["model", *rivals, *cls.unused_keys("taps")]
 
     @field_validator("model")
     @classmethod

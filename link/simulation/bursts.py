@@ -19,6 +19,8 @@ class Burst:
     received: Samples
     gains: Samples | None
     """What the receiver is told of the channel: (rx · tx, symbols), with tx running fastest."""
+    noise_rise_db: float = 0.0
+    """How far interference raises the noise that the receiver assumes."""
 
 
 @runtime_checkable

@@ -257,7 +257,8 @@ class FlatLink:
         if self.interference:
             received = received + shape(self._interfering(uses, rng))
         gains = channel.reshape(self._gains, uses) if self.fading else None
-        return Burst(sent, waveform, add_awgn(received, self._powers[1], rng), gains)
+        rise_db = 10 * math.log10(sum(self._powers) / self.noise_variance)
+        return Burst(sent, waveform, add_awgn(received, self._powers[1], rng), gains, rise_db)
 
     def score(self, labels: Labels, received: Samples, gains: Samples | None) -> Counts:
         shape = (self.rx_antennas, self.tx_antennas, -1)

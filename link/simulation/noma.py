@@ -1,7 +1,7 @@
 """Two users' symbols through superposition and SIC: over one hop, and through the relay."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -159,6 +159,28 @@ class NomaLink:
             )
             for user, snr in zip(USERS, self.snrs, strict=True)
         }
+
+
+@dataclass(frozen=True)
+class AccessComparison:
+    """A `NomaLink`, and its baseline as the users "far-orthogonal" and "near-orthogonal"."""
+
+    link: NomaLink
+
+    @property
+    def batch_bits(self) -> int:
+        return self.link.batch_bits
+
+    def _links(self) -> dict[str, NomaLink]:
+        return {end: replace(self.link, orthogonal=bool(end)) for end in ("", "-orthogonal")}
+
+    def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        links = self._links().items()
+        return {user + end: x for end, link in links for user, x in link.run(bits, rng).items()}
+
+    def theory(self) -> dict[str, float]:
+        links = self._links().items()
+        return {user + end: x for end, link in links for user, x in link.theory().items()}
 
 
 @dataclass(frozen=True, kw_only=True)

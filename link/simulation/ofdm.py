@@ -6,19 +6,27 @@ from functools import cached_property
 import numpy as np
 
 from link.channels.amplifier import Rapp
-from link.channels.fading import RAYLEIGH, apply_channel
+from link.channels.fading import Rician, apply_channel
+from link.channels.interference import Interference
 from link.channels.multipath import SINC_MARGIN, Multipath, apply_taps
 from link.kernels import Labels, Samples, require_choice, require_count, require_within
 from link.noise import add_awgn
 from link.receivers.estimation import ChannelEstimator, LeastSquares, Lmmse
 from link.receivers.mimo import alamouti_encode
+from link.simulation.bursts import Burst
 from link.simulation.counts import Counts, count_errors
 from link.simulation.flat import BATCH_GAINS, FlatLink, check_detector, detect, noise_variance_at
-from link.simulation.monte_carlo import ONLY_USER, whole_trials
+from link.simulation.monte_carlo import ONLY_USER
 from link.waveforms.modems import Modem
 from link.waveforms.ofdm import OfdmGrid
 
 _MOST_TAP_SAMPLES = 2**26
+_HIGHEST_K, _UNFADED_K = 1e4, 1e12
+
+
+def _end_to_end(frames: np.ndarray) -> np.ndarray:
+    """(frames, ..., n) as (rows, frames · n)."""
+    return np.moveaxis(frames, 0, -2).reshape(-1, len(frames) * frames.shape[-1])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +37,8 @@ class OfdmLink:
     charged. In the "frequency" `domain` each element has one gain. In the "time" domain the taps
     change at every sample, so carriers interfere, as do symbols if the prefix is short. `estimator`
     is "ls", "lmmse" or "perfect". "alamouti" pairs neighbouring data elements. The `amplifier` acts
-    at the sample rate, so all of its distortion falls in the band.
+    at the sample rate, so all of its distortion falls in the band. `interference` is at the sample
+    rate too, and the receiver takes it for white noise.
     """
 
     modem: Modem
@@ -41,12 +50,17 @@ class OfdmLink:
     estimator: str = "ls"
     domain: str = "frequency"
     amplifier: Rapp | None = None
+    interference: Interference | None = None
 
     def __post_init__(self) -> None:
         check_detector(self.detector, self.grid.antennas, self.rx_antennas)
         require_choice(("ls", "lmmse", "perfect"), estimator=self.estimator)
         require_choice(("frequency", "time"), domain=self.domain)
         require_within(-100, 100, ebn0_db=self.ebn0_db)
+        if self.detector == "alamouti" and self.grid.data_at.size % 2:
+            raise ValueError(
+                f"alamouti needs data in pairs; a frame holds {self.grid.data_at.size}"
+            )
         if self.domain == "time":
             gains = self.rx_antennas * self.grid.antennas * len(self._lag_response)
             require_count(_MOST_TAP_SAMPLES, tap_samples_in_a_frame=gains * self._samples)
@@ -87,18 +101,37 @@ class OfdmLink:
         return self.channel.profile.frequency_response(self.grid.frequencies_hz)
 
     @cached_property
+    def _sample_power(self) -> float:
+        """The mean power of each antenna's samples, pilots and empty carriers included."""
+        grid = self.grid
+        energy = grid.data_at.size * self._streams + float(np.sum(np.abs(grid.pilots) ** 2))
+        return energy / grid.antennas / grid.layout.size
+
+    @property
+    def overhead_db(self) -> float:
+        """What charging the energy of prefix and pilots to the data would add to `ebn0_db`."""
+        spent = self._sample_power * self.grid.antennas * self._samples
+        return float(10 * np.log10(spent / (self._streams * self.grid.data_at.size)))
+
+    @cached_property
+    def _powers(self) -> tuple[float, float]:
+        """Of the interference and of the Gaussian noise, at each antenna."""
+        if self.interference is None:
+            return 0.0, self.noise_variance
+        return self.interference.powers(
+            self._sample_power * self.grid.antennas, self.noise_variance
+        )
+
+    @cached_property
     def _estimator(self) -> ChannelEstimator | None:
+        noise = sum(self._powers)
         if self.estimator == "lmmse":
-            return Lmmse(self.grid, self.noise_variance, self.channel, response=self._response)
-        return LeastSquares(self.grid, self.noise_variance) if self.estimator == "ls" else None
+            return Lmmse(self.grid, noise, self.channel, response=self._response)
+        return LeastSquares(self.grid, noise) if self.estimator == "ls" else None
 
     def _waveform(self, frames: Samples) -> Samples:
         samples = self.grid.modulate(frames)
-        if self.amplifier is None:
-            return samples
-        data_energy = self.grid.data_at.size * self._streams / self.grid.antennas
-        energy = data_energy + float(np.sum(np.abs(self.grid.pilots) ** 2)) / self.grid.antennas
-        return self.amplifier.amplify(samples, mean_power=energy / self.grid.layout.size)
+        return self.amplifier.amplify(samples, self._sample_power) if self.amplifier else samples
 
     def _in_frequency(self, frames: Samples, rng: np.random.Generator) -> tuple[Samples, Samples]:
         """What arrives, before noise, and the true gains."""
@@ -124,47 +157,90 @@ class OfdmLink:
         gains = np.array(means) @ self._lag_response if means else None
         return grid.demodulate(np.array(arrived), delay=early), gains
 
-    def _send(self, count: int, rng: np.random.Generator) -> tuple[Labels, Labels]:
-        grid, noise = self.grid, self.noise_variance
-        sent = self.modem.random_labels((count, self._streams, grid.data_at.size), rng)
+    def _frames(self, count: int, rng: np.random.Generator) -> tuple[Labels, Samples]:
+        sent = self.modem.random_labels((count, self._streams, self.grid.data_at.size), rng)
         symbols = self.modem.map(sent)
-        frames = grid.fill(
-            alamouti_encode(symbols[:, 0]) if self.detector == "alamouti" else symbols
+        if self.detector == "alamouti":
+            symbols = alamouti_encode(symbols[:, 0])
+        return sent, self.grid.fill(symbols)
+
+    def _arrive(self, frames: Samples, rng: np.random.Generator) -> tuple[Samples, Samples | None]:
+        """What arrives, before noise, and the data's gains if the receiver is told them."""
+        carry = self._in_time if self.domain == "time" else self._in_frequency
+        arrived, gains = carry(frames, rng)
+        return arrived, None if self._estimator or gains is None else self.grid.data(gains)
+
+    def _interfering(self, count: int, rng: np.random.Generator) -> Samples:
+        assert self.interference is not None
+        return self.interference.draw(
+            (count, self.rx_antennas, self._samples), self._powers[0], rng
         )
-        received, gains = (self._in_time if self.domain == "time" else self._in_frequency)(
-            frames, rng
-        )
-        # A unitary FFT leaves white noise white, so it is added here in either domain.
-        received = add_awgn(received, noise, rng, overwrite=True)
+
+    def _count(self, sent: Labels, received: Samples, known: Samples | None, bits: int) -> Counts:
+        noise = sum(self._powers)
         if self._estimator:
             known, noise = self._estimator.estimate(received), noise + self._estimator.loading
-        else:
-            assert gains is not None
-            known = grid.data(gains)
-        return sent, detect(self.detector, known, grid.data(received), noise, self.modem)
+        assert known is not None
+        decided = detect(self.detector, known, self.grid.data(received), noise, self.modem)
+        return count_errors(sent, decided, self.modem.bits_per_symbol, bits, self.frame_bits)
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
-        sent, decided = self._send(whole_trials(self.frame_bits, bits) // self.frame_bits, rng)
-        counts = count_errors(sent, decided, self.modem.bits_per_symbol, bits, self.frame_bits)
-        return {ONLY_USER: counts}
+        sent, frames = self._frames(-(-bits // self.frame_bits), rng)
+        received, known = self._arrive(frames, rng)
+        if self.interference:
+            received += self.grid.demodulate(self._interfering(len(sent), rng))
+        # A unitary FFT leaves white noise white, so it is added here in either domain.
+        received = add_awgn(received, self._powers[1], rng, overwrite=True)
+        return {ONLY_USER: self._count(sent, received, known, bits)}
+
+    def burst(self, rng: np.random.Generator) -> Burst:
+        """Frames end to end. What arrives is rebuilt from the FFT windows: no prefix has echoes."""
+        sent, frames = self._frames(self.batch_bits // self.frame_bits, rng)
+        arrived, known = self._arrive(frames, rng)
+        received = self.grid.modulate(arrived)
+        if self.interference:
+            received += self._interfering(len(sent), rng)
+        return Burst(
+            _end_to_end(sent),
+            _end_to_end(self._waveform(frames)),
+            _end_to_end(add_awgn(received, self._powers[1], rng)),
+            None if known is None else _end_to_end(known),
+            10 * np.log10(sum(self._powers) / self.noise_variance),
+        )
+
+    def score(self, labels: Labels, received: Samples, gains: Samples | None) -> Counts:
+        count = labels.shape[-1] // self.grid.data_at.size
+        if self._estimator is None and gains is None:
+            raise ValueError("a receiver that knows the channel needs its gains: use an estimator")
+        sent, samples = (x.reshape(len(x), count, -1).swapaxes(0, 1) for x in (labels, received))
+        if gains is not None:
+            gains = np.moveaxis(
+                gains.reshape(self.rx_antennas, self.grid.antennas, count, -1), 2, 0
+            )
+        return self._count(sent, self.grid.demodulate(samples), gains, count * self.frame_bits)
 
     def theory(self) -> dict[str, float]:
-        """That of flat Rayleigh fading, where the gains are known and carriers do not interfere."""
-        channel = self.channel
+        """That of flat fading, where the gains are known and carriers do not interfere."""
+        channel, (_, amplitudes) = self.channel, self.channel.profile.paths
+        k = 0.0
+        if channel.profile.los_power_db is not None:
+            k = float(amplitudes[-1] ** 2 / np.sum(amplitudes[:-1] ** 2))
         if (
             (self.estimator, self.domain) != ("perfect", "frequency")
             or self.detector == "alamouti"
-            or channel.profile.los_power_db is not None
+            or (k and self._streams > 1)
+            or _HIGHEST_K < k < _UNFADED_K
+            or channel.tx_correlation
+            or channel.rx_correlation
         ):
             return {}
         return FlatLink(
             modem=self.modem,
             ebn0_db=self.ebn0_db,
-            fading=RAYLEIGH,
+            fading=Rician(k) if k <= _HIGHEST_K else None,
             tx_antennas=self.grid.antennas,
             rx_antennas=self.rx_antennas,
             detector=self.detector,
-            tx_correlation=channel.tx_correlation,
-            rx_correlation=channel.rx_correlation,
             amplifier=self.amplifier,
+            interference=self.interference,
         ).theory()

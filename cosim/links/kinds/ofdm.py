@@ -1,0 +1,160 @@
+"""MIMO-OFDM over a tapped delay line."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from cosim.links.interference import InterferenceSection
+from cosim.links.keys import AnyCase, AsList, LinkFile, Modulation, Setup
+from cosim.links.sections import (
+    AmplifierSection,
+    Correlation,
+    MimoSection,
+    Positive,
+    ProfileSection,
+)
+from cosim.runner import Runner
+from cosim.scenarios.reading import KeyProblem, Section
+from link.channels.multipath import DelayProfile, Multipath
+from link.simulation.ofdm import OfdmLink
+from link.waveforms.modems import Modem
+from link.waveforms.ofdm import OfdmGrid
+
+_ONE_PATH = {
+    "awgn": DelayProfile((0,), (-300,), los_power_db=0),
+    "rayleigh": DelayProfile((0,), (0,)),
+}
+Count = Annotated[int, Field(ge=0, le=2**15)]
+
+
+class OfdmChannel(ProfileSection):
+    models: ClassVar = (*ProfileSection.models, *_ONE_PATH)
+    only_with: ClassVar = ProfileSection.only_with | dict.fromkeys(
+        ("doppler_hz", "tx_correlation", "rx_correlation"), (*ProfileSection.models, "rayleigh")
+    )
+
+    doppler_hz: Annotated[float, Field(ge=0)] = 0.0
+    tx_correlation: Correlation = 0.0
+    rx_correlation: Correlation = 0.0
+
+    def multipath(self) -> Multipath:
+        return Multipath(
+            _ONE_PATH.get(self.model) or self.profile(),
+            self.doppler_hz,
+            rx_correlation=self.rx_correlation,
+            tx_correlation=self.tx_correlation,
+        )
+
+
+class OfdmSection(Section):
+    fft_size: Annotated[Count, Field(ge=1)] = 256
+    prefix: Count = 30
+    symbols: Annotated[Count, Field(ge=1)] = 10
+    spacing_hz: Positive = 15e3
+    pilot_symbols: Annotated[tuple[Count, ...], AsList] = (2, 7)
+    pilot_spacing: Annotated[Count, Field(ge=1)] | None = None
+    guards: Annotated[tuple[Count, Count], AsList] = (0, 0)
+    dc_null: bool = False
+    pattern: tuple[tuple[Annotated[int, Field(ge=-2, le=7)], ...], ...] | None = None
+    estimator: Annotated[Literal["ls", "lmmse", "perfect"], AnyCase] = "ls"
+    domain: Annotated[Literal["frequency", "time"], AnyCase] = "frequency"
+
+    @model_validator(mode="after")
+    def _pattern_stands_alone(self) -> Self:
+        if self.pattern is None:
+            return self
+        for key in ("pilot_symbols", "pilot_spacing", "guards", "dc_null"):
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise KeyProblem(key, "has no effect beside pattern: remove one")
+        if [len(row) for row in self.pattern] != [self.fft_size] * self.symbols:
+            shape = f"symbols = {self.symbols} rows of fft_size = {self.fft_size} numbers"
+            raise KeyProblem("pattern", f"must have {shape}")
+        return self
+
+    def grid(self, antennas: int) -> OfdmGrid:
+        return OfdmGrid(antennas=antennas, **self.model_dump(exclude={"estimator", "domain"}))
+
+
+class OfdmFile(LinkFile):
+    title = "OFDM"
+    ebn0_definition = (
+        "Eb is the mean energy that one data bit brings to one receive antenna on its subcarrier, "
+        "over the fading and before any amplifier compresses it. The energy of prefix and pilots "
+        "is not charged. N0 is the noise density at that antenna."
+    )
+    selected_by = ("ofdm",)
+    selected_by_channels = ProfileSection.models
+    shorthands: ClassVar = {
+        **{name: f"mimo.{name}" for name in MimoSection.model_fields},
+        **{name: f"ofdm.{name}" for name in OfdmSection.model_fields},
+    }
+    path_keys = ("channel.taps", "interference.recording")
+
+    modulation: Modulation = "qpsk"
+    channel: OfdmChannel = OfdmChannel()
+    ofdm: OfdmSection = OfdmSection()
+    mimo: MimoSection = MimoSection()
+    amplifier: AmplifierSection = AmplifierSection()
+    interference: InterferenceSection = InterferenceSection()
+
+    @model_validator(mode="after")
+    def _grid_fits(self) -> Self:
+        try:
+            self.ofdm.grid(self.mimo.tx_antennas)
+        except ValueError as error:
+            raise KeyProblem("ofdm", f"is wrong: {error}") from None
+        return self
+
+    @property
+    def sample_rate_hz(self) -> float:
+        return self.ofdm.fft_size * self.ofdm.spacing_hz
+
+    def build(self, runner: Runner) -> Setup:
+        grid, channel = self.ofdm.grid(self.mimo.tx_antennas), self.channel.multipath()
+        interference, files = self.interference.load(grid.sample_rate_hz)
+
+        def link_at(ebn0_db: float) -> OfdmLink:
+            return OfdmLink(
+                modem=Modem(self.modulation),
+                ebn0_db=ebn0_db,
+                channel=channel,
+                grid=grid,
+                rx_antennas=self.mimo.rx_antennas,
+                detector=self.mimo.detector,
+                estimator=self.ofdm.estimator,
+                domain=self.ofdm.domain,
+                amplifier=self.amplifier.amplifier(),
+                interference=interference,
+            )
+
+        overhead_db = link_at(0).overhead_db
+
+        def columns_at(ebn0_db: float) -> dict[str, Any]:
+            return {"ebn0_with_overhead_db": ebn0_db + overhead_db}
+
+        taps = (Path(self.channel.taps),) if self.channel.taps else ()
+        return Setup(link_at, taps + files, self._warnings(grid, channel), columns_at)
+
+    def _warnings(self, grid: OfdmGrid, channel: Multipath) -> tuple[str, ...]:
+        """What one gain an element leaves out, where it comes to more than 5 % of the noise."""
+        if self.ofdm.domain == "time":
+            return ()
+        noise = 10 ** (-max(self.points()) / 10) / Modem(self.modulation).bits_per_symbol
+        delays_s, amplitudes = channel.profile.paths
+        late = ((delays_s * grid.sample_rate_hz - grid.prefix) / grid.fft_size).clip(0, 1)
+        leaks = {
+            "Echoes outlast the prefix": amplitudes**2 @ (late * (2 - late)),
+            "Doppler spreads the subcarriers": (math.pi * channel.doppler_hz / grid.spacing_hz) ** 2
+            / 6,
+        }
+        return tuple(
+            f"{cause}, which adds interference at {10 * math.log10(min(leak, 1)):.0f} dB. The "
+            'frequency domain leaves that out: set ofdm.domain = "time".'
+            for cause, leak in leaks.items()
+            if leak * self.mimo.tx_antennas > 0.05 * noise
+        )
+
+
+KIND = OfdmFile

@@ -1,0 +1,117 @@
+"""The whole relay of a scenario, sending on what its harvester delivers."""
+
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from cosim.links.keys import LinkFile, Modulation, Points, Setup
+from cosim.links.kinds.noma import overlap_warning
+from cosim.links.sections import BlockSymbols
+from cosim.runner import Runner
+from cosim.scenarios.model import Scenario
+from cosim.scenarios.reading import KeyProblem, Section, Settings
+from link.simulation.noma import RelayedLink
+from link.units import dbm_to_w, to_db
+from link.waveforms.modems import Modem
+from link.waveforms.noma import Superposition
+
+_SECTIONS = ("harvester", "relay", "far", "near")
+
+
+class PowerSweep(Section):
+    input_dbm: Points = tuple(map(float, range(-28, -7, 2)))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_ebn0(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "ebn0_db" in data:
+            raise KeyProblem("ebn0_db", "follows from the relay's input power: set sweep.input_dbm")
+        return data
+
+
+class RelayFile(LinkFile):
+    title = "Harvesting relay"
+    ebn0_definition = (
+        "The axis is the mean RF power available at each relay antenna. ebn0_db is that of the "
+        "first hop: this power over the noise power and over both users' bits in a symbol, at one "
+        "symbol a second per hertz. The second hop's changes from block to block with the harvest."
+    )
+    selected_by = ("scenario", "sweep.input_dbm", *_SECTIONS)
+    shorthands: ClassVar = {"input_dbm": "sweep.input_dbm"}
+    path_keys = ("scenario",)
+    axis = "input_dbm"
+
+    modulation: Modulation = "qpsk"
+    near_modulation: Modulation | None = None
+    block_symbols: BlockSymbols = 16
+    scenario: str | None = None
+    """A scenario file. The keys below change it, or the default scenario."""
+    frequency_hz: float | None = None
+    noise_dbm: float | None = None
+    harvester: dict[str, Any] = Field(default_factory=dict)
+    relay: dict[str, Any] = Field(default_factory=dict)
+    far: dict[str, Any] = Field(default_factory=dict)
+    near: dict[str, Any] = Field(default_factory=dict)
+    sweep: PowerSweep = PowerSweep()  # type: ignore[assignment]
+
+    @classmethod
+    def _anchor_paths(cls, settings: Settings, folder: Path) -> None:
+        super()._anchor_paths(settings, folder)
+        Scenario._anchor_paths(settings, folder)
+
+    @classmethod
+    def _displace(cls, settings: Settings, changes: Settings) -> None:
+        super()._displace(settings, changes)
+        Scenario._displace(settings, changes)
+
+    @classmethod
+    def _build(cls, settings: Settings, overrides: Any, places: dict[Any, str]) -> Self:
+        keys = super()._build(settings, overrides, places)
+        keys.read_scenario(places)  # Here, its faults can be told by line.
+        return keys
+
+    def read_scenario(self, places: dict[Any, str] | None = None) -> Scenario:
+        """The scenario, with this file's keys in place of its own."""
+        own = ("frequency_hz", "noise_dbm", "sweep", *_SECTIONS)
+        changes = {key: value for key, value in self.settings().items() if key[0] in own}
+        base = Scenario.from_file(self.scenario) if self.scenario else Scenario()
+        settings = base.settings(exclude_defaults=True)
+        settings = {key: value for key, value in settings.items() if key[0] != "sweep"}
+        Scenario._displace(settings, changes)
+        return Scenario._build(settings | changes, (), places or {})
+
+    def keys_in_force(self) -> dict[str, Any]:
+        idle = ("rate_bps_hz", "threshold_db")
+        used = self.read_scenario().keys_in_force()
+        return super().keys_in_force() | {k: v for k, v in used.items() if not k.endswith(idle)}
+
+    def build(self, runner: Runner) -> Setup:
+        from cosim.harvesters.build import build_harvester
+        from cosim.outage.curves import harvester_warnings
+
+        scenario = self.read_scenario()
+        relay, harvester = scenario.relay_link(), build_harvester(scenario, runner)
+        far, near = Modem(self.modulation), Modem(self.near_modulation or self.modulation)
+
+        def link_at(input_dbm: float) -> RelayedLink:
+            return RelayedLink(
+                relay=relay,
+                harvest=harvester.model.dc_power_w,
+                input_w=float(dbm_to_w(input_dbm)),
+                far_modem=far,
+                near_modem=near,
+                block_symbols=self.block_symbols,
+            )
+
+        def columns_at(input_dbm: float) -> dict[str, float]:
+            bits = far.bits_per_symbol + near.bits_per_symbol
+            return {"ebn0_db": float(to_db(dbm_to_w(input_dbm) / relay.noise_w / bits))}
+
+        files = (Path(self.scenario),) if self.scenario else ()
+        overlap = overlap_warning(Superposition(far, near, relay.far_power_share))
+        warnings = (*harvester_warnings(scenario, harvester), *overlap)
+        return Setup(link_at, files + harvester.files, warnings, columns_at)
+
+
+KIND = RelayFile

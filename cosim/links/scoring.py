@@ -1,0 +1,198 @@
+"""A link's signals written as SigMF, and recordings scored against the symbols that were sent."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cosim.links.error_rates import point_rng, rate_columns, rate_table
+from cosim.links.interference import resample
+from cosim.links.keys import LinkFile, Setup
+from cosim.links.kinds.flat import FlatFile
+from cosim.links.reading import read_link
+from cosim.links.symbols import is_table, read_symbols
+from cosim.recordings import Recording, read_recording, recording_archive, recording_files
+from cosim.runner import Runner
+from cosim.scenarios.reading import FORMAT_VERSION, Overrides
+from link.kernels import Labels, Samples
+from link.receivers.acquisition import acquire
+from link.simulation.bursts import Recordable
+from link.simulation.counts import Counts, ErrorRate, count_errors
+from link.simulation.monte_carlo import ONLY_USER
+from link.simulation.theory import awgn_ber
+from link.units import to_db
+from link.waveforms.modems import Modem
+
+_TRIAL_SYMBOLS = 32
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Score:
+    keys: LinkFile
+    rates: pd.DataFrame
+    """One row, as `cosim.ber` gives it."""
+    files: tuple[Path, ...]
+    symbols: Samples | None = None
+    """What was decided on, for a recording that had to be aligned."""
+
+
+def _recordable(keys: LinkFile, setup: Setup, point: float) -> Recordable:
+    link = setup.link_at(point)
+    if not isinstance(link, Recordable):
+        raise ValueError(f'links of kind "{keys.kind}" cannot be recorded; "flat" and "ofdm" can')
+    return link
+
+
+def record(keys: LinkFile, ebn0_db: float, *, seed: int = 0) -> dict[str, bytes]:
+    """SigMF archives of a burst, by file name: what was sent and received, and what is known."""
+    link = _recordable(keys, keys.build(Runner()), ebn0_db)
+    burst = link.burst(point_rng(seed, ebn0_db))
+    # The receiver's keys are kept. Files are not: they may be elsewhere when this is read.
+    settings = {
+        ".".join(key): value
+        for key, value in keys.settings(exclude_defaults=True).items()
+        if key[0] not in ("sweep", "stop", "interference")
+    }
+    if settings.pop("channel.taps", None):
+        profile = keys.channel.profile()  # type: ignore[attr-defined]
+        settings |= {"channel.delays_s": profile.delays_s, "channel.powers_db": profile.powers_db}
+    notes = {
+        "format_version": FORMAT_VERSION,
+        "link": settings | {"sweep.ebn0_db": ebn0_db},
+        "seed": seed,
+        "assumed_ebn0_db": float(ebn0_db - burst.noise_rise_db),
+    }
+    contents = {
+        "symbols": (link.modem.map(burst.labels), "The data symbols, a channel for each stream"),
+        "channel": (burst.gains, "The gain of each data symbol, a channel for each rx and tx"),
+        "transmitted": (burst.transmitted, "What each transmit antenna sends"),
+        "received": (burst.received, "What each receive antenna hears"),
+    }
+    notes |= {
+        name: f"{name}.sigmf" for name in ("symbols", "channel") if contents[name][0] is not None
+    }
+    return {
+        f"{name}.sigmf": recording_archive(
+            name,
+            samples,
+            sample_rate_hz=keys.sample_rate_hz if name in ("transmitted", "received") else None,
+            description=description,
+            notes=notes | {"role": name},
+        )
+        for name, (samples, description) in contents.items()
+        if samples is not None
+    }
+
+
+def score(
+    recording: FilePath,
+    symbols: FilePath | None = None,
+    link: FilePath | None = None,
+    overrides: Overrides = (),
+) -> Score:
+    """The bit errors in a recording.
+
+    One that `record` wrote needs nothing more, and goes through its link's own receiver, which
+    `overrides` may change. Any other is a single carrier, described by `link` and `overrides`, in
+    which the known `symbols` are sought.
+    """
+    heard, files = read_recording(recording), recording_files(recording)
+    notes = next((note for note in heard.annotations if "cosim:link" in note), None)
+    if notes is not None and symbols is None:
+        if link is not None:
+            raise ValueError(f"{recording} holds its own link's keys: change them with --set")
+        return _score_own(heard, notes, files, overrides)
+    if symbols is None:
+        raise ValueError(f"{recording} does not say what was sent: give the known --symbols")
+    keys, path = read_link(link, overrides), Path(symbols)
+    if not isinstance(keys, FlatFile) or heard.samples.ndim > 1 or keys.mimo.tx_antennas > 1:
+        raise ValueError("known symbols are sought on a single carrier, with one antenna each end")
+    labels = read_symbols(path, Modem(keys.modulation))
+    try:
+        rates, aligned = _score_foreign(heard, labels, keys)
+    except ValueError as error:
+        raise ValueError(f"{recording}: {error}") from None
+    return Score(
+        keys, rates, files + ((path,) if is_table(path) else recording_files(path)), aligned
+    )
+
+
+def _table(keys: LinkFile, counts: Counts, **more: Any) -> pd.DataFrame:
+    rate = rate_columns(ErrorRate.of(counts), keys.stop.confidence)
+    return rate_table([{"user": ONLY_USER, **rate, **more}])
+
+
+def _score_own(
+    heard: Recording, notes: dict[str, Any], files: tuple[Path, ...], overrides: Overrides
+) -> Score:
+    path = files[0]
+    is_whole = isinstance(notes["cosim:link"], dict) and "sweep.ebn0_db" in notes["cosim:link"]
+    is_whole &= "cosim:symbols" in notes and isinstance(notes.get("cosim:assumed_ebn0_db"), float)
+    if notes.get("cosim:format_version") != FORMAT_VERSION or not is_whole:
+        raise ValueError(f"{path} is not in format {FORMAT_VERSION}, which this swipt-cosim reads")
+    if notes.get("cosim:role") != "received":
+        raise ValueError(f"{path} is not what was received: score received.sigmf")
+    keys = read_link(None, overrides, base=notes["cosim:link"])
+    ebn0_db = notes["cosim:link"]["sweep.ebn0_db"]
+    link = _recordable(keys, keys.build(Runner()), notes["cosim:assumed_ebn0_db"])
+    beside = {
+        role: path.with_name(Path(str(notes[f"cosim:{role}"])).name)
+        for role in ("symbols", "channel")
+        if f"cosim:{role}" in notes
+    }
+    labels = read_symbols(beside["symbols"], link.modem)
+    gains = (
+        np.atleast_2d(read_recording(beside["channel"]).samples) if "channel" in beside else None
+    )
+    try:
+        counts = link.score(labels, np.atleast_2d(heard.samples), gains)
+    except ValueError as error:
+        raise ValueError(f"{path} does not fit its link and symbols: {error}") from None
+    return Score(keys, _table(keys, counts, ebn0_db=ebn0_db), (*files, *beside.values()))
+
+
+def _score_foreign(
+    heard: Recording, labels: Labels, keys: FlatFile
+) -> tuple[pd.DataFrame, Samples]:
+    from scipy.signal import oaconvolve
+
+    if len(labels) > 1:
+        raise ValueError(f"it has one channel, and the known symbols have {len(labels)} streams")
+    modem, pulse, samples = Modem(keys.modulation), keys.pulse.pulse(), heard.samples
+    if keys.sample_rate_hz and heard.sample_rate_hz:
+        samples = resample(samples, heard.sample_rate_hz, keys.sample_rate_hz)
+    known, step = modem.map(labels[0]), pulse.samples_per_symbol if pulse else 1
+
+    def matched(samples: Samples) -> Samples:
+        return oaconvolve(samples, pulse.taps, "same") if pulse else samples
+
+    found = acquire(matched(samples), known, step)
+    offset = found.offset_per_symbol
+    if pulse:
+        # The filter was off the carrier by that offset, so it runs again without it.
+        turns = offset / step * np.arange(samples.size)
+        found = acquire(matched(samples * np.exp(-2j * np.pi * turns).astype("c8")), known, step)
+        offset += found.offset_per_symbol
+    width, pad = modem.bits_per_symbol, -known.size % _TRIAL_SYMBOLS
+    sent, decided = (
+        np.pad(x, (0, pad)).reshape(-1, _TRIAL_SYMBOLS)
+        for x in (labels[0], modem.decide(found.symbols))
+    )
+    counts = count_errors(sent, decided, width, known.size * width, _TRIAL_SYMBOLS * width)
+    error_power = float(np.mean(np.abs(found.symbols - known) ** 2))
+    rate_hz = keys.sample_rate_hz or heard.sample_rate_hz
+    table = _table(
+        keys,
+        counts,
+        ebn0_db=-float(to_db(error_power * width)),
+        ber_theory=float(awgn_ber(modem, 1 / max(error_power, 1e-30))),
+        evm=error_power**0.5,
+        start_sample=found.start * heard.samples.size / samples.size,
+        offset_per_symbol=offset,
+        offset_hz=offset / step * rate_hz if rate_hz else np.nan,
+    )
+    return table, found.symbols

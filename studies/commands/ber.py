@@ -1,0 +1,90 @@
+"""`cosim ber`: a link's bit error rate, simulated or from a recording."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from studies.frame import options
+
+
+def _name(help: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="NAME", help=help)
+
+
+def ber(
+    link_file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[LINK.toml]", help="Without one, every key has its default."),
+    ] = None,
+    modulation: Annotated[
+        str | None, _name("bpsk, qpsk (default), 8psk, 8qam, 16qam, 64qam or 256qam.")
+    ] = None,
+    channel: Annotated[
+        str | None,
+        _name("awgn (default), rayleigh, rician, nakagami; with OFDM, tdl-a to e, epa, eva, etu."),
+    ] = None,
+    equaliser: Annotated[str | None, _name("Equalise a single carrier with this.")] = None,
+    ebn0_db: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Eb/N0: a,b,c or first:last:step.")
+    ] = None,
+    bits: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Bits at each point. Without it, stop on confidence."),
+    ] = None,
+    overrides: options.Overrides = None,
+    record: Annotated[
+        float | None,
+        typer.Option(metavar="DB", help="Also write a burst at this Eb/N0 as SigMF recordings."),
+    ] = None,
+    score: Annotated[
+        Path | None,
+        typer.Option(metavar="RECORDING", help="Count the errors in a SigMF recording instead."),
+    ] = None,
+    symbols: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What was sent, as SigMF or CSV, for --score."),
+    ] = None,
+    out: options.Out = Path("results/ber"),
+    figure_format: options.Format = options.FigureFormat.png,
+    jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Bit error rate against Eb/N0 or input RF power, with intervals and theory."""
+    from cosim.links.error_rates import analyse_ber
+    from cosim.links.reading import read_link
+    from studies.frame.run import start_run
+
+    if score is None and symbols is not None:
+        raise ValueError("--symbols goes with --score RECORDING")
+    if score is not None and (record, ebn0_db, bits) != (None, None, None):
+        raise ValueError("--score counts the whole recording: drop --record, --ebn0-db and --bits")
+    named = {
+        "modulation": modulation,
+        "channel.model": channel,
+        "equaliser.name": equaliser,
+        "sweep.ebn0_db": ebn0_db,
+        "stop.bits": bits,
+    }
+    changes = [f"{key}={value}" for key, value in named.items() if value is not None]
+    changes = [*(overrides or ()), *changes]
+    with start_run(
+        "ber", out, figure_format=figure_format, jobs=jobs, no_cache=no_cache, seed=seed
+    ) as run:
+        if score is not None:
+            from cosim.links import scoring
+            from studies.links.report import present_score
+
+            present_score(scoring.score(score, symbols, link_file, changes), run)
+        else:
+            keys = read_link(link_file, changes)
+            if record is not None:
+                from cosim.links import scoring
+
+                run.files |= scoring.record(keys, record, seed=seed)
+            analysis = analyse_ber(keys, run.runner, seed)
+            from studies.links.report import present
+
+            present(analysis, run)
+        run.read([link_file] if link_file else [])
