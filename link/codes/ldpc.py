@@ -1,0 +1,196 @@
+"""Encoding, and layered belief propagation on bytes, for the graphs of `link.codes.graph`.
+
+A check works out two magnitudes only: the box-plus of all its inputs, and, for the weakest input,
+that of the others (Jones et al., "Approximate-MIN* constraint node updating for LDPC code
+decoding", MILCOM 2003). Plain min-sum would miss the standard's thresholds at the low rates.
+"""
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from link.codes import lanes
+from link.codes.graph import RESTING_TURN, ROW, SECOND_TURN, START, TURN, Graph
+from link.codes.lanes import CYCLE, ROW_BYTES, WIDTH, Lanes
+from link.codes.scaling import scale_for
+from link.kernels import Labels, f32, inlined, kernel
+
+Bytes = NDArray[np.int8]
+
+# In a byte, an LLR of 1 is this many steps. Finer steps leave too little range, and a floor.
+_STEPS = 5
+# ln(1 + exp(-x)) is taken as (knee - x) / 4, down to 0.
+_KNEE = 13
+_LARGEST_MESSAGE = 90
+_LARGEST_INPUT = 120
+_MOST_EDGES_IN_A_LAYER = 30
+# A frame that fails when scaled down this far is tried again at its face value.
+_RETRY_BELOW_SCALE = 0.8
+
+
+@kernel
+def encode_frames(graph: Graph, frames: Labels) -> None:
+    """Fill in the parity of `frames`, shape (frames, n), from their information bits."""
+    edges, bounds, _ = graph
+    layers = bounds.size - 1
+    first_parity = frames.shape[1] // CYCLE - layers
+    sums = np.empty((layers, CYCLE), np.uint8)
+    for frame in frames:
+        sums[:] = 0
+        for layer in range(layers):
+            for edge in range(bounds[layer], bounds[layer + 1]):
+                row, start = edges[edge, ROW], edges[edge, START]
+                if row < first_parity:
+                    bits = frame[row * CYCLE : (row + 1) * CYCLE]
+                    _flip(sums[layer], bits[start:])
+                    _flip(sums[layer, CYCLE - start :], bits[:start])
+        parity, running = frame[first_parity * CYCLE :], np.uint8(0)
+        for lane in range(CYCLE):
+            for layer in range(layers):
+                running ^= sums[layer, lane]
+                parity[lane * layers + layer] = running
+
+
+@inlined
+def _flip(target: Labels, bits: Labels) -> None:
+    for i in range(bits.size):
+        target[i] ^= bits[i]
+
+
+@inlined
+def _box_plus(a: Lanes, b: Lanes) -> Lanes:
+    """The magnitude of the LLR of two bits' sum, from the magnitudes of theirs."""
+    low = lanes.minimum(a, b)
+    closeness = lanes.excess(lanes.splat(_KNEE), lanes.subtract(lanes.maximum(a, b), low))
+    return lanes.subtract(low, lanes.halve(lanes.minimum(lanes.halve(closeness), low)))
+
+
+@kernel
+def _iterate(graph: Graph, rows: Bytes, messages: Bytes, inputs: Bytes, missing: Bytes) -> None:
+    """One pass over the layers. `missing` is 127 in the lanes that edge 0 lacks, and else 0."""
+    edges, bounds, _ = graph
+    for layer in range(bounds.size - 1):
+        first, stop = np.int64(bounds[layer]), np.int64(bounds[layer + 1])
+        weakest, others, signs = lanes.splat(-1), lanes.splat(-1), lanes.splat(0)
+        for edge in range(first, stop):
+            total = lanes.load_row(rows, edges[edge, ROW] * ROW_BYTES, edges[edge, TURN])
+            incoming = lanes.subtract_saturated(total, lanes.load(messages, edge * WIDTH))
+            lanes.store(inputs, (edge - first) * WIDTH, incoming)
+            if edge == 0:
+                gap = lanes.load(missing, 0)
+                incoming = lanes.where_equal(gap, lanes.splat(0), incoming, gap)
+            size, signs = lanes.magnitude(incoming), lanes.xor(signs, incoming)
+            others = _box_plus(others, lanes.maximum(size, weakest))
+            weakest = lanes.minimum(size, weakest)
+
+        of_all = lanes.minimum(_box_plus(others, weakest), lanes.splat(_LARGEST_MESSAGE))
+        others = lanes.minimum(others, lanes.splat(_LARGEST_MESSAGE))
+        for edge in range(first, stop):
+            row, incoming = edges[edge, ROW] * ROW_BYTES, lanes.load(inputs, (edge - first) * WIDTH)
+            size = lanes.where_equal(lanes.magnitude(incoming), weakest, others, of_all)
+            message = lanes.with_sign_of(size, lanes.xor(signs, incoming))
+            if edge == 0:
+                zero = lanes.splat(0)
+                message = lanes.where_equal(lanes.load(missing, 0), zero, message, zero)
+            if edges[edge, SECOND_TURN] >= 0:
+                total = lanes.load_row(rows, row, edges[edge, SECOND_TURN])
+                incoming = lanes.subtract_saturated(total, lanes.load(messages, edge * WIDTH))
+            total = lanes.add_saturated(incoming, message)
+            # Keep only what got past the saturation: taking back more next time makes a floor.
+            lanes.store(messages, edge * WIDTH, lanes.subtract(total, incoming))
+            lanes.store_row(rows, row, total)
+
+
+@kernel
+def _is_codeword(graph: Graph, rows: Bytes, missing: Bytes) -> bool:
+    edges, bounds, _ = graph
+    for layer in range(bounds.size - 1):
+        signs = lanes.splat(0)
+        for edge in range(bounds[layer], bounds[layer + 1]):
+            total = lanes.load_row(rows, edges[edge, ROW] * ROW_BYTES, edges[edge, RESTING_TURN])
+            if edge == 0:
+                total = lanes.where_equal(lanes.load(missing, 0), signs, total, signs)
+            signs = lanes.xor(signs, total)
+        if lanes.any_negative(signs):
+            return False
+    return True
+
+
+@kernel
+def _fill_rows(graph: Graph, steps: Bytes, rows: Bytes) -> None:
+    """Lay a frame out in rows, each at its resting turn. `steps` runs on for `WIDTH` bytes."""
+    layers = graph.bounds.size - 1
+    first_parity = graph.resting.size - layers
+    for row in range(graph.resting.size):
+        start = row * ROW_BYTES
+        if row < first_parity:
+            lanes.store_row(rows, start, lanes.load(steps, row * CYCLE))
+        else:
+            source, target = steps[first_parity * (CYCLE - 1) + row :], rows[start:]
+            for lane in range(CYCLE):
+                target[lane] = source[np.uint64(lane * layers)]
+            lanes.store_row(rows, start, lanes.load(rows, start))
+        lanes.store_row(rows, start, lanes.load_row(rows, start, graph.resting[row]))
+
+
+@kernel
+def _read_rows(graph: Graph, rows: Bytes, room: Bytes, bits: Labels) -> None:
+    for row in range(bits.size // CYCLE):
+        lanes.store(room, 0, lanes.load_row(rows, row * ROW_BYTES, -graph.resting[row] % CYCLE))
+        own = bits[row * CYCLE :]
+        for lane in range(CYCLE):
+            own[lane] = room[lane] < 0
+
+
+# Without `kernel`'s freedom to reorder products, which would join the two factors again.
+@numba.njit(cache=True, nogil=True)
+def _quantise(llr: NDArray[np.floating], scale: float, steps: Bytes) -> None:
+    # Two factors, so that each is within single precision's range whenever the LLRs are.
+    root, top = llr.dtype.type(np.sqrt(scale * _STEPS)), f32(_LARGEST_INPUT)
+    any_nan = False
+    for i in range(llr.size):
+        any_nan |= llr[i] != llr[i]
+        value = f32(llr[i] * root * root)
+        steps[i] = np.int8(np.int32(np.rint(min(top, max(-top, value)))))
+    if any_nan:
+        raise ValueError("an LLR is NaN")
+
+
+@inlined
+def _aligned(size: int) -> Bytes:
+    room = np.empty(size + 63, np.int8)
+    start = -np.int64(room.ctypes.data) & 63
+    return room[start : start + size]
+
+
+@kernel
+def decode_frames(
+    graph: Graph, llr: NDArray[np.floating], information: float, limit: int, bits: Labels
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Fill `bits` (frames, information bits) from `llr` (frames, n), in `limit` iterations a try.
+
+    `information` is what `scale_for` brings a frame to. Returns the iterations that each frame
+    took, and whether it ended on a codeword.
+    """
+    rows, messages = _aligned(graph.resting.size * ROW_BYTES), _aligned(len(graph.edges) * WIDTH)
+    inputs, steps = _aligned(_MOST_EDGES_IN_A_LAYER * WIDTH), _aligned(llr.shape[1] + WIDTH)
+    missing = np.zeros(WIDTH, np.int8)
+    missing[0] = missing[CYCLE] = 127
+    iterations, valid = np.zeros(len(llr), np.int64), np.zeros(len(llr), np.bool_)
+    for frame in range(len(llr)):
+        scale = scale_for(llr[frame], information)
+        for attempt in range(2 if scale < _RETRY_BELOW_SCALE else 1):
+            _quantise(llr[frame], 1.0 if attempt else scale, steps)
+            _fill_rows(graph, steps, rows)
+            messages[:] = 0
+            for _ in range(limit):
+                _iterate(graph, rows, messages, inputs, missing)
+                iterations[frame] += 1
+                valid[frame] = _is_codeword(graph, rows, missing)
+                if valid[frame]:
+                    break
+            if valid[frame] or not attempt:
+                _read_rows(graph, rows, inputs, bits[frame])
+            if valid[frame]:
+                break
+    return iterations, valid
