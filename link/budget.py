@@ -1,9 +1,24 @@
-"""Link budgets in free space."""
+"""Link budgets: free space and thermal noise."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
+BOLTZMANN_J_K = 1.380649e-23
+REFERENCE_K = 290.0
+
+
+def thermal_noise_w(bandwidth_hz: float, noise_figure_db: float = 0.0) -> float:
+    """A receiver's noise, referred to its input, with the antenna at 290 K."""
+    return BOLTZMANN_J_K * REFERENCE_K * bandwidth_hz * 10 ** (noise_figure_db / 10)
+
+
+def free_space_loss_db(distance_m: float, frequency_hz: float) -> float:
+    """The loss between isotropic antennas, which must be a wavelength or more apart."""
+    wavelengths = distance_m * frequency_hz / SPEED_OF_LIGHT_M_S
+    if not wavelengths >= 1:
+        raise ValueError(f"antennas {distance_m:.3g} m apart are within a wavelength of each other")
+    return float(20 * np.log10(4 * np.pi * wavelengths))
 
 
 def free_space_range_m(

@@ -3,18 +3,22 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cosim.curve import HarvestCurve
 from cosim.harvesters.formulas import Array, Harvester, LinearHarvester, LogisticHarvester
 from cosim.runner import Runner
+from cosim.scenarios.harvester import names_a_file
 from cosim.scenarios.model import Scenario
-from link.units import dbm_to_w
+from link.units import dbm_to_w, to_db
 
 # The best of even 64 Rayleigh antennas passes its mean by this much in under 1e-12 of blocks.
 _FADING_REACH_DB = 15
 _SIMULATED_LIMITS_DBM = (10, 30)
+BEYOND_CURVE = 1e-6
+"""The share of blocks that may pass a simulated curve's end unheeded."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +93,15 @@ def _samples(curve: HarvestCurve) -> dict[str, np.ndarray]:
     return {name: value for name, value in vars(curve).items() if isinstance(value, np.ndarray)}
 
 
+def simulated_reach_dbm(scenario: Scenario) -> float:
+    """How far up a circuit is simulated: in whole decades, so that most links share one curve."""
+    reach_db = float(_FADING_REACH_DB)
+    if (link := scenario.relay_link()).relay.states:
+        reach_db = max(reach_db, float(to_db(link.relay_gain.quantile(1 - BEYOND_CURVE / 10))))
+    decade_dbm = 10 * math.ceil((max(scenario.sweep.input_dbm) + reach_db) / 10)
+    return float(np.clip(decade_dbm, *_SIMULATED_LIMITS_DBM))
+
+
 def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
     from cosim.chain import Chain, characterise
     from cosim.circuits.rectifier import Rectifier
@@ -96,10 +109,19 @@ def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
     keys = scenario.harvester
     rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=runner)
     circuit = rectifier.circuit(scenario.frequency_hz, keys.parameters)
+    files, source_ohm = list(circuit.files), complex(keys.source_ohm)
+    if keys.antenna is not None:
+        from cosim.circuits.sweeps import source_impedance_ohm
+
+        files.append(Path(keys.antenna))
+        (source_ohm,) = source_impedance_ohm(files[-1], scenario.frequency_hz)
+    converter: Any = 1.0 if keys.converter is None else keys.converter
+    if names_a_file(converter):
+        files.append(converter := Path(converter))
     chain = Chain(
         circuit=circuit,
         frequency_hz=scenario.frequency_hz,
-        converter=1.0 if keys.converter is None else keys.converter,
+        converter=converter,
         load_ohm=keys.load_ohm,
         output_v=keys.output_v,
         inductor_h=keys.inductor_h,
@@ -108,16 +130,15 @@ def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
         tracking=keys.tracking,
         engine=keys.engine,
         temperature_c=keys.temperature_c,
-        source_ohm=keys.source_ohm,
+        source_ohm=source_ohm if source_ohm.imag else source_ohm.real,
     )
-    # In whole decades and blind to the link's keys, so that changing those finds the cached curve.
-    reach_dbm = 10 * math.ceil((max(scenario.sweep.input_dbm) + _FADING_REACH_DB) / 10)
-    curve = characterise(chain, float(dbm_to_w(np.clip(reach_dbm, *_SIMULATED_LIMITS_DBM))), runner)
+    files += getattr(chain.own_converter, "files", ())
+    curve = characterise(chain, float(dbm_to_w(simulated_reach_dbm(scenario))), runner)
     return ScenarioHarvester(
         name=rectifier.name,
         model=curve,
         samples=_samples(curve),
         settings=dict(curve.settings),
-        files=tuple(circuit.files),
+        files=tuple(dict.fromkeys(files)),
         warnings=tuple(circuit.warnings),
     )

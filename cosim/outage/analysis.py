@@ -12,7 +12,7 @@ from cosim.outage.curves import (
     exposure,
     harvester_warnings,
     outage_at,
-    outage_table,
+    scenario_table,
     settling_time_s,
 )
 from cosim.outage.simple_models import LogisticFit, deciding_range_dbm, simple_models
@@ -29,6 +29,7 @@ BLOCKS = 200_000
 NOTABLE_SHARE = 0.01
 """Over-stress or extrapolation in more than this share of blocks is pointed out."""
 FALSE_ALARM_RATE = 1e-6
+DISAGREES = "The Monte Carlo check disagrees with the quadrature. Do not rely on these results."
 _MOST_CHECKED_POWERS = 21
 
 
@@ -49,12 +50,21 @@ class SweepAnalysis:
     logistic_fit: LogisticFit | None
     comparison: pd.DataFrame
     """`model`, `input_dbm`, `outage_far` and `outage_near`, for the simple models too."""
+    other_access: pd.DataFrame
+    """As `outage`, at equal rates under orthogonal access, or under NOMA if that is the other."""
     monte_carlo: pd.DataFrame
     """By `user` and `input_dbm`: `blocks`, `failures`, `outage`, its 95 % interval `outage_low` to
     `outage_high`, the `quadrature` and whether that `agrees`."""
     settle_s: float | None
     """The longest settling time over the swept powers, where it is known and matters."""
     warnings: tuple[str, ...]
+
+
+def checked_targets(targets: Sequence[float]) -> list[float]:
+    """Target outages from the easiest to the hardest."""
+    if not (len(targets) and all(1e-15 <= target <= 0.9 for target in targets)):
+        raise ValueError("each target outage must be between 1e-15 and 0.9, such as 0.01 for 1 %")
+    return sorted(set(map(float, targets)), reverse=True)
 
 
 def analyse_sweep(
@@ -68,17 +78,17 @@ def analyse_sweep(
     progress: Progress | None = None,
 ) -> SweepAnalysis:
     """All that `cosim sweep` reports. `blocks` is the Monte Carlo's size; 0 leaves it out."""
-    if not (len(targets) and all(1e-15 <= target <= 0.9 for target in targets)):
-        raise ValueError("each target outage must be between 1e-15 and 0.9, such as 0.01 for 1 %")
-    targets = sorted(set(map(float, targets)), reverse=True)
+    targets = checked_targets(targets)
+    if axes := scenario.sweep.other_axes:
+        raise ValueError(f"this scenario sweeps {' and '.join(axes)}: use analyse_grid")
     runner = Runner(jobs, cache, progress)
     link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
     harvester = build_harvester(scenario, runner)
 
     runner.report("Computing outage", 0, 3)
-    outage = outage_table(link, harvester, input_dbm)
+    outage = scenario_table(scenario, harvester)
     searches = {user: OutageSearch(link, harvester, user, input_dbm.max()) for user in USERS}
-    own = _required(scenario, scenario.harvester.model, searches, targets)
+    own = required_powers(scenario, scenario.harvester.model, searches, targets)
     runner.report("Computing outage", 1, 3)
     # Where a user meets no target, the powers that matter are those of the sweep.
     points = [
@@ -91,14 +101,15 @@ def analyse_sweep(
     comparison = [outage.iloc[:, :3].assign(model=scenario.harvester.model)]
     for name, model in models.items():
         theirs = {user: OutageSearch(link, model, user, input_dbm.max()) for user in USERS}
-        needs = _required(scenario, name, theirs, targets)
+        needs = required_powers(scenario, name, theirs, targets)
         required.append(needs.assign(error_db=needs.input_dbm - own.input_dbm))
         curves = {f"outage_{user}": outage_at(link, model, user, input_dbm) for user in USERS}
         comparison.append(pd.DataFrame({"model": name, "input_dbm": input_dbm, **curves}))
     runner.report("Computing outage", 2, 3)
-    check = _monte_carlo(link, harvester, outage, blocks, np.random.default_rng(seed))
+    check = monte_carlo_check(link, harvester, outage, blocks, np.random.default_rng(seed))
     runner.report("Computing outage", 3, 3)
 
+    other = "orthogonal" if scenario.access == "noma" else "noma"
     return SweepAnalysis(
         scenario=scenario,
         harvester=harvester,
@@ -109,15 +120,17 @@ def analyse_sweep(
         simple_models=models,
         logistic_fit=fit,
         comparison=pd.concat(comparison, ignore_index=True)[["model", *outage.columns[:3]]],
+        other_access=scenario_table(scenario.with_overrides({"access": other}), harvester),
         monte_carlo=check,
         settle_s=settling_time_s(scenario, harvester),
-        warnings=tuple(_warnings(scenario, harvester, own, check)),
+        warnings=tuple(sweep_warnings(scenario, harvester, own, check)),
     )
 
 
-def _required(
+def required_powers(
     scenario: Scenario, model: str, searches: Mapping[User, OutageSearch], targets: Sequence[float]
 ) -> pd.DataFrame:
+    """The rows of `SweepAnalysis.required` for one harvester."""
     frame = pd.DataFrame(
         [(model, u, t, *search.window_dbm(t)) for u, search in searches.items() for t in targets],
         columns=["model", "user", "target_outage", "input_dbm", "lost_above_dbm"],
@@ -128,18 +141,21 @@ def _required(
         frequency_hz=scenario.frequency_hz,
         gain_dbi=scenario.relay.antenna_gain_dbi,
     )
+    if (loss_db := scenario.source_loss_db) is not None:
+        frame["source_dbm"] = frame.input_dbm + loss_db
     met = frame.input_dbm.dropna()
     shares = exposure(searches["far"].link, searches["far"].harvester, met.to_numpy())
     return frame.join(pd.DataFrame(shares, index=met.index))
 
 
-def _monte_carlo(
+def monte_carlo_check(
     link: RelayLink,
     harvester: ScenarioHarvester,
     outage: pd.DataFrame,
     blocks: int,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
+    """The rows of `SweepAnalysis.monte_carlo`, at some of the powers in `outage`."""
     if blocks == 0:
         return pd.DataFrame()
     rows = outage.iloc[:: math.ceil(len(outage) / _MOST_CHECKED_POWERS)]
@@ -157,9 +173,10 @@ def _monte_carlo(
     return pd.concat(frames, ignore_index=True)
 
 
-def _warnings(
+def sweep_warnings(
     scenario: Scenario, harvester: ScenarioHarvester, required: pd.DataFrame, check: pd.DataFrame
 ) -> Iterator[str]:
+    """Reasons to doubt the powers in `required`."""
     yield from harvester_warnings(scenario, harvester)
     if (share := required.overstress_probability.max()) > NOTABLE_SHARE:
         yield (
@@ -176,4 +193,4 @@ def _warnings(
                 f"{w_to_dbm(harvester.breaks_w[index]):.1f} dBm, where {rule} is assumed."
             )
     if len(check) and not check.agrees.all():
-        yield "The Monte Carlo check disagrees with the quadrature. Do not rely on these results."
+        yield DISAGREES

@@ -1,5 +1,6 @@
 """Outage against input power."""
 
+import math
 import warnings
 from collections.abc import Iterator
 
@@ -11,7 +12,7 @@ from cosim.harvesters.formulas import Array
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
 from link.outage.relay import USERS, RelayLink, User
-from link.units import dbm_to_w, w_to_dbm
+from link.units import dbm_to_w, from_db, w_to_dbm
 
 SETTLING_TIMES = 10
 """A steady state is assumed where the harvest lasts at least this many settling times."""
@@ -28,10 +29,10 @@ def exposure(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) ->
     input_w = dbm_to_w(input_dbm)
     overstress, below, above = np.zeros((3, *input_w.shape))
     for index, edge_w in enumerate(harvester.overstress_edges_w()):
-        overstress += (-1) ** index * link.relay_gain.survival(edge_w / input_w)
+        overstress += (-1) ** index * link.received_share("above", edge_w, input_w)
     if harvester.breaks_w.size:
-        below = link.relay_gain.cdf(harvester.breaks_w[0] / input_w)
-        above = link.relay_gain.survival(harvester.breaks_w[-1] / input_w)
+        below = link.received_share("below", harvester.breaks_w[0], input_w)
+        above = link.received_share("above", harvester.breaks_w[-1], input_w)
     return {
         "overstress_probability": np.clip(overstress, 0, 1),
         "below_curve_probability": below,
@@ -39,9 +40,37 @@ def exposure(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) ->
     }
 
 
-def outage_table(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) -> pd.DataFrame:
+def _outage_columns(
+    link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array
+) -> dict[str, Array]:
     outages = {f"outage_{user}": outage_at(link, harvester, user, input_dbm) for user in USERS}
-    return pd.DataFrame({"input_dbm": input_dbm, **outages, **exposure(link, harvester, input_dbm)})
+    return {"input_dbm": input_dbm, **outages, **exposure(link, harvester, input_dbm)}
+
+
+def outage_table(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) -> pd.DataFrame:
+    """Both users' outage, and the shares of `exposure`."""
+    return pd.DataFrame(_outage_columns(link, harvester, input_dbm))
+
+
+def scenario_table(scenario: Scenario, harvester: ScenarioHarvester) -> pd.DataFrame:
+    """`outage_table` at the scenario's input powers, with throughput and energy efficiency."""
+    link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
+    columns = _outage_columns(link, harvester, input_dbm)
+    throughput = np.zeros(len(input_dbm))
+    for user in USERS:
+        if math.isfinite(rate := link.rate_bps_hz(user)):
+            throughput += rate * (1 - columns[f"outage_{user}"])
+    # The source sends while the relay harvests, and then for as long as the relay does.
+    duty = link.harvest_fraction + (1 - link.harvest_fraction) * link.transmit_share
+    per_input_w = throughput / (duty * dbm_to_w(input_dbm))
+    columns |= {"throughput_bps_hz": throughput, "bps_hz_per_input_w": per_input_w}
+    if scenario.bandwidth_hz is not None:
+        columns["throughput_bps"] = throughput * scenario.bandwidth_hz
+    if (loss_db := scenario.source_loss_db) is not None:
+        columns["source_dbm"] = (input_dbm + loss_db).round(6)
+        if scenario.bandwidth_hz is not None:
+            columns["bits_per_source_j"] = per_input_w * scenario.bandwidth_hz / from_db(loss_db)
+    return pd.DataFrame(columns)
 
 
 def settling_time_s(scenario: Scenario, harvester: ScenarioHarvester) -> float | None:
@@ -93,8 +122,19 @@ def sweep(
         `input_dbm`, `outage_far`, `outage_near`, and the shares of blocks that over-stress a
         circuit's devices or fall outside a sampled curve: `overstress_probability`,
         `below_curve_probability` and `above_curve_probability`. They are 0 where they do not apply.
+        Then both users' `throughput_bps_hz`, and its energy efficiency. Any other swept key leads,
+        as a column of its own name.
     """
-    harvester = build_harvester(scenario, Runner(jobs, cache, progress))
-    for warning in harvester_warnings(scenario, harvester):
+    runner = Runner(jobs, cache, progress)
+    if scenario.sweep.other_axes:
+        from cosim.outage.grid import analyse_grid
+
+        grid = analyse_grid(scenario, blocks=0, runner=runner)
+        table, doubts = grid.outage, grid.warnings
+    else:
+        harvester = build_harvester(scenario, runner)
+        table = scenario_table(scenario, harvester)
+        doubts = tuple(harvester_warnings(scenario, harvester))
+    for warning in doubts:
         warnings.warn(warning, stacklevel=2)
-    return outage_table(scenario.relay_link(), harvester, np.array(scenario.sweep.input_dbm))
+    return table

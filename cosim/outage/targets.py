@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
 
-from cosim.harvesters.build import ScenarioHarvester
+from cosim.harvesters.build import BEYOND_CURVE, ScenarioHarvester
 from cosim.harvesters.formulas import Array
-from cosim.outage.curves import outage_at
+from link.outage.estimates import Curve
 from link.outage.relay import RelayLink, User
 from link.units import dbm_to_w, to_db, w_to_dbm
 
@@ -18,19 +18,19 @@ HIGHEST_SEARCHED_DBM = 40.0
 _SCAN_STEP_DB = 1.0
 _TOLERANCE_DB = 1e-4
 _NO_FLOOR_BELOW = 1e-80
+_NO_ESTIMATION_FLOOR_BELOW = 1e-30
+_BOUNDLESS_W = 1e60
 # An output has levelled off when twice the input raises it by less than this factor.
 _LEVEL = 1.25
-# A search uses a simulated curve only while fading leaves it in under this share of blocks.
-_BEYOND_CURVE = 1e-6
 
 
 @dataclass(frozen=True, kw_only=True)
 class Floor:
     """The least outage that any input power gives."""
 
-    cause: Literal["interference", "starved", "falls", "saturates"]
+    cause: Literal["interference", "starved", "falls", "saturates", "estimation"]
     """The power split forbids decoding; the harvest never suffices; the harvester's output falls at
-    high power; or it levels off."""
+    high power; it levels off; or the channel estimate's error does not vanish."""
     outage: float
     input_dbm: float
     """Where outage is least."""
@@ -46,8 +46,13 @@ class OutageSearch:
     at_least_dbm: float = -math.inf
     """The search goes at least this high."""
 
+    @functools.cached_property
+    def _curve(self) -> Curve:
+        harvest, breaks_w = self.harvester.model.dc_power_w, self.harvester.breaks_w
+        return self.link.outage_curve(self.user, harvest, breaks_w=breaks_w)
+
     def _at(self, input_dbm: float) -> float:
-        return float(outage_at(self.link, self.harvester, self.user, np.array(input_dbm)))
+        return float(self._curve(dbm_to_w(input_dbm)))
 
     def _log_at(self, input_dbm: float) -> float:
         return math.log(max(self._at(input_dbm), 1e-300))
@@ -56,13 +61,14 @@ class OutageSearch:
     def highest_dbm(self) -> float:
         if "stress" not in self.harvester.samples:
             return max(HIGHEST_SEARCHED_DBM, self.at_least_dbm)
-        reach_db = to_db(self.link.relay_gain.quantile(1 - _BEYOND_CURVE))
+        reach_db = to_db(self.link.relay_gain.quantile(1 - BEYOND_CURVE))
         return max(float(w_to_dbm(self.harvester.breaks_w[-1]) - reach_db), self.at_least_dbm)
 
     @functools.cached_property
     def _scan(self) -> tuple[Array, Array]:
         """Outage on a grid, from where even the relay cannot decode, with its minima put in."""
-        lowest_dbm = min(float(w_to_dbm(self.link.sensitivity_w(self.user))), self.highest_dbm) - 25
+        lowest_dbm = min(float(w_to_dbm(self.link.sensitivity_w(self.user))), self.highest_dbm)
+        lowest_dbm -= max(25, float(to_db(self.link.relay_gain.quantile(0.999))))
         grid = np.arange(self.highest_dbm, lowest_dbm, -_SCAN_STEP_DB)
         if (output_w := self.harvester.samples.get("output_w")) is not None:
             # With little fading, a window around the harvester's best power can be a narrow one.
@@ -70,7 +76,7 @@ class OutageSearch:
             best_dbm = w_to_dbm(best_w / self.link.relay_gain.quantile(0.5))
             grid = np.append(grid, np.minimum(best_dbm, self.highest_dbm))
         grid = np.unique(grid)
-        outage = outage_at(self.link, self.harvester, self.user, grid)
+        outage = self._curve(dbm_to_w(grid))
         before, here, after = outage[:-2], outage[1:-1], outage[2:]
         dips = (here <= np.minimum(before, after)) & (here < 0.99 * np.maximum(before, after))
         for dip in np.flatnonzero(dips & (here > _NO_FLOOR_BELOW)):
@@ -110,11 +116,19 @@ class OutageSearch:
             return Floor(cause="falls", outage=least, input_dbm=where_dbm)
         input_w = dbm_to_w(grid[-1] + np.array([-3, 0, 100]))
         half_w, full_w, final_w = self.harvester.model.dc_power_w(input_w)
-        if full_w > _LEVEL * half_w:
-            return None
-        # In the limit only the second hop's fading is left.
-        least = min(least, float(self.link.second_hop_outage(self.user, final_w)))
-        if least < _NO_FLOOR_BELOW:
+        first = float(self.link.first_hop_outage(self.user, _BOUNDLESS_W))
+
+        def limit(harvested_w: float) -> float:
+            """In the limit only the second hop's fading is left, and the errors of estimation."""
+            return first + (1 - first) * float(self.link.second_hop_outage(self.user, harvested_w))
+
+        known = self.link.relay.is_known and getattr(self.link, self.user).is_known
+        blind = 0.0 if known else limit(_BOUNDLESS_W)
+        levelled = full_w <= _LEVEL * half_w
+        if blind > _NO_ESTIMATION_FLOOR_BELOW and not (levelled and limit(final_w) > 2 * blind):
+            return Floor(cause="estimation", outage=min(least, blind), input_dbm=where_dbm)
+        least = min(least, limit(final_w))
+        if not levelled or least < _NO_FLOOR_BELOW:
             return None
         return Floor(
             cause="starved" if least > 0.99 else "saturates", outage=least, input_dbm=where_dbm

@@ -1,208 +1,60 @@
-"""The keys of a scenario, with their defaults and ranges."""
+"""A scenario: its top-level keys, how its sections fit together, and the link that it describes."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 import netlists
-from cosim.harvesters.formulas import LogisticHarvester
-from cosim.lists import MAX_LIST_LENGTH, parse_list
-from cosim.scenarios.reading import Document, KeyProblem, Section, Settings
-from link.outage.gains import MAX_RICIAN_K
-from link.outage.relay import Hop, RelayLink, UserHop, sinr_threshold
+from cosim.scenarios.axes import DEFAULT_INPUT_DBM, POWER_AXIS, SweepSection, axes_in
+from cosim.scenarios.harvester import HarvesterSection, displace_harvester, names_a_file
+from cosim.scenarios.hops import NearSection, RelaySection, SourceSection, UserSection
+from cosim.scenarios.reading import Document, Key, KeyProblem, Settings, flatten, nest
+from cosim.scenarios.values import Positive, Rate, ShareOrNone, ThresholdDb, any_case
+from link.budget import thermal_noise_w
+from link.outage.estimates import pilot_error
+from link.outage.hops import ErrorVariance, Hop, State, UserHop
+from link.outage.relay import USERS, RelayLink, User, sinr_threshold
 from link.units import dbm_to_w, from_db
 
-Positive = Annotated[float, Field(gt=0)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Efficiency = Annotated[float, Field(gt=0, le=1)]
-Antennas = Annotated[int, Field(ge=1, le=256)]
-RicianK = Annotated[float, Field(ge=0, le=MAX_RICIAN_K)]
-LossDb = Annotated[float, Field(ge=0, le=300)]
-PathText = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v)]
-
-_BOOST_KEYS = ("output_v", "inductor_h", "controller_w")
-MODEL_KEYS = {
-    "circuit": (
-        *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *_BOOST_KEYS),
-        *("design_input_dbm", "tracking", "engine", "temperature_c", "source_ohm"),
-    ),
-    "table": ("table", "table_columns", "table_rows", "load_ohm", "settle_s"),
-    "linear": ("efficiency", "settle_s"),
-    "logistic": ("saturation_w", "knee_w", "steepness_per_w", "settle_s"),
-}
-_REQUIRED_KEYS = {
-    "table": ("table",),
-    "linear": ("efficiency",),
-    "logistic": ("saturation_w", "knee_w", "steepness_per_w"),
-}
+# Keys that set the same thing, of which an override on one side displaces the other side.
+_ALTERNATIVES = [
+    ("threshold_db", "rate_bps_hz"),
+    ("noise_dbm", "bandwidth_hz noise_figure_db"),
+    ("csi_error", "pilot_symbols"),
+    ("sweep.input_dbm", POWER_AXIS),
+    ("harvester.antenna", "harvester.source_ohm"),
+    *((f"{user}.threshold_db", f"{user}.rate_bps_hz") for user in USERS),
+    *((f"{user}.path_loss_db", f"{user}.distance_m") for user in USERS),
+    *((f"{hop}.rician_k", f"{hop}.k_from_elevation") for hop in ("relay", *USERS)),
+]
+_INPUT_KEY = ("sweep", "input_dbm")
 
 
-def _implied_model(keys: Iterable[str]) -> str | None:
-    named = {"circuit": ("circuit",), **_REQUIRED_KEYS}
-    return next((model for model, own in named.items() if set(own) & set(keys)), None)
-
-
-class HarvesterSection(Section):
-    model: Literal["circuit", "table", "linear", "logistic"] = "circuit"
-
-    circuit: PathText = "tg-dickson"
-    subckt: str | None = None
-    ports: tuple[str, str, str] | None = None
-    parameters: dict[str, float] = Field(default_factory=dict)
-    converter: Literal["boost"] | float | None = "boost"
-    """None where a resistor of `load_ohm` takes the converter's place."""
-    load_ohm: Positive | None = None
-    output_v: Positive = 5.0
-    inductor_h: Positive = 100e-6
-    controller_w: Annotated[float, Field(ge=0)] | None = None
-    design_input_dbm: Annotated[float, Field(ge=-60, le=30)] = -12.0
-    tracking: bool = False
-    engine: Literal["auto", "ngspice", "hb"] = "auto"
-    temperature_c: Annotated[float, Field(ge=-200, le=300)] = 27.0
-    source_ohm: Positive = 50.0
-
-    table: PathText | None = None
-    table_columns: dict[str, str] = Field(default_factory=dict)
-    table_rows: dict[str, str | float] = Field(default_factory=dict)
-
-    efficiency: Efficiency | None = None
-
-    saturation_w: Positive | None = None
-    knee_w: Positive | None = None
-    steepness_per_w: Positive | None = None
-
-    settle_s: Positive | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_implied(cls, data: Any) -> Any:
-        if not isinstance(data, Mapping):
-            return data
-        resistor = {"converter": None} if data.get("load_ohm") is not None else {}
-        return {"model": _implied_model(data) or "circuit", **resistor, **data}
-
-    @field_validator("model", "engine", mode="before")
-    @classmethod
-    def _any_case(cls, word: Any) -> Any:
-        return word.strip().lower() if isinstance(word, str) else word
-
-    @field_validator("ports", mode="before")
-    @classmethod
-    def _three_ports(cls, ports: Any) -> Any:
-        ports = ports.replace(",", " ").split() if isinstance(ports, str) else ports
-        if not isinstance(ports, list | tuple):
-            return ports
-        if len(ports) != 3:
-            raise ValueError("must name three ports: RF input, DC output and reference")
-        return [str(port) for port in ports]
-
-    @field_validator("converter", mode="before")
-    @classmethod
-    def _boost_or_efficiency(cls, value: Any) -> Any:
-        if isinstance(value, str) and value.strip().lower() == "boost":
-            return "boost"
-        if value is None or (isinstance(value, int | float) and 0 < value <= 1):
-            return value
-        raise ValueError(f'must be "boost" or an efficiency above 0 and at most 1, got {value!r}')
-
-    @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        for key in _REQUIRED_KEYS.get(self.model, ()):
-            if getattr(self, key) is None:
-                raise KeyProblem("model", f'= "{self.model}" needs harvester.{key}')
-        if self.model == "circuit" and self.load_ohm is not None:
-            if self.converter == "boost":
-                cause = 'conflicts with converter = "boost", which sets the load itself'
-                raise KeyProblem("load_ohm", f"{cause}: remove one")
-            if self.tracking:
-                raise KeyProblem("load_ohm", "conflicts with tracking, which moves the load")
-        if self.model == "circuit" and self.load_ohm is None and self.converter is None:
-            raise KeyProblem("converter", "can be left out only where load_ohm takes its place")
-        # A key left at its default misleads nobody; any other must have an effect.
-        in_force = self.keys_in_force()
-        for key, default in _HARVESTER_DEFAULTS.items():
-            if key not in in_force and getattr(self, key) not in (default, None):
-                cause = "converter" if key in MODEL_KEYS[self.model] else "model"
-                setting = f"{cause} = {getattr(self, cause)!r}".replace("'", '"')
-                raise KeyProblem(key, f"has no effect with {setting}: remove it, or change {cause}")
-        if self.model == "logistic":
-            try:
-                LogisticHarvester(**{key: getattr(self, key) for key in _REQUIRED_KEYS["logistic"]})
-            except ValueError as error:
-                raise KeyProblem("saturation_w", f"is too high: {error}") from None
-        return self
-
-    def keys_in_force(self) -> list[str]:
-        """The keys that the chosen model and converter use."""
-        unused = () if self.converter == "boost" else _BOOST_KEYS
-        return ["model", *(key for key in MODEL_KEYS[self.model] if key not in unused)]
-
-
-_HARVESTER_DEFAULTS = dict(HarvesterSection.model_construct())
-
-
-class RelaySection(Section):
-    antennas: Antennas = 2
-    rician_k: RicianK = 10.0
-    harvest_fraction: Share = 0.3
-    transmit_share: Efficiency = 0.5
-    far_power_share: Share = 0.8
-    pa_efficiency: Efficiency = 1.0
-    circuit_power_w: Annotated[float, Field(ge=0)] = 0.0
-    antenna_gain_dbi: Annotated[float, Field(ge=-60, le=80)] = 0.0
-
-
-class UserSection(Section):
-    antennas: Antennas = 2
-    rician_k: RicianK = 10.0
-    path_loss_db: LossDb = 70.0
-
-
-class NearSection(UserSection):
-    path_loss_db: LossDb = 60.0
-
-
-class SourceSection(Section):
-    eirp_dbm: Annotated[float, Field(ge=-100, le=150)] = 36.0
-
-
-class SweepSection(Section):
-    input_dbm: tuple[float, ...] = tuple(parse_list("-28:-8:0.5").tolist())
-
-    @field_validator("input_dbm", mode="before")
-    @classmethod
-    def _as_list(cls, value: Any) -> Any:
-        if isinstance(value, int | float):
-            return [value]
-        value = parse_list(value) if isinstance(value, str) else value
-        return value.tolist() if isinstance(value, np.ndarray) else value
-
-    @field_validator("input_dbm")
-    @classmethod
-    def _in_range(cls, values: tuple[float, ...]) -> tuple[float, ...]:
-        if not 0 < len(values) <= MAX_LIST_LENGTH:
-            raise ValueError(f"must hold 1 to {MAX_LIST_LENGTH:,} values, got {len(values)}")
-        if not -200 <= min(values) <= max(values) <= 100:
-            raise ValueError("must lie between -200 and 100 dBm")
-        return values
-
-    @property
-    def input_w(self) -> NDArray[np.float64]:
-        return dbm_to_w(self.input_dbm)
+def _name(key: Key) -> str:
+    """The dotted name of the key that a setting gives a value, or a list of values."""
+    name = ".".join(key)
+    return name if key == _INPUT_KEY else name.removeprefix("sweep.").removeprefix("axes.")
 
 
 class Scenario(Document):
-    """A harvester, the link that it powers, and the input powers to try."""
+    """A harvester, the link that it powers, and the values to try."""
 
     frequency_hz: Annotated[float, Field(ge=1e4, le=1e12)] = 900e6
-    noise_dbm: Annotated[float, Field(ge=-300, le=100)] = -100.0
-    rate_bps_hz: Annotated[float, Field(ge=1e-12, le=100)] | None = 0.35
+    noise_dbm: Annotated[float, Field(ge=-300, le=100)] | None = -100.0
+    """None where `bandwidth_hz` is given."""
+    bandwidth_hz: Annotated[float, Field(ge=1, le=1e12)] | None = None
+    noise_figure_db: Annotated[float, Field(ge=0, le=100)] = 0.0
+    rate_bps_hz: Rate | None = 0.35
     """None where `threshold_db` is given."""
-    threshold_db: Annotated[float, Field(ge=-100, le=100)] | None = None
+    threshold_db: ThresholdDb | None = None
+    access: Annotated[Literal["noma", "orthogonal"], BeforeValidator(any_case)] = "noma"
+    sic_residual: ShareOrNone = 0.0
+    csi_error: ShareOrNone = 0.0
+    pilot_symbols: Positive | None = None
+    pilot_share: ShareOrNone = 0.0
     block_s: Positive | None = None
     source: SourceSection = SourceSection()
     harvester: HarvesterSection = HarvesterSection()
@@ -213,72 +65,195 @@ class Scenario(Document):
 
     @model_validator(mode="before")
     @classmethod
-    def _threshold_replaces_default_rate(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and data.get("threshold_db") is not None:
-            return {"rate_bps_hz": None, **data}
+    def _fill_implied(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        try:
+            axes = axes_in(data["sweep"]) if isinstance(data.get("sweep"), Mapping) else {}
+        except KeyProblem as fault:
+            raise KeyProblem(f"sweep.{fault.key}", fault.problem) from None
+        if axes:
+            # A swept key stands at its first value, so that it is checked with the others.
+            first = {tuple(name.split(".")): values[0] for name, values in axes.items()}
+            data = nest(dict(flatten(data)) | first)
+        for key, replaced in (("threshold_db", "rate_bps_hz"), ("bandwidth_hz", "noise_dbm")):
+            if data.get(key) is not None:
+                data = {replaced: None, **data}
         return data
 
     @model_validator(mode="after")
-    def _rate_or_threshold(self) -> Self:
+    def _check_together(self) -> Self:
         if (self.rate_bps_hz is None) == (self.threshold_db is None):
             raise KeyProblem("threshold_db", "and rate_bps_hz both set the SINR needed: give one")
+        if (self.noise_dbm is None) == (self.bandwidth_hz is None):
+            raise KeyProblem("bandwidth_hz", "and noise_dbm both set the noise: give one")
+        if self.noise_figure_db and self.bandwidth_hz is None:
+            raise KeyProblem("noise_figure_db", "needs bandwidth_hz")
+        if self.csi_error and self.pilot_symbols is not None:
+            raise KeyProblem("pilot_symbols", "and csi_error both set the error: give one")
+        if self.relay.distance_m is None:
+            for key in ("power_dbm", "antenna_gain_dbi", "height_m"):
+                if getattr(self.source, key) != SourceSection.model_fields[key].default:
+                    raise KeyProblem(f"source.{key}", "needs relay.distance_m")
+        if self.relay.height_m and all(
+            h.distance_m is None for h in (self.relay, self.far, self.near)
+        ):
+            raise KeyProblem("relay.height_m", "has no effect until a hop has distance_m")
+        for hop in ("relay", *USERS):
+            try:
+                self._channel(hop)
+            except ValueError as error:
+                raise KeyProblem(hop, f"has no channel: {error}") from None
+        self._derive_input()
+        varied = [name for name, values in self.sweep.other_axes.items() if len(values) > 1]
+        if len(self.sweep.input_dbm) > 1:
+            varied.append("input_dbm" if self.source.power_dbm is None else POWER_AXIS)
+        if len(varied) > 2:
+            advice = f"has more than two axes ({', '.join(varied)}): give one a single value"
+            raise KeyProblem("sweep", advice)
         return self
+
+    def _derive_input(self) -> None:
+        if self.source.power_dbm is None:
+            return
+        powers_dbm = self.sweep.axes.get(POWER_AXIS, (self.source.power_dbm,))
+        loss_db = self._channel("relay")[0]
+        derived = tuple(round(power_dbm - loss_db, 9) for power_dbm in powers_dbm)
+        if self.sweep.input_dbm not in (DEFAULT_INPUT_DBM, derived):
+            raise KeyProblem(POWER_AXIS, "and sweep.input_dbm both set the input power: give one")
+        if not -200 <= min(derived) <= max(derived) <= 100:
+            raise KeyProblem(POWER_AXIS, "must bring the relay between -200 and 100 dBm")
+        self.__dict__["sweep"] = self.sweep.model_copy(update={"input_dbm": derived})
 
     @classmethod
     def _anchor_paths(cls, settings: Settings, folder: Path) -> None:
-        for key in (("harvester", "table"), ("harvester", "circuit")):
-            if isinstance(name := settings.get(key), str):
+        for key in ("table", "circuit", "antenna", "converter"):
+            name = settings.get(("harvester", key))
+            if key == "converter" and isinstance(name, Path):
+                name = str(name)
+            if isinstance(name, str) and (key != "converter" or names_a_file(name)):
                 path = folder / Path(name.replace("\\", "/")).expanduser()
                 # A bare word that names no file is left for the loader, which suggests a built-in.
-                is_word = key[1] == "circuit" and not (path.suffix or "/" in name)
+                is_word = key == "circuit" and not (path.suffix or "/" in name)
                 if not (is_word and (not path.is_file() or name.lower() in netlists.BUILT_IN)):
-                    settings[key] = str(path.absolute())
+                    settings["harvester", key] = str(path.absolute())
 
     @classmethod
     def _displace(cls, settings: Settings, changes: Settings) -> None:
-        for new, old in (("threshold_db", "rate_bps_hz"), ("rate_bps_hz", "threshold_db")):
-            if (new,) in changes:
-                settings.pop((old,), None)
-        old_keys = {key[1]: v for key, v in settings.items() if key[:-1] == ("harvester",)}
-        new_keys = {key[1]: v for key, v in changes.items() if key[:-1] == ("harvester",)}
-        model = str(new_keys.get("model") or _implied_model(new_keys)).lower()
-        dropped: set[str] = set()
-        if model in MODEL_KEYS:
-            dropped = {"model", *_HARVESTER_DEFAULTS} - set(MODEL_KEYS[model])
-            changes.setdefault(("harvester", "model"), model)
-        if "load_ohm" in new_keys and old_keys.get("converter", "boost") == "boost":
-            dropped |= {"converter", *_BOOST_KEYS}
-        if "converter" in new_keys:
-            dropped |= {"load_ohm"} if new_keys["converter"] == "boost" else set(_BOOST_KEYS)
-        for key in list(settings):
-            if key[0] == "harvester" and set(key[1:2]) & dropped:
-                del settings[key]
+        changed = {_name(key) for key in changes}
+        dropped = set(changed)
+        for pair in _ALTERNATIVES:
+            for new, old in (pair, pair[::-1]):
+                if changed.intersection(new.split()):
+                    dropped.update(old.split())
+        named = {tuple(_name(key).split(".")): value for key, value in changes.items()}
+        displace_harvester(settings, named)
+        if ("harvester", "model") in named:
+            changes.setdefault(("harvester", "model"), named["harvester", "model"])
+        for key in [key for key in settings if _name(key) in dropped]:
+            del settings[key]
+
+    def settings(self, *, exclude_defaults: bool = False) -> Settings:
+        """The keys as they would be written: without those that follow from others."""
+        settings = {
+            ("sweep", *key[2:]) if key[:2] == ("sweep", "axes") else key: value
+            for key, value in super().settings(exclude_defaults=exclude_defaults).items()
+        }
+        if self.source.power_dbm is not None:
+            settings.pop(_INPUT_KEY, None)
+        return settings
 
     def keys_in_force(self) -> dict[str, Any]:
         """Every key that has an effect, defaults included, by its dotted name."""
-        used = self.harvester.keys_in_force()
+        unused = {f"harvester.{key}" for key in HarvesterSection.model_fields}
+        unused -= {f"harvester.{key}" for key in self.harvester.keys_in_force()}
+        unused |= set(self.sweep.axes)
+        if self.access == "noma":
+            unused.add("relay.far_time_share")
+        else:
+            unused |= {"relay.far_power_share", "sic_residual"}
+        if self.bandwidth_hz is None:
+            unused.add("noise_figure_db")
+        if self.relay.distance_m is None:
+            unused |= {"source.antenna_gain_dbi", "source.height_m"}
+        for name in ("relay", *USERS):
+            hop = getattr(self, name)
+            idle = ["rician_k" if hop.k_from_elevation else "k_from_elevation"]
+            idle += ["los_probability", "nlos_loss_db"] * (hop.los_probability == 1)
+            if hop.distance_m is None:
+                idle += ["environment"] + ["height_m"] * (not hop.height_m)
+                idle += ["antenna_gain_dbi"] * (name != "relay")
+            unused |= {f"{name}.{key}" for key in idle}
         return {
             ".".join(key): value
             for key, value in self.settings().items()
-            if key[0] != "harvester" or key[1] in used
+            if ".".join(key[:2]) not in unused
         }
 
-    def relay_link(self) -> RelayLink:
-        """The link, in the plain values that `link.outage` takes."""
-        relay = self.relay
-        if self.rate_bps_hz is not None:
-            time_share = (1 - relay.harvest_fraction) * relay.transmit_share
-            threshold = sinr_threshold(self.rate_bps_hz, time_share)
-        elif self.threshold_db is not None:
-            threshold = float(from_db(self.threshold_db))
+    def _channel(self, hop: str) -> tuple[float, tuple[State, ...]]:
+        """A hop's loss in its best state, antenna gains included, and its states."""
+        keys = getattr(self, hop)
+        other = self.source if hop == "relay" else keys
+        loss_db, states = keys.channel(other.height_m, self.relay.height_m, self.frequency_hz)
+        if keys.distance_m is None:
+            return getattr(keys, "path_loss_db", math.nan), states
+        return loss_db - other.antenna_gain_dbi - self.relay.antenna_gain_dbi, states
+
+    @property
+    def source_loss_db(self) -> float | None:
+        """The source's power less the input power, where the relay's place is given."""
+        return None if self.relay.distance_m is None else self._channel("relay")[0]
+
+    @property
+    def noise_w(self) -> float:
+        """The noise power at every receiver."""
+        if self.bandwidth_hz is None:
+            return float(dbm_to_w(self.noise_dbm))  # type: ignore[arg-type]
+        return thermal_noise_w(self.bandwidth_hz, self.noise_figure_db)
+
+    def _threshold(self, user: User) -> float:
+        own = getattr(self, user)
+        keys = self if own.rate_bps_hz is None and own.threshold_db is None else own
+        if keys.threshold_db is not None:
+            return float(from_db(keys.threshold_db))
+        assert keys.rate_bps_hz is not None
+        sending = (1 - self.relay.harvest_fraction) * self.relay.transmit_share
+        return sinr_threshold(keys.rate_bps_hz, sending * (1 - self.pilot_share))
+
+    def relay_link(self, error_variance: ErrorVariance | None = None) -> RelayLink:
+        """The link, in the plain values that `link.outage` takes.
+
+        `error_variance` describes a channel estimator, in place of the scenario's own keys.
+        """
+        if error_variance is None:
+            pilots = self.pilot_symbols
+            error_variance = self.csi_error if pilots is None else pilot_error(pilots)
+
+        def fading(hop: str) -> dict[str, Any]:
+            keys = getattr(self, hop)
+            fast = {"antennas": keys.antennas, "rician_k": keys.rician_k}
+            return fast | {"states": self._channel(hop)[1], "error_variance": error_variance}
+
+        far, near = (
+            UserHop(
+                **fading(user),
+                path_loss_db=self._channel(user)[0],
+                sinr_threshold=self._threshold(user),
+            )
+            for user in USERS
+        )
         return RelayLink(
-            relay=Hop(antennas=relay.antennas, rician_k=relay.rician_k),
-            far=UserHop(**dict(self.far), sinr_threshold=threshold),
-            near=UserHop(**dict(self.near), sinr_threshold=threshold),
-            noise_w=float(dbm_to_w(self.noise_dbm)),
-            harvest_fraction=relay.harvest_fraction,
-            transmit_share=relay.transmit_share,
-            far_power_share=relay.far_power_share,
-            pa_efficiency=relay.pa_efficiency,
-            circuit_power_w=relay.circuit_power_w,
+            relay=Hop(**fading("relay")),
+            far=far,
+            near=near,
+            noise_w=self.noise_w,
+            harvest_fraction=self.relay.harvest_fraction,
+            transmit_share=self.relay.transmit_share,
+            far_power_share=self.relay.far_power_share,
+            far_time_share=self.relay.far_time_share,
+            pa_efficiency=self.relay.pa_efficiency,
+            circuit_power_w=self.relay.circuit_power_w,
+            access=self.access,
+            sic_residual=self.sic_residual,
+            pilot_share=self.pilot_share,
         )

@@ -61,7 +61,7 @@ class Document(Section):
         """Read a TOML file, whose paths are relative to it, and apply `overrides`."""
         path = Path(path)
         text = "\n".join(netlists.read_text(path).lstrip("\ufeff").splitlines())
-        settings = dict(_flatten(_parse(text, path)))
+        settings = dict(flatten(_parse(text, path)))
         cls._anchor_paths(settings, path.parent)
         lines = dict(_key_lines(text))
         return cls._build(settings, overrides, {k: f"{path}, line {n}" for k, n in lines.items()})
@@ -71,7 +71,7 @@ class Document(Section):
         return self._build(self.settings(exclude_defaults=True), overrides, {})
 
     def settings(self, *, exclude_defaults: bool = False) -> Settings:
-        return dict(_flatten(self.model_dump(exclude_none=True, exclude_defaults=exclude_defaults)))
+        return dict(flatten(self.model_dump(exclude_none=True, exclude_defaults=exclude_defaults)))
 
     @classmethod
     def _anchor_paths(cls, settings: Settings, folder: Path) -> None:
@@ -89,12 +89,12 @@ class Document(Section):
             pairs, origin = [_parse_override(text) for text in overrides], "--set"
         changes: Settings = {}
         for name, value in pairs:
-            changes |= _flatten(value, tuple(name.split(".")))
+            changes |= flatten(value, tuple(name.split(".")))
         cls._anchor_paths(changes, Path.cwd())
         cls._displace(settings, changes)
         places = places | dict.fromkeys(changes, origin)
         try:
-            return cls.model_validate(_nest(settings | changes))
+            return cls.model_validate(nest(settings | changes))
         except ValidationError as error:
             # A misspelt key comes first, because it may be the cause of the others.
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
@@ -141,15 +141,20 @@ def _parse_override(text: str) -> tuple[str, Any]:
         return name, value
 
 
-def _flatten(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+def flatten(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """The values in nested tables, each with its full key."""
     if isinstance(value, Mapping):
         for name, inner in value.items():
-            yield from _flatten(inner, (*key, name))
+            yield from flatten(inner, (*key, name))
     else:
         yield key, value
 
 
-def _nest(settings: Settings) -> dict[str, Any]:
+_flatten = flatten
+
+
+def nest(settings: Settings) -> dict[str, Any]:
+    """Nested tables again; the inverse of `flatten`."""
     document: dict[str, Any] = {}
     for key, value in settings.items():
         table = document
@@ -173,6 +178,8 @@ def _key_lines(text: str) -> Iterator[tuple[Key, int]]:
 
 def _place(key: Key, places: dict[Key, str]) -> str:
     """Where `key` was given, or else the nearest table around it, as the start of a message."""
+    if swept := [place for place in places if ".".join(place) == ".".join(("sweep", *key))]:
+        return f"{places[swept[0]]}: "
     for length in range(len(key), 0, -1):
         if inside := [place for place in places if place[:length] == key[:length]]:
             return f"{places[min(inside, key=len)]}: "
@@ -209,7 +216,7 @@ def _explain(fault: Mapping[str, Any], model: type[BaseModel]) -> tuple[Key, str
     if fault["type"] == "extra_forbidden":
         return key, f"is not a known key. {_suggest(key, model)}"
     if isinstance(cause, KeyProblem):
-        return (*key, cause.key), cause.problem
+        return (*key, *cause.key.split(".")), cause.problem
     if cause is not None:
         return key, str(cause) if re.match("must|is|cannot", str(cause)) else f"is wrong: {cause}"
     if fault["type"] == "model_type":

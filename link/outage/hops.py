@@ -18,8 +18,10 @@ MAX_SHADOWING_DB = 20.0
 NEPERS_PER_DB = math.log(10) / 10
 
 ErrorVariance = float | Callable[[Array], Array]
-"""The variance of a channel estimate's error, from 0 to 1, over the channel's mean power. A function
-takes the block's linear SNR at one antenna: after path loss and shadowing, before fast fading."""
+"""The variance of a channel estimate's error over the channel's mean power, from 0 to 1.
+
+A function takes the linear SNR at one antenna: after path loss and shadowing, before fast fading.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)

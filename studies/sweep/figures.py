@@ -24,9 +24,22 @@ _SIMPLE: dict[str, dict[str, Any]] = {
 _OVERSTRESS: dict[str, Any] = {"color": "#fbe6e3", "linewidth": 0, "zorder": 0}
 
 
+def shortened(name: str) -> str:
+    """A name that fits in a legend."""
+    return name if len(name) <= 32 else f"{name[:31]}…"
+
+
+def outage_axis(axes: Axes, outages: np.ndarray) -> None:
+    """Make the vertical axis logarithmic, over as much of `outages` as is of use."""
+    lowest = max(outages.min() / 2, min(LOWEST_OUTAGE, outages.max() / 1e3), 1e-30)
+    highest = min(max(3 * outages.max(), 20 * lowest), 1.5)
+    axes.set(yscale="log", ylim=(min(lowest, 0.09), highest))
+    axes.yaxis.set_minor_locator(ticker.NullLocator())
+
+
 def _own_label(analysis: SweepAnalysis) -> str:
     keys, name = analysis.scenario.harvester, analysis.harvester.name
-    name = name if len(name) <= 32 else f"{name[:31]}…"
+    name = shortened(name)
     label = {"circuit": f"Circuit: {name}", "table": f"Table: {name}"}.get(keys.model)
     return (label or name.capitalize()) + (" (upper bound)" if keys.tracking else "")
 
@@ -37,13 +50,15 @@ def _shade(axes: Axes, x: np.ndarray, where: np.ndarray, label: str, style: dict
         axes.fill_between(x, 0, 1, where=where.tolist(), transform=transform, label=label, **style)
 
 
-def _legend(figure: Figure, panels: Iterable[Axes]) -> None:
+def shared_legend(figure: Figure, panels: Iterable[Axes]) -> None:
+    """One legend above the figure, for everything that has a label in `panels`."""
     entries: dict[str, Any] = {}
     for axes in panels:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     columns = len(entries) if len(entries) <= 4 else 3
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+    if entries:
+        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
 
 
 def harvester_figure(analysis: SweepAnalysis) -> Figure:
@@ -85,7 +100,7 @@ def harvester_figure(analysis: SweepAnalysis) -> Figure:
     top_dbm = min(input_dbm[-1], w_to_dbm(own_w.max()) + 15) if own_w.any() else input_dbm[-1]
     output.set(ylabel="DC output (dBm)", ylim=(min(input_dbm[0] - 20, top_dbm - 30), top_dbm))
     efficiency.set(ylabel="Power conversion efficiency (%)", ylim=(0, None))
-    _legend(figure, [output])
+    shared_legend(figure, [output])
     return figure
 
 
@@ -94,7 +109,7 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
     link, swept = analysis.scenario.relay_link(), analysis.outage.input_dbm
     margin_db = 0 if swept.max() > swept.min() else 5
     input_dbm = np.linspace(swept.min() - margin_db, swept.max() + margin_db, 121)
-    fine_dbm = np.linspace(input_dbm[0], input_dbm[-1], 1000)
+    fine_dbm = np.linspace(input_dbm[0], input_dbm[-1], 1000 if link.relay.is_known else 121)
     shares = exposure(link, analysis.harvester, fine_dbm)
     outside = shares["below_curve_probability"] + shares["above_curve_probability"]
     own = {user: outage_at(link, analysis.harvester, user, input_dbm) for user in USERS}
@@ -126,5 +141,23 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
         axes.xaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 4, 5, 10]))
         axes.yaxis.set_minor_locator(ticker.NullLocator())
     panels[0].set_ylabel("Outage probability")
-    _legend(figure, panels)
+    shared_legend(figure, panels)
+    return figure
+
+
+def throughput_figure(analysis: SweepAnalysis) -> Figure:
+    """Throughput and energy efficiency, under NOMA and under orthogonal access at equal rates."""
+    figure, (throughput, efficiency) = new_figure(2, row_height_in=3.0)
+    frames = [analysis.outage, analysis.other_access]
+    frames = frames if analysis.scenario.access == "noma" else frames[::-1]
+    for frame, label, line in zip(frames, ("NOMA", "Orthogonal"), ("-", "--"), strict=True):
+        rows = frame.sort_values("input_dbm")
+        style: dict[str, Any] = {"label": label, "linestyle": line, "marker": "o" * (len(rows) < 8)}
+        throughput.plot(rows.input_dbm, rows.throughput_bps_hz, **style)
+        efficiency.plot(rows.input_dbm, rows.bps_hz_per_input_w / 1e3, **style)
+    throughput.set_ylabel("Throughput (bit/s/Hz)")
+    efficiency.set_ylabel("Energy efficiency (bit/s/Hz per input mW)")
+    for axes in (throughput, efficiency):
+        axes.set(xlabel="Mean input power (dBm)", ylim=(0, None))
+    shared_legend(figure, [throughput])
     return figure

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
 from cosim.outage.analysis import FALSE_ALARM_RATE, NOTABLE_SHARE, SweepAnalysis
+from cosim.scenarios.harvester import names_a_file
+from cosim.scenarios.model import Scenario
 from link.outage.relay import User
 from link.units import dbm_to_w, to_db, w_to_dbm
 from studies.frame.report import quantity
@@ -45,9 +48,13 @@ def needs(analysis: SweepAnalysis) -> Iterator[str]:
             ranges = [
                 "under a wavelength" if math.isnan(m) else quantity(m, "m") for m in met.range_m
             ]
+            means = f"In free space that is {_series(ranges)} from {eirp}."
+            if "source_dbm" in met:
+                means = (
+                    f"That takes {_series([f'{p:.1f}' for p in met.source_dbm])} dBm at the source."
+                )
             sentences.append(
-                f"The {user} user needs a mean input of {_series(powers)} outage. In free space "
-                f"that is {_series(ranges)} from {eirp}."
+                f"The {user} user needs a mean input of {_series(powers)} outage. {means}"
             )
         if len(lost := met.dropna(subset="lost_above_dbm")):
             sentences.append(
@@ -100,6 +107,18 @@ def _floor(analysis: SweepAnalysis, user: User) -> str | None:
     link, harvester = analysis.scenario.relay_link(), analysis.harvester
     if (floor := analysis.floors[user]) is None:
         return None
+    if floor.cause == "estimation":
+        return (
+            f"The {user} user's outage has a floor of {percent(floor.outage)}: the error of the "
+            "channel estimate acts as noise that grows with the signal."
+        )
+    if floor.cause == "interference" and link.access == "orthogonal":
+        return f"The {user} user is always in outage: no SNR carries its rate in its turn."
+    if floor.cause == "interference" and math.isfinite(link.needed_snr("far")):
+        return (
+            "The near user is always in outage: what cancellation leaves of the far user's signal "
+            "holds its SINR too low. Lower sic_residual, relay.far_power_share or the rate."
+        )
     if floor.cause == "interference":
         ceiling = link.far_power_share / (1 - link.far_power_share)
         return (
@@ -195,9 +214,9 @@ def harvester_facts(analysis: SweepAnalysis) -> Iterator[str]:
             )
 
 
-def check(analysis: SweepAnalysis) -> str | None:
+def check(rows: pd.DataFrame) -> str | None:
     """What the Monte Carlo says of the quadrature."""
-    if not len(rows := analysis.monte_carlo):
+    if not len(rows):
         return None
     verdict = "agrees at all" if rows.agrees.all() else f"DISAGREES at {(~rows.agrees).sum()} of"
     return (
@@ -206,9 +225,8 @@ def check(analysis: SweepAnalysis) -> str | None:
     )
 
 
-def assumptions(analysis: SweepAnalysis) -> Iterator[str]:
+def assumptions(scenario: Scenario, settle_s: float | None = None) -> Iterator[str]:
     """What was taken to be ideal."""
-    scenario = analysis.scenario
     relay, keys = scenario.relay, scenario.harvester
     if relay.pa_efficiency == 1:
         yield "The relay's power amplifier is lossless (relay.pa_efficiency = 1)."
@@ -219,26 +237,41 @@ def assumptions(analysis: SweepAnalysis) -> Iterator[str]:
     if keys.model == "circuit":
         if keys.converter is None:
             yield f"All the power in the {quantity(keys.load_ohm or 0, 'Ω')} load counts as usable."
+        elif names_a_file(keys.converter):
+            yield f"The converter is as {Path(str(keys.converter)).name} has it, once started."
         elif keys.converter != "boost":
             yield f"The converter is {percent(float(keys.converter))} efficient at every power."
         else:
             yield f"The converter has started up, and its output stays at {keys.output_v:g} V."
+        antenna = Path(keys.antenna).name if keys.antenna else f"{keys.source_ohm:g} Ω"
         yield (
-            f"The antenna is a {keys.source_ohm:g} Ω source of one unmodulated tone. The circuit "
+            f"The antenna ({antenna}) is a source of one unmodulated tone. The circuit "
             "has only the parasitics in its netlist, and over-stress does it no harm."
         )
     steady = "The harvester is in its steady state throughout the harvest time"
-    if analysis.settle_s is not None:
-        steady += f"; it takes up to {quantity(analysis.settle_s, 's')} to settle"
+    if settle_s is not None:
+        steady += f"; it takes up to {quantity(settle_s, 's')} to settle"
     yield steady + (". Set block_s to have this checked." if scenario.block_s is None else ".")
     yield (
         "Each block spends the energy that it harvests, with no loss in storage and no carry-over."
     )
-    yield (
-        "Channels are known exactly, cancellation of the far user's signal is perfect, and a "
-        "message is decoded exactly when its SINR reaches the threshold."
-    )
+    link = scenario.relay_link()
+    if link.relay.is_known:
+        yield "Channels are known exactly."
+    else:
+        yield (
+            "Antennas are selected on the channel's estimate, which reaches the sender at no cost, "
+            "and the estimate's error counts as noise."
+        )
+    if link.access == "noma" and not link.sic_residual:
+        yield "Cancellation of the far user's signal is perfect."
+    yield "A message is decoded exactly when its SINR reaches the threshold."
     yield "Fading is constant over a block, and independent between antennas, hops and blocks."
+    if any(hop.states for hop in (link.relay, link.far, link.near)):
+        yield (
+            "All antennas of a hop share its line-of-sight state and its shadowing, and hops are "
+            "independent. The input power is that with line of sight and no shadowing."
+        )
     yield (
         f"Ranges are for free space, aligned polarisation and a {relay.antenna_gain_dbi:g} dBi "
         "antenna at the relay."

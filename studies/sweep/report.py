@@ -1,18 +1,26 @@
 """The files, report and printed summary of a sweep."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import netlists
+from cosim.harvesters.build import ScenarioHarvester
 from cosim.outage.analysis import SweepAnalysis
+from cosim.scenarios.model import Scenario
 from link.units import dbm_to_w, w_to_dbm
 from studies.frame.report import Report, Table, quantity
 from studies.frame.run import Run
 from studies.sweep import findings
-from studies.sweep.figures import FEWEST_FAILURES, harvester_figure, outage_figure
+from studies.sweep.figures import (
+    FEWEST_FAILURES,
+    harvester_figure,
+    outage_figure,
+    throughput_figure,
+)
 
 
 def _harvester_table(analysis: SweepAnalysis) -> pd.DataFrame:
@@ -34,6 +42,8 @@ def _needs_table(analysis: SweepAnalysis) -> Table:
         "Range (m)": own.range_m,
     }
     formats = {"Input (dBm)": ".2f", "Range (m)": ".1f"}
+    if "source_dbm" in own:
+        columns["Source (dBm)"], formats["Source (dBm)"] = own.source_dbm, ".2f"
     for name in analysis.simple_models:
         header = f"{name.capitalize()} off (dB)"
         columns[header], formats[header] = by_model[name].error_db, "+.2f"
@@ -53,7 +63,8 @@ def _as_toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _settings_table(settings: dict[str, Any], caption: str, folded: bool = False) -> Table | None:
+def settings_table(settings: dict[str, Any], caption: str, folded: bool = False) -> Table | None:
+    """Keys and their values as TOML would have them."""
     rows = [(key, _as_toml(value)) for key, value in settings.items()]
     return (
         Table(pd.DataFrame(rows, columns=["Key", "Value"]), caption, folded=folded)
@@ -62,24 +73,36 @@ def _settings_table(settings: dict[str, Any], caption: str, folded: bool = False
     )
 
 
+def record(
+    run: Run,
+    scenario: Scenario,
+    harvesters: Iterable[ScenarioHarvester],
+    warnings: Iterable[str],
+    monte_carlo: pd.DataFrame,
+) -> None:
+    """Give `run` what every kind of sweep has: its inputs, settings, warnings and check."""
+    run.settings = scenario.keys_in_force()
+    run.warnings += warnings
+    for harvester in harvesters:
+        run.read(harvester.files)
+        if "engine" in harvester.samples and "ngspice" not in run.versions:
+            run.versions["ngspice"] = netlists.ngspice_version()
+    if len(monte_carlo):
+        run.csv("monte_carlo.csv", monte_carlo)
+
+
 def present(analysis: SweepAnalysis, run: Run) -> None:
     """Give `run` the tables, figures, report and summary of `analysis`."""
     scenario, harvester = analysis.scenario, analysis.harvester
-    run.read(harvester.files)
-    run.settings = scenario.keys_in_force()
-    run.warnings += analysis.warnings
-    if scenario.harvester.model == "circuit":
-        run.versions["ngspice"] = netlists.ngspice_version()
-
+    record(run, scenario, [harvester], analysis.warnings, analysis.monte_carlo)
     run.csv("outage.csv", analysis.outage)
     run.csv("required.csv", analysis.required)
     run.csv("harvester.csv", _harvester_table(analysis))
     if analysis.simple_models:
         run.csv("comparison.csv", analysis.comparison)
-    if len(analysis.monte_carlo):
-        run.csv("monte_carlo.csv", analysis.monte_carlo)
+    run.csv("orthogonal.csv" if scenario.access == "noma" else "noma.csv", analysis.other_access)
 
-    needs, check = _needs_table(analysis), findings.check(analysis)
+    needs, check = _needs_table(analysis), findings.check(analysis.monte_carlo)
     verdicts = [
         *findings.misses(analysis),
         *findings.model_errors(analysis),
@@ -88,8 +111,7 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
     ]
     run.report = report = Report(
         "Outage against input power",
-        f"A two-user NOMA relay powered by {harvester.name}, at "
-        f"{quantity(scenario.frequency_hz, 'Hz')}",
+        f"A two-user relay powered by {harvester.name}, at {quantity(scenario.frequency_hz, 'Hz')}",
     )
     report.section("Findings", [*findings.needs(analysis), *verdicts], needs)
     caption = "Outage against the mean RF power available at each relay antenna."
@@ -103,15 +125,17 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         check,
         Table(analysis.outage, "The values, as in outage.csv", folded=True),
     )
+    caption = "What both users receive together, and that over the RF power that it takes."
+    report.section("Throughput", run.figure("throughput", throughput_figure(analysis), caption))
     caption = "The harvester's DC output and efficiency against the RF power of one block."
     report.section(
         "Harvester",
         run.figure("harvester", harvester_figure(analysis), caption),
         list(findings.harvester_facts(analysis)),
-        _settings_table(harvester.settings, "The converter as it was simulated", folded=True),
+        settings_table(harvester.settings, "The converter as it was simulated", folded=True),
     )
-    report.section("What is assumed ideal", list(findings.assumptions(analysis)))
-    report.section("Scenario", _settings_table(run.settings, "Every key in force"))
+    report.section("What is assumed ideal", list(findings.assumptions(scenario, analysis.settle_s)))
+    report.section("Scenario", settings_table(run.settings, "Every key in force"))
 
     run.summary += [
         f"{harvester.name} at {quantity(scenario.frequency_hz, 'Hz')}, peak efficiency "

@@ -103,7 +103,7 @@ def test_blocks_that_decode_and_blocks_that_fail_add_up(k, antennas, error):
 
 
 def test_the_harvester_gets_the_true_power_of_the_antenna_with_the_best_estimate():
-    # The better of two Rayleigh estimates has 1.5 times their mean power, and the error adds its own.
+    # The better of two Rayleigh estimates has 1.5 times their mean power; the error adds its own.
     hop = Hop(antennas=2, rician_k=0, error_variance=0.3)
     mean = decoded_mean(lambda w: w / 1e3, hop, noise_w=1, needed_snr=0)(np.array(1.0))
     assert 1e3 * mean == pytest.approx(0.7 * 1.5 + 0.3, rel=ACCURACY)

@@ -1,0 +1,171 @@
+"""The `[harvester]` section of a scenario."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cosim.harvesters.formulas import LogisticHarvester
+from cosim.scenarios.reading import KeyProblem, Section, Settings
+from cosim.scenarios.values import Efficiency, PathText, Positive, any_case
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_BOOST_KEYS = ("output_v", "inductor_h", "controller_w")
+MODEL_KEYS = {
+    "circuit": (
+        *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *_BOOST_KEYS),
+        *("design_input_dbm", "tracking", "engine", "temperature_c", "source_ohm", "antenna"),
+    ),
+    "table": ("table", "table_columns", "table_rows", "load_ohm", "settle_s"),
+    "linear": ("efficiency", "settle_s"),
+    "logistic": ("saturation_w", "knee_w", "steepness_per_w", "settle_s"),
+}
+_REQUIRED_KEYS = {
+    "table": ("table",),
+    "linear": ("efficiency",),
+    "logistic": ("saturation_w", "knee_w", "steepness_per_w"),
+}
+
+
+def _implied_model(keys: Iterable[str]) -> str | None:
+    named = {"circuit": ("circuit",), **_REQUIRED_KEYS}
+    return next((model for model, own in named.items() if set(own) & set(keys)), None)
+
+
+class HarvesterSection(Section):
+    model: Literal["circuit", "table", "linear", "logistic"] = "circuit"
+
+    circuit: PathText = "tg-dickson"
+    subckt: str | None = None
+    ports: tuple[str, str, str] | None = None
+    parameters: dict[str, float] = Field(default_factory=dict)
+    converter: float | str | None = "boost"
+    """The word boost, an efficiency or a file; None where `load_ohm` takes its place."""
+    load_ohm: Positive | None = None
+    output_v: Positive = 5.0
+    inductor_h: Positive = 100e-6
+    controller_w: Annotated[float, Field(ge=0)] | None = None
+    design_input_dbm: Annotated[float, Field(ge=-60, le=30)] = -12.0
+    tracking: bool = False
+    engine: Literal["auto", "ngspice", "hb"] = "auto"
+    temperature_c: Annotated[float, Field(ge=-200, le=300)] = 27.0
+    source_ohm: Positive = 50.0
+    antenna: PathText | None = None
+
+    table: PathText | None = None
+    table_columns: dict[str, str] = Field(default_factory=dict)
+    table_rows: dict[str, str | float] = Field(default_factory=dict)
+
+    efficiency: Efficiency | None = None
+
+    saturation_w: Positive | None = None
+    knee_w: Positive | None = None
+    steepness_per_w: Positive | None = None
+
+    settle_s: Positive | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_implied(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        resistor = {"converter": None} if data.get("load_ohm") is not None else {}
+        return {"model": _implied_model(data) or "circuit", **resistor, **data}
+
+    @field_validator("model", "engine", mode="before")
+    @classmethod
+    def _any_case(cls, word: Any) -> Any:
+        return any_case(word)
+
+    @field_validator("ports", mode="before")
+    @classmethod
+    def _three_ports(cls, ports: Any) -> Any:
+        ports = ports.replace(",", " ").split() if isinstance(ports, str) else ports
+        if not isinstance(ports, list | tuple):
+            return ports
+        if len(ports) != 3:
+            raise ValueError("must name three ports: RF input, DC output and reference")
+        return [str(port) for port in ports]
+
+    @field_validator("converter", mode="before")
+    @classmethod
+    def _boost_or_efficiency(cls, value: Any) -> Any:
+        if any_case(value) == "boost":
+            return "boost"
+        if isinstance(value, Path) or names_a_file(value):
+            return str(value)
+        if value is None or (isinstance(value, int | float) and 0 < value <= 1):
+            return value
+        raise ValueError(
+            f'must be "boost", a file such as "my_boost.cir", or an efficiency above 0 and at most '
+            f"1, got {value!r}"
+        )
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for key in _REQUIRED_KEYS.get(self.model, ()):
+            if getattr(self, key) is None:
+                raise KeyProblem("model", f'= "{self.model}" needs harvester.{key}')
+        if self.model == "circuit" and self.load_ohm is not None:
+            if self.converter == "boost":
+                cause = 'conflicts with converter = "boost", which sets the load itself'
+                raise KeyProblem("load_ohm", f"{cause}: remove one")
+            if self.tracking:
+                raise KeyProblem("load_ohm", "conflicts with tracking, which moves the load")
+        if self.model == "circuit" and self.load_ohm is None and self.converter is None:
+            raise KeyProblem("converter", "can be left out only where load_ohm takes its place")
+        if self.antenna is not None and self.source_ohm != _HARVESTER_DEFAULTS["source_ohm"]:
+            raise KeyProblem("antenna", "and source_ohm both set the source's impedance: give one")
+        # A key left at its default misleads nobody; any other must have an effect.
+        in_force = self.keys_in_force()
+        for key, default in _HARVESTER_DEFAULTS.items():
+            if key not in in_force and getattr(self, key) not in (default, None):
+                cause = "converter" if key in MODEL_KEYS[self.model] else "model"
+                setting = f"{cause} = {getattr(self, cause)!r}".replace("'", '"')
+                raise KeyProblem(key, f"has no effect with {setting}: remove it, or change {cause}")
+        if self.model == "logistic":
+            try:
+                LogisticHarvester(**{key: getattr(self, key) for key in _REQUIRED_KEYS["logistic"]})
+            except ValueError as error:
+                raise KeyProblem("saturation_w", f"is too high: {error}") from None
+        return self
+
+    def keys_in_force(self) -> list[str]:
+        """The keys that the chosen model and converter use."""
+        unused = (*_unused_with(self.converter), "source_ohm" if self.antenna else "")
+        return ["model", *(key for key in MODEL_KEYS[self.model] if key not in unused)]
+
+
+_HARVESTER_DEFAULTS = dict(HarvesterSection.model_construct())
+
+
+def names_a_file(converter: object) -> bool:
+    """Whether a value of `converter` is a path."""
+    return isinstance(converter, str) and Path(converter).suffix[1:2].isalpha()
+
+
+def _unused_with(converter: object) -> tuple[str, ...]:
+    if names_a_file(converter) and Path(str(converter)).suffix.lower() not in TABLE_SUFFIXES:
+        return tuple(key for key in _BOOST_KEYS if key != "output_v")
+    return () if converter == "boost" else _BOOST_KEYS
+
+
+def displace_harvester(settings: Settings, changes: Settings) -> None:
+    """Remove the harvester's settings to which one of `changes` is the alternative."""
+    old_keys = {key[1]: v for key, v in settings.items() if key[:-1] == ("harvester",)}
+    new_keys = {key[1]: v for key, v in changes.items() if key[:-1] == ("harvester",)}
+    model = str(new_keys.get("model") or _implied_model(new_keys)).lower()
+    dropped: set[str] = set()
+    if model in MODEL_KEYS:
+        dropped = {"model", *_HARVESTER_DEFAULTS} - set(MODEL_KEYS[model])
+        changes.setdefault(("harvester", "model"), model)
+    if "load_ohm" in new_keys and old_keys.get("converter", "boost") == "boost":
+        dropped |= {"converter", *_BOOST_KEYS}
+    if "converter" in new_keys:
+        converter = new_keys["converter"]
+        sets_load = converter == "boost" or names_a_file(converter)
+        dropped |= {*_unused_with(converter), *(["load_ohm"] if sets_load else [])}
+    for key in list(settings):
+        if key[0] == "harvester" and set(key[1:2]) & dropped:
+            del settings[key]
