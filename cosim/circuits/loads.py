@@ -46,7 +46,7 @@ class Converter(Protocol):
 
 
 def open_circuit_v(follow: Follow, bench: Bench) -> float:
-    return follow(replace(bench, load_ohm=_OPEN_OHM, load_v=0.0)).output_v
+    return follow(replace(bench, load_ohm=_OPEN_OHM, load_v=0.0, smoothed=True)).output_v
 
 
 def _holder(follow: Follow, bench: Bench) -> Callable[[float], tuple[Bench, OperatingPoint]]:
@@ -98,13 +98,14 @@ class Resistive:
 
     load_ohm: float
     output_w: Callable[[float, float], float]
+    smoothed: bool
 
     @property
     def settings(self) -> dict[str, float]:
         return {"load_ohm": self.load_ohm}
 
     def harvest(self, follow: Follow, bench: Bench) -> Harvested:
-        bench = replace(bench, load_ohm=self.load_ohm)
+        bench = replace(bench, load_ohm=self.load_ohm, smoothed=self.smoothed)
         point = follow(bench)
         output_w = self.output_w(point.output_v, point.output_v * point.output_a)
         return _harvested(follow, (bench, point), output_w)
@@ -141,7 +142,7 @@ class FixedTiming:
             return hold(output_v)[1].output_a - float(self.table.input_a(output_v))
 
         if self.table.input_a(open_v) <= 0 or not surplus_a(0.0) > 0 > surplus_a(open_v):
-            opened = replace(bench, load_ohm=_OPEN_OHM)
+            opened = replace(bench, load_ohm=_OPEN_OHM, smoothed=True)
             return Harvested(opened, follow(opened), 0.0, 0.0)
         output_v = brentq(surplus_a, 0.0, open_v, xtol=2e-5 * open_v)
         output_w = float(self.table.output_w(output_v))
@@ -164,7 +165,7 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
 
     if best is None:
         assert chain.load_ohm is not None
-        return Resistive(chain.load_ohm, delivered_w)
+        return Resistive(chain.load_ohm, delivered_w, smoothed=False)
     design_v, design_w = best.output_v, best.output_v * best.output_a
     if design_w <= 1e-9 * chain.design_input_w or (chain.converter == "boost" and design_v < 0):
         raise ValueError(
@@ -174,7 +175,7 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
     if chain.converter != "boost":
         if chain.tracking:
             return Tracking(delivered_w, {})
-        return Resistive(design_v**2 / design_w, delivered_w)
+        return Resistive(design_v**2 / design_w, delivered_w, smoothed=True)
 
     designed, table = boost_for(design_v, design_w, chain, runner)
     settings = {"design_v": design_v, "design_w": design_w, **asdict(designed)}

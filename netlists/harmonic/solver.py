@@ -81,7 +81,9 @@ class HarmonicBalance:
         return _System(groups, network)
 
     def system(self, bench: Bench, harmonics: int) -> _System:
-        return self._system(replace(bench, input_w=1.0, load_ohm=1.0, load_v=0.0), harmonics)
+        return self._system(
+            replace(bench, input_w=1.0, load_ohm=1.0, load_v=0.0, smoothed=False), harmonics
+        )
 
 
 class Continuation:
@@ -99,11 +101,11 @@ class Continuation:
     def _prepare(self, bench: Bench) -> None:
         setting = (
             bench.circuit, bench.frequency_hz, bench.source_ohm, bench.temperature_c,
-            bench.load_ohm, self._reach,
+            bench.load_ohm, bench.smoothed, self._reach,
         )  # fmt: skip
         if setting != self._setting:
             system = self._engine.system(bench, self._reach)
-            response, ports = system.network.loaded(bench.load_ohm).response, system.network.ports
+            response, ports = system.network.loaded(bench).response, system.network.ports
             z_ohm = np.ascontiguousarray(-response[:, :ports, :ports])
             self._equations = newton.Equations(
                 system.groups, z_ohm, 2 * math.pi * bench.frequency_hz

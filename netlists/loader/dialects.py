@@ -135,6 +135,8 @@ def _element(text: str, models: Container[str]) -> Iterator[str]:
     kind = text[0]
     if not words or kind not in _KINDS or len(words) < 2:
         raise ValueError(f"`{text[:40]}` is not an element that can be simulated here")
+    if kind == "d" and len(words) == 5 and words[3] in models and words[4] != "off":
+        values = {"area": words.pop(), **values}  # ngspice takes a bare area for the model's name.
     first_value = next((i for i, word in enumerate(words) if word[0] in "{'"), len(words))
     first_value = min(first_value, _VALUES_FROM.get(kind, first_value))
     positional = " ".join(words[first_value:])

@@ -51,12 +51,13 @@ class Ngspice(NgSpiceShared):
 
     def vectors(self, wanted: Sequence[str] | None) -> dict[str, np.ndarray]:
         """Copies of the current plot's vectors. A name is looked up, never run as a command."""
+        plot = ffi.string(self._ngspice_shared.ngSpice_CurPlot())
         if wanted is None:
-            plot = self._ngspice_shared.ngSpice_CurPlot()
             wanted = self._convert_string_array(self._ngspice_shared.ngSpice_AllVecs(plot))
         found = {}
         for name in wanted:
-            info = self._ngspice_shared.ngGet_Vec_Info(name.encode())
+            # Without the plot's name, ngspice takes the `t` of `t.x1.a` for that of `tran1`.
+            info = self._ngspice_shared.ngGet_Vec_Info(plot + b"." + name.encode())
             if info != ffi.NULL and info.v_length:
                 real = info.v_compdata == ffi.NULL
                 dtype = np.dtype(float if real else complex)

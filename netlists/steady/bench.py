@@ -30,6 +30,8 @@ class Bench:
     """Power available from the source."""
     load_ohm: float
     load_v: float = 0.0
+    smoothed: bool = False
+    """Whether a large capacitor lies across `load_ohm`, as at a converter's input."""
     source_ohm: complex = 50.0
     """At the carrier. It is built as R and L in series, or R and C in parallel: both pass DC."""
     temperature_c: float = 27.0
@@ -64,6 +66,11 @@ class Bench:
         """The peak voltage of the source that makes `input_w` available."""
         return math.sqrt(8 * self._resistor_ohm * self.input_w)
 
+    @property
+    def short_f(self) -> float:
+        """A capacitor this large has 5 mΩ at the carrier, so a larger one changes nothing."""
+        return 1 / (2 * math.pi * self.frequency_hz * 0.005)
+
     def source_cards(self, drive: str) -> list[str]:
         """The source, with `drive` as its SPICE value, and the temperature."""
         omega = 2 * math.pi * self.frequency_hz
@@ -82,6 +89,8 @@ class Bench:
         cards = self.source_cards(f"sin(0 {self.amplitude_v:.15g} {self.frequency_hz:.15g})")
         if not self.load_ohm:
             return [*cards, f"vbench_load {OUT} 0 {self.load_v:.15g}"]
+        if self.smoothed:
+            cards.append(f"cbench_load {OUT} 0 {self.short_f:.6g}")
         resistor = f"rbench_load {OUT} bench_v {self.load_ohm:.15g}"
         return [*cards, resistor, f"vbench_load bench_v 0 {self.load_v:.15g}"]
 

@@ -14,9 +14,6 @@ from netlists.steady.lines import Line
 
 State = NDArray[np.float64]
 
-# A capacitor of lower reactance is a short either way, and a larger one only buries its slow
-# drift in rounding error.
-_LEAST_REACTANCE_OHM = 0.005
 # About a hundred times what a usual point takes.
 _STEP_BUDGET = 1.5e6
 _SOURCE_KINDS = "befgh"
@@ -41,9 +38,11 @@ def resample(vectors: session.Vectors, times_s: np.ndarray) -> session.Vectors:
     return {name: np.interp(times_s, vectors["time"], wave) for name, wave in vectors.items()}
 
 
-def _bounded(elements: tuple[Element, ...], frequency_hz: float) -> list[Element]:
-    """The elements with huge capacitors cut down, save a macro-model's, whose farad is a number."""
-    largest_f = 1 / (2 * math.pi * frequency_hz * _LEAST_REACTANCE_OHM)
+def _bounded(elements: tuple[Element, ...], largest_f: float) -> list[Element]:
+    """The elements with huge capacitors cut down, whose slow drift would be lost in rounding.
+
+    One that a controlled source drives is left alone: in a macro-model a farad is just a number.
+    """
     driven = {node for e in elements if e.kind in _SOURCE_KINDS for node in e.nodes[:2]} - {GROUND}
     bounded = []
     for element in elements:
@@ -62,6 +61,8 @@ class Cycle:
     start: State
     drift: State
     """The state at its end less the state at its start: zero in the steady state."""
+    ringing: State
+    """The drift of the very last cycle, with no mean taken."""
     restart: State
     """The state at the source's zero phase, from which a run would carry on."""
     peak: State
@@ -74,7 +75,7 @@ class CycleMap:
 
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        elements = _bounded(bench.circuit.elements, bench.frequency_hz)
+        elements = _bounded(bench.circuit.elements, bench.short_f)
         self._lines = [Line(e, bench.frequency_hz) for e in elements if e.kind == "t"]
         cards = [*bench.circuit.definitions, transient_options(bench), *bench.cards()]
         cards += [element.card for element in elements if element.kind != "t"]
@@ -101,33 +102,47 @@ class CycleMap:
         ]
 
     def run(self, state: State, steps: int, lead_cycles: int) -> Cycle:
-        """The cycle that follows `lead_cycles` from `state`, at `steps` points a cycle."""
+        """The cycle that follows `lead_cycles` from `state`, at `steps` points a cycle.
+
+        After a long lead it is a weighted mean of the last cycles. That keeps what repeats, and
+        drops the ringing of a lossless part, which would take thousands of cycles to die.
+        """
         period_s = 1 / self.bench.frequency_hz
-        # A line's state is read from the whole cycle before, once its first waves are through.
-        lead_cycles += max((math.ceil(x.delay_s / period_s) for x in self._lines), default=0)
+        weights = np.hanning(3 * lead_cycles // 4 + 2 + (lead_cycles < 2))[1:-1]
+        weights /= weights.sum()
+        # A line's state is read from a whole cycle, once its sources and first echoes have faded.
+        longest = max((line.delay_s / period_s for line in self._lines), default=-1)
+        lead_cycles += max(0, math.ceil(longest + 0.55) + 6 * round(longest))
         self._steps_left -= steps * (lead_cycles + 1)
         if self._steps_left < 0:
             raise BudgetError
         step_s, lead_s = period_s / steps, lead_cycles * period_s
         command = f"tran {step_s:.17g} {lead_s + period_s + 2.5 * step_s:.17g} 0 {step_s:.17g} uic"
         vectors = session.analyse(self._deck(state), command)
+
+        def mean_at(times_s: np.ndarray) -> session.Vectors:
+            earlier_s = period_s * np.arange(len(weights))[:, None]
+            return {name: weights @ w for name, w in resample(vectors, times_s - earlier_s).items()}
+
         # Sampling on ngspice's own grid keeps interpolation error out of the drift.
         first_s = vectors["time"][vectors["time"] >= lead_s].min(initial=lead_s + step_s)
         times_s = np.append(first_s + step_s * np.arange(steps + 1), lead_s + period_s)
-        sampled = resample(vectors, times_s)
+        sampled = mean_at(times_s)
         states = np.array([sampled[name] for name in self._names]).reshape(-1, steps + 2)
         if not np.isfinite(states).all():
             raise session.SpiceError("ngspice returned values that are not finite")
-        cycle = {name: wave[:steps] for name, wave in sampled.items()}
-        before_v = after_v = state[len(self._names) :]
+        cycle = {name: wave[:steps] for name, wave in sampled.items()} | {"time": times_s[:steps]}
+        before_v = after_v = np.zeros(0)
         if self._lines:
             before_v, after_v = (
-                before_v + np.concatenate([line.difference(one) for line in self._lines])
-                for one in (resample(vectors, times_s[:steps] - period_s), cycle)
+                np.concatenate([line.state(one) for line in self._lines])
+                for one in (mean_at(times_s[:steps] - period_s) | {"time": cycle["time"]}, cycle)
             )
+        ends = resample(vectors, times_s[[0, steps]])
         return Cycle(
             start=np.append(states[:, 0], before_v),
             drift=np.append(states[:, steps] - states[:, 0], after_v - before_v),
+            ringing=np.append([np.diff(ends[name]) for name in self._names], after_v - before_v),
             restart=np.append(states[:, -1], after_v),
             peak=np.append(np.abs(states).max(axis=1), np.abs(after_v)),
             point=measure(probes(self.bench.circuit, cycle, cycle[LOAD_CURRENT]), "ngspice"),

@@ -1,8 +1,8 @@
 """The state of a lossless transmission line, which ngspice has no way to set.
 
-A line is linear, so it can be split: sources supply a periodic pair of waves that satisfies the
-line exactly, and ngspice's own line, which starts empty, carries only the difference. The Fourier
-coefficients of those waves are then the line's initial state.
+A line is linear, so it can be split: sources supply a pair of waves that satisfies the line exactly
+and soon fades, and ngspice's own line, which starts empty, carries the rest. The Fourier
+coefficients of those waves are the line's initial state.
 """
 
 import math
@@ -42,37 +42,35 @@ class Line:
         cosines, sines = np.split(state.reshape(2, -1), [len(_HARMONICS)], axis=1)
         return cosines - 1j * np.pad(sines, [(0, 0), (1, 0)])
 
-    def _formula(self, phasors: np.ndarray) -> str:
-        omega = 2 * math.pi * self.frequency_hz
+    def _formula(self, phasors: np.ndarray, delay_s: float) -> str:
+        """The wave `delay_s` late, fading out over the half cycle that follows its time zero."""
+        phase = f"({2 * math.pi * self.frequency_hz:.17g}*(time-{delay_s:.17g}))"
         terms = [
-            f"({abs(phasor):.17g})*cos({k * omega:.17g}*time+({np.angle(phasor):.17g}))"
-            for k, phasor in enumerate(phasors)
+            f"{abs(p):.17g}*cos({k}*{phase}+({np.angle(p):.17g}))" for k, p in enumerate(phasors)
         ]
-        return "+".join(terms)
+        return f"{phase}>pi ? 0 : ({'+'.join(terms)})*(1+cos(max({phase},0)))/2"
 
     def cards(self, state: np.ndarray) -> list[str]:
-        name, nodes = self.element.name, self.element.nodes
-        entering = self._waves(state)
-        leaving = entering[::-1] * np.exp(
-            -2j * np.pi * self.frequency_hz * self.delay_s * _HARMONICS
-        )
+        name, nodes, waves = self.element.name, self.element.nodes, self._waves(state)
+        ends = f"{name}_0 {nodes[1]} {name}_1 {nodes[3]}"
         # Without `rel` the line sets breakpoints, and the steps are unequal.
-        cards = [
-            f"{name} {name}_0 {nodes[1]} {name}_1 {nodes[3]} z0={self.z_ohm} td={self.delay_s} rel=1e9"
-        ]
+        cards = [f"{name} {ends} z0={self.z_ohm} td={self.delay_s} rel=1e9"]
         for end, (plus, minus) in enumerate([nodes[:2], nodes[2:]]):
-            voltage, current = entering[end] + leaving[end], entering[end] - leaving[end]
-            cards.append(f"bv{name}_{end} {plus} {name}_{end} v={self._formula(voltage / 2)}")
-            cards.append(
-                f"bi{name}_{end} {plus} {minus} i={self._formula(current / (2 * self.z_ohm))}"
-            )
+            at = f"{name}_{end}"
+            cards += [
+                f"bin{at} in{at} 0 v={self._formula(waves[end], 0)}",
+                f"bout{at} out{at} 0 v={self._formula(-waves[1 - end], self.delay_s)}",
+                f"ev{at} {plus} {at} in{at} out{at} 0.5",
+                f"gin{at} {plus} {minus} in{at} 0 {0.5 / self.z_ohm}",
+                f"gout{at} {plus} {minus} out{at} 0 {0.5 / self.z_ohm}",
+            ]
         return cards
 
-    def difference(self, cycle: Vectors) -> np.ndarray:
-        """The state that a sampled cycle shows, less the state that the run was given."""
+    def state(self, cycle: Vectors) -> np.ndarray:
+        """The state that a sampled cycle shows, once the sources have faded."""
         name = self.element.name
         waves = [
-            between(cycle, f"{name}_{end}", minus) + self.z_ohm * cycle[f"bv{name}_{end}#branch"]
+            between(cycle, f"{name}_{end}", minus) + self.z_ohm * cycle[f"ev{name}_{end}#branch"]
             for end, minus in enumerate(self.element.nodes[1::2])
         ]
         turns = np.exp(-2j * np.pi * self.frequency_hz * np.outer(cycle["time"], _HARMONICS))

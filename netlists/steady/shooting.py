@@ -19,7 +19,7 @@ _STATE_TOLERANCE = 5e-5
 _GRID_TOLERANCE = 5e-4
 _FIRST_STEPS = 64
 _MOST_STEPS = 8192
-_LEAD_CYCLES = (1, 4, 16, 64)
+_LEAD_CYCLES = (1, 8, 32, 128)
 _MOST_ITERATIONS = 150
 _FOREVER_CYCLES = 1e12
 _NUDGE = 1e-4
@@ -44,23 +44,27 @@ class _Linearisation:
         nudged = [search.run(state + nudge) for nudge in np.diag(_NUDGE * self.scale)]
         per_nudge = _NUDGE * self.scale[:, None]
         shape = len(state), len(state)
-        self.start = np.reshape([n.start - cycle.start for n in nudged], shape).T / per_nudge
-        self.drift = np.reshape([n.drift - cycle.drift for n in nudged], shape).T / per_nudge
+        self.start, self.drift, self.restart = (
+            np.reshape([getattr(n, name) - getattr(cycle, name) for n in nudged], shape).T
+            / per_nudge
+            for name in ("start", "drift", "restart")
+        )
         left, gains, right = np.linalg.svd(self.start)
         rank = np.count_nonzero(gains > _FADED)
-        self.basis = right[:rank].T
+        self.lasting, self.faded = right[:rank], right[rank:]
         # Whole rows, not mixtures: a large capacitor's drift is tiny beside the error of the rest.
         self.rows = qr(left[:, :rank].T, pivoting=True)[2][:rank] if rank else np.arange(0)
 
-    def step(self, residual: State, cycles: float) -> State:
-        """The change of initial state that cancels `residual` over `cycles` cycles."""
-        matrix = (self.start / cycles - self.drift)[self.rows] @ self.basis
-        return self.basis @ np.linalg.solve(matrix, (residual / self.scale)[self.rows]) * self.scale
+    def step(self, drift: State, gap: State, cycles: float) -> State:
+        """The change of initial state that cancels `drift` over `cycles` cycles.
 
-    def faded(self, change: State) -> State:
-        """The part of `change` that lies in the directions that fade."""
-        scaled = change / self.scale
-        return (scaled - self.basis @ (self.basis.T @ scaled)) * self.scale
+        In the directions that fade, it closes `gap`: where the run ended, less where it began.
+        """
+        matrix = np.vstack(
+            [(self.start / cycles - self.drift)[self.rows], self.faded - self.faded @ self.restart]
+        )
+        wanted = np.append((drift / self.scale)[self.rows], self.faded @ (gap / self.scale))
+        return np.linalg.solve(matrix, wanted) * self.scale
 
     def size(self, change: State) -> float:
         return float(np.abs(change / self.scale).max(initial=0))
@@ -72,12 +76,13 @@ class _Linearisation:
             for slope, moved in [
                 (self.start, after.start - before.start),
                 (self.drift, after.drift - before.drift),
+                (self.restart, after.restart - before.restart),
             ]:
                 slope += np.outer(moved / self.scale - slope @ step, step / length)
 
     def multipliers(self) -> NDArray[np.complex128]:
         """What one cycle multiplies each mode by."""
-        start, drift = (slope[self.rows] @ self.basis for slope in (self.start, self.drift))
+        start, drift = (slope[self.rows] @ self.lasting.T for slope in (self.start, self.drift))
         return 1 + np.linalg.eigvals(np.linalg.solve(start, drift)).astype(complex)
 
 
@@ -95,16 +100,17 @@ class _Search:
         return self.map.run(state, self.steps, self.lead_cycles)
 
     def refresh(self) -> None:
-        self.state = self.state + self.slopes.faded(self.cycle.restart - self.state)
-        self.cycle = self.run(self.state)
         self.slopes = _Linearisation(self)
+
+    def step(self, cycles: float) -> State:
+        return self.slopes.step(self.cycle.drift, self.cycle.restart - self.state, cycles)
 
     def converge(self, cycles: float, *, trusted: bool) -> None:
         """Step until a full Newton step, on slopes taken nearby, changes nothing."""
         fresh = not trusted
         for _ in range(_MOST_ITERATIONS):
             before, slopes = self.cycle, self.slopes
-            change = slopes.step(before.drift, cycles)
+            change = self.step(cycles)
             size = slopes.size(change)
             after, contraction = self._try(change, cycles)
             if after and cycles == _FOREVER_CYCLES and size < 10 * _NUDGE:
@@ -125,10 +131,12 @@ class _Search:
                 cycles = min(cycles * growth, _FOREVER_CYCLES)
             elif fresh:
                 # Shorten the step until it is, in fact, shorter.
-                while cycles > 0.05 and slopes.size(slopes.step(before.drift, cycles)) > size / 2.5:
+                while cycles > 0.05 and slopes.size(self.step(cycles)) > size / 2.5:
                     cycles /= 2
                 if cycles <= 0.05:
-                    break
+                    self.state, cycles = self.map.run(self.state, self.steps, 12).restart, 3
+                    self.cycle = self.run(self.state)
+                    self.refresh()
             else:
                 self.refresh()
                 fresh = True
@@ -144,7 +152,8 @@ class _Search:
         except SpiceError:
             return None, np.inf
         residual = after.drift - (after.start - self.cycle.start) / cycles
-        return after, self.slopes.size(self.slopes.step(residual, cycles)) / (size or 1)
+        correction = self.slopes.step(residual, after.restart - self.state - change, cycles)
+        return after, self.slopes.size(correction) / (size or 1)
 
     def refine(self) -> None:
         self.steps *= 2
@@ -154,7 +163,7 @@ class _Search:
     def check_holds(self) -> None:
         """Run on for longer, so that state hidden from the search has time to show itself."""
         later = self.map.run(self.state, self.steps, 2 * self.lead_cycles + 3)
-        change = self.slopes.step(later.drift, _FOREVER_CYCLES)
+        change = self.slopes.step(later.drift, 0 * later.drift, _FOREVER_CYCLES)
         corrected = self.run(self.state + change) if self.slopes.size(change) < 0.01 else None
         if (
             corrected is None
@@ -165,8 +174,14 @@ class _Search:
             > _GRID_TOLERANCE
         ):
             raise ConvergenceError("the cycle drifts again when it is left to run")
-        if np.abs(self.slopes.multipliers()).max(initial=0) > 1.01:
-            raise ConvergenceError("the periodic state is unstable, so the circuit oscillates")
+        if self.slopes.size(later.ringing) > 0.005:
+            raise ConvergenceError("the cycle does not repeat itself")
+        if np.abs(self.slopes.multipliers()).max(initial=0) > 1.003:
+            # A long-lived ringing can look like that too, so see whether a nudge really grows.
+            nudge = _NUDGE * self.slopes.scale * np.cos(np.arange(len(self.state)))
+            soon, late = (self.map.run(self.state + nudge, self.steps, n).ringing for n in (8, 600))
+            if self.slopes.size(late) > 4 * max(self.slopes.size(soon), _NUDGE):
+                raise ConvergenceError("the cycle is unstable")
 
 
 @dataclass(frozen=True)

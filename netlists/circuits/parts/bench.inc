@@ -4,7 +4,6 @@
 Vsource source 0 sin(0 {sqrt(400*p_in)} {frequency})
 Rsource source rf 50
 Rload out 0 {r_load}
-.save v(out)
 .tran {0.005/frequency} {4000/frequency} 0 {0.005/frequency}
 .meas tran output_v avg v(out) from={3992/frequency} to={4000/frequency}
 .meas tran pce param='output_v*output_v/r_load/p_in'
