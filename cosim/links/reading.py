@@ -80,9 +80,11 @@ def _kind_of(given: Settings, places: dict[Key, str]) -> str:
             )
         return name
     causes, strangers = {}, {}
+    common = {name: name for name in kinds[DEFAULT_KIND].shorthands}
     for name, kind in kinds.items():
         keys = _expand(given, kind.shorthands)
-        for key in map(".".join, keys):
+        # A shorthand that the default kind has too, such as rx_antennas, implies nothing.
+        for key in map(".".join, _expand(given, {**kind.shorthands, **common})):
             if any(f"{key}.".startswith(f"{table}.") for table in kind.selected_by):
                 causes[name] = key
         strangers[name] = len({key[0] for key in keys} - kind.model_fields.keys())

@@ -5,7 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from link.kernels import Samples, as_samples, require_positive, require_within
+from link.kernels import Samples, as_samples, f32, kernel, require_positive, require_within
+
+
+@kernel
+def _second_order(signal: Samples, scale: float, out: Samples) -> None:
+    """The usual smoothness of 2, which needs only square roots."""
+    for n in range(signal.size):
+        x = signal[n]
+        drive = (x.real * x.real + x.imag * x.imag) * f32(scale)
+        larger = max(drive, f32(1))
+        ratio = min(drive, f32(1)) / larger
+        gain = f32(1) / np.sqrt(larger * np.sqrt(f32(1) + ratio * ratio))
+        out[n] = complex(gain * x.real, gain * x.imag)
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,12 @@ class Rapp:
         """The output for a `signal` whose nominal power is `mean_power`."""
         require_positive(mean_power=mean_power)
         signal, p = as_samples(signal), float(self.smoothness)
-        drive = np.abs(signal) ** 2 * np.float32(10 ** (-self.backoff_db / 10) / mean_power)
+        scale = 10 ** (-self.backoff_db / 10) / mean_power
+        if p == 2:
+            out = np.empty_like(signal)
+            _second_order(signal.reshape(-1), scale, out.reshape(-1))
+            return out
+        drive = np.abs(signal) ** 2 * np.float32(scale)
         # Taking out the larger term keeps a hard limiter's high powers from overflowing.
         larger = np.maximum(drive, 1)
         softness = (1 + (np.minimum(drive, 1) / larger) ** p) ** (-0.5 / p)

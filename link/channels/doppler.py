@@ -85,7 +85,7 @@ def _sum_sinusoids(
 
 
 @kernel
-def _interpolate(values: Samples, weights: Singles, out: Samples) -> None:
+def interpolate(values: Samples, weights: Singles, out: Samples) -> None:
     """Fill out (rows, steps) from values (rows, segments, nodes) and weights (nodes, length)."""
     rows, segments, nodes = values.shape
     length = weights.shape[1]
@@ -129,7 +129,7 @@ class Sampling:
             return values[..., : self.steps]
         nodes = values.reshape(-1, self.starts.size, self.offsets.size)
         filled = np.empty((len(nodes), self.steps), np.complex64)
-        _interpolate(nodes, self.weights, filled)
+        interpolate(nodes, self.weights, filled)
         return filled.reshape(*values.shape[:-1], self.steps)
 
 

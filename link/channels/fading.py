@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -75,10 +76,15 @@ def exponential_correlation(antennas: int, neighbours: float) -> NDArray[np.floa
     return float(neighbours) ** np.abs(index[:, None] - index)
 
 
+@lru_cache(maxsize=16)
+def _exponential_root(neighbours: float, antennas: int) -> Samples:
+    return _root(exponential_correlation(antennas, neighbours), antennas)
+
+
 def _root(correlation: ArrayLike, antennas: int) -> Samples:
     matrix = np.asarray(correlation)
     if np.ndim(matrix) == 0:
-        matrix = exponential_correlation(antennas, float(matrix))
+        return _exponential_root(float(matrix), antennas)
     if matrix.shape != (antennas, antennas) or not np.allclose(matrix, matrix.conj().T):
         raise ValueError(f"the correlation must be a Hermitian {antennas} × {antennas} matrix")
     values, vectors = np.linalg.eigh(matrix)

@@ -3,15 +3,24 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.channels import doppler
+from link.channels.doppler import interpolate
 from link.channels.fading import convolve, correlate_antennas
 from link.channels.profiles import LTE_PATHS, TDL_LOS_DB, TDL_PATHS
-from link.kernels import Samples, as_samples, require_choice, require_positive, require_within
+from link.kernels import (
+    Samples,
+    Singles,
+    as_samples,
+    kernel,
+    require_choice,
+    require_positive,
+    require_within,
+)
 from link.units import from_db
 
 PROFILES = (*TDL_PATHS, *LTE_PATHS)
@@ -75,6 +84,37 @@ class DelayProfile:
         return as_samples(amplitudes[:, None] * np.sinc(lags - delays[:, None]))
 
 
+@lru_cache(maxsize=16)
+def _lags_by_path(profile: DelayProfile, sample_rate_hz: float) -> Samples:
+    return profile.impulse_response(sample_rate_hz).T
+
+
+@kernel
+def _carry(
+    nodes: Samples,
+    weights: Singles,
+    sent: Samples,
+    windows: NDArray[np.intp],
+    received: Samples,
+    means: Samples,
+) -> None:
+    """`convolve`, making one tap at a time from `nodes` (frames, rx, tx, lags, segments, nodes)."""
+    frames, receivers, senders, lags = nodes.shape[:4]
+    room = np.empty((1, received.shape[2]), np.complex64)
+    for b, r, t, lag in np.ndindex(frames, receivers, senders, lags):
+        if weights.size:
+            interpolate(nodes[b, r, t, lag : lag + 1], weights, room)
+        tap = room[0] if weights.size else nodes[b, r, t, lag].reshape(-1)
+        gain, out, x = tap[lag:], received[b, r, lag:], sent[b, t]
+        for n in range(min(x.size, out.size)):
+            out[n] += gain[n] * x[n]
+        for w in range(len(windows)):
+            part, real, imag = tap[windows[w, 0] : windows[w, 1]], np.float32(0), np.float32(0)
+            for n in range(part.size):
+                real, imag = real + part[n].real, imag + part[n].imag
+            means[b, r, t, w, lag] = complex(real / part.size, imag / part.size)
+
+
 @dataclass(frozen=True)
 class Multipath:
     """A delay profile between two arrays, each path with the Jakes spectrum.
@@ -135,9 +175,34 @@ class Multipath:
 
         They are large, so a frame's are made only when it is asked for.
         """
-        response = self.profile.impulse_response(sample_rate_hz)
         times = doppler.sampling(samples, self.doppler_hz / sample_rate_hz)
-        return map(times.fill, response.T @ self._path_gains(shape, times, rng))
+        response = _lags_by_path(self.profile, sample_rate_hz)
+        return map(times.fill, response @ self._path_gains(shape, times, rng))
+
+    def carry(
+        self,
+        signal: Samples,
+        receivers: int,
+        samples: int,
+        sample_rate_hz: float,
+        rng: np.random.Generator,
+        windows: ArrayLike = (),
+    ) -> tuple[Samples, Samples]:
+        """`apply_taps` of `draw_taps` on a signal (frames, tx, n), without ever holding the taps.
+
+        Gives what arrives, (frames, rx, samples), and the taps' means (frames, rx, tx, windows,
+        lags) over each of `windows`, which are pairs of a first sample and one past the last.
+        """
+        shape = (len(signal), receivers, signal.shape[1])
+        spans = np.array(windows, np.intp).reshape(-1, 2)
+        times = doppler.sampling(samples, self.doppler_hz / sample_rate_hz)
+        nodes = _lags_by_path(self.profile, sample_rate_hz) @ self._path_gains(shape, times, rng)
+        received = np.zeros((*shape[:2], samples), np.complex64)
+        means = np.empty((*shape, len(spans), nodes.shape[3]), np.complex64)
+        weights = np.empty((0, 0), np.float32) if times.weights is None else times.weights
+        nodes = nodes.reshape(*nodes.shape[:4], times.starts.size, times.offsets.size)
+        _carry(nodes, weights, as_samples(signal), spans, received, means)
+        return received, means
 
 
 def apply_taps(taps: ArrayLike, signal: ArrayLike) -> Samples:

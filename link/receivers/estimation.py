@@ -45,13 +45,27 @@ def _line(known: Indices, wanted: Indices) -> tuple[Indices, NDArray[np.float64]
     return np.array([low, high]), np.array([1 - share, share])
 
 
+Step = tuple[NDArray[np.uint32], Singles]
+
+
 @kernel
 def _blend(values: Samples, sources: NDArray[np.uint32], weights: Singles, out: Samples) -> None:
-    for b in range(len(values)):
-        for n in range(out.shape[1]):
-            low, high = values[b, sources[0, n]], values[b, sources[1, n]]
-            u, v = weights[0, n], weights[1, n]
-            out[b, n] = complex(u * low.real + v * high.real, u * low.imag + v * high.imag)
+    for n in range(out.size):
+        low, high = values[sources[0, n]], values[sources[1, n]]
+        u, v = weights[0, n], weights[1, n]
+        out[n] = complex(u * low.real + v * high.real, u * low.imag + v * high.imag)
+
+
+@kernel
+def _through_pilots(
+    frames: Samples, places: Indices, reciprocals: Samples, across: Step, along: Step, out: Samples
+) -> None:
+    pilots, lines = np.empty_like(reciprocals), np.empty(across[0].shape[1], np.complex64)
+    for b in range(len(frames)):
+        for n in range(places.size):
+            pilots[n] = frames[b, places[n]] * reciprocals[n]
+        _blend(pilots, across[0], across[1], lines)
+        _blend(lines, along[0], along[1], out[b])
 
 
 class LeastSquares:
@@ -91,11 +105,10 @@ class LeastSquares:
 
     def estimate(self, frames: ArrayLike) -> Samples:
         flat = self._grid.flatten(frames)
-        values = flat.reshape(-1, flat.shape[-1]).take(self._places, -1) * self._reciprocals
-        for sources, weights in self._steps:
-            known, values = values, np.empty((len(values), sources.shape[1]), np.complex64)
-            _blend(known, sources, weights, values)
-        return values.reshape(flat.shape[:-1] + self.error_variance.shape)
+        rows, (across, along) = flat.reshape(-1, flat.shape[-1]), self._steps
+        gains = np.empty((len(rows), self.error_variance.size), np.complex64)
+        _through_pilots(rows, self._places, self._reciprocals, across, along, gains)
+        return gains.reshape(flat.shape[:-1] + self.error_variance.shape)
 
 
 def _factor(rows: NDArray) -> NDArray[np.complex128]:

@@ -14,6 +14,8 @@ Rates = dict[str, ErrorRate]
 ONLY_USER = "all"
 _BATCHES_IN_A_JOB = 8
 _MOST_JOBS_IN_A_ROUND = 64
+# Cores wait for each other at the end of a round, so rounds are long where nothing is decided.
+_JOBS_IN_A_FIXED_ROUND = 512
 
 
 class Link(Protocol):
@@ -77,7 +79,7 @@ def simulate(
     rates, done = Rates(), 0
 
     while done < len(jobs):
-        size = _MOST_JOBS_IN_A_ROUND if bits else min(max(2, done // 4 * 2), _MOST_JOBS_IN_A_ROUND)
+        size = _JOBS_IN_A_FIXED_ROUND if bits else min(max(2, done // 4 * 2), _MOST_JOBS_IN_A_ROUND)
         for result in map(run_job, jobs[done : done + size]):
             rates = _add(rates, result)
         done += size

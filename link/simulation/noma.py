@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from link.channels.fading import Fading, Rician
 from link.kernels import Labels, Samples, require_count, require_positive, require_within
 from link.noise import complex_normal
-from link.outage.relay import USERS, Harvest, RelayLink
+from link.outage.relay import USERS, Harvest, Hop, RelayLink
 from link.simulation.counts import Counts, count_errors
 from link.simulation.flat import BATCH_GAINS, FlatLink, noise_variance_at
 from link.simulation.monte_carlo import ONLY_USER, whole_trials
@@ -28,6 +28,20 @@ def _best_power(fading: Fading | None, paths: int, blocks: int, rng: np.random.G
     if fading is None:
         return np.ones(blocks, np.float32)
     return np.abs(fading.draw((paths, blocks), rng)).max(axis=0) ** 2
+
+
+def _hop_power(hop: Hop, senders: int, blocks: int, rng: np.random.Generator) -> Powers:
+    """In each block, the gain of the hop's best pair of antennas, with its state and shadowing."""
+    paths = senders * hop.antennas
+    if not hop.states:
+        return _best_power(Rician(hop.rician_k), paths, blocks, rng)
+    drawn = rng.choice(len(hop.states), blocks, p=[state.probability for state in hop.states])
+    gains = np.empty(blocks)
+    for index, state in enumerate(hop.states):
+        count = int(np.count_nonzero(drawn == index))
+        slow = from_db(-rng.normal(state.extra_loss_db, state.shadowing_db, count))
+        gains[drawn == index] = slow * _best_power(Rician(state.rician_k), paths, count, rng)
+    return gains
 
 
 def _equalised(symbols: Samples, snr: Powers, rng: np.random.Generator) -> Samples:
@@ -201,6 +215,13 @@ class RelayedLink:
 
     def __post_init__(self) -> None:
         require_positive(input_w=self.input_w)
+        relay = self.relay
+        is_known = all(hop.is_known for hop in (relay.relay, relay.far, relay.near))
+        if relay.access != "noma" or relay.sic_residual or not is_known:
+            raise ValueError(
+                "relayed symbols are simulated with NOMA, known channels and real cancellation: "
+                "leave out orthogonal access, channel estimation errors and sic_residual"
+            )
         require_count(2**16, block_symbols=self.block_symbols)
 
     @property
@@ -216,7 +237,7 @@ class RelayedLink:
         traffic, relay, first = self._traffic, self.relay, self.relay.relay
         sent = traffic.draw(bits, rng)
         blocks = len(sent[0])
-        gain = _best_power(Rician(first.rician_k), first.antennas, blocks, rng)
+        gain = _hop_power(first, 1, blocks, rng)
         received_w = self.input_w * gain.astype(float)
         heard = _equalised(traffic.superposition.map(*sent), received_w / relay.noise_w, rng)
         transmit_w = relay.transmit_power_w(self.harvest(received_w))
@@ -224,7 +245,7 @@ class RelayedLink:
             raise ValueError("the harvester gave a DC power that is not a finite number")
         # The sending antenna suits the far user, so the near user has no choice of it.
         snrs = [
-            _best_power(Rician(hop.rician_k), senders * hop.antennas, blocks, rng)
+            _hop_power(hop, senders, blocks, rng)
             * (transmit_w / from_db(hop.path_loss_db) / relay.noise_w)
             for hop, senders in [(relay.far, first.antennas), (relay.near, 1)]
         ]

@@ -8,7 +8,7 @@ import numpy as np
 from link.channels.amplifier import Rapp
 from link.channels.fading import Rician, apply_channel
 from link.channels.interference import Interference
-from link.channels.multipath import SINC_MARGIN, Multipath, apply_taps
+from link.channels.multipath import SINC_MARGIN, Multipath
 from link.kernels import Labels, Samples, require_choice, require_count, require_within
 from link.noise import add_awgn
 from link.receivers.estimation import ChannelEstimator, LeastSquares, Lmmse
@@ -143,19 +143,23 @@ class OfdmLink:
         return arrived.reshape(shape[:2] + grid.layout.shape), gains
 
     def _in_time(self, frames: Samples, rng: np.random.Generator) -> tuple[Samples, Samples | None]:
-        """As `_in_frequency`, a frame at a time to keep the taps in the cache."""
-        grid, shape = self.grid, (len(frames), self.rx_antennas, self.grid.antennas)
+        """As `_in_frequency`; the gains are means over each FFT window, and only if needed."""
+        grid = self.grid
         # The window opens early for the pulses' leading tails, as far as the prefix allows.
         early = min(SINC_MARGIN, grid.prefix)
         late = SINC_MARGIN - early
-        arrived, means = [], []
-        channels = self.channel.draw_taps(shape, self._samples + late, grid.sample_rate_hz, rng)
-        for waveform, taps in zip(self._waveform(frames), channels, strict=True):
-            arrived.append(apply_taps(taps, waveform)[..., late:])
-            if self._estimator is None:
-                means.append(grid.windows(taps[..., late:]).mean(-1).swapaxes(-1, -2))
-        gains = np.array(means) @ self._lag_response if means else None
-        return grid.demodulate(np.array(arrived), delay=early), gains
+        ends = late + (grid.fft_size + grid.prefix) * np.arange(1, grid.symbols + 1)
+        windows = () if self._estimator else np.column_stack([ends - grid.fft_size, ends])
+        arrived, means = self.channel.carry(
+            self._waveform(frames),
+            self.rx_antennas,
+            self._samples + late,
+            grid.sample_rate_hz,
+            rng,
+            windows,
+        )
+        gains = None if self._estimator else means @ self._lag_response
+        return grid.demodulate(arrived[..., late:], delay=early), gains
 
     def _frames(self, count: int, rng: np.random.Generator) -> tuple[Labels, Samples]:
         sent = self.modem.random_labels((count, self._streams, self.grid.data_at.size), rng)

@@ -7,10 +7,54 @@ import numpy as np
 import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
-from link.kernels import Samples, as_samples, require_count, require_positive
+from link.kernels import Samples, as_samples, kernel, require_count, require_positive
 
 DATA, EMPTY = -1, -2
 Indices = NDArray[np.intp]
+
+
+@kernel
+def _gather(rows: Samples, places: NDArray[np.uint32], out: Samples) -> None:
+    """`take` along the last of two axes."""
+    for row in range(len(out)):
+        source, target = rows[row].view(np.uint64), out[row].view(np.uint64)
+        for n in range(places.size):
+            target[n] = source[places[n]]
+
+
+@kernel
+def _scatter(data: Samples, places: NDArray[np.uint32], pilots: Samples, out: Samples) -> None:
+    for row in range(len(out)):
+        source, target = data[row].view(np.uint64), out[row].view(np.uint64)
+        known = pilots[row % len(pilots)].view(np.uint64)
+        for n in range(target.size):
+            target[n] = known[n]
+        for n in range(places.size):
+            target[places[n]] = source[n]
+
+
+def _taken(values: Samples, places: NDArray[np.uint32]) -> Samples:
+    out = np.empty((*values.shape[:-1], places.size), np.complex64)
+    _gather(values.reshape(-1, values.shape[-1]), places, out.reshape(-1, places.size))
+    return out
+
+
+@kernel
+def _rotate(rows: Samples, first: int, out: Samples) -> None:
+    """Fill each row of `out` by reading its own row in a circle, from `first` on."""
+    for row in range(len(out)):
+        done, start = 0, first
+        while done < out.shape[1]:
+            source, target = rows[row, start:].view(np.uint64), out[row, done:].view(np.uint64)
+            for n in range(min(source.size, target.size)):
+                target[n] = source[n]
+            done, start = done + source.size, 0
+
+
+def _rotated(values: Samples, first: int, length: int) -> Samples:
+    out, size = np.empty((*values.shape[:-1], length), np.complex64), values.shape[-1]
+    _rotate(as_samples(values).reshape(-1, size), first % size, out.reshape(-1, length))
+    return out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,20 +143,20 @@ class OfdmGrid:
         return as_samples(values * (self.layout.ravel() == np.arange(self.antennas)[:, None]))
 
     @cached_property
-    def _sources(self) -> tuple[Samples, Indices]:
-        """What follows the data in `fill`'s list, and each element's place in that list."""
-        others = np.flatnonzero(self.layout != DATA)
-        return self.pilots[:, others], np.argsort(np.concatenate([self.data_at, others]))
+    def _data_places(self) -> NDArray[np.uint32]:
+        return self.data_at.astype(np.uint32)
 
     def fill(self, data: ArrayLike) -> Samples:
         """Data (..., antennas, len(data_at)) as frames (..., antennas, symbols, fft_size)."""
-        data, (rest, places) = as_samples(data), self._sources
+        data = as_samples(data)
         if data.shape[-2:] != (self.antennas, self.data_at.size):
             raise ValueError(
                 f"data must be (..., {self.antennas}, {self.data_at.size}), got {data.shape}"
             )
-        listed = np.concatenate([data, np.broadcast_to(rest, data.shape[:-2] + rest.shape)], -1)
-        return listed.take(places, -1, mode="wrap").reshape(data.shape[:-1] + self.layout.shape)
+        frames = np.empty(data.shape[:-1] + self.layout.shape, np.complex64)
+        rows = frames.reshape(-1, self.layout.size)
+        _scatter(data.reshape(-1, self.data_at.size), self._data_places, self.pilots, rows)
+        return frames
 
     def flatten(self, frames: ArrayLike) -> Samples:
         """Frames (..., symbols, fft_size) with those two axes as one."""
@@ -123,15 +167,16 @@ class OfdmGrid:
 
     def data(self, frames: ArrayLike) -> Samples:
         """The data elements (..., len(data_at)) of frames (..., symbols, fft_size)."""
-        return self.flatten(frames).take(self.data_at, -1, mode="wrap")
+        return _taken(self.flatten(frames), self._data_places)
 
     def modulate(self, frames: ArrayLike) -> Samples:
         """Any number of symbols (..., m, fft_size) as samples: a unitary IFFT, then the prefix."""
         frames = as_samples(frames)
         if frames.ndim < 2 or frames.shape[-1] != self.fft_size:
             raise ValueError(f"frames must be (..., symbols, {self.fft_size}), got {frames.shape}")
-        bodies = scipy.fft.ifft(scipy.fft.ifftshift(frames, -1), norm="ortho", overwrite_x=True)
-        whole = np.concatenate([bodies[..., self.fft_size - self.prefix :], bodies], -1)
+        spectra = _rotated(frames, self.fft_size // 2, self.fft_size)
+        bodies = scipy.fft.ifft(spectra, norm="ortho", overwrite_x=True)
+        whole = _rotated(bodies, -self.prefix, self.fft_size + self.prefix)
         return whole.reshape(*frames.shape[:-2], -1)
 
     def windows(self, samples: Samples) -> Samples:
@@ -140,12 +185,18 @@ class OfdmGrid:
         whole = samples[..., : samples.shape[-1] // length * length]
         return whole.reshape(*samples.shape[:-1], -1, length)[..., self.prefix :]
 
+    @cached_property
+    def _ramps(self) -> dict[int, Samples]:
+        return {}
+
     def demodulate(self, samples: ArrayLike, delay: int = 0) -> Samples:
         """The whole symbols (..., m, fft_size) in `samples`, less the phase ramp of a `delay`."""
         spectra = scipy.fft.fft(self.windows(np.asarray(samples, np.complex64)), norm="ortho")
-        spectra = scipy.fft.fftshift(spectra, -1)
+        spectra = _rotated(spectra, -(self.fft_size // 2), self.fft_size)
         if delay:
-            spectra *= self.lag_response([-delay])[0]
+            if delay not in self._ramps:
+                self._ramps[delay] = self.lag_response([-delay])[0]
+            spectra *= self._ramps[delay]
         return spectra
 
     def lag_response(self, lags: ArrayLike) -> Samples:
