@@ -1,0 +1,295 @@
+"""`cosim.fit`: a deck's parameters adjusted to a measured table, judged on rows held out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cosim.circuits.engine import Engine
+from cosim.circuits.rectifier import Rectifier
+from cosim.circuits.sweeps import Values, as_values, source_impedance_ohm
+from cosim.designing.fitting_rows import hold_out, read_rows, thin
+from cosim.designing.fitting_search import LOOSEST_FACTOR, Search, leeway
+from cosim.designing.ranges import parse_ranges
+from cosim.runner import Progress, Runner
+from link.units import w_to_dbm
+from netlists import builtin, sizing
+from netlists.circuit import Circuit
+from netlists.loader.deck import Deck
+from netlists.loader.syntax import number
+from netlists.sizing import Size
+from netlists.steady.bench import Bench
+
+FORMAT_VERSION = 1
+MAX_PARAMETERS = 24
+# What `board` varies unless told otherwise, and the factors on its start between which it stays.
+BOARD_RANGES = {
+    "l_match": (1 / 8, 4),
+    "c_in": (1 / 30, 30),
+    "c_pad": (1 / 12, 12),
+    "q": (1 / 8, 5),
+    "q_pad": (1 / 10, 10),
+    "loss_db": (1 / 20, 8),
+    "l_package": (1 / 10, 5),
+    "r_contact": (1 / 20, 20),
+    "area": (1 / 3, 3),
+}
+_AT_END = 0.02
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    name: str
+    table: pd.DataFrame
+    """As `fit.csv`: each row's `line` in the file and conditions, `measured_pce`, `simulated_pce`,
+    `error_points`, the two voltages, and `held_out`."""
+    errors: pd.DataFrame
+    """For each set of `rows`: their `count`, and `rms_points`, `mean_points` and `worst_points`."""
+    parameters: pd.DataFrame
+    """By `parameter`: `start`, `fitted`, its range, its leeway `low` to `high`, whether it is
+    `determined`, and a `note` on why not."""
+    values: dict[str, float]
+    """Every parameter that differs from the deck as written."""
+    deck_text: str
+    """`fitted.cir`."""
+    held_out: str
+    """Which rows were held out, in words."""
+    warnings: tuple[str, ...]
+
+    @property
+    def held_out_rms_points(self) -> float:
+        """The RMS error in points of PCE over the held-out rows; NaN if there are none."""
+        return float(np.sqrt((self.table.error_points[self.table.held_out] ** 2).mean()))
+
+
+def fit(
+    circuit: str | Path | Rectifier,
+    measured: str | Path,
+    *,
+    vary: str | Sequence[str] | None = None,
+    parameters: Mapping[str, float] | None = None,
+    hold_out_hz: Values | None = None,
+    hold_out_share: float | None = None,
+    frequency_hz: float | None = None,
+    load_ohm: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    rows: Mapping[str, str | float] | None = None,
+    source: complex | str | Path = 50.0,
+    temperature_c: float = 27.0,
+    engine: str = "auto",
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> Fit:
+    """The values of `vary` that give the least RMS error in PCE over the rows not held out.
+
+    Parameters
+    ----------
+    vary
+        `.param`s of the deck, each as `name` or `name=low:high`. `board` has a set of its own.
+    parameters
+        Values to hold, or to start from where they are also varied.
+    hold_out_hz, hold_out_share
+        Whole frequencies, or a random share of the rows. By default every second frequency is held
+        out, or 30 % of the rows where the table has only one.
+    frequency_hz, load_ohm
+        For a table without that column.
+    columns, rows
+        As in `read_measurements`.
+    """
+    runner = Runner(jobs, cache, progress)
+    solver, path = Engine(engine, runner), Path(measured)
+    rectifier = circuit if isinstance(circuit, Rectifier) else Rectifier(circuit, runner=runner)
+    frame = read_rows(
+        path, frequency_hz=frequency_hz, load_ohm=load_ohm, columns=columns, rows=rows
+    )
+    held_hz = None if hold_out_hz is None else as_values("hold_out_hz", hold_out_hz)
+    held, rule = hold_out(frame, held_hz, hold_out_share, seed)
+    training = frame[~held]
+    if not training.pce.any():
+        raise ValueError(f"{path} has no row with any output left to fit, holding out {rule}")
+    centre_hz = float(f"{np.sqrt(training.frequency_hz.min() * training.frequency_hz.max()):.4g}")
+    fixed = rectifier.parameters(centre_hz, parameters or {})
+    sizes = _sizes(rectifier, vary, fixed)
+    if (settings := len(training.drop_duplicates(list(training)[:3]))) <= len(sizes):
+        raise ValueError(
+            f"{path} leaves {settings} settings to fit, too few for {len(sizes)} parameters"
+        )
+
+    carriers_hz = frame.frequency_hz.unique().tolist()
+    source_ohm = source_impedance_ohm(source, carriers_hz)
+    order = np.argsort(carriers_hz)
+
+    def benches(made: Circuit, at: pd.DataFrame) -> list[Bench]:
+        sources = np.interp(
+            at.frequency_hz, np.take(carriers_hz, order), np.take(source_ohm, order)
+        )
+        conditions = zip(at.frequency_hz, at.input_w, at.load_ohm, sources.tolist(), strict=True)
+        return [
+            Bench(
+                circuit=made,
+                frequency_hz=hz,
+                input_w=input_w,
+                load_ohm=ohm,
+                source_ohm=z_ohm,
+                temperature_c=temperature_c,
+            )
+            for hz, input_w, ohm, z_ohm in conditions
+        ]
+
+    def make(values: Mapping[str, float]) -> Circuit:
+        return rectifier.deck.circuit(fixed | dict(values))
+
+    first = make({name: size.start for name, size in sizes.items()})
+    benches(first, frame)  # A row out of range is refused before the search.
+    harmonic = _is_harmonic(solver, benches(first, thin(training, 1, 1))[0])
+    # Trials leave nothing on disk, and one that harmonic balance cannot solve is simply a bad one.
+    trials = Engine("hb" if harmonic else "ngspice", replace(runner, cache=False))
+    search = Search(circuit=make, sizes=sizes, benches=benches, engine=trials, harmonic=harmonic)
+    key = (
+        f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {sizes} {harmonic} {seed} "
+        f"{training.to_numpy().tolist()} {source_ohm} {temperature_c}"
+    )
+    found = runner.remember(key, lambda: search.run(training, seed))
+    values = {name: float(f"{value:.6g}") for name, value in search.values(found["x"]).items()}
+
+    fitted = make(values)
+    table = _compare(frame.assign(held_out=held), benches(fitted, frame), solver)
+    summary = _summarise(sizes, values, found["slopes"], float(found["error"]))
+    title = f"{rectifier.name} fitted to {path.name} by cosim fit (format {FORMAT_VERSION})"
+    return Fit(
+        name=rectifier.name,
+        table=table,
+        errors=_errors(table),
+        parameters=summary,
+        values=fixed | values,
+        deck_text=rectifier.deck.text(fixed | values, title),
+        held_out=rule,
+        warnings=(*fitted.warnings, *_warnings(table, harmonic)),
+    )
+
+
+def _sizes(
+    rectifier: Rectifier, vary: str | Sequence[str] | None, fixed: Mapping[str, float]
+) -> dict[str, Size]:
+    deck, is_board = rectifier.deck, rectifier.built_in is builtin.BUILT_IN["board"]
+    if vary is None and not is_board:
+        names = ", ".join(list(deck.parameters)[-12:]) or "none: write a value as {name}"
+        raise ValueError(f"name the .params to adjust with --vary; {deck.name} has {names}")
+    if vary is None:
+        vary = [name for name in BOARD_RANGES if name not in fixed]
+    items = (vary if isinstance(vary, str) else ",".join(vary)).lower().split(",")
+    asked = {item.partition("=")[0].strip() for item in items}
+    known = {}
+    for name, value in evaluate(deck, sorted(asked & set(deck.parameters)), fixed).items():
+        if is_board and name in BOARD_RANGES and value > 0:
+            known[name] = Size(value, *(value * factor for factor in BOARD_RANGES[name]))
+        elif value > 0:
+            known[name] = sizing.around(value)
+    sizes = parse_ranges(vary, deck, known)
+    if len(sizes) > MAX_PARAMETERS:
+        raise ValueError(f"a fit varies at most {MAX_PARAMETERS} parameters, got {len(sizes)}")
+    if rectifier.built_in and (whole := {"stages", "part"} & set(sizes)):
+        raise ValueError(f"{min(whole)} is a choice and cannot be fitted: set it with --param")
+    return sizes
+
+
+def evaluate(deck: Deck, names: Sequence[str], given: Mapping[str, float]) -> dict[str, float]:
+    """The values of parameters that may be formulas, read from sources that ngspice expands."""
+    *body, end = deck.subckt
+    probes = [end.rewritten(f"ifit_probe_{i} 0 0 {{{name}}}") for i, name in enumerate(names)]
+    elements = replace(deck, subckt=(*body, *probes, end)).circuit(given).elements
+    rests = {element.label: element.rest for element in elements}
+    return {name: number(rests[f"ifit_probe_{i}"].split()[-1]) for i, name in enumerate(names)}
+
+
+def _is_harmonic(solver: Engine, bench: Bench) -> bool:
+    """Whether harmonic balance covers the circuit, tried at a power that any circuit bears."""
+    if not solver.prepare([bench], 100_000):
+        return False
+    return solver.follower(True)(replace(bench, input_w=1e-6)).engine == "hb"
+
+
+def _compare(frame: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:
+    distinct = list(dict.fromkeys(benches))
+    solved = dict(zip(distinct, solver.solve(distinct), strict=True))
+    points = [solved[bench] for bench in benches]
+    simulated = np.array([point.output_w for point in points]) / frame.input_w
+    table = pd.DataFrame(
+        {
+            "frequency_hz": frame.frequency_hz,
+            "input_dbm": w_to_dbm(frame.input_w).round(9),
+            "load_ohm": frame.load_ohm,
+            "held_out": frame.held_out,
+            "measured_pce": frame.pce,
+            "simulated_pce": simulated,
+            "error_points": 100 * (simulated - frame.pce),
+            "measured_v": np.sqrt(frame.pce * frame.input_w * frame.load_ohm),
+            "simulated_v": [abs(point.output_v) for point in points],
+            "stress": [point.stress for point in points],
+            "engine": [point.engine for point in points],
+        }
+    )
+    return table.join(frame.filter(["at_target"]).astype(int)).reset_index(names="line")
+
+
+def _errors(table: pd.DataFrame) -> pd.DataFrame:
+    sets = {"held out": table.held_out, "fitted": ~table.held_out}
+    if "at_target" in table:
+        sets |= {
+            f"{name}, at_target = 1": rows & (table.at_target == 1) for name, rows in sets.items()
+        }
+    found = [
+        (name, len(e), np.sqrt((e**2).mean()), e.mean(), e.abs().max())
+        for name, rows in sets.items()
+        if len(e := table.error_points[rows])
+    ]
+    return pd.DataFrame(
+        found, columns=["rows", "count", "rms_points", "mean_points", "worst_points"]
+    )
+
+
+def _summarise(
+    sizes: Mapping[str, Size], values: Mapping[str, float], slopes: np.ndarray, error: float
+) -> pd.DataFrame:
+    bounds = np.array([[s.encode(s.lowest), s.encode(s.highest)] for s in sizes.values()])
+    reach, partners = leeway(slopes, error, np.ptp(bounds, axis=1))
+    found = []
+    for i, (name, size) in enumerate(sizes.items()):
+        x, ends, partner, note = size.encode(values[name]), bounds[i], partners[i], ""
+        if min(x - ends[0], ends[1] - x) < _AT_END:
+            note = "at the end of its range"
+        elif reach[i] > np.log(LOOSEST_FACTOR):
+            note = (
+                "has little effect"
+                if partner is None
+                else f"trades off against {list(sizes)[partner]}"
+            )
+        low, high = (size.decode(v) for v in np.clip([x - reach[i], x + reach[i]], *ends))
+        found.append(
+            {"parameter": name, "start": size.start, "fitted": values[name], "low": low}
+            | {"high": high, "determined": not note, "note": note}
+            | {"range_low": size.lowest, "range_high": size.highest}
+        )
+    return pd.DataFrame(found)
+
+
+def _warnings(table: pd.DataFrame, harmonic: bool) -> list[str]:
+    found = []
+    if not table.held_out.any():
+        found.append("No row is held out, so nothing here shows how well the deck predicts.")
+    if not harmonic:
+        found.append(
+            "The search ran on ngspice's transients, so on few rows and from one start: it may "
+            "have missed a better fit."
+        )
+    fitted = table[~table.held_out]
+    if np.sqrt((fitted.error_points**2).mean()) > 100 * 0.5 * fitted.measured_pce.std(ddof=0):
+        found.append(
+            "The deck follows the measurements poorly: its error is over half of their own spread. "
+            "Vary more parameters, widen their ranges, or check that it is this board's circuit."
+        )
+    return found

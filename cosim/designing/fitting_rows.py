@@ -1,0 +1,135 @@
+"""The measured rows of a fit: their conditions, which are held out, and thinning them."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cosim import tables
+from cosim.harvesters.measured import COLUMNS, SAME_FREQUENCY, read_measurements
+from link.units import w_to_dbm
+
+MAX_ROWS = 100_000
+HELD_SHARE = 0.3
+"""The share of rows that is held out where whole frequencies cannot be."""
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
+
+
+def read_rows(
+    path: Path,
+    *,
+    frequency_hz: float | None,
+    load_ohm: float | None,
+    columns: Mapping[str, str] | None,
+    rows: Mapping[str, str | float] | None,
+) -> pd.DataFrame:
+    """By line: `frequency_hz`, `input_w`, `load_ohm`, `pce`, and `at_target` if the file has it."""
+    frame = read_measurements(path, columns=columns, rows=rows)
+    if len(frame) > MAX_ROWS:
+        raise ValueError(f"{path} has {len(frame):,} rows, past a fit's limit of {MAX_ROWS:,}")
+    if load_ohm is None and "load_ohm" not in frame and "output_v" in frame:
+        # A row with no output does not say what its load was.
+        frame = frame[(frame.output_w > 0) & (frame.output_v.abs() > 0)]
+        frame = frame.assign(load_ohm=frame.output_v**2 / frame.output_w)
+    for name, value in {"frequency_hz": frequency_hz, "load_ohm": load_ohm}.items():
+        option = "--" + name.replace("_", "-")
+        if value is None and name not in frame:
+            raise ValueError(f"{path} has no {name} column: give its value with {option}")
+        if value is not None and name in frame:
+            raise ValueError(f"{path} has its own {name} column, so leave out {option}")
+        if value is not None:
+            if not 0 < value < np.inf:
+                raise ValueError(f"{name} must be positive, got {value:g}")
+            frame[name] = float(value)
+    frame["pce"] = frame.output_w / frame.input_w
+    frame = frame[["frequency_hz", "input_w", "load_ohm", "pce"]].copy()
+    others = tables.read_table(path, COLUMNS, columns).others.loc[frame.index]
+    for header, cells in others.items():
+        if "".join(filter(str.isalpha, str(header).lower())) == "attarget":
+            flags = cells.str.lower().str.replace(r"[.,]0*$", "", regex=True).map(_FLAGS)
+            if flags.isna().any():
+                raise ValueError(f"{path}, line {flags.isna().idxmax()}: {header} must be 0 or 1")
+            frame["at_target"] = flags.astype(bool)
+    return frame
+
+
+def _band(frequency_hz: pd.Series) -> np.ndarray:
+    """Each row's frequency by rank. Readings of one setting that differ a little count as one."""
+    distinct_hz, which = np.unique(frequency_hz, return_inverse=True)
+    ranks, first_hz = [-1], 0.0
+    for hz in distinct_hz:
+        is_new = hz > first_hz * (1 + SAME_FREQUENCY / 10)
+        first_hz = hz if is_new else first_hz
+        ranks.append(ranks[-1] + is_new)
+    return np.array(ranks[1:])[which]
+
+
+def hold_out(
+    frame: pd.DataFrame, held_hz: Sequence[float] | None, share: float | None, seed: int
+) -> tuple[np.ndarray, str]:
+    """Which rows are held out, and the rule in words. No measured output has a say in it."""
+    if held_hz is not None and share is not None:
+        raise ValueError("hold out either named frequencies or a share of the rows, not both")
+    band = _band(frame.frequency_hz)
+    if share is None and (held_hz is not None or band.max() > 0):
+        held = band % 2 == 1 if held_hz is None else _at_frequencies(frame, band, held_hz)
+        megahertz = frame.frequency_hz[held].groupby(band[held]).median() / 1e6
+        listed = ", ".join(f"{mhz:g}" for mhz in megahertz[:12]) + ", …" * (len(megahertz) > 12)
+        return held, f"every row at {listed} MHz"
+    share = HELD_SHARE if share is None else share
+    if not 0 <= share < 1:
+        raise ValueError(f"the share held out must be at least 0 and below 1, got {share:g}")
+    # Repeats of one setting go together, or the fit would have seen what it is to predict.
+    settings = np.c_[band, w_to_dbm(frame.input_w).round(3), np.log(frame.load_ohm).round(4)]
+    setting = np.unique(settings, axis=0, return_inverse=True)[1].ravel()
+    order = np.random.default_rng(seed).permutation(setting.max() + 1)
+    held = order[setting] < np.ceil(share * len(order))
+    return held, f"a random {100 * share:g} % of the settings" if share else "nothing"
+
+
+def _at_frequencies(frame: pd.DataFrame, band: np.ndarray, held_hz: Sequence[float]) -> np.ndarray:
+    chosen = []
+    for hz in held_hz:
+        distance_hz = (frame.frequency_hz - hz).abs().to_numpy()
+        if not distance_hz.min() <= SAME_FREQUENCY * hz:
+            nearest_hz = frame.frequency_hz.iloc[distance_hz.argmin()]
+            raise ValueError(f"no row is at {hz:g} Hz; the nearest are at {nearest_hz:g} Hz")
+        chosen.append(band[distance_hz.argmin()])
+    return np.isin(band, chosen)
+
+
+def thin(frame: pd.DataFrame, most_rows: int, most_frequencies: int) -> pd.DataFrame:
+    """Rows that stand for the whole table, at few frequencies, in the order to solve them in.
+
+    `weight` is the share of the table that each stands for: it is the middle of a cluster of rows
+    with a like power, load and efficiency.
+    """
+    distinct_hz = np.unique(frame.frequency_hz)
+    band = _band(frame.frequency_hz)
+    places = np.linspace(0, band.max(), min(most_frequencies, band.max() + 1)).round()
+    if len(distinct_hz) > band.max() + 1:  # One network then serves all readings of a setting.
+        frame = frame.assign(frequency_hz=frame.frequency_hz.groupby(band).transform("median"))
+    parts = [_middles(frame[band == place], most_rows // len(places)) for place in places]
+    kept = pd.concat(parts).sort_values(["frequency_hz", "input_w", "load_ohm"])
+    return kept.assign(weight=kept.weight / kept.weight.sum())
+
+
+def _middles(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Split the most spread-out cluster in two along its widest axis, until there are enough."""
+    rows = rows.sort_values(["input_w", "load_ohm", "pce"])
+    # A decade of power or of load counts as much as a change of 0.2 in efficiency.
+    points = np.c_[np.log10(rows.input_w), np.log10(rows.load_ohm), 5 * rows.pce].round(9)
+    clusters = [np.arange(len(rows))]
+    while len(clusters) < count:
+        spreads = np.array([len(c) * points[c].var(axis=0) for c in clusters])
+        if spreads.max() < 1e-12:
+            break
+        which, axis = np.unravel_index(spreads.argmax(), spreads.shape)
+        members = clusters.pop(int(which))
+        above = points[members, axis] > points[members, axis].mean()
+        clusters += [members[~above], members[above]]
+    middles = [
+        c[((points[c] - points[c].mean(axis=0)) ** 2).sum(axis=1).argmin()] for c in clusters
+    ]
+    return rows.iloc[middles].assign(weight=[float(len(c)) for c in clusters])

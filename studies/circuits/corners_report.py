@@ -1,0 +1,112 @@
+"""The report of `cosim corners`."""
+
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import netlists
+from cosim.designing.corners import BAND, Corners
+from link.outage.relay import USERS
+from studies.frame.figures import new_figure
+from studies.frame.report import Report, Table
+from studies.frame.run import Run
+
+_LOWEST_OUTAGE = 1e-6
+_POWER_LABEL = "Mean input power (dBm)"
+_FORMATS = {"needed_dbm": ".2f", "outage_far": ".2e", "outage_near": ".2e"}
+_METHOD = [
+    "The match and the converter's timing are those of the nominal part. The converter itself "
+    "stays nominal.",
+    "Each spread is a limit at three standard deviations. The defaults are assumptions: put in "
+    "those of your process and parts.",
+    "A fast transistor has a lower threshold and a higher mobility. Fast diodes have a higher IS "
+    "and a lower RS and CJO. Devices of one kind move together, and each L, C and R on its own.",
+    "needed_dbm is the least mean power at which both users meet the target; a dash means none "
+    "within the simulated powers.",
+]
+
+
+def _band_figure(found: Corners) -> Figure:
+    figure, panels = new_figure(2, row_height_in=3.0, sharey=True)
+    for axes, user in zip(panels, USERS, strict=True):
+        rows = found.band[found.band.user == user].set_index("input_dbm").filter(like="outage")
+        rows, marker = rows.clip(lower=1e-300), "o" if len(rows) < 3 else ""
+        label = f"{100 * BAND[0]:g} to {100 * BAND[1]:g} % of parts"
+        axes.fill_between(rows.index, rows.outage_low, rows.outage_high, alpha=0.3, label=label)
+        axes.semilogy(rows.outage_nominal, color="C0", marker=marker, label="Nominal")
+        axes.plot(rows.outage_best_corner, "--", color="C1", label="Best and worst corner")
+        axes.plot(rows.outage_worst_corner, "--", color="C1")
+        axes.plot(found.input_dbm, found.target_outage, "k+", markersize=8, label="Target")
+        axes.set(title=f"{user.capitalize()} user", xlabel=_POWER_LABEL)
+    panels[0].set(ylabel="Outage", ylim=(min(_LOWEST_OUTAGE, found.target_outage / 10), 1.5))
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
+
+
+def _yield_figure(found: Corners) -> Figure:
+    figure, (axes,) = new_figure()
+    rows = 100 * found.yields.set_index("input_dbm")
+    axes.fill_between(rows.index, rows.yield_low, rows.yield_high, alpha=0.3, label="95 % interval")
+    axes.plot(rows["yield"], ".-", label="Yield")
+    axes.axvline(found.input_dbm, color="k", linestyle=":", linewidth=1)
+    axes.set(xlabel=_POWER_LABEL, ylabel="Parts within the target (%)", ylim=(-2, 102))
+    axes.legend()
+    return figure
+
+
+def _findings(found: Corners) -> list[str]:
+    drawn, nominal = found.parts[found.parts.kind == "drawn"], found.parts.iloc[0]
+    share, low, high = (100 * value for value in found.yield_interval)
+    needed = np.quantile(drawn.needed_dbm.fillna(np.inf), BAND, method="inverted_cdf")
+    first, last, own = (
+        f"{dbm:.2f} dBm" if np.isfinite(dbm) else "more than was simulated"
+        for dbm in (*needed, nominal.needed_dbm)
+    )
+    return [
+        f"Yield at {100 * found.target_outage:g} % outage and {found.input_dbm:g} dBm: "
+        f"{share:.1f} % of {len(drawn)} parts (95 % interval {low:.1f} to {high:.1f} %).",
+        f"The nominal part needs {own}. The middle {100 * (BAND[1] - BAND[0]):.0f} % of parts need "
+        f"from {first} to {last}.",
+    ]
+
+
+def report_corners(run: Run, found: Corners) -> None:
+    """Add the tables, figures and report to `run`."""
+    settings = {f"spread.{name}": value for name, value in asdict(found.spread).items()}
+    settings |= {"temperature_c": found.temperatures_c, "target_outage": found.target_outage}
+    settings |= {"input_dbm": found.input_dbm, "parts": int(found.yields.parts.iloc[0])}
+    settings |= found.scenario.keys_in_force()
+    run.read(found.files)
+    run.settings |= settings
+    run.versions["ngspice"] = netlists.ngspice_version()
+    run.warnings += found.warnings
+    run.csv("corners.csv", found.band)
+    run.csv("yield.csv", found.yields)
+    run.csv("parts.csv", found.parts)
+
+    shown = ["part", "temperature_c", *_FORMATS, "passed"]
+    caption = f"The corners, with outage at {found.input_dbm:g} dBm"
+    named = Table(found.parts.loc[found.parts.kind != "drawn", shown], caption, _FORMATS)
+    findings = _findings(found)
+    check = (
+        "The nominal part, the worst corner and the worst drawn part were simulated in full. The "
+        "others have coarser curves, which on those three move the power needed by at most "
+        f"{found.shortcut_error_db:.3f} dB."
+    )
+    in_force = pd.DataFrame({"key": list(settings), "value": map(str, settings.values())})
+    run.report = Report(f"Corners and yield of {found.name}")
+    run.report.section(
+        "Result",
+        findings,
+        run.figure("band", _band_figure(found), "Outage over the drawn parts and the corners."),
+        run.figure("yield", _yield_figure(found), "The share of parts that meet the target."),
+    )
+    run.report.section("Corners", named)
+    run.report.section(
+        "Method",
+        [*_METHOD, check] if found.shortcut_error_db else _METHOD,
+        Table(in_force, "The settings in force", folded=True),
+    )
+    run.summary += [named, *findings]
