@@ -1,8 +1,10 @@
 """How work is run: on how many cores, with or without the cache, and who hears of progress."""
 
+import functools
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import netlists
 from cosim.cache import Arrays, DiskCache
@@ -11,6 +13,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int | None], None]
 """Hears the name of a stage, the steps done, and their total where that is known."""
+
+
+@functools.lru_cache(1)
+def _blas(_modules_loaded: int) -> Any:
+    """The thread pools of the loaded libraries. Finding them is slow, and only imports add any."""
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -38,14 +48,13 @@ class Runner:
         Threads suffice: the work is in ngspice's processes or in numba, free of the GIL.
         """
         import joblib
-        import threadpoolctl
 
         jobs = max(1, min(self.jobs or joblib.cpu_count(), len(items)))
         parallel = joblib.Parallel(jobs, prefer="threads", return_as="generator")
         results = []
         if stage:
             self.report(stage, 0, len(items))
-        with threadpoolctl.threadpool_limits(1):  # Threads in BLAS would change the rounding.
+        with _blas(len(sys.modules)).limit(limits=1):  # Its threads would change the rounding.
             for result in parallel(joblib.delayed(function)(item) for item in items):
                 results.append(result)
                 if stage:
