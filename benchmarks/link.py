@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from scipy.special import j0
 
+import cosim
 import link
 from benchmarks.peers import run_peer
 from benchmarks.peers.timing import millions_per_second
@@ -70,7 +71,7 @@ def _variants() -> Iterator[tuple[str, link.Link]]:
             f"{detector}-{tx}x{rx}",
             replace(faded, detector=detector, tx_antennas=tx, rx_antennas=rx),
         )
-    for size in (64, 600, 1024, 4096):
+    for size in (64, 600, 601, 1024, 4096):
         grid = link.OfdmGrid(antennas=2, fft_size=size, prefix=size // 4, spacing_hz=3.84e6 / size)
         # Longer symbols get a slower channel, so that it moves as far in a frame.
         channel = replace(W2.channel, doppler_hz=W2.channel.doppler_hz * 256 / size)
@@ -114,6 +115,22 @@ def two_threads(with_peer: bool) -> Iterator[dict]:
             yield {"workload": f"link-threads-{name}", **two, "speedup": two["rate"] / one["rate"]}
 
 
+def through_link_files(with_peer: bool) -> Iterator[dict]:
+    """`cosim.ber` on one core, with reading the keys, theory and intervals."""
+    w2 = "channel=tdl-a channel.doppler_hz=350.2 tx_antennas=2 rx_antennas=2 ebn0_db=13.98"
+    for name, words in {
+        "W1": "ebn0_db=10 bits=2e9",
+        "W2-frequency": f"{w2} bits=2e8",
+        "W2-time": f"{w2} domain=time bits=1e8",
+    }.items():
+        keys = ["modulation=16qam", *words.split()]
+        cosim.ber(None, [*keys, "bits=1"], jobs=1)
+        start = time.perf_counter()
+        row = cosim.ber(None, keys, jobs=1).iloc[0]
+        rate = row.bits / (time.perf_counter() - start) / 1e6
+        yield {"workload": f"ber-{name}", "rate": rate, "unit": "Mbit/s", "ber": row.ber}
+
+
 WORKLOADS = {
     "W1": partial(_against, W1, ["hermespy_qam.py"]),
     "W2-frequency": partial(_against, W2, ["sionna_link.py", "frequency"]),
@@ -121,4 +138,5 @@ WORKLOADS = {
     "W3": fading,
     "link-variants": variants,
     "link-threads": two_threads,
+    "ber": through_link_files,
 }

@@ -54,6 +54,9 @@ def read_link(
     places = places | _expand(
         {key: places[key] for key in places.keys() & settings}, kind.shorthands
     )
+    for short, key in {**SHORTHANDS, **kind.shorthands}.items():
+        if (short,) in settings and tuple(key.split(".")) in settings and short != key:
+            raise ValueError(f"{places.get((short,), path)}: {key} is given twice, once as {short}")
     settings, changes = _expand(settings, kind.shorthands), _expand(changes, kind.shorthands)
     kind._anchor_paths(settings, Path(path or "").parent)
     kind._anchor_paths(changes, Path.cwd())
@@ -93,8 +96,8 @@ def _kind_of(given: Settings, places: dict[Key, str]) -> str:
     if len(fitting) > 1:
         rivals = " and ".join(f'{causes[name]} belongs to kind "{name}"' for name in fitting)
         raise ValueError(f"a link is of one kind, but {rivals}")
-    channel = str(given.get(("channel", "model"))).strip().lower().replace("_", "-")
-    if given.keys() & {("channel", key) for key in ProfileSection.implied_by}:
-        channel = "taps" if ("channel", "model") not in given else channel
+    has_taps = given.keys() & {("channel", key) for key in ProfileSection.implied_by}
+    channel = str(given.get(("channel", "model")) or ("taps" if has_taps else ""))
+    channel = channel.strip().lower().replace("_", "-")
     fitting += [name for name, kind in kinds.items() if channel in kind.selected_by_channels]
     return fitting[0] if fitting else DEFAULT_KIND

@@ -152,7 +152,9 @@ def _score_own(
         counts = link.score(labels, np.atleast_2d(heard.samples), gains)
     except ValueError as error:
         raise ValueError(f"{path} does not fit its link and symbols: {error}") from None
-    return Score(keys, _table(keys, counts, ebn0_db=ebn0_db), (*files, *beside.values()))
+    # It counts as an input, so that results written into the same folder leave the set whole.
+    sent = [file for file in [path.with_name("transmitted.sigmf")] if file.is_file()]
+    return Score(keys, _table(keys, counts, ebn0_db=ebn0_db), (*files, *beside.values(), *sent))
 
 
 def _score_foreign(

@@ -158,15 +158,42 @@ def selection(channel: ArrayLike, received: ArrayLike, noise_variance: float) ->
     )
 
 
+@kernel
+def _pair_up(symbols: Samples, sent: Samples) -> None:
+    half = f32(math.sqrt(0.5))
+    for b in range(len(symbols)):
+        for n in range(symbols.shape[1] // 2):
+            x, y = half * symbols[b, 2 * n], half * symbols[b, 2 * n + 1]
+            sent[b, 0, 2 * n], sent[b, 0, 2 * n + 1] = x, complex(-y.real, y.imag)
+            sent[b, 1, 2 * n], sent[b, 1, 2 * n + 1] = y, complex(x.real, -x.imag)
+
+
+@kernel
+def _stack_pairs(channel: Samples, received: Samples, stacked: Samples, heard: Samples) -> None:
+    """Each pair of uses as one use of twice the receive antennas."""
+    half, (batches, rx, _) = f32(math.sqrt(0.5)), received.shape
+    for b in range(batches):
+        for r in range(rx):
+            for t in range(2):
+                gains, sign = channel[b, r, t], half if t else -half
+                first, second = stacked[b, r, t], stacked[b, rx + r, 1 - t]
+                for n in range(first.size):
+                    g, h = gains[2 * n], gains[2 * n + 1]
+                    first[n] = complex(half * g.real, half * g.imag)
+                    second[n] = complex(sign * h.real, -sign * h.imag)
+            for n in range(heard.shape[2]):
+                heard[b, r, n] = received[b, r, 2 * n]
+                heard[b, rx + r, n] = received[b, r, 2 * n + 1].conjugate()
+
+
 def alamouti_encode(symbols: ArrayLike) -> Samples:
     """An even number of symbols (..., n) on two antennas (..., 2, n), which share unit power."""
-    symbols = as_samples(symbols) * math.sqrt(0.5)
+    symbols = as_samples(symbols)
     if symbols.shape[-1] % 2:
         raise ValueError(f"Alamouti's code takes symbols in pairs, got {symbols.shape[-1]}")
-    first, second = symbols[..., ::2], symbols[..., 1::2]
     sent = np.empty((*symbols.shape[:-1], 2, symbols.shape[-1]), np.complex64)
-    sent[..., 0, ::2], sent[..., 0, 1::2] = first, -second.conj()
-    sent[..., 1, ::2], sent[..., 1, 1::2] = second, first.conj()
+    rows, uses = math.prod(symbols.shape[:-1]), symbols.shape[-1]
+    _pair_up(symbols.reshape(rows, uses), sent.reshape(rows, 2, uses))
     return sent
 
 
@@ -175,10 +202,10 @@ def alamouti_combine(channel: ArrayLike, received: ArrayLike, noise_variance: fl
     channel, received, batch = stack_channel(channel, received, -3)
     if channel.shape[-2] != 2 or channel.shape[-1] % 2:
         raise ValueError("Alamouti's code needs two transmit antennas and an even number of uses")
-    signs = np.array([[1], [-1]], np.complex64)
-    stacked = np.concatenate([channel[..., ::2], channel[..., ::-1, 1::2].conj() * signs], 1)
-    heard = np.concatenate([received[..., ::2], received[..., 1::2].conj()], 1)
-    stacked *= math.sqrt(0.5)
+    count, rx, uses = received.shape
+    stacked = np.empty((count, 2 * rx, 2, uses // 2), np.complex64)
+    heard = np.empty((count, 2 * rx, uses // 2), np.complex64)
+    _stack_pairs(channel, received, stacked, heard)
     pairs = zero_forcing(stacked, heard, noise_variance)
     return Equalised._make(np.stack([x[:, 0], x[:, 1]], -1).reshape(*batch, 1, -1) for x in pairs)
 

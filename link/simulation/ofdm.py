@@ -21,6 +21,10 @@ from link.waveforms.modems import Modem
 from link.waveforms.ofdm import OfdmGrid
 
 _MOST_TAP_SAMPLES = 2**26
+# Enough to spread a batch's calls, which hold the GIL, and few enough for the last-level cache.
+_BATCH_GAINS = 6 * BATCH_GAINS
+# Enough for the spread between frames to give an interval, where they are not too large.
+_RECORDED_FRAMES, _MOST_RECORDED_GAINS = 32, 2**22
 _HIGHEST_K, _UNFADED_K = 1e4, 1e12
 
 
@@ -82,9 +86,12 @@ class OfdmLink:
         return self._streams * self.grid.data_at.size * self.modem.bits_per_symbol
 
     @property
+    def _frame_gains(self) -> int:
+        return self.rx_antennas * self.grid.antennas * self.grid.layout.size
+
+    @property
     def batch_bits(self) -> int:
-        gains = self.rx_antennas * self.grid.antennas * self.grid.layout.size
-        return self.frame_bits * max(1, 4 * BATCH_GAINS // gains)
+        return self.frame_bits * max(1, _BATCH_GAINS // self._frame_gains)
 
     @cached_property
     def _lag_response(self) -> Samples:
@@ -180,26 +187,33 @@ class OfdmLink:
             (count, self.rx_antennas, self._samples), self._powers[0], rng
         )
 
-    def _count(self, sent: Labels, received: Samples, known: Samples | None, bits: int) -> Counts:
-        noise = sum(self._powers)
-        if self._estimator:
-            known, noise = self._estimator.estimate(received), noise + self._estimator.loading
+    def _at_data(self, received: Samples, known: Samples | None) -> tuple[Samples, Samples]:
+        """The data elements, and the gains that the receiver has for them."""
+        known = self._estimator.estimate(received) if self._estimator else known
         assert known is not None
-        decided = detect(self.detector, known, self.grid.data(received), noise, self.modem)
+        return self.grid.data(received), known
+
+    def _count(self, sent: Labels, data: Samples, known: Samples, bits: int) -> Counts:
+        noise = sum(self._powers) + (self._estimator.loading if self._estimator else 0)
+        decided = detect(self.detector, known, data, noise, self.modem)
         return count_errors(sent, decided, self.modem.bits_per_symbol, bits, self.frame_bits)
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
-        sent, frames = self._frames(-(-bits // self.frame_bits), rng)
-        received, known = self._arrive(frames, rng)
+        # One name for the signal at every stage frees the last stage's array for the next.
+        sent, signal = self._frames(-(-bits // self.frame_bits), rng)
+        signal, known = self._arrive(signal, rng)
         if self.interference:
-            received += self.grid.demodulate(self._interfering(len(sent), rng))
+            signal += self.grid.demodulate(self._interfering(len(sent), rng))
         # A unitary FFT leaves white noise white, so it is added here in either domain.
-        received = add_awgn(received, self._powers[1], rng, overwrite=True)
-        return {ONLY_USER: self._count(sent, received, known, bits)}
+        signal = add_awgn(signal, self._powers[1], rng, overwrite=True)
+        signal, known = self._at_data(signal, known)
+        return {ONLY_USER: self._count(sent, signal, known, bits)}
 
     def burst(self, rng: np.random.Generator) -> Burst:
         """Frames end to end. What arrives is rebuilt from the FFT windows: no prefix has echoes."""
-        sent, frames = self._frames(self.batch_bits // self.frame_bits, rng)
+        sent, frames = self._frames(
+            max(1, min(_RECORDED_FRAMES, _MOST_RECORDED_GAINS // self._frame_gains)), rng
+        )
         arrived, known = self._arrive(frames, rng)
         received = self.grid.modulate(arrived)
         if self.interference:
@@ -221,7 +235,8 @@ class OfdmLink:
             gains = np.moveaxis(
                 gains.reshape(self.rx_antennas, self.grid.antennas, count, -1), 2, 0
             )
-        return self._count(sent, self.grid.demodulate(samples), gains, count * self.frame_bits)
+        data, known = self._at_data(self.grid.demodulate(samples), gains)
+        return self._count(sent, data, known, count * self.frame_bits)
 
     def theory(self) -> dict[str, float]:
         """That of flat fading, where the gains are known and carriers do not interfere."""

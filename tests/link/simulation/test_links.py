@@ -236,3 +236,23 @@ def test_impossible_links_are_refused(settings, cause):
 )
 def test_no_theory_is_offered_where_it_would_be_wrong(settings):
     assert FlatLink(modem=QAM16, ebn0_db=10, **settings).theory() == {}
+
+
+def test_the_relay_draws_each_hops_states():
+    from scipy.stats import norm
+
+    from link.outage.hops import Hop, State, UserHop
+    from link.outage.relay import RelayLink
+
+    states = (
+        State(probability=0.7, rician_k=1e4),
+        State(probability=0.3, extra_loss_db=200, shadowing_db=3, rician_k=0),
+    )
+    user = UserHop(antennas=2, rician_k=10, path_loss_db=0, sinr_threshold=1)
+    shares = {"harvest_fraction": 0.3, "transmit_share": 0.5, "far_power_share": 0.8}
+    first = Hop(antennas=2, rician_k=10, states=states)
+    relay = RelayLink(relay=first, far=user, near=user, noise_w=1e-13, **shares)
+    relayed = link.RelayedLink(relay=relay, harvest=lambda w: w, input_w=1e-4, block_symbols=1)
+    rate = link.simulate(relayed, np.random.default_rng(0), bits=200_000)["far"]
+    # Blocked, the users guess; the two bits of a symbol share their state.
+    assert abs(rate.ber - 0.15) < norm.isf(1e-6) * np.sqrt(0.15 * 0.85 / 100_000)
