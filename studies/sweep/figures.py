@@ -29,9 +29,9 @@ def shortened(name: str) -> str:
     return name if len(name) <= 32 else f"{name[:31]}…"
 
 
-def outage_axis(axes: Axes, outages: np.ndarray) -> None:
+def outage_axis(axes: Axes, outages: np.ndarray, lowest: float = LOWEST_OUTAGE) -> None:
     """Make the vertical axis logarithmic, over as much of `outages` as is of use."""
-    lowest = max(outages.min() / 2, min(LOWEST_OUTAGE, outages.max() / 1e3), 1e-30)
+    lowest = max(outages.min() / 2, min(lowest, outages.max() / 1e3), 1e-30)
     highest = min(max(3 * outages.max(), 20 * lowest), 1.5)
     axes.set(yscale="log", ylim=(min(lowest, 0.09), highest))
     axes.yaxis.set_minor_locator(ticker.NullLocator())
@@ -42,6 +42,13 @@ def _own_label(analysis: SweepAnalysis) -> str:
     name = shortened(name)
     label = {"circuit": f"Circuit: {name}", "table": f"Table: {name}"}.get(keys.model)
     return (label or name.capitalize()) + (" (upper bound)" if keys.tracking else "")
+
+
+def _source_axis(axes: Axes, analysis: SweepAnalysis) -> None:
+    if (loss_db := analysis.scenario.source_loss_db) is not None:
+        axes.tick_params(top=False)
+        shifts: Any = (lambda dbm: dbm + loss_db, lambda dbm: dbm - loss_db)
+        axes.secondary_xaxis("top", functions=shifts).set_xlabel("Source power (dBm)")
 
 
 def _shade(axes: Axes, x: np.ndarray, where: np.ndarray, label: str, style: dict[str, Any]) -> None:
@@ -140,6 +147,7 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
         axes.set(xlim=input_dbm[[0, -1]], ylim=(lowest, 1.5))
         axes.xaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 4, 5, 10]))
         axes.yaxis.set_minor_locator(ticker.NullLocator())
+        _source_axis(axes, analysis)
     panels[0].set_ylabel("Outage probability")
     shared_legend(figure, panels)
     return figure
@@ -158,6 +166,7 @@ def throughput_figure(analysis: SweepAnalysis) -> Figure:
     throughput.set_ylabel("Throughput (bit/s/Hz)")
     efficiency.set_ylabel("Energy efficiency (bit/s/Hz per input mW)")
     for axes in (throughput, efficiency):
-        axes.set(xlabel="Mean input power (dBm)", ylim=(0, None))
+        axes.set(xlabel="Mean input power (dBm)", ylim=(0, 1.05 * max(axes.dataLim.ymax, 1e-9)))
+        _source_axis(axes, analysis)
     shared_legend(figure, [throughput])
     return figure

@@ -94,3 +94,21 @@ def test_doctor_runs_ngspice_and_says_how_to_get_it(capsys, monkeypatch):
 def test_help_loads_no_heavy_library():
     code = "import sys, studies.cli as c; c._build_app(); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("values", ["60,70", "60:74:2"])
+def test_another_key_gives_lines_or_a_map(tmp_path, capsys, values):
+    axis = ("--set", f"sweep.far.path_loss_db={values}")
+    assert run("sweep", *LINEAR, *axis, "--out", tmp_path) == 0
+    assert "at far.path_loss_db = 60 and input_dbm = -8" in capsys.readouterr().out
+    assert len(pd.read_csv(tmp_path / "outage.csv")) == 41 * len(cosim.parse_list(values))
+    assert {"outage.png", "throughput.png"} <= {path.name for path in tmp_path.iterdir()}
+
+
+def test_compare_tabulates_gaps_and_records_its_files(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, pce in [("a.csv", 0.5), ("b c.CSV", 0.05)]:
+        (tmp_path / name).write_text(f"input_dbm,pce\n-80,{pce}\n30,{pce}\n")
+    assert run("sweep", "--compare", "a.csv, b c.CSV", "--blocks", 0, "--out", "out") == 0
+    assert "b c.CSV needs +10.00 to +10.00 dB against a.csv" in capsys.readouterr().out
+    assert len(json.loads((tmp_path / "out" / "run.json").read_text())["inputs"]) == 2
