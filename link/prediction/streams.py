@@ -1,0 +1,65 @@
+"""What every predictor has in common: samples go in, and the next gain comes out.
+
+Observations have shape (links, steps), with NaN for a lost sample. Column t of a prediction is the
+estimate of the gain at t + 1, from the columns up to t.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from link.kernels import require_count
+
+Gains = NDArray[np.complex128]
+Reals = NDArray[np.float64]
+
+
+def as_gains(values: ArrayLike) -> Gains:
+    """`values` as complex numbers in the kernels' layout, with NaN where they are masked."""
+    try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(complex).filled(np.nan)
+        gains = np.array(values, complex, order="C")
+    except (TypeError, ValueError):
+        raise ValueError("the samples must be a rectangular array of numbers") from None
+    if np.isinf(gains).any():
+        raise ValueError("a sample is infinite: give a lost one as NaN")
+    return gains
+
+
+class Stream(ABC):
+    """A running predictor for some independent links. How the samples are cut up has no effect."""
+
+    def __init__(self, links: int) -> None:
+        require_count(2**24, links=links)
+        self.links = links
+
+    @abstractmethod
+    def _advance(self, observed: Gains) -> Gains:
+        """The predictions for the next samples, which have been checked and are not empty."""
+
+    def extend(self, observed: ArrayLike) -> Gains:
+        """Take the next samples (links, steps), and return the prediction made after each."""
+        gains = as_gains(observed)
+        if gains.ndim != 2 or len(gains) != self.links:
+            raise ValueError(f"expected samples of shape ({self.links}, steps), got {gains.shape}")
+        return self._advance(gains) if gains.size else gains
+
+    def step(self, samples: ArrayLike) -> Gains:
+        """Take one sample of each link, in any shape, and return the next gains in that shape."""
+        gains = as_gains(samples)
+        if gains.size != self.links:
+            raise ValueError(f"expected a sample for each of {self.links} links, got {gains.size}")
+        return self._advance(gains.reshape(-1, 1)).reshape(gains.shape)
+
+
+def nmse_db(predicted: ArrayLike, gains: ArrayLike, skip: int = 0) -> float:
+    """The error of predictions over the power of the gains, after `skip` steps and where known."""
+    truth = np.asarray(gains)[..., skip + 1 :]
+    error = np.asarray(predicted)[..., skip:-1] - truth
+    known = ~np.isnan(error)
+    if not np.any(truth[known]):
+        raise ValueError(f"there are no gains to compare with after the first {skip + 1} steps")
+    ratio = np.sum(np.abs(error[known]) ** 2) / np.sum(np.abs(truth[known]) ** 2)
+    return float(10 * np.log10(max(ratio, 1e-30)))
