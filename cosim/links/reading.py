@@ -34,8 +34,10 @@ def read_link(
     if path is not None:
         path = Path(path)
         text = "\n".join(netlists.read_text(path).lstrip("\ufeff").splitlines())
-        settings = dict(reading._flatten(reading._parse(text, path)))
+        settings = dict(reading.flatten(reading._parse(text, path)))
         places = {key: f"{path}, line {line}" for key, line in reading._key_lines(text)}
+        if not (settings or places):
+            raise ValueError(f"{path} holds no keys")
     is_mapping = isinstance(overrides, Mapping)
     pairs = (
         overrides.items()
@@ -44,7 +46,7 @@ def read_link(
     )
     changes: Settings = {}
     for name, value in pairs:
-        changes |= reading._flatten(value, tuple(name.split(".")))
+        changes |= reading.flatten(value, tuple(name.split(".")))
     origin = dict.fromkeys(changes, "override" if is_mapping else "command line")
 
     # A heading with no keys below it, such as [ofdm], still says what is meant.

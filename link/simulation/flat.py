@@ -167,6 +167,11 @@ class FlatLink:
         uses = 2**20 if self._is_plain else BATCH_GAINS // min(self._gains, 16)
         return whole_trials(self._uses, uses) * self._streams * self.modem.bits_per_symbol
 
+    @property
+    def first_bits(self) -> int:
+        """Noise alone has no rare, bad trials that a short count could miss."""
+        return self.batch_bits // (16 if self._is_plain else 1)
+
     def _channel(self, uses: int, rng: np.random.Generator) -> Samples:
         antennas, blocks = (self.rx_antennas, self.tx_antennas), uses // self._block
         if self.fading is None:

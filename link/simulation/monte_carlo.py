@@ -1,6 +1,6 @@
 """Runs a link until its error rate is known well enough."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Protocol
 
@@ -19,7 +19,10 @@ _JOBS_IN_A_FIXED_ROUND = 512
 
 
 class Link(Protocol):
-    """A transmitter, a channel and a receiver at one operating point."""
+    """A transmitter, a channel and a receiver at one operating point.
+
+    It may also have `first_bits`, less than a batch, for a count that may stop early to start with.
+    """
 
     @property
     def batch_bits(self) -> int:
@@ -44,13 +47,23 @@ def _add(rates: Rates, more: Rates | dict[str, Counts]) -> Rates:
     return {user: rates.get(user, ErrorRate()) + counts for user, counts in more.items()}
 
 
-def _run_job(link: Link, seed: list[int], total_bits: int, job: int) -> Rates:
-    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[job]))
+def _run_job(link: Link, seed: list[int], job: range) -> Rates:
+    rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[job.start]))
     size, rates = link.batch_bits, Rates()
-    first = job * _BATCHES_IN_A_JOB * size
-    for start in range(first, min(first + _BATCHES_IN_A_JOB * size, total_bits), size):
-        rates = _add(rates, link.run(min(size, total_bits - start), rng))
+    for start in job[::size]:
+        rates = _add(rates, link.run(min(size, job.stop - start), rng))
     return rates
+
+
+def _rounds(link: Link, total_bits: int, *, growing: bool) -> Iterator[list[range]]:
+    """The bits of each round's jobs. Where it may stop early, jobs and rounds start small."""
+    full = _BATCHES_IN_A_JOB * link.batch_bits
+    size, done = getattr(link, "first_bits", link.batch_bits) if growing else full, 0
+    while done < total_bits:
+        jobs = min(max(2, done // full // 4 * 2), _MOST_JOBS_IN_A_ROUND)
+        end = min(total_bits, done + size * (jobs if growing else _JOBS_IN_A_FIXED_ROUND))
+        yield [range(start, min(start + size, end)) for start in range(done, end, size)]
+        size, done = min(2 * size, full), end
 
 
 def simulate(
@@ -61,7 +74,7 @@ def simulate(
     precision: float = 0.1,
     confidence: float = 0.95,
     max_bits: int = 10**9,
-    map: Callable[[Callable[[int], Rates], range], Iterable[Rates]] = map,
+    map: Callable[[Callable[[range], Rates], list[range]], Iterable[Rates]] = map,
     progress: Callable[[Rates], None] | None = None,
 ) -> Rates:
     """Each user's error rate, from exactly `bits` bits or else to the `precision` asked.
@@ -74,15 +87,10 @@ def simulate(
     total_bits = max_bits if bits is None else bits
     require_count(10**18, bits=total_bits)
     require_positive(precision=precision)
-    run_job = partial(_run_job, link, rng.integers(2**63, size=2).tolist(), total_bits)
-    jobs = range(-(-total_bits // (_BATCHES_IN_A_JOB * link.batch_bits)))
-    rates, done = Rates(), 0
-
-    while done < len(jobs):
-        size = _JOBS_IN_A_FIXED_ROUND if bits else min(max(2, done // 4 * 2), _MOST_JOBS_IN_A_ROUND)
-        for result in map(run_job, jobs[done : done + size]):
+    run_job, rates = partial(_run_job, link, rng.integers(2**63, size=2).tolist()), Rates()
+    for jobs in _rounds(link, total_bits, growing=bits is None):
+        for result in map(run_job, jobs):
             rates = _add(rates, result)
-        done += size
         if progress:
             progress(rates)
         if bits is None and all(rate.is_within(precision, confidence) for rate in rates.values()):

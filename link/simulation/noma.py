@@ -197,6 +197,16 @@ class AccessComparison:
         return {user + end: x for end, link in links for user, x in link.theory().items()}
 
 
+def require_simulated(relay: RelayLink) -> None:
+    """Refuse a relay with features that only its outage formulas have."""
+    is_known = all(hop.is_known for hop in (relay.relay, relay.far, relay.near))
+    if relay.access != "noma" or relay.sic_residual or not is_known:
+        raise ValueError(
+            "relayed symbols are simulated with NOMA, known channels and real cancellation: "
+            "leave out orthogonal access, channel estimation errors and sic_residual"
+        )
+
+
 @dataclass(frozen=True, kw_only=True)
 class RelayedLink:
     """The relay whose outage `relay` gives, carrying uncoded symbols; its thresholds play no part.
@@ -215,13 +225,7 @@ class RelayedLink:
 
     def __post_init__(self) -> None:
         require_positive(input_w=self.input_w)
-        relay = self.relay
-        is_known = all(hop.is_known for hop in (relay.relay, relay.far, relay.near))
-        if relay.access != "noma" or relay.sic_residual or not is_known:
-            raise ValueError(
-                "relayed symbols are simulated with NOMA, known channels and real cancellation: "
-                "leave out orthogonal access, channel estimation errors and sic_residual"
-            )
+        require_simulated(self.relay)
         require_count(2**16, block_symbols=self.block_symbols)
 
     @property

@@ -230,7 +230,8 @@ class OfdmLink:
         count = labels.shape[-1] // self.grid.data_at.size
         if self._estimator is None and gains is None:
             raise ValueError("a receiver that knows the channel needs its gains: use an estimator")
-        sent, samples = (x.reshape(len(x), count, -1).swapaxes(0, 1) for x in (labels, received))
+        sent = labels.reshape(self._streams, count, -1).swapaxes(0, 1)
+        samples = received.reshape(self.rx_antennas, count, -1).swapaxes(0, 1)
         if gains is not None:
             gains = np.moveaxis(
                 gains.reshape(self.rx_antennas, self.grid.antennas, count, -1), 2, 0

@@ -31,7 +31,8 @@ def ber_figure(analysis: BerAnalysis) -> Figure:
     users = []
     for index, (user, rows) in enumerate(rates.groupby("user", sort=False)):
         colour, seen, clean = f"C{index}", rows[rows.errors > 0], rows[rows.errors == 0]
-        seen, dot = seen.sort_values(axis), {"color": colour, "markersize": 3.5}
+        seen = seen.sort_values(axis)
+        dot: dict = {"color": colour, "markersize": 3.5}
         bars = np.abs([seen.ber - seen.ber_low, seen.ber_high - seen.ber])
         style = "o" if user in theory else "o:"
         axes.errorbar(seen[axis], seen.ber, bars, fmt=style, capsize=2, linewidth=0.9, **dot)

@@ -5,22 +5,25 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from cosim.links.keys import LinkFile, Modulation, Points, Setup
+from cosim.links.keys import MAX_POINTS, LinkFile, Modulation, Points, Setup
 from cosim.links.kinds.noma import overlap_warning
 from cosim.links.sections import BlockSymbols
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.reading import KeyProblem, Section, Settings
-from link.simulation.noma import RelayedLink
+from link.simulation.noma import RelayedLink, require_simulated
 from link.units import dbm_to_w, to_db
 from link.waveforms.modems import Modem
 from link.waveforms.noma import Superposition
 
-_SECTIONS = ("harvester", "relay", "far", "near")
+_SECTIONS = ("harvester", "relay", "far", "near", "source")
+_SHARED = ("frequency_hz", "noise_dbm", "bandwidth_hz", "noise_figure_db", "sweep", *_SECTIONS)
+_IDLE = ("rate_bps_hz", "threshold_db", "pilot_share", "eirp_dbm")
 
 
 class PowerSweep(Section):
-    input_dbm: Points = tuple(map(float, range(-28, -7, 2)))
+    input_dbm: Points | None = None
+    """The scenario's, unless given."""
 
     @model_validator(mode="before")
     @classmethod
@@ -49,6 +52,9 @@ class RelayFile(LinkFile):
     """A scenario file. The keys below change it, or the default scenario."""
     frequency_hz: float | None = None
     noise_dbm: float | None = None
+    bandwidth_hz: float | None = None
+    noise_figure_db: float | None = None
+    source: dict[str, Any] = Field(default_factory=dict)
     harvester: dict[str, Any] = Field(default_factory=dict)
     relay: dict[str, Any] = Field(default_factory=dict)
     far: dict[str, Any] = Field(default_factory=dict)
@@ -73,25 +79,32 @@ class RelayFile(LinkFile):
 
     def read_scenario(self, places: dict[Any, str] | None = None) -> Scenario:
         """The scenario, with this file's keys in place of its own."""
-        own = ("frequency_hz", "noise_dbm", "sweep", *_SECTIONS)
-        changes = {key: value for key, value in self.settings().items() if key[0] in own}
+        changes = {key: value for key, value in self.settings().items() if key[0] in _SHARED}
         base = Scenario.from_file(self.scenario) if self.scenario else Scenario()
         settings = base.settings(exclude_defaults=True)
-        settings = {key: value for key, value in settings.items() if key[0] != "sweep"}
         Scenario._displace(settings, changes)
         return Scenario._build(settings | changes, (), places or {})
 
+    def points(self) -> tuple[float, ...]:
+        points = self.read_scenario().sweep.input_dbm
+        if len(points) > MAX_POINTS:
+            raise ValueError(f"the scenario sweeps over {MAX_POINTS:,} powers: set sweep.input_dbm")
+        return points
+
     def keys_in_force(self) -> dict[str, Any]:
-        idle = ("rate_bps_hz", "threshold_db")
         used = self.read_scenario().keys_in_force()
-        return super().keys_in_force() | {k: v for k, v in used.items() if not k.endswith(idle)}
+        return super().keys_in_force() | {k: v for k, v in used.items() if not k.endswith(_IDLE)}
 
     def build(self, runner: Runner) -> Setup:
         from cosim.harvesters.build import build_harvester
         from cosim.outage.curves import harvester_warnings
 
         scenario = self.read_scenario()
-        relay, harvester = scenario.relay_link(), build_harvester(scenario, runner)
+        if axes := [name for name, values in scenario.sweep.other_axes.items() if len(values) > 1]:
+            raise ValueError(f"{self.scenario} also sweeps {axes[0]}: give that key one value")
+        relay = scenario.relay_link()
+        require_simulated(relay)
+        harvester = build_harvester(scenario, runner)
         far, near = Modem(self.modulation), Modem(self.near_modulation or self.modulation)
 
         def link_at(input_dbm: float) -> RelayedLink:

@@ -64,6 +64,7 @@ def test_it_stops_on_confidence_and_bounds_what_it_never_saw():
     seen, rough, clean = ber("ebn0_db=6,11,30 stop.max_bits=2e7").itertuples()
     assert (seen.stopped, rough.stopped, clean.stopped) == ("precision", "max_bits", "max_bits")
     assert 0.9 * seen.ber <= seen.ber_low < seen.ber_high <= 1.1 * seen.ber
+    assert seen.errors < 4 * (1.96 / 0.1) ** 2  # Rounds at most triple the count that is needed.
     assert (clean.errors, clean.ber, clean.ber_low) == (0, 0, 0)
     # No error in n symbols is as likely as the interval's tail at this rate.
     assert binom.pmf(0, clean.bits // 2, clean.ber_high) == pytest.approx(0.025)

@@ -51,6 +51,7 @@ def test_an_empty_table_implies_its_kind(write):
         ("[relay]\nantennas = 0", "line 2: relay.antennas"),
         ("[relay]\n[sweep]\nebn0_db = 3", "line 3: .* set sweep.input_dbm"),
         ("[interference]\nsir_db = 3", "must name a SigMF"),
+        ("# nothing", "holds no keys"),
         ("bits = 0", "line 1: stop.bits"),
         ("bits = 5\n[stop]\nbits = 6", "twice"),
         ("[sweep]\nebn0_db = '0:100:0.01'", "1 to 1,000 values"),
@@ -69,6 +70,20 @@ def test_overrides_displace_the_keys_that_they_make_idle(write):
     path = write("[channel]\nmodel = 'tdl-c'\ndelay_spread_s = 1e-7")
     taps = write("delay_ns,power_db\n0,0\n50,-3\n", "taps.csv")
     assert read_link(path, {"taps": taps}).build(Runner()).files == (taps,)
+
+
+def test_a_relay_follows_its_scenario_or_says_why_not(write):
+    write("[harvester]\nefficiency = 0.5\n[sweep]\ninput_dbm = [-9, -3]", "s.toml")
+    path = write("scenario = 's.toml'")
+    assert read_link(path).points() == (-9, -3)
+    assert read_link(path, ["input_dbm=1"]).points() == (1,)
+    for text, message in [
+        ("csi_error = 0.1", "known channels"),
+        ("sweep.far.antennas = [1, 2]", "also sweeps"),
+    ]:
+        write(text, "s.toml")
+        with pytest.raises(ValueError, match=message):
+            read_link(path).build(Runner())
 
 
 def test_a_new_module_is_a_new_kind(tmp_path, write, monkeypatch):
