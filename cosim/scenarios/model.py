@@ -142,6 +142,7 @@ class Scenario(Document):
     def _displace(cls, settings: Settings, changes: Settings) -> None:
         changed = {_name(key) for key in changes}
         dropped = set(changed)
+        changed -= {_name(key) for key, value in changes.items() if value is False}
         for pair in _ALTERNATIVES:
             for new, old in (pair, pair[::-1]):
                 if changed.intersection(new.split()):

@@ -164,7 +164,7 @@ def throughput_figure(analysis: SweepAnalysis) -> Figure:
         throughput.plot(rows.input_dbm, rows.throughput_bps_hz, **style)
         efficiency.plot(rows.input_dbm, rows.bps_hz_per_input_w / 1e3, **style)
     throughput.set_ylabel("Throughput (bit/s/Hz)")
-    efficiency.set_ylabel("Energy efficiency (bit/s/Hz per input mW)")
+    efficiency.set_ylabel("Efficiency (bit/s/Hz per input mW)")
     for axes in (throughput, efficiency):
         axes.set(xlabel="Mean input power (dBm)", ylim=(0, 1.05 * max(axes.dataLim.ymax, 1e-9)))
         _source_axis(axes, analysis)

@@ -179,7 +179,7 @@ def limits(analysis: SweepAnalysis) -> Iterator[str]:
         return
     where = f"from {_dbm(edges_w[0])} of RF power" if edges_w[0] else "even at the lowest power"
     stressed = analysis.outage.input_dbm[analysis.outage.overstress_probability > NOTABLE_SHARE]
-    when = f"from a mean input of {stressed.min():g} dBm" if len(stressed) else "nowhere"
+    when = f"from a mean input of {stressed.min():.4g} dBm" if len(stressed) else "nowhere"
     yield (
         f"Devices pass their voltage rating {where}. In this sweep that happens in over "
         f"{percent(NOTABLE_SHARE)} of blocks {when}."

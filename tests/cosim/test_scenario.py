@@ -80,6 +80,7 @@ def test_an_override_displaces_its_alternative(load):
     text = "rate_bps_hz = 1\n[harvester]\ncircuit = 'doubler'\nconverter = 'boost'\noutput_v = 3"
     assert load(text, ["threshold_db=10"]).relay_link().far.sinr_threshold == 10
     assert load(text, ["harvester.efficiency=0.5"]).harvester.model == "linear"
+    assert load("far.rician_k = 3", ["far.k_from_elevation=false"]).far.rician_k == 3
     resistor = load(text, ["harvester.load_ohm=1e4"])
     assert (resistor.harvester.converter, resistor.harvester.circuit) == (None, "doubler")
     assert resistor.with_overrides({"harvester.converter": "boost"}).harvester.load_ohm is None

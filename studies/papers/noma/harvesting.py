@@ -92,7 +92,11 @@ def efficiency_study(
         "boost converter, and is marked at the efficiency that it has at that power. It lies off "
         "the line because outage is decided in fades, where its efficiency is another.",
         run.figure("efficiency", _efficiency_figure(line, marks), "Outage against efficiency."),
-        Table(marks[["harvester", "efficiency", *_OUTAGES]], "The circuits", {"efficiency": ".1%"}),
+        Table(
+            marks[["harvester", "efficiency", *_OUTAGES, "overstress_probability"]],
+            "The circuits. Over-stress does a simulated device no harm.",
+            {"efficiency": ".1%", "overstress_probability": ".0%"},
+        ),
         findings.check(check),
     )
 

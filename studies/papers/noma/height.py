@@ -96,7 +96,7 @@ def study(run: Run, report: Report, quick: bool) -> list[Claim]:
                 unit="% of curves",
                 within=0,
                 better="higher",
-                note=f"Fig. 19. A curve counts if it falls by a factor of {_CLEAR_FALL:g}: {falls}.",
+                note=f"Fig. 19. A curve counts if it falls {_CLEAR_FALL:g}-fold: {falls}.",
             )
         )
     literal = disc_outage("ground-to-air", "suburban", 10, 100, SNR_DB, rings)

@@ -86,7 +86,8 @@ def study(run: Run, report: Report, circuits: Harvesters) -> list[Claim]:
     ]
     if (edges_w := harvester.overstress_edges_w()).size:
         verdicts[1] += f" Its devices pass their rating from {w_to_dbm(edges_w[0]):.0f} dBm."
-    run.summary += verdicts
+    others = [_sentence(frame, other, PAPER_BANDWIDTH_HZ) for other in list(circuits)[1:]]
+    run.summary += verdicts + others
     formats = {"bandwidth_hz": ",.0f", "input_dbm": ".1f", "eirp_dbm": ".1f", "eirp_w": ",.0f"}
     report.section(
         "The source power that these distances need",
@@ -94,7 +95,7 @@ def study(run: Run, report: Report, circuits: Harvesters) -> list[Claim]:
         f"source {RADIUS_M} m away or right below. The paths are in free space at 900 MHz, "
         "which favours the claim; antennas are isotropic and the noise figure is "
         f"{NOISE_FIGURE_DB} dB. The wider band is the lower of the paper's two sampling rates.",
-        verdicts,
+        verdicts + others,
         Table(
             frame.drop(columns=["searched_to_dbm", "searched_to_eirp_w"]),
             f"What brings both users to {100 * TARGET:g} % outage; a dash where nothing does.",
