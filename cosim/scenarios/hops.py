@@ -67,6 +67,9 @@ class HopSection(Section):
 
         `air_m` is the relay's height and `ground_m` the other end's. With no distance, no loss.
         """
+        shadowed = self.shadowing_db or self.nlos_shadowing_db
+        if self.distance_m is None and self.los_probability == 1 and not shadowed:
+            return 0.0, ()
         if self.environment != FREE_SPACE:
             loss_db, states = self._modelled(ground_m, air_m, frequency_hz)
         else:
