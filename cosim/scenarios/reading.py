@@ -150,9 +150,6 @@ def flatten(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
         yield key, value
 
 
-_flatten = flatten
-
-
 def nest(settings: Settings) -> dict[str, Any]:
     """Nested tables again; the inverse of `flatten`."""
     document: dict[str, Any] = {}
