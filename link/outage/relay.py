@@ -72,12 +72,6 @@ class RelayLink:
         if not self.circuit_power_w >= 0:
             raise ValueError(f"circuit_power_w must not be negative, got {self.circuit_power_w}")
 
-    @property
-    def is_ideal(self) -> bool:
-        """Whether this is NOMA with fast fading alone, known channels and perfect cancellation."""
-        plain = all(hop.is_known and not hop.states for hop in (self.relay, self.far, self.near))
-        return plain and self.access == "noma" and not self.sic_residual
-
     @functools.cached_property
     def relay_gain(self) -> GainLaw | MixedLaw:
         """The law of the gain at the relay's best antenna."""
