@@ -1,0 +1,100 @@
+"""What `settle` and `losses` share: a rectifier on its bench, and the converter behind it."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cosim.circuits.engine import Engine
+from cosim.circuits.rectifier import Rectifier
+from cosim.circuits.sweeps import Values, as_values, source_impedance_ohm
+from cosim.runner import Runner
+from link.units import dbm_to_w
+from netlists.sizing import Follow
+from netlists.steady.bench import Bench
+
+if TYPE_CHECKING:
+    from cosim.circuits.loads import Converter
+    from netlists.converter import Boost
+
+MOST_POWERS = 1000
+
+
+@dataclass(frozen=True)
+class Setup:
+    engine: Engine
+    bench: Bench
+    """At the first power, with the output shorted."""
+    input_dbm: list[float]
+    attrs: dict[str, list]
+    """The deck's `warnings` and `files`, for a DataFrame."""
+
+    def at(self, input_dbm: float, load_ohm: float = 0.0) -> Bench:
+        return replace(self.bench, input_w=float(dbm_to_w(input_dbm)), load_ohm=load_ohm)
+
+    @functools.cached_property
+    def harmonic(self) -> bool:
+        """Whether harmonic balance covers the deck."""
+        return self.engine.prepare([self.bench], 10_000)
+
+    def follower(self) -> Follow:
+        return self.engine.follower(self.harmonic)
+
+    def design(self, output_v: float, inductor_h: float) -> "tuple[Converter, Boost]":
+        """The boost converter that a scenario with this rectifier would get."""
+        from cosim.chain import Chain, design_converter
+        from netlists.converter import Boost
+
+        chain = Chain(
+            circuit=self.bench.circuit,
+            frequency_hz=self.bench.frequency_hz,
+            output_v=output_v,
+            inductor_h=inductor_h,
+            temperature_c=self.bench.temperature_c,
+            source_ohm=self.bench.source_ohm,
+        )
+        self.engine.runner.report("Designing the converter", 0)
+        converter = design_converter(chain, self.engine, self.harmonic)
+        return converter, Boost(**{f.name: converter.settings[f.name] for f in fields(Boost)})
+
+
+def set_up(
+    circuit: str | Path | Rectifier,
+    runner: Runner,
+    *,
+    frequency_hz: float,
+    input_dbm: Values,
+    load_ohm: float | None,
+    converter: str | None,
+    temperature_c: float,
+    parameters: Mapping[str, float] | None,
+    source: complex | str | Path,
+    engine: str,
+) -> Setup:
+    """Check the arguments, which are those of `cosim.settle`, and load the circuit."""
+    solver, powers_dbm = Engine(engine, runner), as_values("input_dbm", input_dbm)
+    if converter not in (None, "boost"):
+        raise ValueError(f"converter must be boost, or left out; got {converter!r}")
+    if load_ohm is None and converter is None:
+        raise ValueError("give load_ohm for the rectifier alone, or the converter boost")
+    if load_ohm is not None and not 0 < load_ohm <= 1e12:
+        raise ValueError(f"load_ohm must be positive and at most 1e12, got {load_ohm:g}")
+    if len(powers_dbm) > MOST_POWERS:
+        raise ValueError(f"input_dbm has {len(powers_dbm):,} values; the limit is {MOST_POWERS:,}")
+    if outside := [dbm for dbm in powers_dbm if not -120 <= dbm <= 60]:
+        raise ValueError(f"input_dbm must be from -120 to 60, got {outside[0]:g}")
+    rectifier = circuit if isinstance(circuit, Rectifier) else Rectifier(circuit, runner=runner)
+    bench = Bench(
+        circuit=rectifier.circuit(frequency_hz, parameters),
+        frequency_hz=float(frequency_hz),
+        input_w=float(dbm_to_w(powers_dbm[0])),
+        load_ohm=0.0,
+        source_ohm=source_impedance_ohm(source, frequency_hz)[0],
+        temperature_c=float(temperature_c),
+    )
+    attrs: dict[str, list] = {
+        "warnings": list(bench.circuit.warnings),
+        "files": list(rectifier.deck.files),
+    }
+    return Setup(solver, bench, powers_dbm, attrs)

@@ -1,0 +1,119 @@
+"""Where a rectifier's input power goes, each share measured from its own waveforms."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from netlists.circuit import GROUND, OUT, RF, Element
+from netlists.spice import session
+from netlists.steady.bench import LOAD_CURRENT, SOURCE_CURRENT, Bench, between
+from netlists.steady.shooting import find_orbit
+
+SHARES = (
+    "reflected",
+    "matching",
+    "conduction",
+    "leakage",
+    "gate_drive",
+    "controller",
+    "bias",
+    "delivered",
+)
+_LOSSLESS_KINDS = "lckt"
+_PASSIVE_KINDS = "roy"
+_TRANSISTOR_KINDS = "mjqz"
+_REPLAYED_SAMPLES = 256
+
+
+def _terminals(element: Element) -> tuple[str, list[str]]:
+    """The node that voltages are taken from, and the other nodes that may carry current."""
+    nodes = element.nodes[:2] if element.kind in "egs" else element.nodes
+    reference = nodes[2] if element.kind in _TRANSISTOR_KINDS else nodes[-1]
+    if element.kind in "befgh" and reference == GROUND:
+        reference = nodes[0]  # The solver must still see which node such a source drives.
+    return reference, [node for node in dict.fromkeys(nodes) if node != reference]
+
+
+def _with_senses(bench: Bench) -> tuple[Bench, list[tuple[int, Element]]]:
+    """The bench with a 0 V source in each terminal of whatever can dissipate."""
+    elements, sensed = [], []
+    for i, element in enumerate(bench.circuit.elements):
+        if element.kind not in _LOSSLESS_KINDS and (terminals := _terminals(element)[1]):
+            sensed.append((i, element))
+            inner = {node: f"bench_t{i}_{j}" for j, node in enumerate(terminals)}
+            elements += [Element(f"v{new}", (node, new), "0") for node, new in inner.items()]
+            element = replace(element, nodes=tuple(inner.get(n, n) for n in element.nodes))
+        elements.append(element)
+    return replace(bench, circuit=replace(bench.circuit, elements=tuple(elements))), sensed
+
+
+def _static_a(bench: Bench, element: Element, volts: np.ndarray) -> np.ndarray:
+    """A transistor's terminal currents at these voltages, were they held still."""
+    reference, terminals = _terminals(element)
+    names = {reference: GROUND} | {node: f"t{j}" for j, node in enumerate(terminals)}
+    alone = replace(element, nodes=tuple(names[node] for node in element.nodes))
+    cards = [*bench.circuit.definitions, alone.card]
+    cards += [f".options temp={bench.temperature_c} reltol=1e-6 abstol=1e-13", "vindex index 0 0"]
+    for j, wave in enumerate(volts):
+        points = ",".join(f"{n},{v:.9g}" for n, v in enumerate(wave))
+        cards += [f"bt{j} s{j} 0 v=pwl(v(index),{points})", f"vt{j} s{j} t{j} 0"]
+    currents = [f"vt{j}#branch" for j in range(len(terminals))]
+    found = session.analyse(cards, f"dc vindex 0 {volts.shape[1] - 1} 1", currents)
+    return np.array([found[name] for name in currents])
+
+
+def _by_direction(watts: np.ndarray, volts: np.ndarray, forward: float) -> dict[str, float]:
+    along = volts * forward >= 0
+    return {"conduction": np.mean(watts * along), "leakage": np.mean(watts * ~along)}
+
+
+def _dissipation(
+    bench: Bench, element: Element, volts: np.ndarray, amps: np.ndarray
+) -> dict[str, float]:
+    """One element's mean power, by share. `volts` and `amps` have a row for each terminal."""
+    watts = (volts * amps).sum(axis=0)
+    if element.kind in "vi":
+        return {"bias": watts.mean()}
+    if element.kind in _PASSIVE_KINDS:
+        mean_v, mean_a = volts.mean(axis=1, keepdims=True), amps.mean(axis=1, keepdims=True)
+        alternating_w = ((volts - mean_v) * (amps - mean_a)).sum(axis=0).mean()
+        return {"matching": alternating_w, "conduction": (mean_v * mean_a).sum()}
+    if element.kind not in _TRANSISTOR_KINDS:
+        # A junction holds the same energy whenever its voltage is zero, so its capacitance adds
+        # nothing to either half but the loss in its series resistance.
+        forward = 1 if element.kind == "d" else np.sign(amps[0].mean())
+        return _by_direction(watts, volts[0], forward)
+    every = max(1, volts.shape[1] // _REPLAYED_SAMPLES)
+    static_a = _static_a(bench, element, volts[:, ::every])
+    static_w = (volts[:, ::every] * static_a).sum(axis=0)
+    # The charging currents are what flows beyond the static ones.
+    charging_w = watts.mean() - static_w.mean()
+    forward = np.sign(static_a[0].mean()) or 1
+    return _by_direction(static_w, volts[0, ::every], forward) | {"gate_drive": charging_w}
+
+
+def _reflected_w(bench: Bench, volts: np.ndarray, amps: np.ndarray) -> float:
+    """The power wave that returns at the carrier, and what leaves the port at other frequencies."""
+    v, i = np.fft.rfft([volts, amps], norm="forward")
+    z_ohm = complex(bench.source_ohm)
+    carrier_w = abs(v[1] - z_ohm.conjugate() * i[1]) ** 2 / (2 * z_ohm.real)
+    return float(carrier_w - (v[0] * i[0]).real - 2 * np.vdot(i[2:], v[2:]).real)
+
+
+def rectifier_flow(bench: Bench) -> dict[str, float]:
+    """Watts for each of `SHARES`, and `output_v`. No share is a remainder, so their sum is a test.
+
+    docs/losses.md defines the shares.
+    """
+    probed, sensed = _with_senses(bench)
+    waves = find_orbit(probed).cycle.vectors
+    flow = dict.fromkeys(SHARES, 0.0)
+    flow["reflected"] = _reflected_w(bench, waves[RF], waves[SOURCE_CURRENT])
+    flow["delivered"] = float(np.mean(waves[OUT] * waves[LOAD_CURRENT]))
+    for i, element in sensed:
+        reference, terminals = _terminals(element)
+        volts = np.array([between(waves, node, reference) for node in terminals])
+        amps = np.array([waves[f"vbench_t{i}_{j}#branch"] for j in range(len(terminals))])
+        for share, watts in _dissipation(bench, element, volts, amps).items():
+            flow[share] += float(watts)
+    return flow | {"output_v": float(waves[OUT].mean())}

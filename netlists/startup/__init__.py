@@ -1,0 +1,1 @@
+"""Start-up from cold: of a rectifier, and of the converter and store behind it."""

@@ -1,0 +1,125 @@
+"""Start-up by ngspice's transient: in full, or with the large capacitors made smaller."""
+
+import contextlib
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from netlists.circuit import OUT, Element
+from netlists.loader.syntax import number
+from netlists.spice import session
+from netlists.startup.rise import RISE, Rise
+from netlists.steady.bench import Bench, ConvergenceError
+from netlists.steady.cycles import transient_options
+
+MOST_STEPS = 4e7
+"""In one transient. That is minutes, and over half a gigabyte."""
+AGREEMENT = 0.005
+"""How closely a start-up must end on the steady state."""
+_STEPS = (256, 512, 1024, 2048)
+# A run lasts this many settling times, which leaves 0.02 % of an exponential's way to go.
+_OVERRUN = 2.2
+_TIME_LIMIT_S = 3600.0
+# A capacitor this small is still a short at the carrier: 100 pF at 900 MHz.
+_SHORT_OHM = 1.8
+
+
+class TooLongError(RuntimeError):
+    """The transient would take more than `MOST_STEPS`."""
+
+
+def _cycle_means(bench: Bench, cycles: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    if cycles * steps > MOST_STEPS:
+        raise TooLongError(
+            f"{bench} takes over {MOST_STEPS / steps / _OVERRUN:,.0f} cycles to settle, too many "
+            "for a full transient, and no shorter method passed its error check"
+        )
+    period_s = 1 / bench.frequency_hz
+    cards = [*bench.circuit.definitions, transient_options(bench), *bench.cards()]
+    for element in bench.circuit.elements:
+        card = re.sub(r"\sic=\S+", "", element.card)
+        # Without `rel` a line sets ever more breakpoints.
+        cards.append(f"{card} rel=1e9" if element.kind == "t" else card)
+    step_s = period_s / steps
+    command = f"tran {step_s:.17g} {cycles * period_s + step_s:.17g} 0 {step_s:.17g} uic"
+    found = session.analyse(
+        [*cards, f".save v({OUT})"], command, ["time", OUT], time_limit_s=_TIME_LIMIT_S
+    )
+    time_s, output_v, edges_s = found["time"], found[OUT], np.arange(cycles + 1) * period_s
+    if time_s[-1] < edges_s[-1]:
+        raise session.SpiceError("ngspice stopped before the end of the transient")
+    area = np.append(0, np.cumsum(np.diff(time_s) * (output_v[1:] + output_v[:-1]) / 2))
+    means_v = np.diff(np.interp(edges_s, time_s, area)) / period_s
+    return np.append(0, edges_s[1:] - period_s / 2), np.append(0, means_v)
+
+
+def run_transient(bench: Bench, steady_v: float, settle_s: float = 0.0) -> Rise:
+    """Every cycle from cold, until the output is level and at `steady_v`. `settle_s` is a guess."""
+    cycles = max(64, math.ceil(1.1 * _OVERRUN * settle_s * bench.frequency_hz))
+    for steps in _STEPS:
+        while True:
+            time_s, output_v = _cycle_means(bench, cycles, steps)
+            rise = Rise(time_s=time_s, output_v=output_v, final_v=output_v[-1], method="transient")
+            missing = abs(rise.final_v / steady_v - 1)
+            level = _OVERRUN * rise.settle_s <= time_s[-1]
+            if level and missing < AGREEMENT and _is_flat(output_v, 2e-3):
+                return rise
+            if level and _is_flat(output_v, missing / 200):
+                break  # It rests at another voltage, so the time steps are too coarse.
+            # The way still to go says how much longer an exponential would need.
+            needed = 10 / -math.log(min(max(missing, 1e-2), 0.9))
+            cycles = math.ceil(cycles * min(max(needed if missing > 0.02 else 0, 1.6), 30))
+    raise ConvergenceError(
+        f"{bench} comes to rest at {rise.final_v:.4g} V from cold, not at its steady state of "
+        f"{steady_v:.4g} V"
+    )
+
+
+def _is_flat(output_v: np.ndarray, share: float) -> bool:
+    return bool(np.ptp(output_v[-len(output_v) // 4 :]) <= share * abs(output_v[-1]))
+
+
+def _farad(element: Element) -> float:
+    with contextlib.suppress(ValueError):
+        return number(element.rest.partition(" ")[0]) if element.kind == "c" else 0.0
+    return 0.0
+
+
+def extrapolate_transients(bench: Bench, steady_v: float) -> Rise | None:
+    """The start-up from three transients with the largest capacitors scaled down together.
+
+    Where those set the pace, the time to reach any voltage is a straight line in their size. The
+    third run shows how straight. None if that saves nothing, or the output does not rise steadily.
+    """
+    short_f = 1 / (2 * math.pi * bench.frequency_hz * _SHORT_OHM)
+    large_f = [f for f in map(_farad, bench.circuit.elements) if f > 8 * short_f]
+    if not large_f or max(large_f) > 30 * min(large_f):
+        return None
+    scales = short_f / min(large_f) * np.array([1, 2, 3])
+    shares = np.union1d(np.linspace(0, 0.995, 200), [RISE, 0.98])
+    times_s, guess_s = [], 0.0
+    for scale in scales:
+        elements = tuple(
+            replace(e, rest=f"{_farad(e) * scale:.15g} {e.rest.partition(' ')[2]}")
+            if _farad(e) in large_f
+            else e
+            for e in bench.circuit.elements
+        )
+        small = replace(bench, circuit=replace(bench.circuit, elements=elements))
+        rise = run_transient(small, steady_v, guess_s * scale)
+        share, guess_s = rise.output_v / rise.final_v, rise.settle_s / scale
+        if (np.maximum.accumulate(share) - share).max() > 2e-3:
+            return None
+        times_s.append(np.interp(shares, np.maximum.accumulate(share), rise.time_s))
+    lower_s, upper_s = np.diff(times_s, axis=0) / scales[0]
+    time_s = np.maximum.accumulate(times_s[2] + upper_s * (1 - scales[2]))
+    judged = np.isin(shares, [RISE, 0.98])
+    return Rise(
+        time_s=time_s,
+        output_v=shares * rise.final_v,
+        final_v=rise.final_v,
+        method="scaled transient",
+        error=float(2 * np.abs(lower_s[judged] / upper_s[judged] - 1).max()),
+    )

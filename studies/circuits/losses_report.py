@@ -1,0 +1,81 @@
+"""The report of `cosim losses`, whose table and figure `cosim validate` shows too."""
+
+import pandas as pd
+
+from netlists.power_flow import SHARES
+from studies.frame.figures import new_figure
+from studies.frame.report import Picture, Report, Table, quantity
+from studies.frame.run import Run
+
+# From the bottom of the stack up: each share's name in a figure, and its colour.
+_STYLES = {
+    "delivered": ("Delivered", "#0072b2"),
+    "controller": ("Controller", "#000000"),
+    "gate_drive": ("Gate drive", "#cc79a7"),
+    "leakage": ("Leakage", "#e69f00"),
+    "conduction": ("Conduction", "#d55e00"),
+    "matching": ("Matching loss", "#009e73"),
+    "reflected": ("Reflected", "#bbbbbb"),
+}
+DEFINITIONS = [
+    "reflected: the power wave that returns to the source, with the harmonics that leave the port.",
+    "matching: RF power lost in the deck's resistors and lossy lines.",
+    "conduction: lost in diodes and transistors while forward-biased, in resistors at DC, and in "
+    "the converter's inductor and switches.",
+    "leakage: lost in diodes and transistors while reverse-biased, breakdown included, and in the "
+    "converter's switches at rest.",
+    "gate_drive: lost in charging transistors' capacitances, and drawn by the converter's drivers.",
+    "bias: taken by sources inside the deck. It is negative where they supply power.",
+    "accounted: the sum of the shares over the available power. No share is a remainder.",
+]
+
+
+def shares_table(frame: pd.DataFrame, caption: str, first: str = "input_dbm") -> Table:
+    """Each share that is not zero throughout, over the available power."""
+    shares = {s: frame[f"{s}_w"] / frame["input_w"] for s in SHARES if frame[f"{s}_w"].any()}
+    table = pd.DataFrame({first: frame[first], **shares, "accounted": frame["accounted"]})
+    return Table(table, caption, dict.fromkeys([*shares, "accounted"], ".1%"))
+
+
+def stacked_figure(run: Run, frame: pd.DataFrame) -> Picture:
+    frame = frame.drop_duplicates("input_dbm").sort_values("input_dbm")
+    figure, (axes, spare) = new_figure(2)
+    spare.remove()
+    axes.set_subplotspec(figure.add_gridspec(1, 1)[0])
+    input_dbm, below = frame["input_dbm"], 0 * frame["input_w"]
+    for share, (label, colour) in _STYLES.items():
+        percent = 100 * frame[f"{share}_w"] / frame["input_w"]
+        if not percent.any():
+            continue
+        if len(frame) < 4:
+            axes.bar(input_dbm.map("{:g}".format), percent, 0.6, below, label=label, color=colour)
+        else:
+            axes.fill_between(input_dbm, below, below + percent, label=label, color=colour, lw=0)
+            axes.margins(x=0)
+        below = below + percent
+    axes.set(
+        xlabel="Available input power (dBm)",
+        ylabel="Share of available power (%)",
+        ylim=(0, max(100, below.max())),
+    )
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), reverse=True)
+    return run.figure("losses", figure, "Where the available power goes.")
+
+
+def report_losses(run: Run, name: str, frame: pd.DataFrame) -> None:
+    run.warnings += frame.attrs["warnings"]
+    run.csv("losses.csv", frame)
+    table = shares_table(frame, "Shares of the available power; losses.csv has them in watts")
+    run.summary.append(table)
+    notes, load = list(DEFINITIONS), "the boost converter"
+    if "converter_loss_w" not in frame:
+        load = quantity(run.settings["load_ohm"], "Ω")
+    elif len(off := frame[frame["delivered_w"] == 0]):
+        notes.append(
+            f"In {len(off)} of {len(frame)} rows the converter would drain the store, so it is off "
+            "and the rectifier is unloaded."
+        )
+    carrier = quantity(run.settings["frequency_hz"], "Hz")
+    run.report = Report(f"Power budget of {name}", f"{carrier}, into {load}")
+    run.report.section("Result", stacked_figure(run, frame), table)
+    run.report.section("Notes", notes)

@@ -1,0 +1,139 @@
+"""The report of `cosim settle`."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from cosim.startup.settling import StartUp
+from netlists.startup.charging import START_V
+from studies.frame.figures import new_figure
+from studies.frame.report import Report, Table, quantity
+from studies.frame.run import Run
+
+_MOST_CURVES = 6
+_FORMATS = {"stress": ".2f", "estimated_error": ".2%"}
+_TIMES = (
+    "rise90_s is when the output first reaches 90 % of its final value, and settle_s from when it "
+    "stays within 2 %."
+)
+_RECTIFIER_NOTES = [
+    f"{_TIMES} Both are read from the mean over a cycle; ripple_v is peak to peak.",
+    "The envelope method is used where its own estimate of the error in these times is under 1 % "
+    "and it ends on the steady state. Otherwise ngspice's transient is.",
+]
+_CHAIN_NOTES = [
+    f"{_TIMES} The final value is the voltage at which the converter stops. A store that does "
+    "not get there has no times, and output_v is where it stays.",
+    f"The store powers the gate drivers, which need {START_V:g} V. Below that nothing switches, and "
+    "the store charges only through the PMOS switch's body diode, to the rectifier's unloaded "
+    "voltage less that diode's drop. switching_s is when the converter takes over.",
+    "With a precharged store, the converter is taken to wait until its input is high enough for a "
+    "pulse to gain anything. The sensing for that costs nothing beyond the controller's draw.",
+    "ripple_v and inductor_peak_a are those of the last pulse. inductor_highest_a is the peak at "
+    "the highest input voltage on the way, which the inductor must take without saturating.",
+]
+
+
+def _time_axis(axes: Axes, longest_s: float) -> float:
+    """Label the axis, and return the factor from seconds to its unit."""
+    thousands = int(np.clip(math.floor(math.log10(longest_s) / 3), -3, 0))
+    axes.set_xlabel(f"Time ({['s', 'ms', 'µs', 'ns'][-thousands]})")
+    return 1000.0**-thousands
+
+
+def _draw(
+    axes: Axes, waves: pd.DataFrame, shown: list, column: str, label: str, scale: float = 1
+) -> None:
+    waves = waves[waves["input_dbm"].isin(shown)]
+    factor = _time_axis(axes, waves["time_s"].max())
+    for dbm, rows in waves.groupby("input_dbm"):
+        colour = f"C{shown.index(dbm)}"
+        axes.plot(
+            factor * rows["time_s"], scale * rows[column], "-", c=colour, label=f"{dbm:g} dBm"
+        )
+    axes.set_ylabel(label)
+    ends_s = waves.groupby("input_dbm")["time_s"].max()
+    if ends_s.max() > 20 * ends_s.min():
+        axes.set(xscale="log", xlim=(factor * ends_s.min() / 100, factor * ends_s.max()))
+
+
+def start_up_figure(found: StartUp) -> tuple[Figure, str]:
+    powers_dbm = np.unique(found.table["input_dbm"])
+    picks = np.unique(np.linspace(0, len(powers_dbm) - 1, _MOST_CURVES).round().astype(int))
+    shown = powers_dbm[picks].tolist()
+    if not found.converter:
+        figure, axes = new_figure(2 if len(powers_dbm) > 1 else 1)
+        _draw(axes[0], found.waveforms, shown, "output_v", "Output (V)")
+        axes[0].legend()
+        if len(powers_dbm) > 1:
+            table = found.table.sort_values("input_dbm")
+            for column, label in [("settle_s", "Within 2 %"), ("rise90_s", "To 90 %")]:
+                axes[1].semilogy(table["input_dbm"], table[column], ".-", label=label)
+            axes[1].set(xlabel="Available input power (dBm)", ylabel="Time (s)")
+            axes[1].legend()
+        return figure, "The output from cold, as its mean over a cycle."
+    pulsed = "time_s" in found.pulses and found.pulses["input_dbm"].isin(shown).any()
+    figure, axes = new_figure(2, 1 + pulsed, row_height_in=2.4)
+    _draw(axes[0], found.waveforms, shown, "output_v", "Store (V)")
+    _draw(axes[1], found.waveforms, shown, "rectified_v", "Rectifier output (V)")
+    axes[0].axhline(START_V, color="0.3", linestyle=":", linewidth=0.8)
+    axes[0].legend()
+    caption = "The store and the rectifier's output. Above the dotted line the converter switches."
+    if pulsed:
+        _draw(axes[2], found.pulses, shown, "inductor_a", "Inductor current (mA)", 1e3)
+        steps = found.pulses.groupby("input_dbm")["output_v"].transform(lambda v: v - v.iloc[0])
+        _draw(axes[3], found.pulses.assign(step=steps), shown, "step", "Store ripple (mV)", 1e3)
+        caption += " Below: the last pulse."
+    return figure, caption
+
+
+def describe_sensitivity(sensitivity: pd.DataFrame) -> list[str]:
+    lines = []
+    for row in sensitivity.to_dict("records"):
+        if math.isnan(row["input_dbm"]):
+            answer = "none, up to 20 dBm or twice a device's rating"
+        else:
+            answer = f"{row['input_dbm']:.1f} dBm"
+            if row["stress"] > 1:
+                answer += f", with a device at {row['stress']:.2f} times its rating"
+        lines.append(f"Sensitivity {row['case']}: {answer}.")
+    return lines
+
+
+def report_settling(run: Run, name: str, found: StartUp) -> None:
+    table, chain = found.table, bool(found.converter)
+    run.warnings += table.attrs["warnings"]
+    if len(stressed := table[table["stress"] > 1]):
+        run.warnings.append(
+            f"a device is past its voltage rating in {len(stressed)} of {len(table)} rows, by up "
+            f"to {stressed['stress'].max():.2f} times"
+        )
+    run.csv("settling.csv", table)
+    run.csv("waveforms.csv", found.waveforms)
+    run.csv("sensitivity.csv", found.sensitivity)
+    if "time_s" in found.pulses:
+        run.csv("pulses.csv", found.pulses)
+    lines = describe_sensitivity(found.sensitivity)
+    columns = ["input_dbm", "output_v", "rise90_s", "settle_s", "ripple_v"]
+    run.summary += [Table(table[[*columns, "state" if chain else "method"]]), *lines]
+    where = [quantity(run.settings["frequency_hz"], "Hz")]
+    if chain:
+        where.append(f"boost converter into {quantity(found.converter['store_f'], 'F')}")
+    if run.settings["load_ohm"]:
+        where.append(f"load {quantity(run.settings['load_ohm'], 'Ω')}")
+    run.report = Report(f"Start-up of {name}", ", ".join(where))
+    run.report.section(
+        "Result",
+        lines,
+        run.figure("settling", *start_up_figure(found)),
+        Table(table, "As in settling.csv", _FORMATS, len(table) > 15),
+    )
+    sizes = pd.DataFrame(found.converter.items(), columns=["setting", "value"])
+    run.report.section(
+        "Notes",
+        _CHAIN_NOTES if chain else _RECTIFIER_NOTES,
+        Table(sizes, "The converter, designed for -12 dBm", folded=True) if chain else None,
+    )
