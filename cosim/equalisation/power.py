@@ -1,0 +1,101 @@
+"""The RF input that the harvesting relay needs, for an equaliser to reach an error rate."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq
+
+from cosim.harvesters.build import ScenarioHarvester
+from link.outage.gains import Array
+from link.outage.quadrature import fading_mean
+from link.outage.relay import RelayLink
+from link.units import dbm_to_w, from_db, to_db
+
+_MEAN_SNRS_DB = np.arange(-40.0, 90.0, 0.25)
+_INPUTS_DBM = np.arange(-60.0, 31.0, 1.0)
+_LEAST_BER = 1e-30
+
+
+@dataclass(frozen=True)
+class BerCurve:
+    """A measured error rate against Es/N0, continued to every SNR.
+
+    Points are joined in the logarithm of the rate. Below them it rises to a half. Above them it
+    keeps the last rate, which is safe: end on a count of no errors to show that there is no floor.
+    From the last point with errors to such a count, and beyond, it falls as it fell before.
+    """
+
+    snr_db: ArrayLike
+    ber: ArrayLike
+
+    def __post_init__(self) -> None:
+        snr_db, ber = np.asarray(self.snr_db), np.asarray(self.ber)
+        if snr_db.shape != ber.shape or np.count_nonzero(ber) < 2 or np.any(np.diff(snr_db) <= 0):
+            raise ValueError("a curve needs rising SNRs, and errors at two or more of them")
+
+    def __call__(self, snr: Array) -> Array:
+        """The rate at each linear SNR."""
+        ber = np.asarray(self.ber, float)
+        known_db, logs = np.asarray(self.snr_db, float)[ber > 0], np.log(ber[ber > 0])
+        snr_db = to_db(np.maximum(snr, 1e-30))
+        rate = np.exp(np.interp(snr_db, known_db, logs))
+        if ber[-1] == 0:
+            slope = min(0.0, (logs[-1] - logs[-2]) / (known_db[-1] - known_db[-2]))
+            rate *= np.exp(slope * np.maximum(snr_db - known_db[-1], 0))
+        # In strong noise, the rate's distance from a half goes as the signal's amplitude.
+        weak = 0.5 - (0.5 - rate) * np.sqrt(from_db(np.minimum(snr_db - known_db[0], 0)))
+        return np.where(snr_db < known_db[0], weak, rate)
+
+
+@dataclass(frozen=True)
+class SecondHop:
+    """The relay sends to the far user alone, with all the power that it harvested in the block.
+
+    Both hops fade as in `link`, with antenna selection. The second hop's echoes keep their shape
+    while its gain fades, and the equaliser trains at each block's SNR, so `curve` applies block by
+    block. The relay itself decides without error.
+    """
+
+    link: RelayLink
+    harvester: ScenarioHarvester
+    curve: BerCurve
+
+    @cached_property
+    def _log_faded(self) -> Array:
+        """The logarithm of the rate over the second hop's fading, at each of `_MEAN_SNRS_DB`."""
+        law = self.link.far.gain(self.link.relay.antennas)
+        faded = fading_mean(self.curve, law, from_db(_MEAN_SNRS_DB))
+        return np.log(np.maximum(faded, _LEAST_BER))
+
+    def _given_input(self, received_w: Array) -> Array:
+        transmit_w = self.link.transmit_power_w(self.harvester.model.dc_power_w(received_w))
+        snr = transmit_w / from_db(self.link.far.path_loss_db) / self.link.noise_w
+        snr_db = to_db(np.maximum(snr, 1e-30))
+        return np.exp(np.interp(snr_db, _MEAN_SNRS_DB, self._log_faded, left=math.log(0.5)))
+
+    def ber(self, input_dbm: ArrayLike) -> Array:
+        """The mean error rate, at each mean RF power available at a relay antenna."""
+        return fading_mean(
+            self._given_input,
+            self.link.relay_gain,
+            dbm_to_w(input_dbm),
+            breaks_w=self.harvester.breaks_w,
+        )
+
+    def required_input_dbm(self, target_ber: float) -> float:
+        """The least input that reaches `target_ber`; NaN if none up to 30 dBm does."""
+        if not 0 < target_ber < 0.4:
+            raise ValueError(f"target_ber must be between 0 and 0.4, got {target_ber}")
+        reached = self.ber(_INPUTS_DBM) <= target_ber
+        if not reached.any():
+            return math.nan
+        if not (first := int(reached.argmax())):
+            raise ValueError(f"the target is met even at {_INPUTS_DBM[0]:g} dBm")
+        return brentq(
+            lambda dbm: float(self.ber(dbm)) - target_ber,
+            *_INPUTS_DBM[first - 1 : first + 1],
+            xtol=1e-3,
+        )

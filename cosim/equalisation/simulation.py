@@ -1,0 +1,124 @@
+"""A single carrier through intersymbol interference, to an equaliser that must learn it."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+from sklearn.base import clone
+
+from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
+from link.equalisers.channels import IsiChannel
+from link.equalisers.filters import Signal
+from link.equalisers.identification import LEAST_SYMBOLS
+from link.kernels import Labels, require_count
+from link.noise import add_awgn
+from link.simulation.counts import Counts, count_errors
+from link.simulation.flat import noise_variance_at
+from link.simulation.monte_carlo import ONLY_USER, whole_trials
+from link.waveforms.modems import Modem
+
+_TRIAL_SYMBOLS = 256
+_BATCH_SYMBOLS = 2**15
+# Uncounted symbols at each end of a block, so that every counted one has all of its samples.
+_GUARD_SYMBOLS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class EqualisedLink:
+    """A `link.Link`. With no `equaliser`, Viterbi's search runs on the true channel.
+
+    Eb is the mean energy of a bit as received, distortion included; training is not charged. On a
+    fixed channel the equaliser trains once, on symbols and noise drawn from its own `seed`, so the
+    error rate is that of this one trained equaliser. On a fading channel every frame trains anew,
+    and then carries `payload_symbols`.
+    """
+
+    modem: Modem
+    ebn0_db: float
+    channel: IsiChannel
+    equaliser: Equaliser | None
+    training_symbols: int = 5000
+    payload_symbols: int = 2000
+    _lock: Lock = field(default_factory=Lock, init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        require_count(MOST_TRAINING_SYMBOLS, LEAST_SYMBOLS, training_symbols=self.training_symbols)
+        require_count(2**20, payload_symbols=self.payload_symbols)
+        if self.equaliser is None:
+            self.channel.trellis(self.modem)
+        elif self.equaliser.modem != self.modem:
+            raise ValueError(
+                f"the equaliser is for {self.equaliser.modulation}, not {self.modem.name}"
+            )
+
+    @cached_property
+    def noise_variance(self) -> float:
+        power = self.channel.power(self.modem)
+        return power * noise_variance_at(self.ebn0_db, self.modem.bits_per_symbol)
+
+    def draw(self, symbols: int, rng: np.random.Generator) -> tuple[Signal, Labels]:
+        """The samples received, and the labels sent."""
+        labels = self.modem.random_labels(symbols, rng)
+        clean = self.channel.transmit(self.modem.map(labels), rng)
+        return add_awgn(clean, self.noise_variance, rng).astype(complex), labels
+
+    def _train(self, received: Signal, labels: Labels) -> Equaliser:
+        return clone(self.equaliser).fit(received, self.modem.map(labels))
+
+    @cached_property
+    def trained(self) -> Equaliser:
+        """The equaliser after one training block."""
+        if self.equaliser is None:
+            raise ValueError("the detector that knows the channel is not trained")
+        rng = np.random.default_rng([self.equaliser.seed, self.training_symbols])
+        return self._train(*self.draw(self.training_symbols, rng))
+
+    @property
+    def _trial_symbols(self) -> int:
+        return self.payload_symbols if self.channel.fades else _TRIAL_SYMBOLS
+
+    @property
+    def batch_bits(self) -> int:
+        symbols = self.payload_symbols if self.channel.fades else _BATCH_SYMBOLS
+        return symbols * self.modem.bits_per_symbol
+
+    @property
+    def _guard(self) -> int:
+        return _GUARD_SYMBOLS + len(self.channel.response)
+
+    def _stream(self, symbols: int, rng: np.random.Generator) -> tuple[Labels, Labels]:
+        received, sent = self.draw(symbols + 2 * self._guard, rng)
+        if self.equaliser is None:
+            trellis = self.channel.trellis(self.modem)
+            decided = trellis.viterbi(received)[trellis.length - 1 :]
+        else:
+            with self._lock:
+                trained = self.trained
+            decided = trained.predict_labels(received)
+        return sent[self._guard : -self._guard], decided[self._guard : -self._guard]
+
+    def _frame(self, rng: np.random.Generator) -> tuple[Labels, Labels]:
+        known, payload = self.training_symbols, self.payload_symbols
+        received, sent = self.draw(known + payload + self._guard, rng)
+        # A little of the training block fills the filter before the payload starts.
+        lead = min(known, self._guard)
+        trained = self._train(received[:known], sent[:known])
+        decided = trained.predict_labels(received[known - lead :])
+        return sent[known : known + payload], decided[lead : lead + payload]
+
+    def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        width = self.modem.bits_per_symbol
+        trial_bits = self._trial_symbols * width
+        if self.channel.fades:
+            frames = [self._frame(rng) for _ in range(math.ceil(bits / trial_bits))]
+            sent, decided = np.array(frames).swapaxes(0, 1)
+        else:
+            stream = self._stream(whole_trials(trial_bits, bits) // width, rng)
+            sent, decided = (labels.reshape(-1, _TRIAL_SYMBOLS) for labels in stream)
+        return {ONLY_USER: count_errors(sent, decided, width, bits, trial_bits)}
+
+    def theory(self) -> dict[str, float]:
+        """None is known."""
+        return {}

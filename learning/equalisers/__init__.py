@@ -1,0 +1,1 @@
+"""Classical and learned equalisers behind one scikit-learn interface."""

@@ -1,0 +1,1 @@
+"""Channels with intersymbol interference, and the classical ways of undoing it."""

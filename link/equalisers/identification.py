@@ -1,0 +1,74 @@
+"""A channel's delay, length and response, from known symbols."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from link.equalisers.filters import Signal, windows
+
+LEAST_SYMBOLS = 32
+REACH = 24
+"""Echoes are sought this many symbols either side of the strongest path."""
+# What a tap must explain to be kept, in noise variances; noise alone explains 1 on average.
+_TAP_PRICE = 3.0
+_NOISE_FLOOR = 1e-7
+
+
+@dataclass(frozen=True)
+class Response:
+    """received[n] ≈ offset + Σ taps[k] · sent[n − delay − k]."""
+
+    taps: Signal
+    delay: int
+    offset: complex
+    noise_variance: float
+    """Of all that the taps leave unexplained, distortion included."""
+
+
+def strongest_lag(received: NDArray, sent: NDArray) -> int:
+    """The lag at which `received` most resembles `sent`, among those that overlap by half."""
+    size = 1 << (len(received) + len(sent)).bit_length()
+    spectra = np.fft.fft(received - received.mean(), size) * np.fft.fft(sent, size).conj()
+    lags = np.arange(-(len(sent) // 2), len(received) - min(len(sent), len(received)) // 2)
+    return int(lags[np.abs(np.fft.ifft(spectra)[lags]).argmax()])
+
+
+def whole_rows(count: int, delay: int, length: int) -> slice:
+    """The samples, of `count`, that depend only on symbols within the block."""
+    return slice(max(0, delay + length - 1), count + min(0, delay))
+
+
+def _regress(received: Signal, sent: Signal, delay: int, length: int) -> tuple[Response, NDArray]:
+    """The least-squares response, and each tap's squared size over its variance."""
+    rows = whole_rows(len(sent), delay, length)
+    wanted = received[rows]
+    inputs = np.column_stack([windows(sent, length, -delay)[rows], np.ones(len(wanted))])
+    gram = inputs.conj().T @ inputs
+    inverse = np.linalg.inv(gram + 1e-9 * gram[0, 0] * np.eye(length + 1))
+    solved = inverse @ (wanted.conj() @ inputs).conj()
+    variance = np.sum(np.abs(wanted - inputs @ solved) ** 2) / max(1, len(wanted) - length - 1)
+    variance = max(variance, _NOISE_FLOOR * np.mean(np.abs(received) ** 2))
+    strength = np.abs(solved) ** 2 / (variance * inverse.diagonal().real)
+    return Response(solved[:-1], delay, solved[-1], float(variance)), strength[:-1]
+
+
+def identify(received: NDArray, sent: NDArray) -> Response:
+    """The shortest response that holds every tap that stands out of the noise.
+
+    The delay may have either sign, and be up to half of the block.
+    """
+    received, sent = np.asarray(received, complex), np.asarray(sent, complex)
+    if received.shape != sent.shape or sent.ndim != 1 or len(sent) < LEAST_SYMBOLS:
+        raise ValueError(
+            f"training needs one sample for each of at least {LEAST_SYMBOLS} symbols, "
+            f"got {received.size} samples and {sent.size} symbols"
+        )
+    peak = strongest_lag(received, sent)
+    reach = min(REACH, (len(sent) - abs(peak)) // 10)
+    _, strength = _regress(received, sent, peak - reach, 2 * reach + 1)
+    before, after = (
+        int(np.argmax(np.append(_TAP_PRICE, np.cumsum(side - _TAP_PRICE))))
+        for side in (strength[:reach][::-1], strength[reach + 1 :])
+    )
+    return _regress(received, sent, peak - before, before + 1 + after)[0]
