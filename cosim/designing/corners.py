@@ -16,13 +16,14 @@ from cosim.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_con
 from cosim.circuits.engine import Engine
 from cosim.circuits.loads import Converter
 from cosim.circuits.rectifier import Rectifier
-from cosim.circuits.sweeps import Values, as_values
+from cosim.circuits.sweeps import Values, as_values, source_impedance_ohm
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.outage.curves import exposure, harvester_warnings, outage_at
 from cosim.outage.targets import OutageSearch
 from cosim.runner import Progress, Runner
+from cosim.scenarios.harvester import names_a_file
 from cosim.scenarios.model import Scenario
 from link.outage.relay import USERS, RelayLink
 from link.units import dbm_to_w
@@ -61,7 +62,7 @@ class Corners:
     """As `parts.csv`: each part's `kind`, `temperature_c` and deviations; its outages, `passed`
     and `overstress_probability` at `input_dbm`; and the `needed_dbm` to meet the target."""
     shortcut_error_db: float
-    """The most that the quick curves moved any checked part's outage curve; 0 if none is kept."""
+    """The most that a quick curve moved a checked part's `needed_dbm`; 0 if none is kept."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
 
@@ -235,6 +236,7 @@ def corners(
 
     outage = np.array([outcome.outage for outcome in outcomes])
     table = _part_table(line, everyone, outcomes, at_dbm)
+    named = [str(key) for key in (keys.antenna, chain.own_converter and chain.converter) if key]
     return Corners(
         name=name,
         scenario=scenario,
@@ -246,7 +248,7 @@ def corners(
         yields=_yields(line.input_dbm, outage[-parts:].max(axis=1) <= target_outage),
         parts=table,
         shortcut_error_db=error_db,
-        files=chain.circuit.files,
+        files=(*chain.circuit.files, *map(Path, named), *getattr(chain.own_converter, "files", ())),
         warnings=tuple(_warnings(scenario, chain, outcomes[0].harvester, table)),
     )
 
@@ -264,12 +266,14 @@ def _nominal_chain(scenario: Scenario, runner: Runner) -> tuple[str, Chain]:
     keys = scenario.harvester
     rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=runner)
     settings = {f.name: getattr(keys, f.name) for f in fields(Chain) if hasattr(keys, f.name)}
-    if isinstance(keys.converter, str) and keys.converter != "boost":
-        settings["converter"] = Path(keys.converter)
+    if names_a_file(keys.converter):
+        settings["converter"] = Path(str(keys.converter))
+    source = keys.antenna or complex(keys.source_ohm)
     settings |= {
         "circuit": rectifier.circuit(scenario.frequency_hz, keys.parameters),
         "frequency_hz": scenario.frequency_hz,
         "converter": settings["converter"] or 1.0,
+        "source_ohm": source_impedance_ohm(source, scenario.frequency_hz)[0],
         "design_input_w": float(dbm_to_w(keys.design_input_dbm)),
     }
     return rectifier.name, Chain(**settings)

@@ -260,15 +260,15 @@ def _summarise(
     found = []
     for i, (name, size) in enumerate(sizes.items()):
         x, ends, partner, note = size.encode(values[name]), bounds[i], partners[i], ""
-        if min(x - ends[0], ends[1] - x) < _AT_END:
+        if partner is None:
+            note = "has little effect"
+        elif min(x - ends[0], ends[1] - x) < _AT_END:
             note = "at the end of its range"
         elif reach[i] > np.log(LOOSEST_FACTOR):
-            note = (
-                "has little effect"
-                if partner is None
-                else f"trades off against {list(sizes)[partner]}"
-            )
-        low, high = (size.decode(v) for v in np.clip([x - reach[i], x + reach[i]], *ends))
+            note = f"trades off against {list(sizes)[partner]}"
+        low, high = (
+            float(f"{size.decode(v):.4g}") for v in np.clip([x - reach[i], x + reach[i]], *ends)
+        )
         found.append(
             {"parameter": name, "start": size.start, "fitted": values[name], "low": low}
             | {"high": high, "determined": not note, "note": note}
