@@ -15,7 +15,10 @@ FOLDER = Path(__file__).parent / "circuits"
 DESIGN_INPUT_W = 10**-4.2
 """-12 dBm, at which the built-ins are matched."""
 MOST_STAGES = 8
-_PARTS = {"sms7630": 7630.0, "hsms285x": 2850.0, "hsms282x": 2820.0}
+# 124 nH at 900 MHz: a larger coil of this Q would be near its self-resonance.
+_LARGEST_COIL_OHM = 700.0
+_BALUN = ("c_match", "l_match", "l_tank", "c_tank")
+PARTS = {"sms7630": 7630.0, "hsms285x": 2850.0, "hsms282x": 2820.0}
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class BuiltIn:
     file: str
     match: tuple[str, ...] = ("l_match", "c_match", "c_in")
     """Empty for a deck that follows its `frequency` by formulas of its own."""
-    widths: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    """The transistors' widths and biases."""
     preset: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -51,11 +55,15 @@ class BuiltIn:
         sizes = {LOAD: Size(self.load_ohm, 50, 1e8)}
         for name in self.match:
             if name.startswith("l"):
-                sizes[name] = Size(own[name] * scale, 1 / omega, 2e4 / omega)
+                sizes[name] = Size(own[name] * scale, 1 / omega, _LARGEST_COIL_OHM / omega)
             else:
-                knee_ohm = 50 if name == "c_in" else 2000
+                knee_ohm = {"c_in": 50, "c_tank": 5000}.get(name, 2000)
                 sizes[name] = Size(own[name] * scale, 0, 1 / omega, knee=1 / (omega * knee_ohm))
-        return sizes | {name: Size(own[name], 1e-6, 2e-3) for name in self.widths}
+        for name in self.devices:
+            sizes[name] = Size(
+                own[name], *((1e-6, 2e-3) if name.startswith("w_") else (0.01, 0.49))
+            )
+        return sizes
 
 
 _SCHOTTKY = {
@@ -64,15 +72,18 @@ _SCHOTTKY = {
     "greinacher": BuiltIn("greinacher"),
 }
 BUILT_IN = {
-    "tg-dickson": BuiltIn("tg-dickson", widths=("w_n", "w_p")),
-    "dickson": BuiltIn("dickson", widths=("w_n",)),
-    "cross-coupled": BuiltIn("cross-coupled", ("l_match", "c_match", "c_other"), ("w_n", "w_p")),
+    "tg-dickson": BuiltIn("tg-dickson", devices=("w_n", "w_p")),
+    "dickson": BuiltIn("dickson", devices=("w_n",)),
+    "cross-coupled": BuiltIn("cross-coupled", _BALUN, ("w_n", "w_p")),
+    "tuned-bridge": BuiltIn(
+        "tuned-bridge", (*_BALUN, "l_series"), ("w_n", "w_p", "bias_n", "bias_p")
+    ),
     "board": BuiltIn("board", match=()),
     **_SCHOTTKY,
     **{
         f"{name}-{part}": BuiltIn(entry.file, entry.match, preset={"part": code})
         for name, entry in _SCHOTTKY.items()
-        for part, code in _PARTS.items()
+        for part, code in PARTS.items()
     },
 }
 
@@ -84,7 +95,7 @@ def built_in(source: str | Path) -> BuiltIn | None:
 
 def check_choices(parameters: Mapping[str, float]) -> None:
     """Refuse values that a built-in's deck would read as something else."""
-    for name, allowed in [("stages", range(1, MOST_STAGES + 1)), ("part", _PARTS.values())]:
+    for name, allowed in [("stages", range(1, MOST_STAGES + 1)), ("part", PARTS.values())]:
         if name in parameters and parameters[name] not in allowed:
             choices = ", ".join(f"{value:g}" for value in allowed)
             raise ValueError(f"{name} must be one of {choices}, got {parameters[name]:g}")

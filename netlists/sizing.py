@@ -51,7 +51,8 @@ class Goal:
     input_w: tuple[float, ...]
     weights: tuple[float, ...]
     stress_w: float | None
-    """The input power up to which the ratings must hold; none to ignore them."""
+    """The input power at which stress is judged; none to ignore it."""
+    within_ratings: bool = True
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ def optimise(
     """
     from scipy.optimize import minimize
 
+    limited = goal.stress_w is not None and goal.within_ratings
+
     def values_at(x: Sequence[float]) -> dict[str, float]:
         return {**fixed, **{n: s.decode(v) for (n, s), v in zip(sizes.items(), x, strict=True)}}
 
@@ -101,6 +104,10 @@ def optimise(
             pce, stress = score(goal, [follow(b) for b in benches_of(deck, goal, values_at(x))])
             return np.array([-math.log(max(pce, 1e-20)), _STRESS_MARGIN - stress])
         return np.array([50.0, -1.0])
+
+    def merit(x: np.ndarray) -> float:
+        loss, margin = costs(tuple(x))
+        return -loss + (30 * min(margin + 1e-3, 0) if limited else 0)
 
     def slopes(x: np.ndarray) -> np.ndarray:
         columns = []
@@ -128,10 +135,12 @@ def optimise(
             jac=lambda x: slopes(x)[0].copy(),
             method="SLSQP",
             bounds=box,
-            constraints=[ratings] if goal.stress_w else [],
-            options={"maxiter": 60, "ftol": 2e-6},
+            constraints=[ratings] if limited else [],
+            options={"maxiter": 40, "ftol": 1e-5},
         ).x
-        if np.abs(costs(tuple(x)) - costs(tuple(before))).max() < 1e-4:
+        gain = merit(x) - merit(before)
+        x = x if gain > 0 else before
+        if gain < 2e-4 and reach == 1:
             break
     values = {n: float(f"{v:.5g}") if n in sizes else v for n, v in values_at(x).items()}
     return Sized(values, *score(goal, [follow(b) for b in benches_of(deck, goal, values)]))

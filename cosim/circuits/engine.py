@@ -70,8 +70,8 @@ class Engine:
 
         return HarmonicBalance(self.runner.remember)
 
-    def prepare(self, benches: Sequence[Bench], points: int) -> bool:
-        """Whether harmonic balance is to make `points` points like `benches`; if so, get ready."""
+    def applies(self, benches: Sequence[Bench], points: int) -> bool:
+        """Whether harmonic balance is to make `points` points like `benches`."""
         if self.name == "ngspice":
             return False
         try:
@@ -82,9 +82,13 @@ class Engine:
             return False
         size = max(1, len(split(benches[0].circuit)[1]) / 4)
         cost = _START_COST + sum(_TABLE_COST[device.dimensions] for device, _ in tables)
-        if self.name == "auto" and points * size < cost:
+        return self.name == "hb" or points * size >= cost
+
+    def prepare(self, benches: Sequence[Bench], points: int) -> bool:
+        """As `applies`, and if it does, make the device tables on all cores."""
+        if not self.applies(benches, points):
             return False
-        balance = self._balance
+        balance, tables = self._balance, _tables(benches)
         self.runner.map(lambda table: balance.table(*table), tables[:64], "Tabulating the devices")
         return True
 

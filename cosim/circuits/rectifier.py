@@ -66,18 +66,34 @@ class Rectifier:
             return fixed
         sizes = self.built_in.sizes(self.deck, frequency_hz)
         if fixed.get("stages", own.get("stages")) == own.get("stages"):
-            sizes = {name: size for name, size in sizes.items() if name not in self.built_in.widths}
+            sizes = {
+                name: size for name, size in sizes.items() if name not in self.built_in.devices
+            }
         power_w = builtin.DESIGN_INPUT_W
         bench = Bench(
             circuit=self.deck.circuit(fixed), frequency_hz=frequency_hz, input_w=power_w, load_ohm=1
         )
         goal = sizing.Goal(bench=bench, input_w=(power_w,), weights=(1,), stress_w=power_w)
+        harmonic = self._engine.applies([bench], sizing.USUAL_TRIALS)
+        return self.optimise(self._engine, harmonic, goal, sizes, fixed).values
+
+    def optimise(
+        self,
+        engine: Engine,
+        harmonic: bool,
+        goal: sizing.Goal,
+        sizes: Mapping[str, sizing.Size],
+        fixed: Mapping[str, float],
+    ) -> sizing.Sized:
+        """`netlists.sizing.optimise` on this deck, through the cache."""
 
         def search() -> dict[str, np.ndarray]:
-            self._engine.runner.report(f"Matching {self.name}", 0)
-            follow = self._engine.follower(self._engine.prepare([bench], sizing.USUAL_TRIALS))
-            values = sizing.optimise(self.deck, goal, sizes, fixed, follow).values
-            return {name: np.array(value) for name, value in values.items()}
+            engine.runner.report(f"Sizing {self.name}", 0)
+            sized = sizing.optimise(self.deck, goal, sizes, fixed, engine.follower(harmonic))
+            values = {f"value {name}": np.array(value) for name, value in sized.values.items()}
+            return values | {"score": np.array([sized.pce, sized.stress])}
 
-        found = self._engine.runner.remember(f"match {goal!r} {sizes!r}", search)
-        return {name: float(value) for name, value in found.items()}
+        key = f"sized {engine.name} {harmonic} {self.deck.text({})} {goal!r} {sizes!r} {fixed!r}"
+        found = engine.runner.remember(key, search)
+        values = {name.removeprefix("value "): float(v) for name, v in found.items() if " " in name}
+        return sizing.Sized(values, *found["score"].tolist())

@@ -83,7 +83,7 @@ def harvest(
     -------
     DataFrame
         A row for each combination, with `input_dbm` changing fastest. `attrs` holds the deck's
-        `warnings` and `files`.
+        `warnings` and `files`, and the `parameters` of the first row's circuit.
     """
     runner = Runner(jobs, cache, progress)
     solver = Engine(engine, runner)
@@ -127,6 +127,7 @@ def harvest(
     )
     warnings = [warning for made in circuits.values() for warning in made.warnings]
     frame.attrs = {"warnings": list(dict.fromkeys(warnings)), "files": list(rectifier.deck.files)}
+    frame.attrs["parameters"] = benches[0].circuit.parameters
     return frame
 
 

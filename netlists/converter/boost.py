@@ -70,6 +70,20 @@ class Boost:
             f"t_period={self.period_s}",
         ]
 
+    def text(self) -> str:
+        """A self-contained SPICE file with `.subckt converter in out ref`, drawing on its output."""
+        *definitions, instance = self.cards()
+        return "\n".join(
+            [
+                f"* Synchronous boost converter to {self.output_v:g} V",
+                *definitions,
+                ".subckt converter in out ref",
+                instance.replace("in out drive 0", "in out out ref"),
+                f"Icontroller out ref {self.controller_w / self.output_v:.6g}",
+                ".ends converter\n",
+            ]
+        )
+
 
 def check_positive(name: str, value: float, *, or_zero: bool = False) -> None:
     if not (math.isfinite(value) and (value > 0 or (or_zero and value == 0))):

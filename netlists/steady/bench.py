@@ -14,6 +14,7 @@ from netlists.stress import limits
 
 SOURCE_CURRENT = "vbench_rf#branch"
 LOAD_CURRENT = "vbench_load#branch"
+_NEGLIGIBLE_PCE = 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,10 +159,11 @@ def measure(waves: NDArray[np.float64], engine: str) -> OperatingPoint:
 def disagreement(bench: Bench, one: OperatingPoint, other: OperatingPoint) -> float:
     """The largest relative difference in output power, absorbed power and input impedance.
 
-    Quantities that pass through zero, such as the current near open circuit, have a floor.
+    The output has a floor, since it passes through zero near open circuit and at no power at all.
     """
-    floor_v = 1e-4 * bench.amplitude_v
-    floor_a = floor_v / max(bench.load_ohm, 1e3)
+    load_ohm = max(bench.load_ohm, 1e3)
+    floor_v = math.sqrt(_NEGLIGIBLE_PCE * bench.input_w * load_ohm)
+    floor_a = floor_v / load_ohm
     if load_v := abs(bench.load_v):
         floor_a += min(0.05 * abs(one.absorbed_w) / load_v, load_v / 1e5)
     return max(

@@ -9,7 +9,7 @@ from cosim.circuits.sweeps import PARAMETER_PREFIX
 from cosim.circuits.touchstone import touchstone_text
 from link.units import w_to_dbm
 from studies.frame.figures import new_figure
-from studies.frame.report import Report, Table, quantity
+from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
 
 MOST_TOUCHSTONE_FILES = 500
@@ -99,7 +99,7 @@ def _note_limits(run: Run, frame: pd.DataFrame) -> str:
     )
 
 
-def report_harvest(run: Run, name: str, frame: pd.DataFrame) -> None:
+def report_harvest(run: Run, name: str, frame: pd.DataFrame, drawing: Picture | None) -> None:
     swept = [column for column in _conditions(frame) if frame[column].nunique() > 1]
     fixed = {column: frame[column].iloc[0] for column in _conditions(frame) if column not in swept}
     best = frame.iloc[frame["pce"].argmax()]
@@ -116,7 +116,7 @@ def report_harvest(run: Run, name: str, frame: pd.DataFrame) -> None:
     ]
     run.summary += [Table(frame[columns].head(100_000), formats=_FORMATS), peak]
     run.report = Report(f"Steady state of {name}", _describe(fixed))
-    run.report.section("Result", peak, run.figure("harvest", *_figure(frame, swept)))
+    run.report.section("Result", peak, run.figure("harvest", *_figure(frame, swept)), drawing)
     rows = frame.drop(columns=list(fixed) if swept else []).head(_MOST_REPORTED_ROWS)
     caption = f"{len(rows)} of the {len(frame)} rows of harvest.csv"
     run.report.section(

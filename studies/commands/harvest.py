@@ -69,5 +69,10 @@ def harvest(
                 f"{rectifier.name} is matched anew at each frequency; for one circuit's bandwidth "
                 "give --match-hz"
             )
-        report_harvest(run, rectifier.name, frame)
+        drawing = None
+        if rectifier.built_in:
+            from studies.circuits.schematics import schematic
+
+            drawing = schematic(run, rectifier.built_in, rectifier.deck, frame.attrs["parameters"])
+        report_harvest(run, rectifier.name, frame, drawing)
         run.csv("harvest.csv", add_touchstone(run, frame) if touchstone else frame)
