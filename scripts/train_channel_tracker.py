@@ -1,4 +1,4 @@
-"""Retrain the channel tracker that ships with the package: python scripts/train_channel_tracker.py"""
+"""Retrain the channel tracker that ships with the package."""
 
 import argparse
 from pathlib import Path

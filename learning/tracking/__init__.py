@@ -1,1 +1,1 @@
-"""Learned channel tracking: the tapped-delay-line cells, and the networks that are built on them."""
+"""Learned channel tracking: tapped-delay-line cells, and the networks that are built on them."""

@@ -19,7 +19,7 @@ Module = TypeVar("Module", bound=torch.nn.Module)
 def delay_line(
     inputs: torch.Tensor, taps: int, held: torch.Tensor | None, spacing: int = 1
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The last `taps` inputs at each step, oldest first and side by side; and those to hold over."""
+    """The last `taps` inputs at each step, side by side from the oldest; and those to hold over."""
     batch, steps, width = inputs.shape
     if held is None:
         held = inputs.new_zeros(batch, (taps - 1) * spacing, width)

@@ -120,6 +120,6 @@ class GatedExperts(Stream):
                 predictions, features, self._now, self._cell, self._head, self._lines,
                 self._memory, self._shares, out,
             )  # fmt: skip
-            self._now += out.shape[1]
+            self._now += predictions.shape[1]
             pieces.append(out)
         return pieces[0] if len(pieces) == 1 else np.hstack(pieces)

@@ -14,7 +14,7 @@ from link.kernels import require_choice
 
 LAYERS = ("L1", "L2", "L3", "L4")
 ROUTES = ("slow", "fast")
-_PRETRAINING_SHARE = 0.3
+PRETRAINING_SHARE = 0.3
 
 
 class PaperNetwork(RealNetwork):
@@ -95,7 +95,7 @@ class PaperNetwork(RealNetwork):
 
     def learn(self, lessons: Lessons, updates: int, rate: float) -> dict[str, list[float]]:
         """Pretrain each layer by itself, then train them together for `updates`."""
-        curves, first = {}, max(1, round(_PRETRAINING_SHARE * updates))
+        curves, first = {}, max(1, round(PRETRAINING_SHARE * updates))
         for name, layer in self.layers.items():
             error = partial(self._layer_error, name)
             curves[name] = lessons.teach(layer.parameters(), error, first, 2 * rate)

@@ -60,7 +60,7 @@ class ChannelTracker:
         save_model(path, _KIND, {}, self.weights)
 
     def without_network(self) -> Self:
-        """The classical part alone: the same bank, weighed by its likelihoods and tuned constants."""
+        """The classical part alone: the same bank, weighed by likelihood and tuned constants."""
         silent = np.zeros_like(self.weights["head.weight"])
         constant = {"head.weight": silent, "head.bias": self.weights["constant"]}
         return type(self)({**self.weights, **constant})

@@ -131,7 +131,7 @@ class Autoregression:
         self._spread = np.zeros((rows, 2, taps + 1, taps + 1))
 
     def design(self, correlation: Gains) -> None:
-        """Adopt the samples' correlation (rows, lags + 1), noise included. Rows of 0 are skipped."""
+        """Adopt the samples' correlation (rows, lags + 1), noise included. Skip rows of 0."""
         order = min(self.taps, correlation.shape[1] - 1)
         _levinson(np.ascontiguousarray(correlation, complex), order, self._weights, self._variances)
 

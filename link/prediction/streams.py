@@ -19,7 +19,7 @@ def as_gains(values: ArrayLike) -> Gains:
     """`values` as complex numbers in the kernels' layout, with NaN where they are masked."""
     try:
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(complex).filled(np.nan)
+            values = np.ma.filled(values.astype(complex), np.nan)
         gains = np.array(values, complex, order="C")
     except (TypeError, ValueError):
         raise ValueError("the samples must be a rectangular array of numbers") from None

@@ -25,13 +25,11 @@ def _kalman(links: int, x: Reals) -> Stream:
     return Kalman(links, *np.exp(np.clip(x, -16, 8)))
 
 
-def tuned(
-    name: str, fading: Clarke, snr_db: Reals, rng: np.random.Generator, *, pilot_every: int = 1
-) -> Stream:
+def tuned(name: str, fading: Clarke, snr_db: Reals, rng: np.random.Generator) -> Stream:
     """One of `CLASSICAL`, with a link for each entry of `snr_db`.
 
-    `dfe` and `kalman` take the settings of least error at each SNR, found on traces of their own
-    in which one step in `pilot_every` is observed. `ls` and `wiener-bank` are told nothing.
+    `dfe` and `kalman` take the settings of least error at each SNR, found on traces of their own.
+    `ls` and `wiener-bank` are told nothing.
     """
     require_choice(CLASSICAL, estimator=name)
     links = len(snr_db)
@@ -45,7 +43,6 @@ def tuned(
     @functools.cache
     def best(snr: float) -> Reals:
         observed = observe(gains, snr, rng)
-        observed[:, np.arange(_STEPS) % pilot_every > 0] = np.nan
         doppler = max(fading.doppler_per_step, 1e-5)
         start = (
             np.log([doppler, 10 ** (-snr / 10), 0.25]) if name == "kalman" else np.array([-2, 1])

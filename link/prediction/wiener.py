@@ -1,4 +1,4 @@
-"""Wiener predictors: one that is told the truth, as a yardstick, and a bank that is told nothing."""
+"""Wiener predictors: one that is told the truth, as a yardstick, and a bank that is not."""
 
 import functools
 

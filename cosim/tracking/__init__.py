@@ -1,0 +1,1 @@
+"""Channel tracking: measured channels, fitting on them, and what an estimator costs in outage."""

@@ -1,0 +1,204 @@
+"""A measured channel, from a NumPy, CSV or SigMF file, as evenly spaced traces."""
+
+import re
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cosim.recordings import read_recording, recording_files
+from cosim.tables import Column, read_table
+from learning.tracking.tracker import MOST_FIT_SAMPLES
+from link.prediction.streams import Gains, Reals, as_gains
+
+_GAIN = "(?:h|csi|gain|channel)?"
+_COLUMNS = (
+    Column("real", f"{_GAIN}(?:re|real|realpart|i|inphase){_GAIN}", {"": 1}),
+    Column("imag", f"{_GAIN}(?:im|imag|imaginary|imaginarypart|q|quadrature){_GAIN}", {"": 1}),
+    Column(
+        "magnitude",
+        f"{_GAIN}(?:mag|magnitude|abs|amplitude){_GAIN}",
+        {"": 1, "db": lambda db: 10 ** (db / 20)},
+    ),
+    Column(
+        "phase_rad",
+        f"{_GAIN}(?:phase|angle|arg){_GAIN}",
+        {"rad": 1, "radians": 1, "deg": np.pi / 180, "degrees": np.pi / 180},
+    ),
+    Column("time_s", "t|time|timestamp", {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}),
+    Column("step", "step|sample|index|packet|n", {"": 1}),
+)
+_LINK_HEADER = re.compile(r"(link|antenna|subcarrier|rx|tx)([\W_]*(id|index))?", re.IGNORECASE)
+_USUAL_KEYS = ("csi", "observed", "h", "gains")
+_TIME_KEYS = ("timestamp_s", "time_s")
+
+
+@dataclass(frozen=True)
+class MeasuredChannel:
+    samples: Gains
+    """Shape (links, steps), with NaN for a lost sample."""
+    files: tuple[Path, ...]
+    warnings: tuple[str, ...]
+
+
+def _require_size(count: float, path: Path) -> None:
+    if count > MOST_FIT_SAMPLES:
+        raise ValueError(f"{path} has more than the limit of {MOST_FIT_SAMPLES:,} samples")
+
+
+def _slots(times: Reals, path: Path, warnings: list[str]) -> np.ndarray:
+    """The step of each of some ascending times. A gap of several intervals holds lost samples."""
+    if len(times) < 2:
+        return np.zeros(len(times), int)
+    if not np.all(np.diff(times) > 0):
+        raise ValueError(f"{path}: the times must rise from each sample to the next")
+    gaps = np.diff(times) / np.median(np.diff(times))
+    steps = np.maximum(np.rint(gaps), 1)
+    _require_size(steps.sum(), path)
+    if (uneven := np.mean(np.abs(gaps - steps) > 0.25)) > 0.02:
+        warnings.append(f"{uneven:.0%} of the intervals are uneven, and were rounded to steps.")
+    return np.append(0, np.cumsum(steps)).astype(int)
+
+
+def _from_table(path: Path, warnings: list[str]) -> Gains:
+    table = read_table(path, _COLUMNS)
+    values = table.values
+    if {"real", "imag"} <= set(values):
+        gains = values["real"] + 1j * values["imag"]
+    elif {"magnitude", "phase_rad"} <= set(values):
+        gains = values["magnitude"] * np.exp(1j * values["phase_rad"])
+    else:
+        raise ValueError(
+            f"{path} needs the columns real and imag, or magnitude and phase_deg or phase_rad"
+        )
+    labels = table.others.loc[:, [bool(_LINK_HEADER.fullmatch(h)) for h in table.others.columns]]
+    names = pd.Series(["\n".join(row) for row in labels.to_numpy()], index=values.index)
+    links = pd.factorize(names)[0]
+    clock = next((values[name] for name in ("time_s", "step") if name in values), None)
+    if clock is None:
+        slots = names.groupby(links).cumcount().to_numpy()
+    else:
+        repeated = pd.DataFrame({"link": links, "time": clock}).duplicated() | clock.isna()
+        if repeated.any():
+            raise ValueError(
+                f"{path}, line {repeated.idxmax()}: the time is missing or has come before. "
+                "Several links need a column named link"
+            )
+        times, order = np.unique(clock, return_inverse=True)
+        slots = _slots(times, path, warnings)[order]
+    _require_size((links.max() + 1) * (slots.max() + 1), path)
+    samples = np.full((links.max() + 1, slots.max() + 1), np.nan, complex)
+    samples[links, slots] = gains
+    return samples
+
+
+def _read_arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"": loaded}
+        with loaded:
+            if sum(item.file_size for item in loaded.zip.infolist()) <= 64 * MOST_FIT_SAMPLES:
+                return {name: np.asarray(loaded[name]) for name in loaded.files}
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise ValueError(f"{path} is not a NumPy file of plain arrays, or is damaged") from None
+    raise ValueError(f"{path} has more than the limit of {MOST_FIT_SAMPLES:,} samples")
+
+
+def _from_numpy(path: Path, key: str | None) -> tuple[np.ndarray, Reals | None]:
+    arrays = _read_arrays(path)
+    rest = [name for name in arrays if name not in _TIME_KEYS]
+    found = [key] if key else [name for name in rest if np.iscomplexobj(arrays[name])] or rest
+    if len(found) > 1:
+        found = [name for name in found if name.lower() in _USUAL_KEYS]
+    if len(found) != 1 or found[0] not in arrays:
+        raise ValueError(f"{path} holds {', '.join(arrays) or 'nothing'}: name the channel's key")
+    times = next((arrays[name].ravel() for name in _TIME_KEYS if name in arrays), None)
+    return arrays[found[0]], None if times is None else as_gains(times).real
+
+
+def _axis(axis: int, samples: np.ndarray, what: str) -> int:
+    if not -samples.ndim <= axis < samples.ndim:
+        raise ValueError(f"the {what} is {axis}, but the channel has shape {samples.shape}")
+    return axis % samples.ndim
+
+
+def _lag_one(samples: np.ndarray) -> float:
+    """The size of the correlation between neighbouring steps, over all links."""
+    products = np.nansum(samples[:, 1:] * samples[:, :-1].conj(), axis=1)
+    return float(np.abs(products).sum() / (np.nansum(np.abs(samples) ** 2) + 1e-300))
+
+
+def read_channel(
+    path: str | Path,
+    *,
+    key: str | None = None,
+    time_axis: int | None = None,
+    reference_axis: int | None = None,
+    magnitude: bool = False,
+) -> MeasuredChannel:
+    """Channel estimates from `.npz` or `.npy`, SigMF, or else CSV.
+
+    Parameters
+    ----------
+    key, time_axis
+        For NumPy files. Time is otherwise the axis as long as `timestamp_s`, or the longest.
+    reference_axis
+        An axis of antennas that share a phase error. The first antenna's phase is taken off the
+        others, and that antenna is dropped. In CSV and SigMF, the links are axis 0.
+    magnitude
+        Keep only the gains' sizes.
+    """
+    path, times = Path(path), None
+    files: tuple[Path, ...] = (path,)
+    warnings: list[str] = []
+    raw: np.ndarray
+    is_numpy = path.suffix.lower() in (".npz", ".npy")
+    if not is_numpy and (key is not None or time_axis is not None):
+        raise ValueError(f"a key and a time axis apply only to NumPy files, which {path} is not")
+    if ".sigmf" in path.name.lower():
+        raw, files = np.atleast_2d(read_recording(path).samples), recording_files(path)
+    elif not path.is_file():
+        raise ValueError(f"{path} is not a file")
+    elif is_numpy:
+        raw, times = _from_numpy(path, key)
+    else:
+        raw = _from_table(path, warnings)
+    _require_size(raw.size, path)
+    if raw.dtype.kind not in "iufc" or not raw.ndim or not raw.size or np.isinf(raw).any():
+        raise ValueError(f"{path} must hold an array of numbers, none of them infinite")
+    samples = as_gains(raw)
+
+    if time_axis is None and is_numpy:
+        length = max(samples.shape) if times is None else len(times)
+        if samples.shape.count(length) != 1:
+            raise ValueError(f"{path}: name the time axis of the shape {samples.shape}")
+        time_axis = samples.shape.index(length)
+    time_axis = _axis(-1 if time_axis is None else time_axis, samples, "time axis")
+    if reference_axis is not None:
+        axis = _axis(reference_axis, samples, "reference axis")
+        if axis == time_axis or samples.shape[axis] < 2:
+            raise ValueError(f"axis {axis} of {samples.shape} is not one of two or more antennas")
+        reference, others = np.split(samples, [1], axis)
+        samples = np.where(reference == 0, np.nan, others * np.exp(-1j * np.angle(reference)))
+    samples = np.moveaxis(samples, time_axis, -1).reshape(-1, samples.shape[time_axis])
+
+    if times is not None:
+        if len(times) != samples.shape[1]:
+            raise ValueError(f"{path} has {len(times)} times for {samples.shape[1]} steps")
+        slots = _slots(times, path, warnings)
+        _require_size(len(samples) * (slots[-1] + 1), path)
+        spaced = np.full((len(samples), slots[-1] + 1), np.nan, complex)
+        spaced[:, slots] = samples
+        samples = spaced
+    if magnitude:
+        samples = np.abs(samples) + 0j
+    elif _lag_one(samples) < 0.5 and _lag_one(np.abs(samples)) > 0.92:  # Noise alone gives π/4.
+        warnings.append(
+            "The phase jumps from step to step while the magnitude holds, so there is little to "
+            "track. Name a reference axis of antennas, or track the magnitude."
+        )
+    return MeasuredChannel(samples, files, tuple(warnings))

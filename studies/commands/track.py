@@ -1,0 +1,72 @@
+"""`cosim track`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from studies.frame import options
+
+
+def track(
+    channel_file: Annotated[
+        Path, typer.Argument(metavar="CHANNEL", help="Channel estimates: .npz, CSV or SigMF.")
+    ],
+    key: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The channel's array in an .npz file.")
+    ] = None,
+    time_axis: Annotated[
+        int | None, typer.Option(metavar="N", help="That array's time axis; else the longest.")
+    ] = None,
+    reference_axis: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="Take the first antenna's phase off the others on this axis."
+        ),
+    ] = None,
+    magnitude: Annotated[bool, typer.Option("--magnitude", help="Ignore the phase.")] = False,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from this saved tracker.")
+    ] = None,
+    train_share: Annotated[
+        float, typer.Option(metavar="SHARE", help="The first part, to fit on. The rest scores.")
+    ] = 0.7,
+    updates: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Training updates; 0 only tracks.")
+    ] = 200,
+    out: options.Out = Path("results/track"),
+    figure_format: options.Format = options.FigureFormat.png,
+    jobs: options.Jobs = None,
+    no_cache: options.NoCache = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Fit the channel tracker on a measured channel, and score it on the later part."""
+    from cosim.tracking import fitting, measurements
+    from learning.tracking.tracker import ChannelTracker
+    from studies.frame.run import start_run
+    from studies.tracking.report import present
+
+    with start_run(
+        "track", out, figure_format=figure_format, jobs=jobs, no_cache=no_cache, seed=seed
+    ) as run:
+        channel = measurements.read_channel(
+            channel_file,
+            key=key,
+            time_axis=time_axis,
+            reference_axis=reference_axis,
+            magnitude=magnitude,
+        )
+        start = ChannelTracker.load(model) if model else None
+        run.read([*channel.files, *([model] if model else [])])
+        run.warnings += channel.warnings
+        run.settings |= {"key": key, "time_axis": time_axis, "reference_axis": reference_axis}
+        run.settings |= {"magnitude": magnitude, "train_share": train_share, "updates": updates}
+        fit = fitting.track(
+            channel.samples,
+            start=start,
+            train_share=train_share,
+            updates=updates,
+            seed=seed,
+            runner=run.runner,
+        )
+        present(fit, channel_file.name, run)

@@ -1,0 +1,1 @@
+"""What `cosim track` shows, and what `cosim sweep` shows of channel estimators."""

@@ -1,0 +1,51 @@
+"""The files and report of a tracker that was fitted on a measured channel."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from cosim.tracking.fitting import TrackingFit
+from studies.frame.figures import new_figure
+from studies.frame.report import Report, Table
+from studies.frame.run import Run
+
+_SHOWN_STEPS = 300
+
+
+def _figure(fit: TrackingFit) -> Figure:
+    link = np.nansum(np.abs(fit.observed), axis=1).argmax()
+    steps = np.arange(fit.first_test_step, fit.observed.shape[1])[:_SHOWN_STEPS]
+    figure, panels = new_figure(2)
+    for axes, part, name in zip(panels, (np.real, np.imag), ("Real", "Imaginary"), strict=True):
+        axes.plot(steps, part(fit.observed[link, steps]), ".", ms=2, color="0.5", label="Measured")
+        axes.plot(steps, part(fit.predicted[link, steps - 1]), label="Predicted")
+        axes.set(xlabel="Step", ylabel=f"{name} part of link {link}")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    return figure
+
+
+def present(fit: TrackingFit, name: str, run: Run) -> None:
+    """Give `run` the tracker, its predictions, its scores and a report."""
+    with tempfile.TemporaryDirectory() as scratch:
+        fit.tracker.save(saved := Path(scratch, "tracker.safetensors"))
+        run.files[saved.name] = saved.read_bytes()
+    arrays = io.BytesIO()
+    np.savez(arrays, format_version=1, observed=fit.observed, predicted=fit.predicted)
+    run.files["predictions.npz"] = arrays.getvalue()
+    run.csv("scores.csv", fit.scores)
+
+    links, steps = fit.observed.shape
+    about = (
+        f"{links:,} × {steps:,} samples (links × steps), {np.isnan(fit.observed).mean():.1%} lost. "
+        f"Errors are from step {fit.first_test_step:,} on, which fitting never saw. They are "
+        "against the next sample, so they include its noise."
+    )
+    scores = Table(fit.scores, "Prediction error, as in scores.csv", {"nmse_db": ".2f"})
+    run.report = Report("Channel tracking", name)
+    run.report.section(
+        "Scores", about, scores, run.figure("tracking", _figure(fit), "The strongest link.")
+    )
+    run.summary += [scores, about]
