@@ -96,7 +96,7 @@ def _over(code: Bch, a: int, b: int) -> int:
 
 @kernel
 def _locator(code: Bch, remainder: Labels) -> Elements:
-    """Berlekamp and Massey's polynomial, lowest power first, with a root α^-p for an error at x^p."""
+    """Berlekamp and Massey's polynomial, lowest power first: a root α^-p is an error at x^p."""
     count = 2 * code.corrects
     syndromes = np.zeros(count, np.int32)
     for i in range(remainder.size):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.codes.bch import Bch, append_parity, build_bch, correct_words
-from link.codes.graph import Graph, build_graph
+from link.codes.graph import Graph, build_graph, list_edges
 from link.codes.lanes import CYCLE
 from link.codes.ldpc import decode_frames, encode_frames
 from link.kernels import Labels, require_choice, require_count
@@ -67,7 +67,7 @@ class Dvbs2Code:
     Parameters
     ----------
     rate
-        The standard's name for it, such as "1/2", or that number. The true rate is `k / frame_bits`.
+        The standard's name for it, such as "1/2", or that number. The true one is `k / frame_bits`.
     frame_bits
         64800 or 16200.
     iterations
@@ -102,34 +102,38 @@ class Dvbs2Code:
             rate=name, frame_bits=int(frame_bits), iterations=int(iterations), bch=bool(bch)
         )
 
-    @property
+    @functools.cached_property
     def _graph(self) -> Graph:
         return _parts(self.rate, self.frame_bits)[0]
 
-    @property
+    @functools.cached_property
     def _outer(self) -> Bch:
         return _parts(self.rate, self.frame_bits)[1]
 
-    @property
+    @functools.cached_property
     def nominal_rate(self) -> float:
         """The number that `rate` names."""
         return float(Fraction(self.rate))
 
-    @property
+    @functools.cached_property
     def k_ldpc(self) -> int:
         """The bits before the LDPC parity."""
         return self.frame_bits - CYCLE * (self._graph.bounds.size - 1)
 
-    @property
+    @functools.cached_property
     def k(self) -> int:
         """Message bits in a frame."""
         return self.k_ldpc - self.bch * self._outer.corrects * self._outer.field_bits
 
-    @property
+    @functools.cached_property
     def threshold_information(self) -> float:
         """The mutual information of a coded bit at which decoding sets in, to about 0.01 bit."""
         rate = self.k_ldpc / self.frame_bits
         return rate + 0.08 - 0.06 * rate
+
+    def parity_checks(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """The row and the column of each 1 in the LDPC parity-check matrix."""
+        return list_edges(self._graph)
 
     def encode(self, bits: ArrayLike) -> Labels:
         """Messages (..., k) as frames (..., frame_bits)."""

@@ -1,8 +1,9 @@
-"""A vector of signed bytes for compiled loops, with one lane for each check of an LDPC layer.
+"""A vector of signed bytes for compiled loops, with a lane for each check of half an LDPC layer.
 
 numba has no saturating arithmetic, so these operations emit LLVM's own. None names an instruction
-set: LLVM lowers them to AVX-512, AVX2, SSE2 or NEON, and all give the same bytes. Lanes from 360 on
-repeat the first ones. No operation checks its bounds.
+set: LLVM lowers them to AVX-512, AVX2, SSE2 or NEON, and all give the same bytes. Two vectors cover
+a cycle of 360 lanes, and then repeat its first 24; one of twice the size would not stay in
+registers. No operation checks its bounds.
 """
 
 from collections.abc import Callable
@@ -14,8 +15,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 CYCLE = 360
-_PART_BYTES, _PARTS = 64, 6
-WIDTH = _PART_BYTES * _PARTS
+_PART_BYTES, _PARTS = 64, 3
+HALF = _PART_BYTES * _PARTS
+WIDTH = 2 * HALF
 ROW_BYTES = WIDTH + _PART_BYTES
 """The room for a cycle of bytes and the copy of its start that lets a load run over its end."""
 
@@ -124,12 +126,12 @@ def _addresses(context: Any, builder: Any, signature: Any, values: Any) -> Calla
     return lambda offset: builder.bitcast(builder.gep(start, [offset]), _PART.as_pointer())
 
 
-_OFFSETS = [_INDEX(offset) for offset in range(0, WIDTH, _PART_BYTES)]
+_OFFSETS = [_INDEX(offset) for offset in range(0, HALF, _PART_BYTES)]
 
 
 @intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
-    """The `WIDTH` bytes of `array` from `start`."""
+    """The `HALF` bytes of `array` from `start`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         at = _addresses(context, builder, signature, values)
@@ -140,7 +142,10 @@ def load(typing: Any, array: Any, start: Any) -> Any:
 
 @intrinsic
 def load_row(typing: Any, array: Any, start: Any, turn: Any) -> Any:
-    """The row at `start`, turned so that lane m holds its byte (m + `turn`) mod 360."""
+    """The row at `start`, turned so that lane m holds its byte (m + `turn`) mod 360.
+
+    `turn` is from 0 to 360 + `HALF`.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         at, parts = _addresses(context, builder, signature, values), []
@@ -154,12 +159,12 @@ def load_row(typing: Any, array: Any, start: Any, turn: Any) -> Any:
     return _LANES(array, types.int64, types.int64), generate
 
 
-def _storer(as_row: bool) -> Any:
+def _storer(copy_start: bool) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         at, parts = _addresses(context, builder, signature, values), _split(builder, values[2])
         for part, offset in zip(parts, _OFFSETS, strict=True):
             builder.store(part, at(offset), align=1)
-        if as_row:
+        if copy_start:
             builder.store(parts[0], at(_INDEX(CYCLE)), align=1)
         return context.get_dummy_value()
 
@@ -168,4 +173,6 @@ def _storer(as_row: bool) -> Any:
     )
 
 
-store, store_row = _storer(as_row=False), _storer(as_row=True)
+store = _storer(copy_start=False)
+# For the first half of a row.
+store_with_copy = _storer(copy_start=True)

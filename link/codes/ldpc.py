@@ -5,27 +5,41 @@ that of the others (Jones et al., "Approximate-MIN* constraint node updating for
 decoding", MILCOM 2003). Plain min-sum would miss the standard's thresholds at the low rates.
 """
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from link.codes import lanes
-from link.codes.graph import RESTING_TURN, ROW, SECOND_TURN, START, TURN, Graph
-from link.codes.lanes import CYCLE, ROW_BYTES, WIDTH, Lanes
+from link.codes.graph import DEGREE, RESTING_TURN, ROW, SECOND_TURN, START, TURN, Graph, Indices
+from link.codes.lanes import CYCLE, HALF, ROW_BYTES, WIDTH, Lanes
 from link.codes.scaling import scale_for
 from link.kernels import Labels, f32, inlined, kernel
 
 Bytes = NDArray[np.int8]
 
-# In a byte, an LLR of 1 is this many steps. Finer steps leave too little range, and a floor.
+# In a byte, an LLR of 1 is this many steps. Finer steps leave too little range.
 _STEPS = 5
 # ln(1 + exp(-x)) is taken as (knee - x) / 4, down to 0.
 _KNEE = 13
-_LARGEST_MESSAGE = 90
+# By the degree of a bit. Were a few checks able to saturate it, their errors could set off an
+# avalanche that turns a nearly decoded frame to noise.
+_LARGEST_MESSAGE = np.minimum(90, 240 // np.maximum(np.arange(16), 1))
 _LARGEST_INPUT = 120
 _MOST_EDGES_IN_A_LAYER = 30
 # A frame that fails when scaled down this far is tried again at its face value.
 _RETRY_BELOW_SCALE = 0.8
+
+
+class _Work(NamedTuple):
+    rows: Bytes
+    """Each bit's LLR, with all its messages."""
+    messages: Bytes
+    inputs: Bytes
+    """Those of the current layer."""
+    missing: Bytes
+    """127 in the lanes that edge 0 lacks, and else 0."""
 
 
 @kernel
@@ -65,81 +79,124 @@ def _box_plus(a: Lanes, b: Lanes) -> Lanes:
     return lanes.subtract(low, lanes.halve(lanes.minimum(lanes.halve(closeness), low)))
 
 
+@inlined
+def _gather(
+    edges: Indices, first: int, stop: int, half: int, work: _Work
+) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Read half a layer's inputs: their least size, the box-plus without and with it, the sign."""
+    weakest, others, signs = lanes.splat(-1), lanes.splat(-1), lanes.splat(0)
+    for edge in range(first, stop):
+        own = np.uint64(edge)
+        total = lanes.load_row(work.rows, edges[own, ROW] * ROW_BYTES, edges[own, TURN] + half)
+        incoming = lanes.subtract_saturated(total, lanes.load(work.messages, edge * WIDTH + half))
+        lanes.store(work.inputs, (edge - first) * WIDTH + half, incoming)
+        if edge == 0:
+            gap = lanes.load(work.missing, half)
+            incoming = lanes.where_equal(gap, lanes.splat(0), incoming, gap)
+        size, signs = lanes.magnitude(incoming), lanes.xor(signs, incoming)
+        others = _box_plus(others, lanes.maximum(size, weakest))
+        weakest = lanes.minimum(size, weakest)
+    return weakest, others, _box_plus(others, weakest), signs
+
+
+@inlined
+def _reply(check: tuple[Lanes, Lanes, Lanes, Lanes], incoming: Lanes, top: Lanes) -> Lanes:
+    weakest, of_others, of_all, signs = check
+    size = lanes.where_equal(lanes.magnitude(incoming), weakest, of_others, of_all)
+    return lanes.with_sign_of(lanes.minimum(size, top), lanes.xor(signs, incoming))
+
+
+@inlined
+def _add(messages: Bytes, start: int, incoming: Lanes, message: Lanes) -> Lanes:
+    total = lanes.add_saturated(incoming, message)
+    # Keep only what got past the saturation: taking back more next time makes a floor.
+    lanes.store(messages, start, lanes.subtract(total, incoming))
+    return total
+
+
+@inlined
+def _store_row(rows: Bytes, start: int, low: Lanes, high: Lanes) -> None:
+    lanes.store(rows, start + HALF, high)
+    lanes.store_with_copy(rows, start, low)
+
+
 @kernel
-def _iterate(graph: Graph, rows: Bytes, messages: Bytes, inputs: Bytes, missing: Bytes) -> None:
-    """One pass over the layers. `missing` is 127 in the lanes that edge 0 lacks, and else 0."""
-    edges, bounds, _ = graph
+def _iterate(graph: Graph, work: _Work) -> None:
+    """One pass over the layers."""
+    (edges, bounds, _), (rows, messages, inputs, missing) = graph, work
     for layer in range(bounds.size - 1):
         first, stop = np.int64(bounds[layer]), np.int64(bounds[layer + 1])
-        weakest, others, signs = lanes.splat(-1), lanes.splat(-1), lanes.splat(0)
+        low_check = _gather(edges, first, stop, 0, work)
+        high_check = _gather(edges, first, stop, HALF, work)
         for edge in range(first, stop):
-            total = lanes.load_row(rows, edges[edge, ROW] * ROW_BYTES, edges[edge, TURN])
-            incoming = lanes.subtract_saturated(total, lanes.load(messages, edge * WIDTH))
-            lanes.store(inputs, (edge - first) * WIDTH, incoming)
-            if edge == 0:
-                gap = lanes.load(missing, 0)
-                incoming = lanes.where_equal(gap, lanes.splat(0), incoming, gap)
-            size, signs = lanes.magnitude(incoming), lanes.xor(signs, incoming)
-            others = _box_plus(others, lanes.maximum(size, weakest))
-            weakest = lanes.minimum(size, weakest)
-
-        of_all = lanes.minimum(_box_plus(others, weakest), lanes.splat(_LARGEST_MESSAGE))
-        others = lanes.minimum(others, lanes.splat(_LARGEST_MESSAGE))
-        for edge in range(first, stop):
-            row, incoming = edges[edge, ROW] * ROW_BYTES, lanes.load(inputs, (edge - first) * WIDTH)
-            size = lanes.where_equal(lanes.magnitude(incoming), weakest, others, of_all)
-            message = lanes.with_sign_of(size, lanes.xor(signs, incoming))
+            own, start, slot = np.uint64(edge), edge * WIDTH, (edge - first) * WIDTH
+            row, turn = edges[own, ROW] * ROW_BYTES, edges[own, SECOND_TURN]
+            low, high = lanes.load(inputs, slot), lanes.load(inputs, slot + HALF)
+            top = lanes.splat(_LARGEST_MESSAGE[edges[own, DEGREE]])
+            to_low, to_high = _reply(low_check, low, top), _reply(high_check, high, top)
             if edge == 0:
                 zero = lanes.splat(0)
-                message = lanes.where_equal(lanes.load(missing, 0), zero, message, zero)
-            if edges[edge, SECOND_TURN] >= 0:
-                total = lanes.load_row(rows, row, edges[edge, SECOND_TURN])
-                incoming = lanes.subtract_saturated(total, lanes.load(messages, edge * WIDTH))
-            total = lanes.add_saturated(incoming, message)
-            # Keep only what got past the saturation: taking back more next time makes a floor.
-            lanes.store(messages, edge * WIDTH, lanes.subtract(total, incoming))
-            lanes.store_row(rows, row, total)
+                to_low = lanes.where_equal(lanes.load(missing, 0), zero, to_low, zero)
+                to_high = lanes.where_equal(lanes.load(missing, HALF), zero, to_high, zero)
+            if turn >= 0:
+                low, high = lanes.load_row(rows, row, turn), lanes.load_row(rows, row, turn + HALF)
+                low = lanes.subtract_saturated(low, lanes.load(messages, start))
+                high = lanes.subtract_saturated(high, lanes.load(messages, start + HALF))
+            low, high = (
+                _add(messages, start, low, to_low),
+                _add(messages, start + HALF, high, to_high),
+            )
+            _store_row(rows, row, low, high)
 
 
 @kernel
-def _is_codeword(graph: Graph, rows: Bytes, missing: Bytes) -> bool:
+def _is_codeword(graph: Graph, work: _Work) -> bool:
     edges, bounds, _ = graph
     for layer in range(bounds.size - 1):
-        signs = lanes.splat(0)
-        for edge in range(bounds[layer], bounds[layer + 1]):
-            total = lanes.load_row(rows, edges[edge, ROW] * ROW_BYTES, edges[edge, RESTING_TURN])
-            if edge == 0:
-                total = lanes.where_equal(lanes.load(missing, 0), signs, total, signs)
-            signs = lanes.xor(signs, total)
-        if lanes.any_negative(signs):
-            return False
+        for half in range(0, WIDTH, HALF):
+            signs = lanes.splat(0)
+            for edge in range(bounds[layer], bounds[layer + 1]):
+                row, turn = edges[edge, ROW] * ROW_BYTES, edges[edge, RESTING_TURN]
+                total = lanes.load_row(work.rows, row, turn + half)
+                if edge == 0:
+                    total = lanes.where_equal(lanes.load(work.missing, half), signs, total, signs)
+                signs = lanes.xor(signs, total)
+            if lanes.any_negative(signs):
+                return False
     return True
+
+
+@inlined
+def _turn_row(rows: Bytes, start: int, turn: int) -> None:
+    low, high = lanes.load_row(rows, start, turn), lanes.load_row(rows, start, turn + HALF)
+    _store_row(rows, start, low, high)
 
 
 @kernel
 def _fill_rows(graph: Graph, steps: Bytes, rows: Bytes) -> None:
-    """Lay a frame out in rows, each at its resting turn. `steps` runs on for `WIDTH` bytes."""
+    """Lay a frame out in rows, each at its resting turn."""
     layers = graph.bounds.size - 1
     first_parity = graph.resting.size - layers
     for row in range(graph.resting.size):
         start = row * ROW_BYTES
         if row < first_parity:
-            lanes.store_row(rows, start, lanes.load(steps, row * CYCLE))
+            low, high = lanes.load(steps, row * CYCLE), lanes.load(steps, row * CYCLE + HALF)
         else:
             source, target = steps[first_parity * (CYCLE - 1) + row :], rows[start:]
             for lane in range(CYCLE):
                 target[lane] = source[np.uint64(lane * layers)]
-            lanes.store_row(rows, start, lanes.load(rows, start))
-        lanes.store_row(rows, start, lanes.load_row(rows, start, graph.resting[row]))
+            low, high = lanes.load(rows, start), lanes.load(rows, start + HALF)
+        _store_row(rows, start, low, high)
+        _turn_row(rows, start, graph.resting[row])
 
 
 @kernel
-def _read_rows(graph: Graph, rows: Bytes, room: Bytes, bits: Labels) -> None:
+def _read_rows(graph: Graph, rows: Bytes, bits: Labels) -> None:
     for row in range(bits.size // CYCLE):
-        lanes.store(room, 0, lanes.load_row(rows, row * ROW_BYTES, -graph.resting[row] % CYCLE))
-        own = bits[row * CYCLE :]
+        _turn_row(rows, row * ROW_BYTES, CYCLE - graph.resting[row])
+        source, target = rows[row * ROW_BYTES :], bits[row * CYCLE :]
         for lane in range(CYCLE):
-            own[lane] = room[lane] < 0
+            target[lane] = source[lane] < 0
 
 
 # Without `kernel`'s freedom to reorder products, which would join the two factors again.
@@ -173,9 +230,9 @@ def decode_frames(
     took, and whether it ended on a codeword.
     """
     rows, messages = _aligned(graph.resting.size * ROW_BYTES), _aligned(len(graph.edges) * WIDTH)
-    inputs, steps = _aligned(_MOST_EDGES_IN_A_LAYER * WIDTH), _aligned(llr.shape[1] + WIDTH)
-    missing = np.zeros(WIDTH, np.int8)
-    missing[0] = missing[CYCLE] = 127
+    work = _Work(rows, messages, _aligned(_MOST_EDGES_IN_A_LAYER * WIDTH), np.zeros(WIDTH, np.int8))
+    work.missing[0] = work.missing[CYCLE] = 127
+    steps = _aligned(llr.shape[1])
     iterations, valid = np.zeros(len(llr), np.int64), np.zeros(len(llr), np.bool_)
     for frame in range(len(llr)):
         scale = scale_for(llr[frame], information)
@@ -184,13 +241,13 @@ def decode_frames(
             _fill_rows(graph, steps, rows)
             messages[:] = 0
             for _ in range(limit):
-                _iterate(graph, rows, messages, inputs, missing)
+                _iterate(graph, work)
                 iterations[frame] += 1
-                valid[frame] = _is_codeword(graph, rows, missing)
+                valid[frame] = _is_codeword(graph, work)
                 if valid[frame]:
                     break
             if valid[frame] or not attempt:
-                _read_rows(graph, rows, inputs, bits[frame])
+                _read_rows(graph, rows, bits[frame])
             if valid[frame]:
                 break
     return iterations, valid

@@ -1,0 +1,1 @@
+"""Spatial modulation: the choice of antenna carries bits too."""
