@@ -7,4 +7,4 @@ dependencies:
   - ngspice>=39
   - pip
   - pip:
-      - -e .[dev]
+      - -e .

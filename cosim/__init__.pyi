@@ -21,3 +21,7 @@ from .designing.fitting import fit as fit
 from .designing.search import design as design
 from .links.error_rates import ber as ber
 from .startup.settling import settle as settle
+from .links.reading import read_link as read_link
+from .outage.comparison import compare_harvesters as compare_harvesters
+from .outage.grid import analyse_grid as analyse_grid
+from .recordings import read_recording as read_recording

@@ -61,3 +61,7 @@ from .waveforms.noma import Superposition as Superposition
 from .waveforms.ofdm import OfdmGrid as OfdmGrid
 from .waveforms.pulses import RootRaisedCosine as RootRaisedCosine
 from .codes.dvbs2 import Dvbs2Code as Dvbs2Code
+from .channels.interference import Interference as Interference
+from .outage.estimates import pilot_error as pilot_error
+from .outage.hops import State as State
+from .simulation.noma import AccessComparison as AccessComparison

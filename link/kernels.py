@@ -28,6 +28,8 @@ inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 def as_samples(values: ArrayLike) -> Samples:
     """`values` in the one layout that the kernels are compiled for, copied only if need be."""
+    if isinstance(values, np.ndarray) and values.dtype == np.complex64 and values.flags.carray:
+        return values
     return np.require(values, np.complex64, ["C", "W"])
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.constants import speed_of_light
 
+from link.budget import free_space_loss_db
 from link.kernels import require_choice, require_positive, require_within
 
 
@@ -47,14 +47,6 @@ class HopState:
     path_loss_db: float
     shadowing_db: float
     rician_k: float
-
-
-def _free_space_db(distance_m: float, frequency_hz: float) -> float:
-    require_positive(frequency_hz=frequency_hz)
-    wavelength_m = speed_of_light / frequency_hz
-    if not distance_m >= wavelength_m:
-        raise ValueError(f"antennas {distance_m:.3g} m apart are within a wavelength of each other")
-    return 20 * math.log10(4 * math.pi * distance_m / wavelength_m)
 
 
 def _k_at(elevation_deg: float, los_k_db: tuple[float, float]) -> float:
@@ -105,7 +97,7 @@ def al_hourani(
     require_positive(height_m=height_m)
     require_within(0, np.inf, ground_distance_m=ground_distance_m)
     elevation_deg = math.degrees(math.atan2(height_m, ground_distance_m))
-    free_db = _free_space_db(math.hypot(height_m, ground_distance_m), frequency_hz)
+    free_db = free_space_loss_db(math.hypot(height_m, ground_distance_m), frequency_hz)
     return _states(
         1 / (1 + city.a * math.exp(-city.b_per_degree * (elevation_deg - city.a))),
         (free_db + city.los_excess_db, free_db + city.nlos_excess_db),
@@ -134,7 +126,7 @@ def air_to_air(
     require_positive(height_m=height_m, other_height_m=other_height_m)
     require_within(0, 100e3, ground_distance_m=ground_distance_m)
     rise_m = other_height_m - height_m
-    free_db = _free_space_db(math.hypot(rise_m, ground_distance_m), frequency_hz)
+    free_db = free_space_loss_db(math.hypot(rise_m, ground_distance_m), frequency_hz)
     crossed = int(ground_distance_m / 1e3 * math.sqrt(city.built_share * city.buildings_per_km2))
     ray_m = height_m + rise_m * (np.arange(crossed) + 0.5) / max(crossed, 1)
     clear = float(np.prod(-np.expm1(-0.5 * (ray_m / city.height_scale_m) ** 2)))
@@ -160,7 +152,7 @@ def tr36777(
         raise ValueError(f"{scenario} holds for height_m above {lowest_m} and up to 300, got {h}")
     require_within(0, farthest_m, ground_distance_m=r)
     distance_m = math.hypot(h - mast_m, r)
-    free_db = _free_space_db(distance_m, frequency_hz)
+    free_db = free_space_loss_db(distance_m, frequency_hz)
     lg_h, lg_d = math.log10(h), math.log10(distance_m)
     carrier_db = 20 * math.log10(frequency_hz / 1e9)
     metre_db = carrier_db + 20 * math.log10(40 * math.pi / 3)

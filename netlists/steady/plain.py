@@ -3,26 +3,22 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from netlists.circuit import OUT
-from netlists.loader.syntax import number
-from netlists.steady.bench import Bench, OperatingPoint
+from netlists.steady.bench import Bench
+from netlists.steady.shooting import find_orbit
 
-_STEPS = 400
-_TIME_CONSTANTS = 10
+_STEPS = 300
+_TIME_CONSTANTS = 9
 
 
-def plain_bench(
-    bench: Bench, point: OperatingPoint, file: str, subckt: str, nodes: Sequence[str]
-) -> str:
-    """A deck that includes `file` and prints `output_v` and `pce`. `point` is the expected result.
-
-    It runs for ten times the load's time constant with every capacitor, which errs on the long side.
-    """
-    values = (
-        element.rest.partition(" ")[0] for element in bench.circuit.elements if element.kind == "c"
-    )
-    storage_f = sum(number(value) for value in values if value[0].isdigit())
-    cycles = math.ceil(_TIME_CONSTANTS * bench.load_ohm * storage_f * bench.frequency_hz) + 500
+def plain_bench(bench: Bench, file: str, subckt: str, nodes: Sequence[str]) -> str:
+    """A deck that includes `file`, and prints `output_v` and `pce` once it has had time to settle."""
+    orbit = find_orbit(bench)
+    point, decays = orbit.point, 1 - np.abs(orbit.multipliers)
+    # What never decays is a charge trapped between capacitors, and it needs no time.
+    cycles = math.ceil(_TIME_CONSTANTS / decays[decays > 1e-9].min(initial=1)) + 500
     step_s, end_s = 1 / bench.frequency_hz / _STEPS, cycles / bench.frequency_hz
     window = f"from={end_s - 8 / bench.frequency_hz:.12g} to={end_s:.12g}"
     lines = [

@@ -190,6 +190,8 @@ class Orbit:
 
     point: OperatingPoint
     cycle: Cycle
+    multipliers: NDArray[np.complex128]
+    """What one cycle multiplies each lasting disturbance by."""
 
 
 def _extrapolate(coarse: OperatingPoint, fine: OperatingPoint) -> OperatingPoint:
@@ -209,7 +211,7 @@ def _solve(cycle_map: CycleMap, lead_cycles: int) -> Orbit:
             search.check_holds()
         earlier, best = best, _extrapolate(coarse, search.cycle.point)
         if search.steps >= 200 and disagreement(cycle_map.bench, best, earlier) < _GRID_TOLERANCE:
-            return Orbit(best, search.cycle)
+            return Orbit(best, search.cycle, search.slopes.multipliers())
     raise ConvergenceError(f"the result still changes at {_MOST_STEPS} time steps a cycle")
 
 

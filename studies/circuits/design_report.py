@@ -63,7 +63,7 @@ def report_design(
     bench, point, table = design.bench, design.point, design.table()
     run.files["design.cir"] = design.text.encode()
     run.files["bench.cir"] = plain_bench(
-        bench, point, "design.cir", design.subckt, rectifier.deck.nodes
+        bench, "design.cir", design.subckt, rectifier.deck.nodes
     ).encode()
     run.csv("design.csv", table)
     run.warnings += design.warnings
@@ -73,7 +73,7 @@ def report_design(
         f"{quantity(point.output_w, 'W')} at {quantity(point.output_v, 'V')}."
     )
     chosen = Table(
-        table[[n for n in ("stages", *design.varied) if n in table]], "The values chosen"
+        table[[n for n in ("stages", *design.varied) if n in table]].melt(var_name="name"), "The values chosen", {"value": ".5g"}
     )
     run.summary += [chosen, headline]
     run.report = Report(f"Design of {rectifier.name}", quantity(bench.frequency_hz, "Hz"))

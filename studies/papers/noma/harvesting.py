@@ -19,7 +19,7 @@ from studies.frame.run import Run
 from studies.sweep import findings
 from studies.sweep.figures import outage_axis, shared_legend
 
-CIRCUITS = ("tg-dickson", "doubler", "dickson")
+CIRCUITS = ("tg-dickson", "doubler", "tuned-bridge")
 INPUT_DBM = -12.0
 PAPER_EFFICIENCY = 0.93
 PAPER = f"Linear, {100 * PAPER_EFFICIENCY:g} %"
