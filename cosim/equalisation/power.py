@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri
 
 from cosim.harvesters.build import ScenarioHarvester
 from link.outage.gains import Array
@@ -19,13 +20,18 @@ _INPUTS_DBM = np.arange(-60.0, 31.0, 1.0)
 _LEAST_BER = 1e-30
 
 
+def q_factor_db(ber: ArrayLike) -> Array:
+    """The SNR at which BPSK has this rate. Against it, a waterfall is nearly a straight line."""
+    return to_db(ndtri(np.minimum(ber, 0.499)) ** 2)
+
+
 @dataclass(frozen=True)
 class BerCurve:
     """A measured error rate against Es/N0, continued to every SNR.
 
-    Points are joined in the logarithm of the rate. Below them it rises to a half. Above them it
-    keeps the last rate, which is safe: end on a count of no errors to show that there is no floor.
-    From the last point with errors to such a count, and beyond, it falls as it fell before.
+    Points are joined by straight lines in `q_factor_db`, which below them follows the SNR. Above
+    them the last rate holds, which is safe. Only if the curve ends on a count of no errors does it
+    go on falling as it fell before.
     """
 
     snr_db: ArrayLike
@@ -39,15 +45,13 @@ class BerCurve:
     def __call__(self, snr: Array) -> Array:
         """The rate at each linear SNR."""
         ber = np.asarray(self.ber, float)
-        known_db, logs = np.asarray(self.snr_db, float)[ber > 0], np.log(ber[ber > 0])
+        known_db, known_q_db = np.asarray(self.snr_db, float)[ber > 0], q_factor_db(ber[ber > 0])
         snr_db = to_db(np.maximum(snr, 1e-30))
-        rate = np.exp(np.interp(snr_db, known_db, logs))
+        q_db = np.interp(snr_db, known_db, known_q_db) + np.minimum(snr_db - known_db[0], 0)
         if ber[-1] == 0:
-            slope = min(0.0, (logs[-1] - logs[-2]) / (known_db[-1] - known_db[-2]))
-            rate *= np.exp(slope * np.maximum(snr_db - known_db[-1], 0))
-        # In strong noise, the rate's distance from a half goes as the signal's amplitude.
-        weak = 0.5 - (0.5 - rate) * np.sqrt(from_db(np.minimum(snr_db - known_db[0], 0)))
-        return np.where(snr_db < known_db[0], weak, rate)
+            slope = max(0.0, np.diff(known_q_db)[-1] / np.diff(known_db)[-1])
+            q_db += slope * np.maximum(snr_db - known_db[-1], 0)
+        return np.maximum(ndtr(-np.sqrt(from_db(q_db))), _LEAST_BER)
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ class SecondHop:
         """The logarithm of the rate over the second hop's fading, at each of `_MEAN_SNRS_DB`."""
         law = self.link.far.gain(self.link.relay.antennas)
         faded = fading_mean(self.curve, law, from_db(_MEAN_SNRS_DB))
-        return np.log(np.maximum(faded, _LEAST_BER))
+        return np.log(faded)
 
     def _given_input(self, received_w: Array) -> Array:
         transmit_w = self.link.transmit_power_w(self.harvester.model.dc_power_w(received_w))

@@ -1,7 +1,7 @@
 """A single carrier through intersymbol interference, to an equaliser that must learn it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
 
@@ -20,6 +20,7 @@ from link.simulation.monte_carlo import ONLY_USER, whole_trials
 from link.waveforms.modems import Modem
 
 _TRIAL_SYMBOLS = 256
+_EVENT_SYMBOLS_A_TAP = 8
 _BATCH_SYMBOLS = 2**15
 # Uncounted symbols at each end of a block, so that every counted one has all of its samples.
 _GUARD_SYMBOLS = 64
@@ -117,7 +118,12 @@ class EqualisedLink:
         else:
             stream = self._stream(whole_trials(trial_bits, bits) // width, rng)
             sent, decided = (labels.reshape(-1, _TRIAL_SYMBOLS) for labels in stream)
-        return {ONLY_USER: count_errors(sent, decided, width, bits, trial_bits)}
+        counts = count_errors(sent, decided, width, bits, trial_bits)
+        if not (self.channel.fades or getattr(self.equaliser, "track", False)):
+            # Error events have no strict limit, so allow for a long one, or the worst trial seen.
+            event_bits = _EVENT_SYMBOLS_A_TAP * len(self.channel.response) * width
+            counts = replace(counts, burst_bits=max(event_bits, int(counts.errors.max())))
+        return {ONLY_USER: counts}
 
     def theory(self) -> dict[str, float]:
         """None is known."""

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from learning.equalisers.constellation import recognise
 from learning.storage import save_model
 from link.equalisers.filters import Signal
-from link.equalisers.identification import identify
+from link.equalisers.identification import identify, require_training_block
 from link.kernels import Labels, Singles, require_count
 from link.waveforms.modems import Modem, bit_llrs
 
@@ -84,8 +84,7 @@ class Equaliser(BaseEstimator, ABC):
         require_count(2**63 - 1, 0, seed=self.seed)
         if len(sent) > MOST_TRAINING_SYMBOLS:
             raise ValueError(f"at most {MOST_TRAINING_SYMBOLS:,} symbols can be trained on")
-        if len(sent) != len(received):
-            raise ValueError(f"got {len(received)} samples for {len(sent)} symbols: give one each")
+        require_training_block(received, sent)
         labels, points = recognise(sent, self.modem)
         if np.all(received == received[0]):
             raise ValueError("received is constant, so it holds no signal")
@@ -103,6 +102,10 @@ class Equaliser(BaseEstimator, ABC):
 
     def _state(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
     def _forget(self) -> None:
         for name in self._state():

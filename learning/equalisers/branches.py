@@ -70,7 +70,7 @@ def _symbol_groups(symbols: NDArray) -> list[NDArray]:
     return groups
 
 
-def _neuron(symbols: NDArray, means: Signal, weights: NDArray) -> Signal:
+def _neuron(symbols: NDArray, means: NDArray, weights: NDArray) -> Signal:
     """The taps whose output, once bent, best explains the branch means."""
     affine = np.column_stack([symbols, np.ones(len(symbols))]) * weights[:, None]
     wanted = means * weights
@@ -111,7 +111,7 @@ def fit_branches(samples: Signal, branches: NDArray, points: NDArray, length: in
     features = np.hstack(groups)
     inputs, wanted = features[seen] * weights[:, None], means * weights
     if len(inputs) > len(owner):
-        reduced = np.linalg.qr(np.column_stack([inputs, wanted]), mode="r")
+        reduced = np.asarray(np.linalg.qr(np.column_stack([inputs, wanted]), mode="r"))
         inputs, wanted = reduced[:-1, :-1], reduced[:-1, -1]
         scatter += abs(reduced[-1, -1]) ** 2
 

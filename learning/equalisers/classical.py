@@ -78,13 +78,13 @@ class ZeroForcing(Mmse):
 
 @dataclass(**PARAMETERS)
 class DecisionFeedback(Mmse):
-    """The MMSE equaliser with `feedback` past decisions; by default all that interfere."""
+    """The MMSE equaliser with `feedback` past decisions; True means all that interfere."""
 
     name = "dfe"
-    feedback: int | None = None
+    feedback: int | bool = True
 
     def _design(self, symbols: int) -> Design:
-        feedback = len(self.response_) - 1 if self.feedback is None else self.feedback
+        feedback = len(self.response_) - 1 if self.feedback is True else self.feedback
         return best_design(self, symbols, self.taps, feedback)
 
 
@@ -96,7 +96,7 @@ class Adaptive(Transversal):
     call starts from the trained weights.
     """
 
-    passes: int = 30
+    passes: int = 100
     track: bool = False
 
     def _pass(
@@ -198,7 +198,6 @@ class Cma(Lms):
     """The constant-modulus algorithm. Known symbols settle only its length, delay and phase."""
 
     name = "cma"
-    passes: int = 60
 
     def _settings(self, share: float) -> dict:
         return {"step": share * (0.04 / len(self.weights_) if self.step is None else self.step)}

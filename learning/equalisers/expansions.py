@@ -17,8 +17,9 @@ from link.kernels import Singles, f32, require_choice, require_count, require_po
 EXPANSIONS = ("trigonometric", "legendre", "chebyshev")
 _MOST_FEATURES = 4096
 _MOST_FEATURE_VALUES = 2**28
-# Over the number of training symbols.
-_PENALTIES = (100.0, 3.0, 0.1, 0.01, 1e-3, 1e-4)
+# Each over the number of training symbols, tried in turn until the held-out loss rises.
+_PENALTIES = (1e4, 100.0, 3.0, 0.1, 0.01, 1e-3, 1e-4)
+_GIVING_UP = 1.15
 
 
 @dataclass(**PARAMETERS)
@@ -60,21 +61,21 @@ class Expansion(Learned):
             )
             axes = np.linalg.eigh(design.T @ design)[1]
             design = design @ axes
-            weights, least, history = np.zeros((design.shape[1], 2), f32), np.inf, []
+            weights = np.zeros((design.shape[1], 2), f32)
+            history = [decisions.calibrate(start[split:], held.labels)[1]]
             for penalty in penalties:
-                weights, steps = solve_readout(
+                weights = solve_readout(
                     design[:split], start[:split], train.labels, loss, penalty, weights
                 )
                 estimates = start[split:] + design[split:] @ weights
                 score = decisions.calibrate(estimates, held.labels)[1]
-                history = history + steps
+                history.append(score)
                 if score < best:
                     best, chosen = score, (self._state(), basis, axes, weights, history)
-                if score > 1.15 * least:
+                if score > _GIVING_UP * min(history):
                     break
-                least = min(least, score)
         state, basis, axes, weights, history = chosen
-        vars(self).update(state)
+        self._set_state(state)
         hidden, self.direct_, self.bias_ = np.split(axes @ weights, [basis.shape[1], -1])
         self.readout_, self.loss_curve_ = (basis @ hidden).astype(f32), np.array(history)
 

@@ -47,7 +47,7 @@ def make_equaliser(
 def load_equaliser(path: str | Path) -> Equaliser:
     """The trained equaliser that `save` wrote. Nothing in the file is run, and none needs torch."""
     settings, arrays = load_model(path, KIND)
-    parameters = {
+    parameters: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in settings["parameters"].items()
     }

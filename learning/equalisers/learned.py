@@ -39,7 +39,7 @@ class Learned(SymbolEqualiser):
     The model sees that estimate and a window of `taps` samples, by default as long as the channel.
     It also sees the last `feedback` decisions (True means all that interfere) or, with none, the
     linear estimates of the two neighbours. The last fifth of the training block is held out, to
-    choose among models and to calibrate soft outputs. `loss_curve_` records training's progress.
+    choose among models and to calibrate soft outputs. `loss_curve_` follows the loss on it.
     """
 
     taps: int | None = None

@@ -151,7 +151,7 @@ class NeuralViterbi(Mlse):
             rival = self._errors(samples, labels), self._state()
         self._fit_direct(samples, labels)
         if rival is not None and rival[0] <= self._errors(samples, labels):
-            vars(self).update(rival[1])
+            self._set_state(rival[1])
         self._note_real_noise(samples)
 
     def _errors(self, samples: Signal, labels: Labels) -> int:

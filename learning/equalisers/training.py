@@ -88,20 +88,17 @@ class Decisions:
 
 def solve_readout(
     features: Singles, start: Singles, labels: Labels, loss: Loss, penalty: float, guess: Singles
-) -> tuple[Singles, list[float]]:
+) -> Singles:
     """The weights that minimise loss(start + features @ weights) + penalty · |weights|².
 
-    Features must be uncorrelated, which lets one scale for each condition the problem. Also returns
-    the loss at each step.
+    Features must be uncorrelated, which lets one scale for each condition the problem.
     """
     scale = (np.mean(features**2, axis=0)[:, None] + 4 * penalty) ** -0.5
-    history = []
 
     def objective(flat: NDArray) -> tuple[float, NDArray]:
         weights = (flat.reshape(-1, 2) * scale).astype(f32)
         # Two products with a vector stream through the matrix faster than one with two columns.
         value, slope = loss(start + np.column_stack([features @ w for w in weights.T]), labels)
-        history.append(value)
         gradient = np.column_stack([s @ features for s in slope.T.copy()]) + 2 * penalty * weights
         return value + penalty * np.sum(weights**2, dtype=float), (gradient * scale).ravel()
 
@@ -109,7 +106,7 @@ def solve_readout(
     found = minimize(
         objective, (guess / scale).ravel(), jac=True, method="L-BFGS-B", options=options
     )
-    return (found.x.reshape(-1, 2) * scale).astype(f32), history
+    return (found.x.reshape(-1, 2) * scale).astype(f32)
 
 
 def descend(

@@ -75,7 +75,7 @@ class IsiChannel:
         signal = self.amplifier.amplify(signal, mean_power=power) if self.amplifier else signal
         return self.pulse.match(signal) if self.pulse else signal
 
-    def _distort(self, samples: Signal) -> Signal:
+    def _distort(self, samples: NDArray) -> NDArray:
         if not len(self.distortion):
             return samples
         return np.polynomial.polynomial.polyval(samples, [0, 1, *self.distortion])

@@ -10,8 +10,9 @@ from link.equalisers.filters import Signal, windows
 LEAST_SYMBOLS = 32
 REACH = 24
 """Echoes are sought this many symbols either side of the strongest path."""
-# What a tap must explain to be kept, in noise variances; noise alone explains 1 on average.
-_TAP_PRICE = 3.0
+# In noise variances, of which an idle tap explains 1 on average: what a tap must explain to count,
+# and what the response must gain for each symbol by which it grows.
+_SIGNIFICANT, _TAP_PRICE = 7.0, 3.0
 _NOISE_FLOOR = 1e-7
 
 
@@ -53,22 +54,27 @@ def _regress(received: Signal, sent: Signal, delay: int, length: int) -> tuple[R
     return Response(solved[:-1], delay, solved[-1], float(variance)), strength[:-1]
 
 
+def require_training_block(received: NDArray, sent: NDArray) -> None:
+    if received.shape != sent.shape or sent.ndim != 1 or len(sent) < LEAST_SYMBOLS:
+        raise ValueError(
+            f"training needs one sample for each of at least {LEAST_SYMBOLS} symbols, "
+            f"got {received.size} samples for {sent.size} symbols"
+        )
+
+
 def identify(received: NDArray, sent: NDArray) -> Response:
     """The shortest response that holds every tap that stands out of the noise.
 
     The delay may have either sign, and be up to half of the block.
     """
     received, sent = np.asarray(received, complex), np.asarray(sent, complex)
-    if received.shape != sent.shape or sent.ndim != 1 or len(sent) < LEAST_SYMBOLS:
-        raise ValueError(
-            f"training needs one sample for each of at least {LEAST_SYMBOLS} symbols, "
-            f"got {received.size} samples and {sent.size} symbols"
-        )
+    require_training_block(received, sent)
     peak = strongest_lag(received, sent)
     reach = min(REACH, (len(sent) - abs(peak)) // 10)
     _, strength = _regress(received, sent, peak - reach, 2 * reach + 1)
+    strength[strength < _SIGNIFICANT] = 0
     before, after = (
-        int(np.argmax(np.append(_TAP_PRICE, np.cumsum(side - _TAP_PRICE))))
+        int(np.argmax(np.append(0, np.cumsum(side - _TAP_PRICE))))
         for side in (strength[:reach][::-1], strength[reach + 1 :])
     )
     return _regress(received, sent, peak - before, before + 1 + after)[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -83,11 +83,11 @@ class EqualiserSection(Section):
     payload_symbols: int = 2000
     seed: int | None = None
     taps: int | None = None
-    feedback: bool | int | None = None
+    feedback: int | Literal["all"] | None = None
     step: float | None = None
     forgetting: float | None = None
     passes: int | None = None
-    track: bool | None = None
+    track: bool = False
     max_branches: int | None = None
     refine: int | None = None
     hidden: int | Annotated[tuple[int, ...], AsList] | None = None
@@ -104,7 +104,8 @@ class EqualiserSection(Section):
 
     def parameters(self) -> dict[str, Any]:
         shared = {"name", "training_symbols", "payload_symbols"}
-        return self.model_dump(exclude=shared, exclude_none=True)
+        given = self.model_dump(exclude=shared, exclude_defaults=True)
+        return given | ({"feedback": True} if self.feedback == "all" else {})
 
 
 class EqualisedStop(StopSection):

@@ -31,7 +31,9 @@ def run(run: Run, quick: bool, seed: int) -> None:
     every = cases(quick)
     paper, nonlinear, *others = every.values()
     # A quick run spares the circuit's simulation.
-    scenario = Scenario().with_overrides({"harvester.model": "linear", "harvester.efficiency": 0.5} if quick else {})
+    scenario = Scenario().with_overrides(
+        {"harvester.model": "linear", "harvester.efficiency": 0.5} if quick else {}
+    )
     harvester = build_harvester(scenario, run.runner)
     rates = measure.error_rates(every.values(), run.runner, seed)
     ranking = measure.ranking(rates)
@@ -88,8 +90,8 @@ def run(run: Run, quick: bool, seed: int) -> None:
         run.figure(
             "training",
             figures.training(lengths, curves),
-            f"Training {where}. The loss of mlp and lstm is on held-out symbols; that of the "
-            "others is on the training symbols, as their penalty is relaxed.",
+            f"Training {where}. The loss starts at the MMSE filter's. mlp and lstm take gradient "
+            "steps; the others relax their penalty. Each keeps its lowest point.",
         ),
         run.figure(
             "constellations",

@@ -67,7 +67,7 @@ def cases(quick: bool) -> dict[str, Case]:
     pulse, multipath = RootRaisedCosine(), "complex-multipath"
     few = ("lms", "dfe", "mlse", "polynomial", "mlp feedback", "neural-viterbi")
     distorted = IsiChannel(multipath, distortion=(0.2, -0.1))
-    amplified = IsiChannel(multipath, pulse, Rapp(3))
+    amplified = IsiChannel(multipath, pulse, Rapp(0))
     fading = IsiChannel(multipath, rician_k=10, doppler_per_symbol=1e-4)
     trackers = ("lms", "lms tracking", "rls tracking", "dfe", "mlse", "polynomial")
     found = [
@@ -90,14 +90,14 @@ def cases(quick: bool) -> dict[str, Case]:
             trackers,
             training_symbols=500,
         ),
-        Case("8psk", "8PSK, amplifier at 3 dB back-off", amplified, range(4, 17, 3), few, "8psk"),
+        Case("8psk", "8PSK, amplifier at 0 dB back-off", amplified, range(4, 17, 3), few, "8psk"),
         Case(
-            "16qam", "16-QAM, amplifier at 3 dB back-off", amplified, range(6, 23, 4), few, "16qam"
+            "16qam", "16-QAM, amplifier at 0 dB back-off", amplified, range(6, 23, 4), few, "16qam"
         ),
         Case(
             "64qam",
-            "64-QAM, amplifier at 6 dB back-off",
-            replace(amplified, amplifier=Rapp(6)),
+            "64-QAM, amplifier at 3 dB back-off",
+            replace(amplified, amplifier=Rapp(3)),
             range(10, 27, 4),
             few,
             "64qam",

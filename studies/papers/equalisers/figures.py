@@ -1,6 +1,7 @@
 """The study's figures."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,9 +23,10 @@ from studies.papers.equalisers.cases import (
     Case,
 )
 
+_BELOW: Any = "outside lower center"
 _MARKERS = "osD^v<>PX"
 _KNOWN = ["lms", "dfe", "mlse", "neural-viterbi", "mlp", "polynomial", "rbf", "svm", "lstm"]
-_KNOWN += ["flann", "zf", "mmse", "nlms", "rls", "cma", "map"]
+_KNOWN += ["flann", "zf", "mmse", "nlms", "rls", "map", "cma"]
 
 
 def _style(label: str) -> dict:
@@ -47,11 +49,11 @@ def _curves(axes: Axes, rates: pd.DataFrame, x: str, labels: Sequence[str]) -> N
 
 
 def _shared_legend(figure: Figure) -> None:
-    entries = {}
+    entries: dict = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=5)
+    figure.legend(entries.values(), entries.keys(), loc=_BELOW, ncols=5)
 
 
 def families(rates: pd.DataFrame, case: Case) -> Figure:
@@ -64,7 +66,7 @@ def families(rates: pd.DataFrame, case: Case) -> Figure:
     }
     for axes, (title, labels) in zip(panels, groups.items(), strict=True):
         _curves(axes, rates[rates.channel == case.name], "ebn0_db", (*labels, OPTIMUM))
-        axes.set(title=title, xlabel="Eb/N0 (dB)")
+        axes.set(title=title, xlabel="Eb/N0 (dB)", xlim=(-0.5, max(case.ebn0_db) + 0.5))
         axes.legend(loc="lower left", fontsize=7, labelspacing=0.2)
     return figure
 
@@ -84,12 +86,13 @@ def training(lengths: pd.DataFrame, curves: pd.DataFrame) -> Figure:
     figure, (left, right) = new_figure(2, row_height_in=3.2)
     _curves(left, lengths, "training_symbols", list(lengths.equaliser.unique()))
     left.set(xscale="log", xlabel="Training symbols")
+    left.tick_params(which="minor", labelbottom=False)
     for label in LEARNED:
         rows = curves[curves.equaliser == label]
-        right.plot(
-            rows.progress, rows.loss / rows.loss.iloc[0], markevery=0.2, lw=1, **_style(label)
-        )
-    right.set(xlabel="Share of training done", ylabel="Loss over its first value", ylim=(0, 1.3))
+        right.plot(rows.progress, rows.loss, lw=1, ms=3, **_style(label))
+    right.set(
+        xlabel="Share of training done", ylabel="Held-out cross-entropy (nats)", ylim=(0, None)
+    )
     _shared_legend(figure)
     return figure
 
@@ -148,6 +151,7 @@ def costs(table: pd.DataFrame) -> Figure:
     for axes, (column, name) in zip(panels, names.items(), strict=True):
         axes.plot(table[column], table.equaliser, "o")
         axes.set(xscale="log", xlabel=name, xmargin=0.08)
+        axes.tick_params(which="minor", labelbottom=False)
     panels[0].invert_yaxis()
     return figure
 

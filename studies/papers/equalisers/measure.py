@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from cosim.equalisation.power import BerCurve, SecondHop
+from cosim.equalisation.power import BerCurve, SecondHop, q_factor_db
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.links.error_rates import point_rng, rate_columns
 from cosim.runner import Runner
@@ -56,10 +56,12 @@ def error_rates(cases: Iterable[Case], runner: Runner, seed: int) -> pd.DataFram
 
 def crossing_db(curve: pd.DataFrame, column: str = "ber") -> float:
     """Where a curve first falls through `TARGET_BER`, or NaN. No errors count as half of one."""
-    logs = np.log(np.maximum(curve[column], 0.5 / curve.bits).to_numpy() / TARGET_BER)
-    if not (after := int(np.argmax(logs <= 0))):
+    spare_db = q_factor_db(np.maximum(curve[column], 0.5 / curve.bits)) - q_factor_db(TARGET_BER)
+    spare_db = np.asarray(spare_db)
+    if not (after := int(np.argmax(spare_db >= 0))):
         return math.nan
-    return float(np.interp(0, logs[[after, after - 1]], curve.ebn0_db.iloc[[after, after - 1]]))
+    pair = slice(after - 1, after + 1)
+    return float(np.interp(0, spare_db[pair], curve.ebn0_db.iloc[pair]))
 
 
 def ranking(rates: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,41 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import ndtr, ndtri
+
+from cosim.runner import Runner
+from studies.papers.equalisers import measure
+from studies.papers.equalisers.cases import FLANNS, OPTIMUM, cases
+from studies.papers.equalisers.claims import claims
+
+
+def test_the_crossing_of_a_coarse_waterfall_is_exact():
+    ebn0_db = np.array([0, 4, 8])
+    curve = pd.DataFrame({"ebn0_db": ebn0_db, "bits": 10**9})
+    curve["ber"] = ndtr(-np.sqrt(2 * 10 ** (ebn0_db / 10)))
+    assert measure.crossing_db(curve) == pytest.approx(10 * np.log10(ndtri(1e-3) ** 2 / 2))
+    assert np.isnan(measure.crossing_db(curve[:2]))
+
+
+def test_every_label_makes_a_link():
+    for case in [*cases(True).values(), *cases(False).values()]:
+        for label in case.labels:
+            equaliser = case.link(label, 10, 0).equaliser
+            assert label == OPTIMUM or equaliser.name == label.split()[0]
+
+
+def test_the_optimum_ranks_first_where_the_channel_has_a_null():
+    case = replace(cases(True)["proakis-b"], labels=("lms", "dfe", OPTIMUM))
+    ranking = measure.ranking(measure.error_rates([case], Runner(1), 0))
+    assert ranking.equaliser.tolist() == [OPTIMUM, "dfe", "lms"]
+
+
+def test_verdicts_follow_the_measurements():
+    needs = {"lms": 15, "mlp": 8, "rbf": 8, "svm": 8.1, "lstm": 8.7} | dict.fromkeys(FLANNS, 12)
+    table = pd.DataFrame({"channel": "paper", "equaliser": needs.keys(), "ebn0_db": needs.values()})
+    costs = table.assign(multiplications=np.where(table.equaliser == "svm", 1, 9))
+    assert [claim.verdict for claim in claims(table, costs)[:5]] == ["reproduced"] * 5
+    upset = claims(table.assign(ebn0_db=np.arange(8)), costs.assign(multiplications=np.arange(8)))
+    assert [claim.verdict for claim in upset[1:5]] == ["not reproduced"] * 4
