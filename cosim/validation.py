@@ -33,7 +33,7 @@ STORE_F = 100e-9
 FASTER = 25
 """In discontinuous mode, this many times the switching frequency gives a fifth of the ripple."""
 _LOSSLESS_Q = 1e6
-_AT = {"frequency_hz": FREQUENCY_HZ, "input_dbm": INPUT_DBM}
+_AT: dict[str, Any] = {"frequency_hz": FREQUENCY_HZ, "input_dbm": INPUT_DBM}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,7 +95,9 @@ def _built_ins(how: dict) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _converter_alone() -> dict[str, float]:
+def converter_alone() -> dict[str, float]:
+    """Efficiencies, inductor ripples and final voltages of the converter fed at 0.8 V."""
+
     def efficiency(boost: Boost) -> float:
         flow = converter_flow(boost, RECTIFIED_V)
         return flow["delivered"] / sum(flow.values())
@@ -119,7 +121,6 @@ def _converter_alone() -> dict[str, float]:
     )
     drawn_a = mean_currents(boost, RECTIFIED_V, single_pulse(boost, RECTIFIED_V))[0]
     return {
-        "inductor_h": boost.inductor_h,
         "period_s": boost.period_s,
         "efficiency": efficiency(boost),
         "efficiency_1uh": efficiency(design_boost(RECTIFIED_V, INPUT_W, inductor_h=1e-6)),
@@ -164,7 +165,8 @@ def validate(
     *, jobs: int | None = None, cache: bool = True, progress: Progress | None = None
 ) -> Validation:
     """Simulate the paper's harvester, and check the solvers against each other."""
-    runner, how = Runner(jobs, cache, progress), {"jobs": 1, "cache": cache}
+    runner = Runner(jobs, cache, progress)
+    how: dict[str, Any] = {"jobs": 1, "cache": cache}
     quiet, load_ohm = Runner(1, cache), BUILT_IN[CIRCUIT].load_ohm
     rectifier = Rectifier(CIRCUIT, runner=quiet)
     chain: dict[str, Any] = {"converter": "boost", "store_f": STORE_F, **_AT, **how}
@@ -181,7 +183,7 @@ def validate(
 
     tasks: dict[str, Callable[[], Any]] = {
         "cold": lambda: simulate_start_up(rectifier, **chain),
-        "converter": _converter_alone,
+        "converter": converter_alone,
         "budgets": lambda: _budgets(rectifier, load_ohm, quiet, how),
         "mos": lambda: _solver_checks(CIRCUIT, quiet, how),
         "sweep": lambda: losses(

@@ -94,5 +94,5 @@ def losses(
         }
 
     frame = pd.DataFrame(runner.map(row, setup.input_dbm, "Measuring the losses"))
-    frame.attrs = dict(setup.attrs)  # type: ignore[arg-type]
+    frame.attrs = dict(setup.attrs.items())
     return frame

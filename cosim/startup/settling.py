@@ -181,7 +181,7 @@ def simulate_start_up(
             store_f=store_f,
             load_ohm=load_ohm,
         )
-    found.table.attrs = dict(setup.attrs)  # type: ignore[arg-type]
+    found.table.attrs = dict(setup.attrs.items())
     return found
 
 

@@ -113,7 +113,7 @@ def charge_store(
         {"time_s": found.time_s, "output_v": found.store_v, "rectified_v": found.input_v}
     )
     if not found.reached:  # Keep what moves, not the ages after it.
-        moving = np.abs(waves - waves.iloc[-1]).iloc[:, 1:].max(axis=1) > 0.01 * found.input_v.max()
+        moving = (waves - waves.iloc[-1]).abs().iloc[:, 1:].max(axis=1) > 0.01 * found.input_v.max()
         waves = waves[waves["time_s"] <= 2 * waves["time_s"][moving].max()]
     return row, waves, pulse
 

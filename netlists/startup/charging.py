@@ -24,6 +24,7 @@ STOP_V = START_V - 0.1
 _GRID = 0.14  # Between simulated pulses, in the logarithm of either voltage.
 _LOWEST_INPUT_V = 0.02
 _COUNTED_PULSES = 150
+_SIMULATED_PULSES = 12
 _FOREVER_S = 1e9
 
 
@@ -112,7 +113,9 @@ class Charger:
             rates: Callable, span_s: float, *levels_v: float, input_v: float = math.inf
         ) -> bool:
             """Whether the store crosses a level, or the input `input_v`, where it then stops."""
-            events = [lambda _, volts, level=level: volts[1] - level for level in levels_v]
+            events: list[Callable] = [
+                lambda _, volts, level=level: volts[1] - level for level in levels_v
+            ]
             events += [lambda _, volts: volts[0] - input_v] if input_v < math.inf else []
             for event in events:
                 event.terminal = True  # type: ignore[attr-defined]
@@ -138,9 +141,10 @@ class Charger:
         first = len(rows) - 1
         if started:
             # The first pulses are large steps, so each is taken on its own.
-            for _ in range(_COUNTED_PULSES):
+            for count in range(_COUNTED_PULSES):
                 volts = rows[-1][1:]
-                near = volts[0] > volts[1] - 0.3  # There the diode makes the effect too curved.
+                # With the input near the store, the diode curves a pulse's effect the most.
+                near = count < _SIMULATED_PULSES and volts[0] > volts[1] - 0.3
                 jump_v = self.stage.jump_v(*volts) if near else self._jump_v(volts)
                 rows.append(rows[-1] + [self.stage.boost.pulse_s, *jump_v])
                 if not STOP_V < rows[-1][2] < top_v:

@@ -165,7 +165,8 @@ def _integrate(stepper: _Stepper, steady_v: float, tolerance: float) -> Rise:
                 past = [replace(one, rows=stepper.widen(one.rows)) for one in past]
                 continue
         past = [*past[-_ORDER:], _Instant(time_s, rows)]
-        slip_s += step_s * min(1.0, float(error_v.max() / max(moved_v.max(), 1e-300)))
+        # Later steps carry an error on with the weight of the newest point in the derivative.
+        slip_s += step_s * min(1.0, rate * step_s * error_v.max() / max(moved_v.max(), 1e-300))
         path.append((time_s, rows[-1, 0].real, slip_s))
         step_s = max(step_s * min(growth, 4 if resting else 2), min(2 * step_s, period_s))
         if time_s > 1e18 * period_s:

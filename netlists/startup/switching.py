@@ -24,6 +24,7 @@ _VECTORS = {
 }
 _ALONE_S = 1e3
 _DIODE_V = 0.55
+_SERIES_OHM = 1e-3
 _MOST_PERIODS = 512
 
 
@@ -76,9 +77,14 @@ class Stage:
             ("source", input_v, self.input_f),
             ("store", store_v, self.store_f),
         ]:
-            supplies += [f"v{node} {node} {node}1 {volts}", f"r{node} {node}1 {node}2 1m"]
+            supplies += [
+                f"v{node} {node} {node}1 {volts}",
+                f"r{node} {node}1 {node}2 {_SERIES_OHM}",
+            ]
             supplies += [f"c{node} {node}2 0 {farad}", f".ic v({node}2)=0"]
-        return _simulate(replace(boost, period_s=_ALONE_S), supplies, stop_s, stop_s / 150)
+        waves = _simulate(replace(boost, period_s=_ALONE_S), supplies, stop_s, stop_s / 150)
+        waves["output_v"] -= _SERIES_OHM * (waves["output_a"] - waves["drive_a"])
+        return waves
 
     def jump_v(self, input_v: float, store_v: float) -> np.ndarray:
         """What one pulse adds to the input's and the store's voltage, after the gate drive."""

@@ -27,8 +27,8 @@ _RECTIFIER_NOTES = [
 _CHAIN_NOTES = [
     f"{_TIMES} The final value is the voltage at which the converter stops. A store that does "
     "not get there has no times, and output_v is where it stays.",
-    f"The store powers the gate drivers, which need {START_V:g} V. Below that nothing switches, and "
-    "the store charges only through the PMOS switch's body diode, to the rectifier's unloaded "
+    f"The store powers the gate drivers, which need {START_V:g} V. Below that nothing switches, "
+    "and the store charges only through the PMOS switch's body diode, to the rectifier's unloaded "
     "voltage less that diode's drop. switching_s is when the converter takes over.",
     "With a precharged store, the converter is taken to wait until its input is high enough for a "
     "pulse to gain anything. The sensing for that costs nothing beyond the controller's draw.",
@@ -60,6 +60,10 @@ def _draw(
         axes.set(xscale="log", xlim=(factor * ends_s.min() / 100, factor * ends_s.max()))
 
 
+def _legend(figure: Figure, axes: Axes) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=_MOST_CURVES)
+
+
 def start_up_figure(found: StartUp) -> tuple[Figure, str]:
     powers_dbm = np.unique(found.table["input_dbm"])
     picks = np.unique(np.linspace(0, len(powers_dbm) - 1, _MOST_CURVES).round().astype(int))
@@ -67,7 +71,7 @@ def start_up_figure(found: StartUp) -> tuple[Figure, str]:
     if not found.converter:
         figure, axes = new_figure(2 if len(powers_dbm) > 1 else 1)
         _draw(axes[0], found.waveforms, shown, "output_v", "Output (V)")
-        axes[0].legend()
+        _legend(figure, axes[0])
         if len(powers_dbm) > 1:
             table = found.table.sort_values("input_dbm")
             for column, label in [("settle_s", "Within 2 %"), ("rise90_s", "To 90 %")]:
@@ -76,12 +80,13 @@ def start_up_figure(found: StartUp) -> tuple[Figure, str]:
             axes[1].legend()
         return figure, "The output from cold, as its mean over a cycle."
     pulsed = "time_s" in found.pulses and found.pulses["input_dbm"].isin(shown).any()
-    figure, axes = new_figure(2, 1 + pulsed, row_height_in=2.4)
+    figure, axes = new_figure(2, 2 if pulsed else 1, row_height_in=2.4)
     _draw(axes[0], found.waveforms, shown, "output_v", "Store (V)")
     _draw(axes[1], found.waveforms, shown, "rectified_v", "Rectifier output (V)")
     axes[0].axhline(START_V, color="0.3", linestyle=":", linewidth=0.8)
-    axes[0].legend()
+    _legend(figure, axes[0])
     caption = "The store and the rectifier's output. Above the dotted line the converter switches."
+    caption += " After its first pulses, only the voltages just before each pulse are drawn."
     if pulsed:
         _draw(axes[2], found.pulses, shown, "inductor_a", "Inductor current (mA)", 1e3)
         steps = found.pulses.groupby("input_dbm")["output_v"].transform(lambda v: v - v.iloc[0])
