@@ -61,7 +61,8 @@ def build_bch(primitive: int, corrects: int) -> Bch:
             rest ^= generator << excess
         rest <<= _REGISTER_BITS - parity_bits
         remainders.append([rest >> shift & (2**64 - 1) for shift in (128, 64, 0)])
-    return Bch(corrects, field_bits, *_field(primitive, field_bits), np.array(remainders, u64))
+    powers, logs = _field(primitive, field_bits)
+    return Bch(corrects, field_bits, powers, logs, np.array(remainders, u64))
 
 
 @kernel

@@ -42,7 +42,7 @@ def _reduced(
         raise ValueError(f"h must have shape (n, rx, {modem.antennas}), got {h.shape}")
     size = np.maximum(np.abs(h).max(axis=(-2, -1), keepdims=True), 1e-300)
     level_db = np.clip(snr_db[..., None, None] + 20 * np.log10(size), _LOWEST_DB, _HIGHEST_DB)
-    triangle = np.linalg.qr(h / size * 10 ** (level_db / 20), "r")
+    triangle = np.asarray(np.linalg.qr(h / size * 10 ** (level_db / 20), "r"))
     triangle *= np.exp(-1j * np.angle(triangle.diagonal(0, -2, -1)))[..., None]
     return as_samples(triangle.reshape(-1, *triangle.shape[-2:], 1)), snr_db.shape
 

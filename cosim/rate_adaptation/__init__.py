@@ -1,0 +1,1 @@
+"""Rate adaptation for spatial modulation: its data set, its scores and the harvester."""

@@ -1,0 +1,52 @@
+"""The throughput of an adaptive link that is the second hop of the harvesting relay."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosim.harvesters.build import ScenarioHarvester
+from cosim.harvesters.formulas import Array
+from link.outage.quadrature import fading_mean
+from link.outage.relay import RelayLink
+from link.units import dbm_to_w
+
+
+def harvested_throughput_bps_hz(
+    relay: RelayLink,
+    harvester: ScenarioHarvester,
+    input_dbm: ArrayLike,
+    snr_db: Array,
+    efficiency_bps_hz: Array,
+) -> Array:
+    """What the far user receives over a whole block, at each mean input power.
+
+    The relay sends to that user alone, with what it has harvested in the block.
+
+    Parameters
+    ----------
+    snr_db, efficiency_bps_hz
+        What the second hop delivers on average over its own fading, against its mean SNR, which
+        must rise. Nothing is delivered below the first SNR, and no more beyond the last.
+
+    Notes
+    -----
+    A block is lost unless the first hop's capacity reaches the highest of those efficiencies.
+    """
+    if relay.far.states or not (relay.far.is_known and relay.relay.is_known):
+        raise ValueError("the adaptive hop needs a plain path loss, and channels that are known")
+    if not (best := float(np.max(efficiency_bps_hz))):
+        return np.zeros(np.shape(input_dbm))
+    snr_per_w = 10 ** (-relay.far.path_loss_db / 10) / relay.noise_w
+
+    def share_of_best(received_w: Array) -> Array:
+        sent_w = relay.transmit_power_w(harvester.model.dc_power_w(received_w))
+        own_db = 10 * np.log10(np.maximum(snr_per_w * sent_w, 1e-300))
+        return np.interp(own_db, snr_db, efficiency_bps_hz / best, left=0)
+
+    mean = fading_mean(
+        share_of_best,
+        relay.relay_gain,
+        dbm_to_w(input_dbm),
+        breaks_w=harvester.breaks_w,
+        above_w=(2**best - 1) * relay.noise_w,
+    )
+    return (1 - relay.harvest_fraction) * relay.transmit_share * best * mean

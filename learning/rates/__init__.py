@@ -1,0 +1,1 @@
+"""Choosing the code rate of a spatial-modulation link from its channel."""

@@ -1,0 +1,182 @@
+"""The code rate, constellation and antennas that a spatial-modulation channel can carry."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from learning.rates.dataset import RATES, SNR_GRID_DB, Array, LabelledChannels, highest_rate
+from learning.rates.rule import FEWEST_CHANNELS, DecodingRule
+from learning.storage import load_model, save_model
+from link.spatial.information import check_channels
+from link.spatial.modem import ANTENNA_COUNTS, SpatialModem
+from link.waveforms.modems import Modem
+
+PRETRAINED = Path(__file__).with_name("selector.safetensors")
+DEFAULT_OUTAGE, LEAST_OUTAGE = 0.002, 1e-4
+CONSTELLATIONS = ("qpsk", "8psk", "16qam", "64qam")
+_KIND = "rate selector"
+_PAPER_MODEM = SpatialModem(Modem("qpsk"), 2)
+_MARGINS_DB = np.arange(0, 3, 0.005)
+_SPAN_DB = len(SNR_GRID_DB) * (SNR_GRID_DB[1] - SNR_GRID_DB[0])
+# Choosing the mode too puts about this many times more thresholds on a channel's way up in SNR.
+_THRESHOLDS_WITH_MODES = 3
+
+
+class Mode(NamedTuple):
+    """What to send on each channel. Silence has rate 0, no antenna and an empty name."""
+
+    rate: Array
+    modulation: NDArray[np.str_]
+    active: NDArray[np.bool_]
+    """Shape (..., tx). The antennas in use are numbered in order."""
+    efficiency_bps_hz: Array
+    """The rate times the bits of a channel use."""
+
+
+def candidate_modes(
+    antennas: int, modulations: Sequence[str] = CONSTELLATIONS
+) -> Iterator[tuple[list[int], SpatialModem]]:
+    """Each set of 1, 2, 4 or 8 of the antennas, with each constellation."""
+    for count, name in itertools.product(ANTENNA_COUNTS, modulations):
+        for active in itertools.combinations(range(antennas), count):
+            yield list(active), SpatialModem(Modem(name), count)
+
+
+def _outage_bound(rule: DecodingRule, channels: Sequence[LabelledChannels]) -> Array:
+    """By margin, the outage that as many new channels stay under, 39 times in 40."""
+    if sum(map(len, channels)) < FEWEST_CHANNELS:
+        raise ValueError(f"calibration needs at least {FEWEST_CHANNELS} channels")
+    needed_db = np.concatenate([part.thresholds_db for part in channels])
+    guessed_db = np.concatenate([rule.thresholds_db(part.h, part.modem) for part in channels])
+    short_db = np.subtract(
+        needed_db, guessed_db, where=np.isfinite(guessed_db), out=np.zeros(needed_db.shape)
+    )
+    shares = np.minimum((short_db[..., None] - _MARGINS_DB).clip(0).sum(axis=1) / _SPAN_DB, 1)
+    # The spread between channels, here and among the new ones, and that of counting on a grid.
+    variance = 2 * (shares.var(axis=0) + shares.mean(axis=0) / len(SNR_GRID_DB)) / len(shares)
+    return shares.mean(axis=0) + 1.96 * np.sqrt(variance)
+
+
+@dataclass(frozen=True)
+class RateSelector:
+    """Chooses among nine DVB-S2 rates and silence, for y = √γ·H·x + w with unit noise.
+
+    It keeps a margin of SNR, calibrated on channels that it was not fitted to, so that no more than
+    `outage` of its choices miss a bit error rate of 1e-4, with SNRs spread over -5 to 15 dB. An
+    `outage` of None means no margin.
+
+    Examples
+    --------
+    >>> RateSelector.pretrained().select([np.eye(2)] * 3, [-10, 5, 20]).tolist()
+    [0.0, 0.5, 0.9]
+    """
+
+    rule: DecodingRule
+    outage_bounds: Array
+    """By margin: a row for QPSK from two antennas, and one for every other modem."""
+    outage: float | None = DEFAULT_OUTAGE
+
+    def __post_init__(self) -> None:
+        if self.outage is not None and not LEAST_OUTAGE <= self.outage < 1:
+            raise ValueError(
+                f"outage must be a share from {LEAST_OUTAGE:g} to below 1, or None for no margin, "
+                f"got {self.outage}"
+            )
+
+    @classmethod
+    def pretrained(cls, outage: float | None = DEFAULT_OUTAGE) -> Self:
+        """The selector that ships with the package."""
+        return cls.load(PRETRAINED).with_outage(outage)
+
+    @classmethod
+    def fit(
+        cls,
+        training: Sequence[LabelledChannels],
+        calibration: Sequence[LabelledChannels],
+        *,
+        spread: bool = True,
+    ) -> Self:
+        """Without `spread` it is the classical threshold on mutual information, one a rate."""
+        rule = DecodingRule.fit(training, spread=spread)
+        paper = [part for part in calibration if part.modem == _PAPER_MODEM]
+        others = [part for part in calibration if part.modem != _PAPER_MODEM]
+        bounds = [_outage_bound(rule, group) for group in (paper, others) if group]
+        if not bounds:
+            raise ValueError("calibration needs labelled channels")
+        return cls(rule, np.stack([bounds[0], bounds[-1]]))
+
+    def with_outage(self, outage: float | None) -> Self:
+        return replace(self, outage=outage)
+
+    def _margin_db(self, row: int, thresholds: int = 1) -> float:
+        if self.outage is None:
+            return 0.0
+        if not (enough := self.outage_bounds[row] * thresholds <= self.outage).any():
+            raise ValueError(f"no margin gave an outage of {self.outage:g} in calibration")
+        return float(_MARGINS_DB[enough.argmax()])
+
+    def margin_db(self, modem: SpatialModem = _PAPER_MODEM) -> float:
+        """How much SNR `select` holds back."""
+        return self._margin_db(int(modem != _PAPER_MODEM))
+
+    def select(self, h: ArrayLike, snr_db: ArrayLike, modulation: str = "qpsk") -> Array:
+        """Code rates (n,) for matrices (n, rx, tx) and SNRs (n,), which broadcast; 0 is silence."""
+        h, snr_db = check_channels(h, snr_db)
+        modem = SpatialModem(Modem(modulation), h.shape[-1])
+        return highest_rate(self.rule.slack(h, snr_db - self.margin_db(modem), modem) >= 0)
+
+    predict = select
+
+    def thresholds_db(self, h: ArrayLike, modulation: str = "qpsk") -> Array:
+        """The SNRs (n, 9) from which `select` gives each rate."""
+        modem = SpatialModem(Modem(modulation), check_channels(h, 0)[0].shape[-1])
+        return self.rule.thresholds_db(h, modem) + self.margin_db(modem)
+
+    def select_mode(
+        self, h: ArrayLike, snr_db: ArrayLike, modulations: Sequence[str] = CONSTELLATIONS
+    ) -> Mode:
+        """The antennas, constellation and rate that carry most; of equals, the safest."""
+        h, snr_db = check_channels(h, snr_db)
+        if h.shape[-1] > max(ANTENNA_COUNTS) or isinstance(modulations, str) or not modulations:
+            raise ValueError(
+                "select_mode takes up to 8 transmit antennas and a list of modulations"
+            )
+        batch, antennas = snr_db.shape, h.shape[-1]
+        h = h.reshape(-1, *h.shape[-2:])
+        snr_db = snr_db.ravel() - self._margin_db(1, _THRESHOLDS_WITH_MODES)
+        rate, efficiency, slack = np.zeros((3, len(h)))
+        names, used = np.full(len(h), "", "U6"), np.zeros((len(h), antennas), bool)
+        for active, modem in candidate_modes(antennas, modulations):
+            ceiling = np.minimum(_capacity(h[..., active], snr_db), RATES[-1] * modem.bits_per_use)
+            rows = np.flatnonzero(ceiling >= np.maximum(efficiency, RATES[1] * modem.bits_per_use))
+            slacks = self.rule.slack(h[rows][..., active], snr_db[rows], modem)
+            own_rate = highest_rate(slacks >= 0)
+            own_slack = np.where(slacks >= 0, slacks, np.inf).min(axis=-1)
+            gain = np.round(own_rate * modem.bits_per_use - efficiency[rows], 9)
+            wins = (own_rate > 0) & ((gain > 0) | (gain == 0) & (own_slack > slack[rows]))
+            rows = rows[wins]
+            rate[rows], slack[rows], names[rows] = own_rate[wins], own_slack[wins], modem.modem.name
+            efficiency[rows] = rate[rows] * modem.bits_per_use
+            used[rows] = np.isin(np.arange(antennas), active)
+        return Mode(*(x.reshape(batch + x.shape[1:]) for x in (rate, names, used, efficiency)))
+
+    def save(self, path: str | Path) -> None:
+        arrays = vars(self.rule) | {"outage_bounds": self.outage_bounds}
+        save_model(path, _KIND, {"outage": self.outage}, arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        settings, arrays = load_model(path, _KIND)
+        rule = DecodingRule(arrays["weights"], arrays["limits"])
+        return cls(rule, arrays["outage_bounds"], settings["outage"])
+
+
+def _capacity(h: np.ndarray, snr_db: Array) -> Array:
+    """That of Gaussian inputs with the same covariance, which no constellation passes."""
+    gains = np.linalg.svd(h, compute_uv=False) ** 2 / h.shape[-1]
+    return np.log2(1 + gains * 10 ** (np.minimum(snr_db, 1000)[:, None] / 10)).sum(axis=-1)
