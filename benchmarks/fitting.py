@@ -16,7 +16,7 @@ _PARTS = 100
 
 def fit_board(with_peer: bool) -> Iterator[dict]:
     """The default nine parameters on 1,305 rows with 1 % of noise."""
-    grid = {"frequency_hz": "850e6:950e6:12.5e6", "load_ohm": "1e3,3e3,1e4,3e4,1e6"}
+    grid: dict = {"frequency_hz": "850e6:950e6:12.5e6", "load_ohm": "1e3,3e3,1e4,3e4,1e6"}
     table = cosim.harvest(
         "board", input_dbm="-25:3:1", parameters=_BOARD, match_hz=900e6, engine="hb", **grid
     )

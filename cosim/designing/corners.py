@@ -245,7 +245,7 @@ def corners(
         target_outage=target_outage,
         input_dbm=at_dbm,
         band=_band(line.input_dbm, outage[:-parts], outage[-parts:]),
-        yields=_yields(line.input_dbm, outage[-parts:].max(axis=1) <= target_outage),
+        yields=_yields(line, outcomes[-parts:]),
         parts=table,
         shortcut_error_db=error_db,
         files=(*chain.circuit.files, *map(Path, named), *getattr(chain.own_converter, "files", ())),
@@ -290,7 +290,14 @@ def _band(input_dbm: np.ndarray, named: np.ndarray, drawn: np.ndarray) -> pd.Dat
     )
 
 
-def _yields(input_dbm: np.ndarray, passes: np.ndarray) -> pd.DataFrame:
+def _yields(line: _Line, drawn: list[_Outcome]) -> pd.DataFrame:
+    """At the swept powers, and more finely where the yield rises, which may be between two."""
+    needed_dbm = pd.Series([outcome.needed_dbm.max() for outcome in drawn]).dropna()
+    ends_dbm = (needed_dbm.min() - 0.01, needed_dbm.max() + 0.01)
+    finer_dbm = np.linspace(*ends_dbm, 21).round(2) if len(needed_dbm) else np.empty(0)
+    input_dbm = np.union1d(line.input_dbm, finer_dbm)
+    outage = [[outage_at(line.link, o.harvester, u, input_dbm) for u in USERS] for o in drawn]
+    passes = np.max(outage, axis=1) <= line.target
     count, passed = len(passes), passes.sum(axis=0)
     low, high = np.transpose([binomtest(int(k), count).proportion_ci() for k in passed])
     columns = {"input_dbm": input_dbm, "parts": count, "passed": passed, "yield": passed / count}

@@ -99,18 +99,25 @@ def _at_frequencies(frame: pd.DataFrame, band: np.ndarray, held_hz: Sequence[flo
     return np.isin(band, chosen)
 
 
-def thin(frame: pd.DataFrame, most_rows: int, most_frequencies: int) -> pd.DataFrame:
+def thin(frame: pd.DataFrame, most_rows: int, frequencies: int) -> pd.DataFrame:
     """Rows that stand for the whole table, at few frequencies, in the order to solve them in.
 
     `weight` is the share of the table that each stands for: it is the middle of a cluster of rows
-    with a like power, load and efficiency.
+    with a like power, load and efficiency. More `frequencies` are taken if each has too few rows.
     """
     distinct_hz = np.unique(frame.frequency_hz)
     band = _band(frame.frequency_hz)
-    places = np.linspace(0, band.max(), min(most_frequencies, band.max() + 1)).round()
+    counts = np.bincount(band)
+    usual = int(np.median(counts))
+    places = np.linspace(0, band.max(), min(max(frequencies, most_rows // usual), len(counts)))
+    quotas = dict.fromkeys(places.round().astype(int).tolist(), most_rows // len(places))
+    # A sweep in frequency often comes with sweeps in power at a few of them.
+    for place in np.argsort(-counts, kind="stable")[:frequencies].tolist():
+        if counts[place] > 2 * usual:
+            quotas[place] = most_rows // frequencies
     if len(distinct_hz) > band.max() + 1:  # One network then serves all readings of a setting.
         frame = frame.assign(frequency_hz=frame.frequency_hz.groupby(band).transform("median"))
-    parts = [_middles(frame[band == place], most_rows // len(places)) for place in places]
+    parts = [_middles(frame[band == place], quota) for place, quota in quotas.items()]
     kept = pd.concat(parts).sort_values(["frequency_hz", "input_w", "load_ohm"])
     return kept.assign(weight=kept.weight / kept.weight.sum())
 

@@ -41,7 +41,7 @@ def fit_figure(table: pd.DataFrame) -> Figure:
     _best_load_panel(curves, table)
     for held_out, rows in table.groupby("held_out"):
         label, colour = _SIDES[bool(held_out)]
-        dots = {"linestyle": "", "marker": ".", "color": colour, "rasterized": True}
+        dots: dict = {"linestyle": "", "marker": ".", "color": colour, "rasterized": True}
         dots["markersize"] = 1.5 if len(table) > 500 else 4
         parity.plot(100 * rows.measured_pce, 100 * rows.simulated_pce, label=label, **dots)
         by_power.plot(rows.input_dbm, rows.error_points, **dots)

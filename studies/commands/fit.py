@@ -13,7 +13,7 @@ def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     pairs = [[part.strip() for part in text.split("=", 1)] for text in texts or ()]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise ValueError(f"{option} takes two words joined by =, got {' '.join(texts or ())!r}")
-    return dict(map(tuple, pairs))
+    return {pair[0]: pair[1] for pair in pairs}
 
 
 def _number_or_text(text: str) -> float | str:

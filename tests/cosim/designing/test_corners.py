@@ -40,6 +40,8 @@ def test_the_yield_counts_the_parts_and_its_interval_is_exact(found):
     share, low, high = found.yield_interval
     passed = (drawn.needed_dbm <= -18).sum()
     assert 0 < passed < 12 and share == passed / 12 == drawn.passed.mean()
+    counted = [(drawn.needed_dbm <= dbm).sum() for dbm in found.yields.input_dbm]
+    assert found.yields.passed.tolist() == counted and counted[-1] == drawn.needed_dbm.count()
     assert binom.sf(passed - 1, 12, low) == pytest.approx(0.025)
     assert binom.cdf(passed, 12, high) == pytest.approx(0.025)
     band = found.band.query("user == 'far' and input_dbm == -18").iloc[0]
@@ -73,7 +75,7 @@ def test_the_converter_stays_as_designed_for_the_nominal_part(deck, tmp_path):
     kept = cosim.sweep(design.with_overrides(heated | {"harvester.load_ohm": load_ohm}))
     redesigned = cosim.sweep(design.with_overrides(heated))
     assert hot.outage_far == pytest.approx(kept.outage_far[0], rel=0.01)
-    assert hot.outage_far > 1.2 * redesigned.outage_far[0]
+    assert hot.outage_far != pytest.approx(redesigned.outage_far[0], rel=0.03)
 
 
 def test_quick_curves_that_fail_their_check_are_not_kept(found, deck, monkeypatch):

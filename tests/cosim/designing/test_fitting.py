@@ -122,6 +122,14 @@ def test_no_setting_is_on_both_sides_and_thinning_keeps_real_rows(frequencies, s
     assert few.weight.sum() == pytest.approx(1) and (few.pce == frame.pce[few.index]).all()
 
 
+def test_thinning_keeps_both_a_sweep_in_frequency_and_one_in_power():
+    by_frequency = pd.DataFrame({"frequency_hz": np.linspace(8e8, 1e9, 101), "input_w": 1e-4})
+    by_power = pd.DataFrame({"frequency_hz": 8.02e8, "input_w": np.geomspace(1e-6, 1e-2, 30)})
+    frame = pd.concat([by_frequency, by_power], ignore_index=True).assign(load_ohm=1e3, pce=0.3)
+    few = thin(frame, 15, 3)
+    assert few.frequency_hz.nunique() >= 15 and few.input_w.nunique() >= 5
+
+
 def test_the_load_follows_from_voltage_and_power(tmp_path):
     (tmp_path / "m.csv").write_text("Pin (dBm);Vout (mV);Pdc (uW);At target\n-10;500;25;yes\n")
     rows = read_rows(tmp_path / "m.csv", frequency_hz=9e8, load_ohm=None, columns=None, rows=None)
