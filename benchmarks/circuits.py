@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import cosim
 import netlists
@@ -134,4 +135,49 @@ def stages(_with_peer: bool) -> Iterator[dict]:
             yield {"workload": f"stages-{name}-{count}", **row}
 
 
-WORKLOADS = {"C1": whole_command, "C2": solver_alone, "stages": stages}
+def many_points(_with_peer: bool) -> Iterator[dict]:
+    """10,000 points on 1,000 circuits in one process, and how its memory and its workers' grow."""
+    process, resident_mb = psutil.Process(), []
+    started = time.perf_counter()
+    for batch in range(10):
+        widths = {"w_n": np.linspace(50e-6, 200e-6, 100) + batch * 1e-8}
+        cosim.harvest(
+            "tg-dickson",
+            frequency_hz=FREQUENCY_HZ,
+            input_dbm="-21:-12:1",
+            load_ohm=2e4,
+            parameters=widths,
+            jobs=1,
+            cache=False,
+        )
+        resident_mb.append([p.memory_info().rss / 1e6 for p in (process, *process.children())])
+    yield {
+        "rate": 10_000 / (time.perf_counter() - started),
+        "unit": "points/s",
+        "own_mb": [round(sizes[0]) for sizes in resident_mb],
+        "workers_mb": [round(sum(sizes[1:])) for sizes in resident_mb],
+    }
+
+
+def designs(_with_peer: bool) -> Iterator[dict]:
+    for name in ("tg-dickson", "doubler", "cross-coupled", "tuned-bridge"):
+        for frequency_hz in (FREQUENCY_HZ, 2.4e9):
+            started = time.perf_counter()
+            design = cosim.design(
+                name, frequency_hz=frequency_hz, input_dbm=-12, jobs=1, cache=False
+            )
+            row = {
+                "rate": 1 / (time.perf_counter() - started),
+                "unit": "designs/s",
+                "pce": design.pce,
+            }
+            yield {"workload": f"design-{name}-{frequency_hz / 1e6:g}mhz", **row}
+
+
+WORKLOADS = {
+    "C1": whole_command,
+    "C2": solver_alone,
+    "stages": stages,
+    "memory": many_points,
+    "design": designs,
+}

@@ -8,6 +8,7 @@ from .channels.fading import Rician as Rician
 from .channels.fading import apply_channel as apply_channel
 from .channels.fading import correlate_antennas as correlate_antennas
 from .channels.fading import exponential_correlation as exponential_correlation
+from .channels.interference import Interference as Interference
 from .channels.multipath import PROFILES as PROFILES
 from .channels.multipath import DelayProfile as DelayProfile
 from .channels.multipath import Multipath as Multipath
@@ -17,10 +18,13 @@ from .channels.uav import HopState as HopState
 from .channels.uav import air_to_air as air_to_air
 from .channels.uav import al_hourani as al_hourani
 from .channels.uav import tr36777 as tr36777
+from .codes.dvbs2 import Dvbs2Code as Dvbs2Code
 from .noise import add_awgn as add_awgn
 from .noise import complex_normal as complex_normal
+from .outage.estimates import pilot_error as pilot_error
 from .outage.gains import GainLaw as GainLaw
 from .outage.gains import rician_gain as rician_gain
+from .outage.hops import State as State
 from .outage.monte_carlo import OutageCount as OutageCount
 from .outage.monte_carlo import simulate_outage as simulate_outage
 from .outage.quadrature import fading_mean as fading_mean
@@ -48,6 +52,7 @@ from .simulation.flat import FlatLink as FlatLink
 from .simulation.monte_carlo import ONLY_USER as ONLY_USER
 from .simulation.monte_carlo import Link as Link
 from .simulation.monte_carlo import simulate as simulate
+from .simulation.noma import AccessComparison as AccessComparison
 from .simulation.noma import NomaLink as NomaLink
 from .simulation.noma import RelayedLink as RelayedLink
 from .simulation.ofdm import OfdmLink as OfdmLink
@@ -60,8 +65,3 @@ from .waveforms.modems import bit_llrs as bit_llrs
 from .waveforms.noma import Superposition as Superposition
 from .waveforms.ofdm import OfdmGrid as OfdmGrid
 from .waveforms.pulses import RootRaisedCosine as RootRaisedCosine
-from .codes.dvbs2 import Dvbs2Code as Dvbs2Code
-from .channels.interference import Interference as Interference
-from .outage.estimates import pilot_error as pilot_error
-from .outage.hops import State as State
-from .simulation.noma import AccessComparison as AccessComparison

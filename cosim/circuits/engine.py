@@ -65,7 +65,7 @@ class Engine:
         self.name, self.runner = name, runner
 
     @functools.cached_property
-    def _balance(self) -> "HarmonicBalance":
+    def balance(self) -> "HarmonicBalance":
         from netlists.harmonic.solver import HarmonicBalance  # It loads numba.
 
         return HarmonicBalance(self.runner.remember)
@@ -88,7 +88,7 @@ class Engine:
         """As `applies`, and if it does, make the device tables on all cores."""
         if not self.applies(benches, points):
             return False
-        balance, tables = self._balance, _tables(benches)
+        balance, tables = self.balance, _tables(benches)
         self.runner.map(lambda table: balance.table(*table), tables[:64], "Tabulating the devices")
         return True
 
@@ -98,7 +98,7 @@ class Engine:
             return shoot
         from netlists.harmonic.solver import Continuation
 
-        continuation = Continuation(self._balance)
+        continuation = Continuation(self.balance)
 
         def follow(bench: Bench) -> OperatingPoint:
             try:

@@ -31,7 +31,7 @@ def clock_s(circuit: Circuit) -> tuple[float, float] | None:
             )
         return None
     period_s = max(values[6] for values in times)
-    if any(not 0 < v[6] or abs(period_s / v[6] - round(period_s / v[6])) > 1e-6 for v in times):
+    if any(not v[6] > 0 or abs(period_s / v[6] - round(period_s / v[6])) > 1e-6 for v in times):
         raise ValueError(f"the PULSE sources in {circuit.name} must repeat together")
     return max(values[2] for values in times), period_s
 

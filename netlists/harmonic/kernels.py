@@ -1,9 +1,43 @@
-"""The inner loops of harmonic balance: spline look-ups and the Jacobian."""
+"""The inner loops of harmonic balance: spline look-ups, the residual, the Jacobian and the steps.
+
+They share a file because numba's cache does not notice an edit to a function in another.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+
+_MOST_UPDATES = 24
+
+
+class Problem(NamedTuple):
+    """The equations V = `open_v` - Z·I(V), with V of shape (ports, harmonics + 1)."""
+
+    store: np.ndarray
+    """The arrays of every group of devices, end to end."""
+    layout: np.ndarray
+    """For each group, the start and shape in `store` of the six arrays of `newton.Group.arrays`."""
+    z_ohm: np.ndarray
+    shunt_s: float
+    omega: float
+    rate: float
+    """What a time step adds to each harmonic's jkω, in an envelope; 0 in the steady state."""
+    open_v: np.ndarray
+    synthesis: np.ndarray
+    """From the real and imaginary parts of the harmonics to samples."""
+    analysis: np.ndarray
+
+
+class Inverse(NamedTuple):
+    """An approximate inverse Jacobian: exact among the low harmonics, each alone above them."""
+
+    factors: np.ndarray
+    """LAPACK's LU factors, transposed."""
+    pivots: np.ndarray
+    alone: np.ndarray
 
 
 @_compiled
@@ -85,13 +119,14 @@ def look_up(
 
 
 @_compiled
-def jacobian(z_ohm: np.ndarray, spectra: np.ndarray, omega: float, harmonics: int) -> np.ndarray:
+def jacobian(problem: Problem, spectra: np.ndarray, harmonics: int) -> np.ndarray:
     """The transpose of 1 + Z·Y, over (port, harmonic, real or imaginary part).
 
     `spectra` holds the Fourier coefficients of G, C and K, shape (3, ports, ports, 2·harmonics + 1
     or more). A slope that varies in time couples harmonic l to k through its coefficients k - l and
     k + l.
     """
+    z_ohm, omega = problem.z_ohm, problem.omega
     ports, width = z_ohm.shape[1], 2 * (harmonics + 1)
     matrix = np.eye(ports * width)
     for b in range(ports):
@@ -102,12 +137,14 @@ def jacobian(z_ohm: np.ndarray, spectra: np.ndarray, omega: float, harmonics: in
             for l in range(harmonics + 1):  # noqa: E741
                 column = c * width + 2 * l
                 for k in range(harmonics + 1):
-                    n, rate, square = abs(k - l), 1j * k * omega, k * l * omega**2
+                    n, rate = abs(k - l), complex(problem.rate, k * omega)
+                    square = -rate * complex(problem.rate, l * omega)
                     if k >= l:
                         near = g[n] + rate * cap[n] + square * lag[n]
                     else:
-                        near = np.conj(g[n] - rate * cap[n] + square * lag[n])
-                    far = g[k + l] + rate * cap[k + l] - square * lag[k + l]
+                        near = np.conj(g[n]) + rate * np.conj(cap[n]) + square * np.conj(lag[n])
+                    mirrored = -rate * complex(problem.rate, -l * omega)
+                    far = g[k + l] + rate * cap[k + l] + mirrored * lag[k + l]
                     of_real, of_imaginary = (near + far, 1j * (near - far)) if l else (near, 0j)
                     for a in range(ports):
                         row = a * width + 2 * k
@@ -120,3 +157,148 @@ def jacobian(z_ohm: np.ndarray, spectra: np.ndarray, omega: float, harmonics: in
                         matrix[column + 1, row] += by_imaginary.real
                         matrix[column + 1, row + 1] += by_imaginary.imag
     return matrix
+
+
+@_compiled
+def _array(problem: Problem, group: int, item: int) -> np.ndarray:
+    start, a, b, c, d = problem.layout[group, item]
+    return problem.store[start : start + a * b * c * d].reshape(a, b, c, d)
+
+
+@_compiled
+def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The error in volts, the ports' currents over their charges, and if a device is off its table."""
+    ports, width = v.shape
+    samples = problem.synthesis.shape[1]
+    both = np.empty((2 * ports, width), np.complex128)
+    for a in range(ports):
+        for k in range(width):
+            both[a, k], both[ports + a, k] = (
+                v[a, k],
+                complex(problem.rate, k * problem.omega) * v[a, k],
+            )
+    waves = both.view(np.float64) @ problem.synthesis
+    flows = np.zeros((2 * ports, samples))
+    outside = False
+    for group in range(len(problem.layout)):
+        voltages, currents = _array(problem, group, 0)[0], _array(problem, group, 1)[0]
+        devices, terminals, _ = voltages.shape
+        to_terminals = voltages.reshape(devices * terminals, ports)
+        volts = (to_terminals @ waves[:ports]).reshape(devices, terminals, samples)
+        values, _, beyond = look_up(
+            _array(problem, group, 2)[0, 0], _array(problem, group, 3), volts, True
+        )
+        outside |= beyond
+        if _array(problem, group, 5).size:
+            lag = look_up(_array(problem, group, 4)[0, 0], _array(problem, group, 5), volts, False)[
+                0
+            ]
+            rates = to_terminals @ waves[ports:]
+            for d in range(devices):
+                for i in range(terminals):
+                    for j in range(terminals):
+                        for t in range(samples):
+                            values[d, terminals + i, t] -= (
+                                lag[d, i * terminals + j, t] * rates[d * terminals + j, t]
+                            )
+        for d in range(devices):
+            for i in range(terminals):
+                for a in range(ports):
+                    share = currents[d, i, a]
+                    if share:
+                        for t in range(samples):
+                            flows[a, t] += share * values[d, i, t]
+                            flows[ports + a, t] += share * values[d, terminals + i, t]
+    spectra = (flows @ problem.analysis).view(np.complex128)
+    error_v = np.empty_like(v)
+    for k in range(width):
+        for a in range(ports):
+            charging_a = complex(problem.rate, k * problem.omega) * spectra[ports + a, k]
+            spectra[a, k] += charging_a - problem.shunt_s * v[a, k]
+        for a in range(ports):
+            error_v[a, k] = v[a, k] - problem.open_v[a, k]
+            for b in range(ports):
+                error_v[a, k] += problem.z_ohm[k, a, b] * spectra[b, k]
+    return error_v, spectra, outside
+
+
+@_compiled
+def correction(inverse: Inverse, error_v: np.ndarray) -> np.ndarray:
+    """The step that cancels `error_v`, which may have more harmonics than are coupled."""
+    ports, width = error_v.shape
+    size = len(inverse.pivots)
+    low = size // (2 * ports)
+    coupled = np.empty(ports * low, np.complex128)
+    for i in range(ports * low):
+        coupled[i] = -error_v[i // low, i % low]
+    x = coupled.view(np.float64)
+    for i in range(size):
+        x[i], x[inverse.pivots[i]] = x[inverse.pivots[i]], x[i]
+    for j in range(size):
+        known, column, rest = x[j], inverse.factors[j, j + 1 :], x[j + 1 :]
+        for i in range(len(rest)):
+            rest[i] -= column[i] * known
+    for j in range(size - 1, -1, -1):
+        column = inverse.factors[j]
+        known = x[j] / column[j]
+        x[j] = known
+        for i in range(j):
+            x[i] -= column[i] * known
+    step = np.zeros_like(error_v)
+    for a in range(ports):
+        for k in range(low):
+            step[a, k] = coupled[a * low + k]
+        for k in range(low, width):
+            for b in range(ports):
+                step[a, k] -= inverse.alone[k - low, a, b] * error_v[b, k]
+    return step
+
+
+@_compiled
+def norms(v: np.ndarray) -> tuple[float, float]:
+    """The length of `v`, and of its DC part."""
+    total = direct = 0.0
+    for a in range(len(v)):
+        direct += v[a, 0].real ** 2
+        for value in v[a]:
+            total += value.real**2 + value.imag**2
+    return total**0.5, direct**0.5
+
+
+@_compiled
+def broyden(
+    problem: Problem, inverse: Inverse, v: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, int, bool, np.ndarray, bool]:
+    """Broyden's method from `inverse`.
+
+    Returns the best point, the steps to it, whether it is a root and, if so, the rest of its
+    `residual`. DC is judged apart, since at low power it is a small part of the voltage.
+    """
+    steps = np.empty((_MOST_UPDATES, 2 * v.size))
+    lengths = np.empty(_MOST_UPDATES)
+    best, best_count, best_size = v, 0, np.inf
+    for n in range(_MOST_UPDATES):
+        error_v, flows, outside = residual(problem, v)
+        step = correction(inverse, error_v)
+        size = norms(step)[0]
+        if size < best_size:
+            best, best_count, best_size = v, n, size
+        elif not size < 3 * best_size or n > best_count + 4:
+            break
+        flat = step.reshape(-1).view(np.float64)
+        for j in range(n - 1):
+            share = steps[j] @ flat / lengths[j]
+            for i in range(len(flat)):
+                flat[i] += share * steps[j + 1, i]
+        gain = 1 / (1 - steps[n - 1] @ flat / lengths[n - 1]) if n else 1.0
+        for i in range(len(flat)):
+            flat[i] *= gain
+            steps[n, i] = flat[i]
+        lengths[n] = flat @ flat
+        (whole, direct), (moved, moved_dc), (left, left_dc) = norms(v), norms(step), norms(error_v)
+        if max(moved, left / 10) <= tolerance * whole and max(moved_dc, left_dc) <= tolerance * (
+            direct + 1e-5 * whole
+        ):
+            return v, n, True, flows, outside
+        v = v + step
+    return best, best_count, False, flows, outside

@@ -4,21 +4,21 @@ The unknowns are the ports' Fourier coefficients V, shape (ports, harmonics + 1)
 v(t) = V₀ + 2 Re Σ Vₖ exp(jkωt). The equations are V = V_open - Z·I(V).
 """
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.fft import irfft, rfft
-from scipy.linalg.lapack import dgetrf, dgetrs
+from numpy.fft import rfft
+from scipy.linalg.lapack import dgetrf
 
 from netlists.harmonic import kernels
 from netlists.harmonic.network import SHUNT_S
 from netlists.spice.session import Vectors
 
-_TOLERANCE = 2e-5
-_MOST_UPDATES = 24
-_MOST_JACOBIANS = 12
+_SAMPLES_PER_HARMONIC = 4
+_MOST_JACOBIANS = 8
 # Harmonics are coupled exactly up to the first size, or the second where that proves too little.
-_USUAL_UNKNOWNS = 160
+_USUAL_UNKNOWNS = 100
 _MOST_UNKNOWNS = 1200
 
 
@@ -32,163 +32,142 @@ class Group:
     currents: np.ndarray
     """Port currents from terminal currents, the same shape, times the devices' multipliers."""
 
+    def arrays(self) -> list[np.ndarray]:
+        splines = (
+            self.table.get(name, np.zeros(0)) for name in ("flow_knots", "flow", "lag_knots", "lag")
+        )
+        return [np.array(x, ndmin=4, copy=None) for x in (self.voltages, self.currents, *splines)]
 
-class Equations:
-    """The devices of one circuit, on one network, at one frequency."""
 
-    def __init__(self, groups: list[Group], z_ohm: np.ndarray, omega: float) -> None:
-        self.groups, self.z_ohm, self.omega = groups, z_ohm, omega
-        self.ports = z_ohm.shape[1]
-        self.rates = 1j * omega * np.arange(len(z_ohm))
-        self._lagging = any("lag" in group.table for group in groups)
-        self._slopes: list[tuple[np.ndarray, np.ndarray | None]] = []
-        self.current_a = np.zeros(0)
-        self.outside = False
+class Devices:
+    """A circuit's groups, also packed as the kernels take them."""
 
-    def residual(self, v: np.ndarray, open_v: np.ndarray) -> np.ndarray:
-        """The error in volts. It also sets `current_a` and `outside`, for this `v`."""
-        width = v.shape[1]
-        samples = 4 * (width - 1)
-        rates = self.rates[:width]
-        port_v = irfft(v, samples, norm="forward")
-        port_rate = irfft(v * rates, samples, norm="forward") if self._lagging else port_v
-        flows = np.zeros((self.ports, 2 * samples))
-        self._slopes, self.outside = [], False
-        for group in self.groups:
-            table, lag = group.table, None
-            devices, terminals, _ = group.voltages.shape
-            volts = group.voltages @ port_v
-            values, slopes, outside = kernels.look_up(
-                table["flow_knots"], table["flow"], volts, True
+    def __init__(self, groups: list[Group]) -> None:
+        self.groups = groups
+        arrays = [array for group in groups for array in group.arrays()]
+        self.store = np.concatenate([array.ravel() for array in arrays])
+        starts = np.cumsum([0, *(array.size for array in arrays[:-1])])
+        self.layout = np.column_stack([starts, [a.shape for a in arrays]]).reshape(
+            len(groups), -1, 5
+        )
+        self._to_ports = [
+            np.einsum("dia,djb->abdij", g.currents, g.voltages).reshape(
+                g.voltages.shape[2] ** 2, -1
             )
-            values = values.reshape(devices, 2, terminals, samples)
+            for g in groups
+        ]
+
+    def slope_spectra(self, port_v: np.ndarray, width: int) -> np.ndarray:
+        """G, C and K along sampled voltages, as `kernels.jacobian` takes them."""
+        ports = len(port_v)
+        spectra = np.zeros((3, ports, ports, width), complex)
+        for group, to_ports in zip(self.groups, self._to_ports, strict=True):
+            table, volts = group.table, group.voltages @ port_v
+            devices, terminals, samples = volts.shape
+            slopes = kernels.look_up(table["flow_knots"], table["flow"], volts, True)[1]
+            parts = slopes.reshape(devices, 2, terminals**2, samples).swapaxes(0, 1)
             if "lag" in table:
                 lag = kernels.look_up(table["lag_knots"], table["lag"], volts, False)[0]
-                lag = lag.reshape(devices, terminals, terminals, samples)
-                values[:, 1] -= np.einsum("dijt,djt->dit", lag, group.voltages @ port_rate)
-            by_terminal = values.swapaxes(1, 2).reshape(devices * terminals, -1)
-            flows += group.currents.reshape(-1, self.ports).T @ by_terminal
-            self._slopes.append((slopes, lag))
-            self.outside |= outside
-        spectra = rfft(flows.reshape(self.ports, 2, samples), norm="forward")[:, :, :width]
-        self.current_a = spectra[:, 0] + rates * spectra[:, 1] - SHUNT_S * v
-        return v - open_v[:, :width] + np.einsum("kab,bk->ak", self.z_ohm[:width], self.current_a)
-
-    def slope_spectra(self, width: int) -> np.ndarray:
-        """G, C and K at the last residual's voltages, as `kernels.jacobian` takes them."""
-        spectra = np.zeros((3, self.ports, self.ports, width), complex)
-        for group, (slopes, lag) in zip(self.groups, self._slopes, strict=True):
-            devices, terminals, _ = group.voltages.shape
-            parts = slopes.reshape(devices, 2, terminals, terminals, -1).swapaxes(0, 1)
-            if lag is not None:
                 parts = np.concatenate([parts, lag[None]])
             own = rfft(parts, norm="forward")[..., :width].reshape(len(parts), -1, width)
-            to_ports = np.einsum("dia,djb->abdij", group.currents, group.voltages)
-            placed = to_ports.reshape(self.ports**2, -1) @ own.view(float)
-            spectra[: len(parts)] += placed.view(complex).reshape(-1, self.ports, self.ports, width)
-        spectra[0, :, :, 0] -= SHUNT_S * np.eye(self.ports)
+            placed = to_ports @ np.ascontiguousarray(own).view(float)
+            spectra[: len(parts)] += placed.view(complex).reshape(-1, ports, ports, width)
+        spectra[0, :, :, 0] -= SHUNT_S * np.eye(ports)
         return spectra
 
 
-class Inverse:
-    """An approximate inverse Jacobian: exact among the low harmonics, each alone above them."""
+@functools.cache
+def _transforms(harmonics: int) -> tuple[np.ndarray, np.ndarray]:
+    """The Fourier matrices. At these sizes a product is faster than a call to an FFT."""
+    samples = _SAMPLES_PER_HARMONIC * harmonics
+    turns = np.exp(-2j * np.pi * np.outer(np.arange(samples), np.arange(harmonics + 1)) / samples)
+    sides = np.repeat(np.where(np.arange(harmonics + 1), 2, 1), 2)
+    return np.ascontiguousarray((turns.view(float) * sides).T), turns.view(float) / samples
 
-    def __init__(self, equations: Equations, harmonics: int, unknowns: int) -> None:
-        self.coupled = min(harmonics, max(6, unknowns // (2 * equations.ports)))
-        self.is_exact = self.coupled == harmonics
-        spectra = equations.slope_spectra(2 * self.coupled + 1)
-        matrix = kernels.jacobian(equations.z_ohm, spectra, equations.omega, self.coupled)
-        self._factors, self._pivots, _ = dgetrf(matrix.T, overwrite_a=True)
+
+class Slopes:
+    """The Jacobian at one point, factorised, for use with any number of harmonics from there up."""
+
+    def __init__(
+        self, devices: Devices, problem: kernels.Problem, v: np.ndarray, unknowns: int
+    ) -> None:
+        ports, width = v.shape
+        self.coupled = min(width - 1, max(6, unknowns // (2 * ports)))
+        spectra = devices.slope_spectra(v.view(float) @ problem.synthesis, 2 * self.coupled + 1)
+        matrix = kernels.jacobian(problem, spectra, self.coupled)
+        factors, pivots, _ = dgetrf(matrix.T, overwrite_a=True)
         self._means = spectra[..., 0]
-        self._equations = equations
-        self._alone = np.zeros((0, equations.ports, equations.ports), complex)
+        self._inverse = kernels.Inverse(factors.T, pivots, np.zeros((0, ports, ports), complex))
 
-    def __call__(self, residual: np.ndarray) -> np.ndarray:
-        """The step that cancels `residual`, which may have any number of harmonics."""
-        low, width = self.coupled + 1, residual.shape[1]
-        step = np.empty_like(residual)
-        packed = residual[:, :low].ravel().view(float)
-        step[:, :low] = (
-            dgetrs(self._factors, self._pivots, packed)[0].view(complex).reshape(-1, low)
-        )
-        if width > low:
-            if len(self._alone) < width - low:
-                rates = self._equations.rates[low:width, None, None]
-                g, c, lag = self._means
-                loop = self._equations.z_ohm[low:width] @ (g + rates * c - rates**2 * lag)
-                self._alone = np.linalg.inv(np.eye(len(g)) + loop)
-            step[:, low:] = np.einsum("kab,bk->ak", self._alone[: width - low], residual[:, low:])
-        return -step
+    def inverse(self, problem: kernels.Problem) -> kernels.Inverse:
+        low, width = self.coupled + 1, problem.open_v.shape[1]
+        if len(self._inverse.alone) < width - low:
+            rates = problem.rate + 1j * problem.omega * np.arange(low, width)[:, None, None]
+            g, c, lag = self._means
+            loop = problem.z_ohm[low:width] @ (g + rates * c - rates**2 * lag)
+            self._inverse = self._inverse._replace(alone=np.linalg.inv(np.eye(len(g)) + loop))
+        return self._inverse
 
 
-def _norm(v: np.ndarray) -> float:
-    return float(np.vdot(v, v).real) ** 0.5
+@dataclass(frozen=True)
+class Root:
+    v: np.ndarray
+    current_a: np.ndarray
+    charge_c: np.ndarray
+    outside: bool
+    """Whether a device is off its table."""
+    slopes: Slopes
 
 
-def _settled(v: np.ndarray, step: np.ndarray, residual: np.ndarray) -> bool:
-    """DC is judged apart, since at low power it is a small part of the voltage."""
-    size = _norm(v)
-    if not _norm(step) <= _TOLERANCE * size or _norm(residual) > 10 * _TOLERANCE * size:
-        return False
-    dc_v = _norm(v[:, 0]) + 1e-5 * size
-    return max(_norm(step[:, 0]), _norm(residual[:, 0])) <= _TOLERANCE * dc_v
-
-
-def _broyden(
-    equations: Equations, inverse: Inverse, v: np.ndarray, open_v: np.ndarray, residual: np.ndarray
-) -> tuple[np.ndarray, int, bool]:
-    """Broyden's method from `inverse`: the best point, the steps to it, and whether it is a root."""
-    step = inverse(residual)
-    steps = np.empty((_MOST_UPDATES + 1, 2 * v.size))
-    lengths = np.empty(_MOST_UPDATES + 1)
-    best, best_count, best_size = v, 0, _norm(step)
-    for n in range(_MOST_UPDATES):
-        if _settled(v, step, residual):
-            return v, n, True
-        steps[n] = step.ravel().view(float)
-        lengths[n] = steps[n] @ steps[n]
-        v = v + step
-        residual = equations.residual(v, open_v)
-        step = inverse(residual)
-        if (size := _norm(step)) < best_size:
-            best, best_count, best_size = v, n + 1, size
-        elif not size < 3 * best_size or n > best_count + 3:
-            break
-        flat = step.ravel().view(float)
-        for j in range(n):
-            flat += steps[j + 1] * (steps[j] @ flat / lengths[j])
-        flat /= 1 - steps[n] @ flat / lengths[n]
-    return best, best_count, False
+def pose(
+    devices: Devices, z_ohm: np.ndarray, omega: float, open_v: np.ndarray, rate: float = 0.0
+) -> kernels.Problem:
+    """The equations, with as many harmonics as `open_v` has."""
+    transforms = _transforms(open_v.shape[1] - 1)
+    open_v = np.ascontiguousarray(open_v)
+    return kernels.Problem(
+        devices.store, devices.layout, z_ohm, SHUNT_S, omega, rate, open_v, *transforms
+    )
 
 
 def solve(
-    equations: Equations, v: np.ndarray, open_v: np.ndarray, inverse: Inverse | None
-) -> tuple[np.ndarray, Inverse | None] | None:
-    """The root near `v`, and an inverse to start the next one with while it serves; or none."""
+    devices: Devices,
+    problem: kernels.Problem,
+    v: np.ndarray,
+    tolerance: float,
+    slopes: Slopes | None = None,
+) -> Root | None:
+    """The root near `v`, if it can be found. `slopes` from nearby serve as long as they can."""
     unknowns = _USUAL_UNKNOWNS
     for _ in range(_MOST_JACOBIANS):
-        residual = equations.residual(v, open_v)
-        fresh = inverse is None
-        inverse = inverse or Inverse(equations, v.shape[1] - 1, unknowns)
-        reached, count, converged = _broyden(equations, inverse, v, open_v, residual)
+        fresh = slopes is None
+        slopes = slopes or Slopes(devices, problem, v, unknowns)
+        try:
+            inverse = slopes.inverse(problem)
+        except np.linalg.LinAlgError:
+            return None
+        reached, count, converged, flows, outside = kernels.broyden(problem, inverse, v, tolerance)
         if converged:
-            return reached, inverse
+            return Root(reached, flows[: len(v)], flows[len(v) :], outside, slopes)
         if fresh and count == 0:
-            reached = _damped(equations, inverse, v, open_v, inverse(residual))
-        if fresh and not inverse.is_exact and unknowns < _MOST_UNKNOWNS:
-            unknowns = min(4 * equations.ports * inverse.coupled, _MOST_UNKNOWNS)
+            reached = _damped(problem, inverse, v)
+        if fresh and slopes.coupled < v.shape[1] - 1 and unknowns < _MOST_UNKNOWNS:
+            unknowns = min(4 * len(v) * slopes.coupled, _MOST_UNKNOWNS)
         elif fresh and reached is v:
             return None
-        v, inverse = reached, None
+        v, slopes = reached, None
     return None
 
 
-def _damped(
-    equations: Equations, inverse: Inverse, v: np.ndarray, open_v: np.ndarray, step: np.ndarray
-) -> np.ndarray:
-    """The longest part of `step` after which the next step would be shorter; else `v` itself."""
+def _damped(problem: kernels.Problem, inverse: kernels.Inverse, v: np.ndarray) -> np.ndarray:
+    """The longest part of a step after which the next would be shorter; else `v` itself."""
+
+    def step_from(start: np.ndarray) -> np.ndarray:
+        return kernels.correction(inverse, kernels.residual(problem, start)[0])
+
+    step = step_from(v)
     for share in 0.5 ** np.arange(1, 7):
         trial = v + share * step
-        if _norm(inverse(equations.residual(trial, open_v))) < (1 - share / 2) * _norm(step):
+        if kernels.norms(step_from(trial))[0] < (1 - share / 2) * kernels.norms(step)[0]:
             return trial
     return v

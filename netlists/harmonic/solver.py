@@ -10,7 +10,8 @@ import numpy as np
 from numpy.fft import irfft
 
 from netlists.harmonic import newton
-from netlists.harmonic.devices import Device, NotApplicableError, split
+from netlists.harmonic.devices import Device, NotApplicableError, Placement, split
+from netlists.harmonic.kernels import Problem
 from netlists.harmonic.network import MOST_HARMONICS, Network, choose_ports, measure_network
 from netlists.harmonic.tables import tabulate
 from netlists.spice.session import SpiceError, Vectors
@@ -21,6 +22,9 @@ Remember = Callable[[str, Callable[[], Vectors]], Vectors]
 
 # The result with twice the harmonics is the one returned, and it is several times closer.
 _HARMONIC_TOLERANCE = 1e-3
+# Newton's tolerances: for the result, and for the solution that it is only compared with.
+_FINE = 2e-5
+_ROUGH = 1e-4
 _FEWEST_HARMONICS = 4
 _USUAL_HARMONICS = 64
 # A device's own RC is kept to first order, which holds while it is this small a phase.
@@ -30,7 +34,7 @@ _SMALL_SIGNAL_V = 0.002
 
 @dataclass(frozen=True)
 class _System:
-    groups: list[newton.Group]
+    devices: newton.Devices
     network: Network
 
 
@@ -49,7 +53,8 @@ class HarmonicBalance:
         except SpiceError:
             return {}
 
-    def _build(self, bench: Bench, harmonics: int) -> _System:
+    def junctions(self, bench: Bench) -> tuple[list[Placement], list[str]]:
+        """The devices as they are tabulated, and the resistors that are left to the network."""
         omega = 2 * math.pi * bench.frequency_hz
         placements, resistors = [], []
         for i, place in enumerate(split(bench.circuit)[1]):
@@ -64,6 +69,10 @@ class HarmonicBalance:
                 resistors.append(f"rbench_d{i} {place.terminals[0]} bench_d{i} {series_ohm:.15g}")
                 place = replace(place, terminals=(f"bench_d{i}",))
             placements.append(place)
+        return placements, resistors
+
+    def _build(self, bench: Bench, harmonics: int) -> _System:
+        placements, resistors = self.junctions(bench)
         ports, in_ports = choose_ports(placements)
         alike = defaultdict(list)
         for place, matrix in zip(placements, in_ports, strict=True):
@@ -78,12 +87,18 @@ class HarmonicBalance:
             network = measure_network(bench, resistors, ports, harmonics)
         except SpiceError as error:
             raise NotApplicableError(f"the linear network is singular ({error})") from None
-        return _System(groups, network)
+        return _System(newton.Devices(groups), network)
 
-    def system(self, bench: Bench, harmonics: int) -> _System:
+    def system(self, bench: Bench, harmonics: int = _USUAL_HARMONICS) -> _System:
         return self._system(
             replace(bench, input_w=1.0, load_ohm=1.0, load_v=0.0, smoothed=False), harmonics
         )
+
+
+def _resized(v: np.ndarray, harmonics: int) -> np.ndarray:
+    resized = np.zeros((len(v), harmonics + 1), complex)
+    resized[:, : v.shape[1]] = v[:, : harmonics + 1]
+    return resized
 
 
 class Continuation:
@@ -92,11 +107,11 @@ class Continuation:
     def __init__(self, engine: HarmonicBalance) -> None:
         self._engine = engine
         self._setting: tuple[object, ...] = ()
-        self._inverse: newton.Inverse | None = None
         self._trail: list[tuple[float, np.ndarray]] = []
         """The last source amplitudes and their solutions."""
         self._harmonics = _FEWEST_HARMONICS
         self._reach = _USUAL_HARMONICS
+        self._change = np.zeros(0)
 
     def _prepare(self, bench: Bench) -> None:
         setting = (
@@ -105,67 +120,61 @@ class Continuation:
         )  # fmt: skip
         if setting != self._setting:
             system = self._engine.system(bench, self._reach)
-            response, ports = system.network.loaded(bench).response, system.network.ports
-            z_ohm = np.ascontiguousarray(-response[:, :ports, :ports])
-            self._equations = newton.Equations(
-                system.groups, z_ohm, 2 * math.pi * bench.frequency_hz
-            )
-            self._response, self._setting, self._inverse = response, setting, None
-            self._trail = [last for last in self._trail[-1:] if len(last[1]) == ports]
+            self._devices, self._ports = system.devices, system.network.ports
+            self._response = system.network.loaded(bench).response
+            self._z_ohm = np.ascontiguousarray(-self._response[:, : self._ports, : self._ports])
+            self._setting = setting
+            self._trail = [last for last in self._trail[-1:] if len(last[1]) == self._ports]
 
-    def _unloaded(self, amplitude_v: float, load_v: float) -> np.ndarray:
-        """Every effect while the devices draw nothing, shape (effects, harmonics)."""
-        effects = np.zeros(self._response.shape[1::-1], complex)
-        effects[:, 0] = self._response[0, :, -2] + load_v * self._response[0, :, -1]
+    def _unloaded(self, bench: Bench, amplitude_v: float, harmonics: int) -> np.ndarray:
+        """Every effect while the devices draw nothing, shape (effects, harmonics + 1)."""
+        effects = np.zeros((self._response.shape[1], harmonics + 1), complex)
+        effects[:, 0] = self._response[0, :, -2] + bench.load_v * self._response[0, :, -1]
         effects[:, 1] = amplitude_v / 2 * self._response[1, :, -3]
         return effects
 
-    def _root(self, guess: np.ndarray, harmonics: int, effects: np.ndarray) -> np.ndarray | None:
-        v = np.zeros((len(guess), harmonics + 1), complex)
-        v[:, : guess.shape[1]] = guess[:, : harmonics + 1]
-        if self._inverse and self._inverse.coupled > harmonics:
-            self._inverse = None
-        try:
-            found = newton.solve(self._equations, v, effects[: len(v)], self._inverse)
-        except np.linalg.LinAlgError:
-            found = None
-        root, self._inverse = found or (None, None)
+    def _problem(self, bench: Bench, effects: np.ndarray) -> Problem:
+        omega = 2 * math.pi * bench.frequency_hz
+        return newton.pose(self._devices, self._z_ohm, omega, effects[: self._ports])
+
+    def _predict(self, amplitude_v: float) -> np.ndarray:
+        """The polynomial through the last solutions, as far back as they rise evenly to here."""
+        known = [self._trail[-1]]
+        for earlier_v, root in self._trail[-2::-1]:
+            ahead_v, behind_v = amplitude_v - known[0][0], known[-1][0] - earlier_v
+            if root.shape != known[0][1].shape or not 0 < ahead_v < 4 * behind_v:
+                break
+            known.append((earlier_v, root))
+        weights = [
+            math.prod((amplitude_v - b) / (a - b) for b, _ in known if b != a) for a, _ in known
+        ]
+        guess = np.array([root for _, root in known]).transpose(1, 2, 0) @ np.array(weights)
+        return _resized(guess, self._harmonics)
+
+    def _advance(self, bench: Bench, amplitude_v: float) -> newton.Root | None:
+        problem = self._problem(bench, self._unloaded(bench, amplitude_v, self._harmonics))
+        if root := newton.solve(self._devices, problem, self._predict(amplitude_v), _ROUGH):
+            self._trail = [*self._trail[-2:], (amplitude_v, root.v)]
         return root
 
-    def _advance(self, amplitude_v: float, load_v: float) -> bool:
-        """Step to `amplitude_v` along the line through the last two solutions."""
-        (_, guess), *earlier = reversed(self._trail)
-        if earlier and earlier[0][1].shape == guess.shape:
-            before_v, last_v = (amplitude for amplitude, _ in self._trail)
-            if before_v < last_v < amplitude_v < last_v + 4 * (last_v - before_v):
-                guess = guess + (guess - earlier[0][1]) * (
-                    (amplitude_v - last_v) / (last_v - before_v)
-                )
-        self._inverse = None
-        root = self._root(guess, self._harmonics, self._unloaded(amplitude_v, load_v))
-        if root is not None:
-            self._trail = [self._trail[-1], (amplitude_v, root)]
-        return root is not None
-
-    def _ramp(self, bench: Bench) -> None:
+    def _ramp(self, bench: Bench) -> newton.Root | None:
         """Raise the source to its amplitude, in steps that shrink where Newton's method fails."""
         ratio = 4.0
-        while ratio > 1.002:
+        while ratio > 1.01:
             amplitude_v = min(max(self._trail[-1][0] * ratio, _SMALL_SIGNAL_V), bench.amplitude_v)
-            if self._advance(amplitude_v, bench.load_v):
+            if root := self._advance(bench, amplitude_v):
                 if amplitude_v == bench.amplitude_v:
-                    return
+                    return root
                 ratio = min(ratio**1.5, 4.0)
             elif self._trail[-1][0] == 0:
                 break
             else:
                 ratio = min(ratio, amplitude_v / self._trail[-1][0]) ** 0.4
-        raise ConvergenceError(f"harmonic balance did not converge for {bench}")
+        return None
 
-    def _point(self, effects: np.ndarray) -> OperatingPoint:
-        current_a = self._equations.current_a
-        ports, width = current_a.shape
-        drawn = np.einsum("kab,bk->ak", self._response[:width, ports:, :ports], current_a)
+    def _point(self, root: newton.Root, effects: np.ndarray) -> OperatingPoint:
+        ports, width = root.v.shape
+        drawn = np.einsum("kab,bk->ak", self._response[:width, ports:, :ports], root.current_a)
         waves = irfft(effects[ports:, :width] + drawn, max(128, 4 * (width - 1)), norm="forward")
         return measure(waves, "hb")
 
@@ -180,28 +189,33 @@ class Continuation:
 
     def _solve(self, bench: Bench) -> OperatingPoint:
         self._prepare(bench)
-        near = bool(self._trail) and 0.5 < bench.amplitude_v / self._trail[-1][0] < 2
-        if not (near and self._advance(bench.amplitude_v, bench.load_v)):
-            if near or not self._trail or self._trail[-1][0] > bench.amplitude_v:
+        amplitude_v = bench.amplitude_v
+        near = bool(self._trail) and 0.5 < amplitude_v / self._trail[-1][0] < 2
+        if not (root := self._advance(bench, amplitude_v) if near else None):
+            if near or not self._trail or self._trail[-1][0] > amplitude_v:
                 self._harmonics = _FEWEST_HARMONICS
-                self._trail = [(0.0, np.zeros((self._equations.ports, 1), complex))]
-            self._ramp(bench)
-        effects = self._unloaded(bench.amplitude_v, bench.load_v)
-        point, v = self._point(effects), self._trail[-1][1]
-        while (harmonics := 2 * self._harmonics) <= MOST_HARMONICS:
+                self._trail = [(0.0, np.zeros((self._ports, 1), complex))]
+            root, self._change = self._ramp(bench), np.zeros(0)
+        while root and (harmonics := 2 * self._harmonics) <= MOST_HARMONICS:
             if harmonics > self._reach:
                 self._reach = MOST_HARMONICS
                 self._prepare(bench)
-                effects = self._unloaded(bench.amplitude_v, bench.load_v)
-            if (finer := self._root(v, harmonics, effects)) is None:
-                raise ConvergenceError(f"harmonic balance did not converge for {bench}")
-            coarse, point, v = point, self._point(effects), finer
+            effects = self._unloaded(bench, amplitude_v, harmonics)
+            coarse, rough = self._point(root, effects), _resized(root.v, harmonics)
+            # What the added harmonics changed at the last point, they will nearly change here.
+            guess = rough + self._change if self._change.shape == rough.shape else rough
+            root = newton.solve(
+                self._devices, self._problem(bench, effects), guess, _FINE, root.slopes
+            )
+            if not root:
+                break
+            self._change, point = root.v - rough, self._point(root, effects)
             if disagreement(bench, point, coarse) < _HARMONIC_TOLERANCE:
-                if self._equations.outside:
+                if root.outside:
                     raise ConvergenceError(
-                        f"{bench} drives a device far past its rating, off its table"
+                        f"{bench} drives a device off its table, far past its rating"
                     )
                 return point
             self._harmonics = harmonics
-            self._trail[-1] = (bench.amplitude_v, v)
-        raise ConvergenceError(f"{bench} needs more than {MOST_HARMONICS} harmonics")
+            self._trail[-1] = (amplitude_v, root.v)
+        raise ConvergenceError(f"harmonic balance did not converge for {bench}")

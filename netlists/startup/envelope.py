@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from netlists.harmonic import newton
+from netlists.harmonic import kernels, newton
 from netlists.harmonic.solver import HarmonicBalance
 from netlists.startup.rise import BAND, Rise
 from netlists.startup.storage import open_storage
@@ -19,7 +19,7 @@ from netlists.steady.bench import Bench, ConvergenceError
 _ORDER = 3
 _FEWEST_HARMONICS = 8
 _MOST_HARMONICS = 256
-_SHARED_REACH = 64  # The steady-state solver keeps the system of this many harmonics.
+_NEWTON_TOLERANCE = 2e-5
 _CHECK_EVERY = 5
 _MOST_STEPS = 20_000
 # Errors below this share of the final voltage, times the tolerance, are too small to control.
@@ -40,27 +40,20 @@ class _Stepper:
     def __init__(self, bench: Bench, balance: HarmonicBalance) -> None:
         self.bench, self.balance = bench, balance
         self.omega = 2 * math.pi * bench.frequency_hz
-        self.groups = balance.system(bench, _SHARED_REACH).groups
+        self.devices = balance.system(bench).devices
         self.storage = open_storage(bench, balance, 4 * _FEWEST_HARMONICS)
         self.ports = ports = self.storage.devices
         self.states = slice(2 * ports, -1)
-        self._inverse: newton.Inverse | None = None
-        self._inverse_rate = 0.0
+        self._slopes: newton.Slopes | None = None
+        self._slopes_rate = 0.0
 
     def cold(self, width: int) -> _Instant:
         rows = np.zeros((2 * self.ports + len(self.storage.size) + 1, width), complex)
         z_ohm = np.zeros((width, self.ports, self.ports), complex)
-        equations, v = newton.Equations(self.groups, z_ohm, self.omega), rows[: self.ports]
-        equations.residual(v, v)
-        rows[self.ports : 2 * self.ports] = self._charge(equations, v)
+        v = rows[: self.ports]
+        flows = kernels.residual(newton.pose(self.devices, z_ohm, self.omega, v), v)[1]
+        rows[self.ports : 2 * self.ports] = flows[self.ports :]
         return _Instant(0.0, rows)
-
-    def _charge(self, equations: newton.Equations, v: np.ndarray) -> np.ndarray:
-        """How the last residual's currents follow the rate. It overwrites them."""
-        before_a, nudge = equations.current_a, 1e-3 * self.omega
-        equations.rates = equations.rates + nudge
-        equations.residual(v, v)
-        return (equations.current_a - before_a) / nudge
 
     def solve(self, rate: float, rest: np.ndarray, guess: np.ndarray) -> np.ndarray | None:
         """The rows whose derivative is `rate` times themselves plus `rest`; none if not found."""
@@ -72,30 +65,25 @@ class _Stepper:
         effects[:, 0] += closed[0, :, -2] + self.bench.load_v * closed[0, :, -1]
         effects[:, 1] += self.bench.amplitude_v / 2 * closed[1, :, -3]
         z_ohm = np.ascontiguousarray(-closed[:, :ports, :ports])
-        equations = newton.Equations(self.groups, z_ohm, self.omega)
-        equations.rates = equations.rates + rate
-        inverse = self._inverse
-        if inverse is None or inverse.coupled >= width or not 0.6 < rate / self._inverse_rate < 1.7:
-            inverse = None
-        try:
-            found = newton.solve(equations, guess[:ports].copy(), effects[:ports], inverse)
-        except np.linalg.LinAlgError:
-            found = None
-        if found is None or equations.outside:
-            self._inverse = None
+        problem = newton.pose(self.devices, z_ohm, self.omega, effects[:ports], rate)
+        slopes = self._slopes
+        if slopes is None or slopes.coupled >= width or not 0.6 < rate / self._slopes_rate < 1.7:
+            slopes = None
+        root = newton.solve(self.devices, problem, guess[:ports].copy(), _NEWTON_TOLERANCE, slopes)
+        if root is None or root.outside:
+            self._slopes = None
             return None
-        v, self._inverse = found
-        if self._inverse is not inverse:
-            self._inverse_rate = rate
-        effects += np.einsum("kab,bk->ak", closed[:, :, :ports], equations.current_a)
+        if root.slopes is not slopes:
+            self._slopes, self._slopes_rate = root.slopes, rate
+        effects += np.einsum("kab,bk->ak", closed[:, :, :ports], root.current_a)
         last = ports + len(self.storage.size)
-        return np.vstack([v, self._charge(equations, v), effects[ports:last], effects[last + 2]])
+        return np.vstack([root.v, root.charge_c, effects[ports:last], effects[last + 2]])
 
     def widen(self, rows: np.ndarray) -> np.ndarray:
         """The rows with twice the harmonics."""
         if rows.shape[1] > _MOST_HARMONICS:
             raise ConvergenceError(f"{self.bench} needs more than {_MOST_HARMONICS} harmonics")
-        self._inverse = None
+        self._slopes = None
         return np.hstack([rows, np.zeros_like(rows[:, 1:])])
 
     def sizes(self, rows: np.ndarray) -> np.ndarray:

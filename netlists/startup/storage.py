@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netlists.circuit import Element
-from netlists.harmonic.devices import NotApplicableError, split
+from netlists.harmonic.devices import NotApplicableError
 from netlists.harmonic.network import SHUNT_S, choose_ports, measure_network
 from netlists.harmonic.solver import HarmonicBalance
 from netlists.loader.syntax import number, split_assignments
@@ -67,12 +67,7 @@ def value_of(element: Element) -> float:
 
 def open_storage(bench: Bench, balance: HarmonicBalance, harmonics: int) -> Storage:
     """The network of `bench`, whose device ports are those of `balance.system(bench)`."""
-    placements, resistors = [], []
-    for i, place in enumerate(split(bench.circuit)[1]):
-        ohm = balance.table(place.device, bench.temperature_c)["series_ohm"] / place.count
-        if ohm > 1e-9:
-            resistors.append(f"rbench_d{i} {place.terminals[0]} bench_d{i} {ohm:.15g}")
-        placements.append(replace(place, terminals=(f"bench_d{i}",)) if ohm > 1e-9 else place)
+    placements, resistors = balance.junctions(bench)
     ports = choose_ports(placements)[0]
     devices, sizes, coils, elements = len(ports), [], {}, []
     omega = 2 * math.pi * bench.frequency_hz

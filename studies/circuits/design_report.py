@@ -73,7 +73,9 @@ def report_design(
         f"{quantity(point.output_w, 'W')} at {quantity(point.output_v, 'V')}."
     )
     chosen = Table(
-        table[[n for n in ("stages", *design.varied) if n in table]].melt(var_name="name"), "The values chosen", {"value": ".5g"}
+        table[[n for n in ("stages", *design.varied) if n in table]].melt(var_name="name"),
+        "The values chosen",
+        {"value": ".5g"},
     )
     run.summary += [chosen, headline]
     run.report = Report(f"Design of {rectifier.name}", quantity(bench.frequency_hz, "Hz"))
