@@ -44,7 +44,7 @@ class Chain:
     converter: Literal["boost"] | float | Path = "boost"
     """The built-in boost converter, a constant efficiency, or the file of the user's own."""
     load_ohm: float | None = None
-    """A constant-efficiency converter's input resistance; by default the best at the design power."""
+    """The input resistance of a converter given as an efficiency; by default the best one."""
     output_v: float = 5.0
     inductor_h: float = 100e-6
     controller_w: float | None = None
@@ -146,7 +146,7 @@ def _refine(
 def _span(
     chain: Chain, converter: Converter, engine: Engine, harmonic: bool, low_dbm: float
 ) -> Arrays:
-    """Harmonic balance makes a span if ngspice confirms its middle and its top; else ngspice does."""
+    """By harmonic balance if ngspice confirms the middle and the top, and else by ngspice."""
 
     def sample(follow: Follow) -> list[Harvested]:
         return _refine(

@@ -45,11 +45,13 @@ class BuiltIn:
         """The parameters that follow the frequency by rule: capacitors grow as it falls."""
         own = literal_values(deck)
         growth = max(1.0, own["frequency"] / frequency_hz)
-        storage = {name: own[name] * growth for name in ("c_pump", "c_out") if name in own}
+        storage: dict[str, float] = {
+            name: own[name] * growth for name in ("c_pump", "c_out") if name in own
+        }
         return {"frequency": frequency_hz, **storage, **self.preset}
 
     def sizes(self, deck: Deck, frequency_hz: float) -> dict[str, Size]:
-        """The match, the widths and the load, starting from the file's values scaled in frequency."""
+        """The match, the devices and the load, from the file's values scaled in frequency."""
         own = literal_values(deck)
         omega, scale = 2 * math.pi * frequency_hz, own["frequency"] / frequency_hz
         sizes = {LOAD: Size(self.load_ohm, 50, 1e8)}

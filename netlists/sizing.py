@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,7 +68,7 @@ Follow = Callable[[Bench], OperatingPoint]
 
 
 def benches_of(deck: Deck, goal: Goal, values: Mapping[str, float]) -> list[Bench]:
-    """A bench for each power of the goal, then one for `stress_w` if that is another power."""
+    """A bench for each power of the goal, then one for `stress_w` if that is another."""
     parameters = {name: value for name, value in values.items() if name != LOAD}
     bench = replace(goal.bench, circuit=deck.circuit(parameters), load_ohm=values[LOAD])
     powers_w = dict.fromkeys([*goal.input_w, goal.stress_w or goal.input_w[0]])
@@ -95,7 +95,7 @@ def optimise(
 
     limited = goal.stress_w is not None and goal.within_ratings
 
-    def values_at(x: Sequence[float]) -> dict[str, float]:
+    def values_at(x: Iterable[float]) -> dict[str, float]:
         return {**fixed, **{n: s.decode(v) for (n, s), v in zip(sizes.items(), x, strict=True)}}
 
     @functools.lru_cache(256)
@@ -167,12 +167,15 @@ def component_sizes(deck: Deck, given: Mapping[str, float]) -> dict[str, Size]:
     base = deck.circuit(given)
     sizes = {}
     for name, value in literal_values(deck).items():
-        if value <= 0 or name in given or value.is_integer():
+        if value <= 0 or name in given:
             continue
-        other = deck.circuit({**given, name: value * 1.01})
+        try:
+            other = deck.circuit({**given, name: value * 1.01})
+        except ValueError:  # A count, on which the circuit's wiring depends.
+            continue
         changed = [(a, b) for a, b in zip(base.elements, other.elements, strict=False) if a != b]
-        lengths = [re.findall(r"\bl=\S+", e.rest) for pair in changed for e in pair]
-        if other.models == base.models and lengths[::2] == lengths[1::2]:
-            if any(element.kind in "lcm" for element, _ in changed):
-                sizes[name] = around(value)
+        lengths = [re.findall(r"\b(?:l|nf)=\S+", e.rest) for pair in changed for e in pair]
+        physics_kept = other.models == base.models and lengths[::2] == lengths[1::2]
+        if physics_kept and any(element.kind in "lcm" for element, _ in changed):
+            sizes[name] = around(value)
     return sizes

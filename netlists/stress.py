@@ -29,7 +29,7 @@ def _stated(model: Model, *names: str) -> float | None:
 
 
 def rating_v(model: Model, pair: str = "vgs") -> float | None:
-    """A diode's reverse voltage, or a MOSFET's `vgs`, `vgd` or `vds`; none if the card is silent."""
+    """A diode's reverse voltage or a MOSFET's `vgs`, `vgd` or `vds`, if the card tells."""
     if model.kind == "d":
         return _stated(model, "bv_max", "bv")
     oxide_m = _stated(model, "toxe", "tox")

@@ -169,8 +169,8 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
     design_v, design_w = best.output_v, best.output_v * best.output_a
     if design_w <= 1e-9 * chain.design_input_w or (chain.converter == "boost" and design_v < 0):
         raise ValueError(
-            f"{chain.circuit.name} gives {design_v:.3g} V and {design_w:.3g} W at the design power, "
-            "which no converter can use; check its ports, its diodes' direction and the frequency"
+            f"{chain.circuit.name} gives {design_v:.3g} V and {design_w:.3g} W at the design "
+            "power, which no converter can use; check its ports, its diodes and the frequency"
         )
     if chain.converter != "boost":
         if chain.tracking:
@@ -184,7 +184,7 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
         return FixedTiming(table, settings)
     key = f"tracking {designed!r} {boost.deck_text()}"
     arrays = runner.remember(key, lambda: _arrays(boost.characterise_tracking(designed, table)))
-    bound = boost.TrackingTable(**{name: value[()] for name, value in arrays.items()})
+    bound = boost.TrackingTable(least_ohm=float(arrays.pop("least_ohm")), **arrays)
     return Tracking(lambda volts, watts: float(bound.output_w(max(volts, 0), watts)), settings)
 
 

@@ -55,8 +55,8 @@ class Rectifier:
         assert self.built_in is not None
         if not _MATCHED_HZ[0] <= frequency_hz <= _MATCHED_HZ[1]:
             raise ValueError(
-                f"a built-in is matched from 1 MHz to 30 GHz, and frequency_hz is {frequency_hz:g}; "
-                "900 MHz is written 900e6"
+                f"frequency_hz is {frequency_hz:g}, and a built-in is matched from 1 MHz to "
+                "30 GHz; 900 MHz is written 900e6"
             )
         own = sizing.literal_values(self.deck)
         fixed = self.built_in.at_frequency(self.deck, frequency_hz) | dict(choices)

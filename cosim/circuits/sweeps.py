@@ -141,10 +141,8 @@ def _check_size(grid: Mapping[str, list[float]]) -> None:
             raise ValueError(f"the sweep has {count:,} {what}, past the limit of {limit:,}")
     if min(grid.get("load_ohm", [1.0])) <= 0:
         raise ValueError(f"load_ohm must be positive, got {min(grid['load_ohm']):g}")
-    if not -120 <= min(grid["input_dbm"]) <= max(grid["input_dbm"]) <= 60:
-        raise ValueError(
-            f"input_dbm must be from -120 to 60, got {max(grid['input_dbm'], key=lambda v: abs(v + 30)):g}"
-        )
+    if outside := [value for value in grid["input_dbm"] if not -120 <= value <= 60]:
+        raise ValueError(f"input_dbm must be from -120 to 60, got {outside[0]:g}")
 
 
 def _tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:

@@ -25,7 +25,7 @@ _LOAD = sizing.Size(1e4, 10, 1e8)
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """The best circuit found. Its figures are those of ngspice's transient, unless `hb` is asked."""
+    """The best circuit found. Its figures are ngspice's, unless the engine is `hb`."""
 
     text: str
     """A self-contained SPICE file, as `design.cir`."""
@@ -126,7 +126,7 @@ def design(
         The deck's parameter `q`, which is 80 in the built-ins.
     vary
         The `.param`s to choose, as `name` or `name=low:high`. By default a built-in's match, widths
-        and stage count; in a deck of your own, those that size an inductor, capacitor or transistor.
+        and stage count; in your own deck, those that size an inductor, capacitor or transistor.
     parameters, load_ohm
         Values to hold.
     rician_k, antennas
@@ -179,7 +179,7 @@ def design(
             fixed = given | ({"stages": float(stages)} if choose_stages else {})
             start = _next_start(sizes, found[-1], stages) if found else sizes
             found.append(rectifier.optimise(solver, harmonic, goal, start, fixed))
-            # Past the best count each stage only adds loss, unless it is needed to share the stress.
+            # Past the best count a stage only adds loss, unless it is needed to share the stress.
             if stages > 1 and _merit(found[-1], goal) < _merit(found[-2], goal) >= 0:
                 break
         return found
@@ -207,7 +207,7 @@ def design(
             f"a device is at {stress:.2f} times its voltage rating"
             + ", and no values in range avoid that" * within_ratings
         )
-    title = f"{deck.name} for {input_dbm:g} dBm at {frequency_hz / 1e6:g} MHz into {benches[0].load_ohm:g} ohm"
+    title = f"Designed as {benches[-1]}"
     return Design(
         text=deck.text(chosen, title),
         subckt=deck.name,
@@ -248,7 +248,7 @@ def _at_limits(
 ) -> list[str]:
     """A built-in's coils are meant to stop at the largest that is practical."""
     return [
-        f"{name} ended at {values[name]:g}, the end of its range; widen it with {name}=low:high if such a part exists"
+        f"{name} ended at {values[name]:g}, the end of its range; {name}=low:high widens that"
         for name, size in sizes.items()
         if any(
             end and math.isclose(values[name], end, rel_tol=1e-3)

@@ -71,7 +71,7 @@ class Boost:
         ]
 
     def text(self) -> str:
-        """A self-contained SPICE file with `.subckt converter in out ref`, drawing on its output."""
+        """A self-contained SPICE file with `.subckt converter in out ref`."""
         *definitions, instance = self.cards()
         return "\n".join(
             [

@@ -77,5 +77,5 @@ def mean_flows(circuit: Circuit, input_v: float, output_v: float) -> np.ndarray:
         if change_w < _TOLERANCE * np.abs(means * [input_v, 1]).max() + 1e-10:
             return means
     raise ConvergenceError(
-        f"{circuit.name} has not converged after {_PERIODS[-1]} periods at an input of {input_v:.3g} V"
+        f"{circuit.name} has not converged after {_PERIODS[-1]} periods at {input_v:.3g} V in"
     )

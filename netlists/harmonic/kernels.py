@@ -167,7 +167,7 @@ def _array(problem: Problem, group: int, item: int) -> np.ndarray:
 
 @_compiled
 def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The error in volts, the ports' currents over their charges, and if a device is off its table."""
+    """The error in volts, the ports' currents over their charges, and if any is off its table."""
     ports, width = v.shape
     samples = problem.synthesis.shape[1]
     both = np.empty((2 * ports, width), np.complex128)

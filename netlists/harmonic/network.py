@@ -44,7 +44,7 @@ class Network:
 
 
 def choose_ports(placements: Sequence[Placement]) -> tuple[list[tuple[str, str]], list[np.ndarray]]:
-    """The fewest node pairs that fix every device's voltages, and each device's in terms of them."""
+    """The fewest node pairs that fix every device's voltages, and each device's in their terms."""
     pairs = [(node, place.reference) for place in placements for node in place.terminals]
     nodes = {node: i for i, node in enumerate(dict.fromkeys(n for pair in pairs for n in pair))}
     identity = np.eye(len(nodes))

@@ -162,7 +162,7 @@ def _check_value(name: str, value: str, values: dict[str, str], models: Containe
 
 
 def _with_parasitics(words: list[str], values: dict[str, str]) -> Iterator[str]:
-    """The element, and LTspice's `Rser`, `Lser`, `RLshunt`, `Rpar` and `Cpar` as parts beside it."""
+    """The element, with LTspice's `Rser`, `Lser`, `RLshunt`, `Rpar` and `Cpar` as parts."""
     name, plus, minus, *value = words
     parasitics = {key: values.pop(key, "0") for key in ("rser", "lser", "rlshunt", "rpar", "cpar")}
     multiplier = {"m": values["m"]} if "m" in values else {}

@@ -14,7 +14,7 @@ _TIME_CONSTANTS = 9
 
 
 def plain_bench(bench: Bench, file: str, subckt: str, nodes: Sequence[str]) -> str:
-    """A deck that includes `file`, and prints `output_v` and `pce` once it has had time to settle."""
+    """A deck that includes `file`, and prints `output_v` and `pce` once it has settled."""
     orbit = find_orbit(bench)
     point, decays = orbit.point, 1 - np.abs(orbit.multipliers)
     # What never decays is a charge trapped between capacitors, and it needs no time.

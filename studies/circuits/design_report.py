@@ -89,7 +89,7 @@ def report_design(
         if len(design.trials) > 1
         else None,
         [
-            "design.cir holds the circuit with its models. `ngspice -b bench.cir` checks it with a plain transient.",
+            "design.cir holds the circuit with its models; `ngspice -b bench.cir` checks it.",
             "The search is local: it climbs from the deck's own values.",
             *DEFINITIONS[:2],
         ],
@@ -99,7 +99,7 @@ def report_design(
 def report_converter(
     run: Run, design: Design, output_v: float, inductors_h: Sequence[float]
 ) -> None:
-    """Size the converter. A rectifier that it cannot follow is still a result, so that only warns."""
+    """Size the converter. Where none can follow the rectifier, that is only a warning."""
     point = design.point
     try:
         table = size_converter(
@@ -118,8 +118,8 @@ def report_converter(
     run.csv("converter.csv", table)
     chain_pce = best["efficiency"] * point.output_w / design.bench.input_w
     headline = (
-        f"With {quantity(boost.inductor_h, 'H')} the converter passes {best['efficiency']:.1%} of that to "
-        f"{output_v:g} V, which is {chain_pce:.1%} of the RF power."
+        f"With {quantity(boost.inductor_h, 'H')} the converter passes {best['efficiency']:.1%} "
+        f"of that to {output_v:g} V, which is {chain_pce:.1%} of the RF power."
         if best["efficiency"] > 0
         else f"The converter takes more than that to run, so nothing reaches {output_v:g} V."
     )

@@ -33,7 +33,9 @@ DEFINITIONS = [
 
 
 def _conditions(frame: pd.DataFrame) -> list[str]:
-    return [name for name in frame if name in _CONDITIONS or name.startswith(PARAMETER_PREFIX)]
+    return [
+        name for name in frame.columns if name in _CONDITIONS or name.startswith(PARAMETER_PREFIX)
+    ]
 
 
 def _describe(values: dict[str, float]) -> str:
@@ -104,7 +106,8 @@ def report_harvest(run: Run, name: str, frame: pd.DataFrame, drawing: Picture | 
     fixed = {column: frame[column].iloc[0] for column in _conditions(frame) if column not in swept}
     best = frame.iloc[frame["pce"].argmax()]
     where = f", at {_describe({column: best[column] for column in swept})}" if swept else ""
-    peak = f"Peak PCE {best['pce']:.1%}: {quantity(best['output_w'], 'W')} at {quantity(best['output_v'], 'V')}{where}."
+    output = f"{quantity(best['output_w'], 'W')} at {quantity(best['output_v'], 'V')}"
+    peak = f"Peak PCE {best['pce']:.1%}: {output}{where}."
     columns = [
         *(swept or ["input_dbm"]),
         "output_v",
@@ -114,7 +117,7 @@ def report_harvest(run: Run, name: str, frame: pd.DataFrame, drawing: Picture | 
         "stress",
         "engine",
     ]
-    run.summary += [Table(frame[columns].head(100_000), formats=_FORMATS), peak]
+    run.summary += [Table(frame[columns].iloc[:: 1 + len(frame) // 1000], formats=_FORMATS), peak]
     run.report = Report(f"Steady state of {name}", _describe(fixed))
     run.report.section("Result", peak, run.figure("harvest", *_figure(frame, swept)), drawing)
     rows = frame.drop(columns=list(fixed) if swept else []).head(_MOST_REPORTED_ROWS)

@@ -1,6 +1,7 @@
 """Schematics of the built-in rectifiers, with the values in force."""
 
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import schemdraw
@@ -32,7 +33,7 @@ class _Sheet:
         self.add(element.label(self.value(name) if name in self.values else name, loc=side))
 
     def wire(self, *points: Point) -> None:
-        for start, end in zip(points, points[1:], strict=False):
+        for start, end in pairwise(points):
             self.add(elm.Line().endpoints(start, end))
 
     def terminal(self, at: Point, name: str, side: str) -> None:
@@ -156,8 +157,9 @@ def _bridge(sheet: _Sheet) -> str:
     if not tuned:
         return note
     return (
-        f"{note} A primed gate is coupled through {sheet.value('c_pump')} and biased from a divider, "
-        f"{sheet.values['bias_n']:.0%} (NMOS) or {sheet.values['bias_p']:.0%} (PMOS) of the output from its source."
+        f"{note} A primed gate is coupled through {sheet.value('c_pump')}, and biased "
+        f"{sheet.values['bias_n']:.0%} (NMOS) or {sheet.values['bias_p']:.0%} (PMOS) of the output "
+        "from its source."
     )
 
 

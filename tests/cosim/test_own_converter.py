@@ -7,7 +7,8 @@ from cosim.chain import Chain, characterise
 from cosim.circuits.own_converter import read_converter
 from netlists.converter.own import mean_flows
 
-TABLE = "Converter X\n\nVin (V);Iin (µA);Efficiency (%)\n0,5;10;40\n0,5;1000;80\n1,5;10;70\n1,5;1000;90\n"
+TABLE = "Converter X\n\nVin (V);Iin (µA);Efficiency (%)\n"
+TABLE += "0,5;10;40\n0,5;1000;80\n1,5;10;70\n1,5;1000;90\n"
 
 
 def curve_of(converter, **settings):
@@ -44,7 +45,8 @@ def test_a_flat_table_is_a_constant_efficiency_and_an_edit_is_seen(tmp_path):
 
 def test_an_averaged_model_acts_as_its_resistor_and_efficiency(tmp_path):
     (tmp_path / "model.cir").write_text(
-        "* averaged\n.subckt c in out ref\nR1 in ref 20k\nB1 ref out i=0.8*v(in)*v(in)/20k/v(out)\n.ends\n"
+        "* averaged\n.subckt c in out ref\nR1 in ref 20k\n"
+        "B1 ref out i=0.8*v(in)*v(in)/20k/v(out)\n.ends\n"
     )
     input_w = np.geomspace(1e-5, 1e-4, 9)
     np.testing.assert_allclose(
