@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -19,11 +19,16 @@ from link.outage.hops import ErrorVariance, Hop, State, UserHop
 from link.outage.relay import USERS, RelayLink, User, sinr_threshold
 from link.units import dbm_to_w, from_db
 
+Estimator = Literal[
+    "perfect", "ls", "mmse", "dfe", "kalman", "wiener-bank", "informed-wiener", "tracker"
+]
+ESTIMATORS: tuple[str, ...] = get_args(Estimator)
 # Keys that set the same thing, of which an override on one side displaces the other side.
 _ALTERNATIVES = [
     ("threshold_db", "rate_bps_hz"),
     ("noise_dbm", "bandwidth_hz noise_figure_db"),
     ("csi_error", "pilot_symbols"),
+    ("estimator", "csi_error pilot_symbols"),
     ("sweep.input_dbm", POWER_AXIS),
     ("harvester.antenna", "harvester.source_ohm"),
     *((f"{user}.threshold_db", f"{user}.rate_bps_hz") for user in USERS),
@@ -55,6 +60,8 @@ class Scenario(Document):
     csi_error: ShareOrNone = 0.0
     pilot_symbols: Positive | None = None
     pilot_share: ShareOrNone = 0.0
+    estimator: Annotated[Estimator, BeforeValidator(any_case)] | None = None
+    doppler_per_symbol: Annotated[float, Field(ge=0, le=0.5)] = 100 / 14_000
     block_s: Positive | None = None
     source: SourceSection = SourceSection()
     harvester: HarvesterSection = HarvesterSection()
@@ -91,6 +98,8 @@ class Scenario(Document):
             raise KeyProblem("noise_figure_db", "needs bandwidth_hz")
         if self.csi_error and self.pilot_symbols is not None:
             raise KeyProblem("pilot_symbols", "and csi_error both set the error: give one")
+        if self.estimator is not None:
+            self._check_estimator()
         if self.relay.distance_m is None:
             for key in ("power_dbm", "antenna_gain_dbi", "height_m"):
                 if getattr(self.source, key) != SourceSection.model_fields[key].default:
@@ -112,6 +121,34 @@ class Scenario(Document):
             advice = f"has more than two axes ({', '.join(varied)}): give one a single value"
             raise KeyProblem("sweep", advice)
         return self
+
+    def _check_estimator(self) -> None:
+        if self.csi_error or self.pilot_symbols is not None:
+            other = "csi_error" if self.csi_error else "pilot_symbols"
+            raise KeyProblem("estimator", f"and {other} both set the error: give one")
+        if self.estimator == "perfect":
+            return
+        if not self.pilot_share:
+            raise KeyProblem("estimator", "needs pilot_share, such as 0.1")
+        if (doppler := self._doppler_per_pilot("far")) > 0.5:
+            raise KeyProblem(
+                "pilot_share",
+                "gives too few pilots to sample the fading: doppler_per_symbol and relay.antennas "
+                f"call for at least {2 * doppler * self.pilot_share:.3g}",
+            )
+
+    def _doppler_per_pilot(self, hop: str) -> float:
+        """The relay's antennas take turns to send pilots, since any of them may be selected."""
+        senders = 1 if hop == "relay" else self.relay.antennas
+        return self.doppler_per_symbol * senders / self.pilot_share
+
+    def _error_variance(self, hop: str) -> ErrorVariance:
+        if self.estimator is None or self.estimator == "perfect":
+            return self.csi_error if self.pilot_symbols is None else pilot_error(self.pilot_symbols)
+        from cosim.tracking.estimators import hop_error
+
+        states = self._channel(hop)[1] or [getattr(self, hop)]
+        return hop_error(self.estimator, self._doppler_per_pilot(hop), (s.rician_k for s in states))
 
     def _derive_input(self) -> None:
         if self.source.power_dbm is None:
@@ -173,6 +210,10 @@ class Scenario(Document):
             unused.add("relay.far_time_share")
         else:
             unused |= {"relay.far_power_share", "sic_residual"}
+        if self.estimator is None:
+            unused.add("doppler_per_symbol")
+        else:
+            unused.add("csi_error")
         if self.bandwidth_hz is None:
             unused.add("noise_figure_db")
         if self.relay.distance_m is None:
@@ -226,14 +267,12 @@ class Scenario(Document):
 
         `error_variance` describes a channel estimator, in place of the scenario's own keys.
         """
-        if error_variance is None:
-            pilots = self.pilot_symbols
-            error_variance = self.csi_error if pilots is None else pilot_error(pilots)
 
         def fading(hop: str) -> dict[str, Any]:
             keys = getattr(self, hop)
             fast = {"antennas": keys.antennas, "rician_k": keys.rician_k}
-            return fast | {"states": self._channel(hop)[1], "error_variance": error_variance}
+            error = self._error_variance(hop) if error_variance is None else error_variance
+            return fast | {"states": self._channel(hop)[1], "error_variance": error}
 
         far, near = (
             UserHop(

@@ -24,8 +24,8 @@ _LINKS, _STEPS, _SKIP = 16, 1500, 500
 
 
 def unexplained(estimates: Gains, gains: Gains) -> float:
-    """The share of the gains' power that is left by the best multiple of the estimates."""
-    factor = np.vdot(estimates, gains) / (np.vdot(estimates, estimates) + 1e-300)
+    """The share of the gains' power that is left by the best real multiple of the estimates."""
+    factor = np.vdot(estimates, gains).real / (np.vdot(estimates, estimates).real + 1e-300)
     return float(np.sum(np.abs(gains - factor * estimates) ** 2) / np.sum(np.abs(gains) ** 2))
 
 
@@ -34,7 +34,7 @@ def _errors(name: str, fading: Clarke) -> list[float]:
     if name == "informed-wiener":
         return [wiener_error(fading, noise) for noise in noises]
     if name in ("ls", "mmse"):  # They differ by a factor, which detection does not notice.
-        return [wiener_error(fading, noise, taps=1) for noise in noises]
+        return list(1 - fading.correlation(1)[1].real ** 2 / (1 + noises))
     # Every SNR and estimator meets the same fading and noise, so that differences are precise.
     rng = np.random.default_rng(0)
     gains = fading.draw(_LINKS, _STEPS, rng)

@@ -81,10 +81,12 @@ def _from_table(path: Path, warnings: list[str]) -> Gains:
     if clock is None:
         slots = names.groupby(links).cumcount().to_numpy()
     else:
-        repeated = pd.DataFrame({"link": links, "time": clock}).duplicated() | clock.isna()
+        if clock.isna().any():
+            raise ValueError(f"{path}, line {clock.isna().idxmax()}: the time is missing")
+        repeated = pd.DataFrame({"link": links, "time": clock}).duplicated()
         if repeated.any():
             raise ValueError(
-                f"{path}, line {repeated.idxmax()}: the time is missing or has come before. "
+                f"{path}, line {repeated.idxmax()}: the time has come before. "
                 "Several links need a column named link"
             )
         times, order = np.unique(clock, return_inverse=True)
@@ -194,6 +196,8 @@ def read_channel(
         spaced = np.full((len(samples), slots[-1] + 1), np.nan, complex)
         spaced[:, slots] = samples
         samples = spaced
+    if np.isnan(samples).all():
+        raise ValueError(f"{path} has no sample whose parts are all there")
     if magnitude:
         samples = np.abs(samples) + 0j
     elif _lag_one(samples) < 0.5 and _lag_one(np.abs(samples)) > 0.92:  # Noise alone gives π/4.

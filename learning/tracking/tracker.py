@@ -14,7 +14,7 @@ from link.prediction.streams import Gains, Stream, as_gains
 
 PRETRAINED = Path(__file__).with_name("tracker.safetensors")
 FEWEST_FIT_STEPS = 64
-MOST_FIT_SAMPLES = 4_000_000
+MOST_FIT_SAMPLES = 2_000_000
 _KIND = "channel tracker"
 _LINKS_AT_ONCE = 32
 

@@ -263,6 +263,11 @@ def assumptions(scenario: Scenario, settle_s: float | None = None) -> Iterator[s
             "Antennas are selected on the channel's estimate, which reaches the sender at no cost, "
             "and the estimate's error counts as noise."
         )
+    if scenario.estimator not in (None, "perfect"):
+        yield (
+            f"The estimator ({scenario.estimator}) has settled on an unbroken run of evenly spaced "
+            "pilots at the block's mean SNR. Its error is that of predicting the next pilot."
+        )
     if link.access == "noma" and not link.sic_residual:
         yield "Cancellation of the far user's signal is perfect."
     yield "A message is decoded exactly when its SINR reaches the threshold."

@@ -125,6 +125,17 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         check,
         Table(analysis.outage, "The values, as in outage.csv", folded=True),
     )
+    estimators = None
+    if scenario.estimator not in (None, "perfect"):
+        from cosim.tracking.comparison import compare_estimators
+        from studies.tracking.estimators import show_estimators
+
+        targets = analysis.required.target_outage.unique().tolist()
+        compared = compare_estimators(
+            scenario, harvester=harvester, targets=targets, runner=run.runner
+        )
+        estimators, picture = show_estimators(compared, run)
+        report.section("Channel estimators", estimators, picture)
     caption = "What both users receive together, and that over the RF power that it takes."
     report.section("Throughput", run.figure("throughput", throughput_figure(analysis), caption))
     caption = "The harvester's DC output and efficiency against the RF power of one block."
@@ -145,3 +156,5 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         *verdicts,
         *filter(None, [check]),
     ]
+    if estimators:
+        run.summary += [estimators.caption, estimators]

@@ -1,0 +1,36 @@
+"""The figure and table that compare channel estimators on one relay link."""
+
+import itertools
+
+from cosim.tracking.comparison import EstimatorComparison
+from link.outage.relay import USERS
+from studies.frame.figures import new_figure
+from studies.frame.report import Picture, Table
+from studies.frame.run import Run
+from studies.sweep.figures import outage_axis, shared_legend
+from studies.sweep.findings import percent
+
+
+def show_estimators(comparison: EstimatorComparison, run: Run) -> tuple[Table, Picture]:
+    """Write the comparison's files, and return its table and figure for a report."""
+    outage, required = comparison.outage, comparison.required
+    run.csv("estimators.csv", required)
+    run.csv("estimator_outage.csv", outage)
+    figure, panels = new_figure(2, row_height_in=3.2)
+    for axes, user in zip(panels, USERS, strict=True):
+        curves = outage.groupby("estimator", sort=False)
+        for (name, rows), style in zip(curves, itertools.cycle(("-", "--", "-."))):
+            axes.plot(rows.input_dbm, rows[f"outage_{user}"].clip(lower=1e-99), style, label=name)
+        outage_axis(axes, outage[["outage_far", "outage_near"]].to_numpy())
+        axes.set(xlabel="Mean input power (dBm)", ylabel=f"{user.capitalize()} user's outage")
+    shared_legend(figure, panels)
+
+    targets = required.target_outage.map(percent).str.replace(" ", "")
+    needs = required.assign(need=required.user + " " + targets)
+    table = needs.pivot(index="estimator", columns="need", values="input_dbm")
+    table = table.loc[needs.estimator.unique(), needs.need.unique()].reset_index()
+    caption = "The mean input power, in dBm, that each estimator needs; a dash where none suffices."
+    return (
+        Table(table, caption, dict.fromkeys(needs.need, ".2f")),
+        run.figure("estimators", figure, "Outage with each estimator, all on the same pilots."),
+    )
