@@ -3,7 +3,9 @@ from .circuits.current_surface import surface as surface
 from .circuits.rectifier import Rectifier as Rectifier
 from .circuits.sweeps import harvest as harvest
 from .curve import HarvestCurve as HarvestCurve
+from .designing.corners import Corners as Corners
 from .designing.corners import corners as corners
+from .designing.fitting import Fit as Fit
 from .designing.fitting import fit as fit
 from .designing.search import Design as Design
 from .designing.search import design as design

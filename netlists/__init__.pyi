@@ -11,3 +11,4 @@ from .steady.bench import Bench as Bench
 from .steady.bench import OperatingPoint as OperatingPoint
 from .steady.bench import Solve as Solve
 from .text import read_text as read_text
+from .variation import Spread as Spread

@@ -76,7 +76,7 @@ def benches_of(deck: Deck, goal: Goal, values: Mapping[str, float]) -> list[Benc
 
 
 def score(goal: Goal, points: Sequence[OperatingPoint]) -> tuple[float, float]:
-    """The mean PCE and the stress of the points of `benches_of`. Ripple is not counted as output."""
+    """The mean PCE, without the ripple's power, and the stress of the points of `benches_of`."""
     output_w = [point.output_v * point.output_a for point in points[: len(goal.input_w)]]
     pce = np.dot(goal.weights, output_w) / np.dot(goal.weights, goal.input_w)
     at = goal.input_w.index(goal.stress_w) if goal.stress_w in goal.input_w else -1

@@ -15,15 +15,13 @@ from cosim.cache import Arrays
 from cosim.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_converter
 from cosim.circuits.engine import Engine
 from cosim.circuits.loads import Converter
-from cosim.circuits.rectifier import Rectifier
-from cosim.circuits.sweeps import Values, as_values, source_impedance_ohm
+from cosim.circuits.sweeps import Values, as_values
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
-from cosim.harvesters.build import ScenarioHarvester
+from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.outage.curves import exposure, harvester_warnings, outage_at
 from cosim.outage.targets import OutageSearch
 from cosim.runner import Progress, Runner
-from cosim.scenarios.harvester import names_a_file
 from cosim.scenarios.model import Scenario
 from link.outage.relay import USERS, RelayLink
 from link.units import dbm_to_w
@@ -211,7 +209,7 @@ def corners(
     )
 
     runner = Runner(jobs, cache, progress)
-    name, chain = _nominal_chain(scenario, runner)
+    name, chain, _ = scenario_chain(scenario, runner)
     everyone = [
         Part("nominal", "nominal", chain.temperature_c, Deviation()),
         *corner_parts(chain.circuit, limits, chain.temperature_c, heats_c),
@@ -260,23 +258,6 @@ def _as_spread(spread: Spread | Mapping[str, float] | None) -> Spread:
     if unknown := set(spread or {}) - set(known):
         raise ValueError(f"there is no spread {min(unknown)!r}; choose from {', '.join(known)}")
     return Spread(**(spread or {}))
-
-
-def _nominal_chain(scenario: Scenario, runner: Runner) -> tuple[str, Chain]:
-    keys = scenario.harvester
-    rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=runner)
-    settings = {f.name: getattr(keys, f.name) for f in fields(Chain) if hasattr(keys, f.name)}
-    if names_a_file(keys.converter):
-        settings["converter"] = Path(str(keys.converter))
-    source = keys.antenna or complex(keys.source_ohm)
-    settings |= {
-        "circuit": rectifier.circuit(scenario.frequency_hz, keys.parameters),
-        "frequency_hz": scenario.frequency_hz,
-        "converter": settings["converter"] or 1.0,
-        "source_ohm": source_impedance_ohm(source, scenario.frequency_hz)[0],
-        "design_input_w": float(dbm_to_w(keys.design_input_dbm)),
-    }
-    return rectifier.name, Chain(**settings)
 
 
 def _band(input_dbm: np.ndarray, named: np.ndarray, drawn: np.ndarray) -> pd.DataFrame:

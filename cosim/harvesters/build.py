@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from cosim.runner import Runner
 from cosim.scenarios.harvester import names_a_file
 from cosim.scenarios.model import Scenario
 from link.units import dbm_to_w, to_db
+
+if TYPE_CHECKING:
+    from cosim.chain import Chain
 
 # The best of even 64 Rayleigh antennas passes its mean by this much in under 1e-12 of blocks.
 _FADING_REACH_DB = 15
@@ -102,8 +105,9 @@ def simulated_reach_dbm(scenario: Scenario) -> float:
     return float(np.clip(decade_dbm, *_SIMULATED_LIMITS_DBM))
 
 
-def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
-    from cosim.chain import Chain, characterise
+def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tuple[Path, ...]]":
+    """The name of a scenario's circuit, its chain, and the files that they were read from."""
+    from cosim.chain import Chain
     from cosim.circuits.rectifier import Rectifier
 
     keys = scenario.harvester
@@ -133,12 +137,19 @@ def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
         source_ohm=source_ohm if source_ohm.imag else source_ohm.real,
     )
     files += getattr(chain.own_converter, "files", ())
+    return rectifier.name, chain, tuple(dict.fromkeys(files))
+
+
+def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
+    from cosim.chain import characterise
+
+    name, chain, files = scenario_chain(scenario, runner)
     curve = characterise(chain, float(dbm_to_w(simulated_reach_dbm(scenario))), runner)
     return ScenarioHarvester(
-        name=rectifier.name,
+        name=name,
         model=curve,
         samples=_samples(curve),
         settings=dict(curve.settings),
-        files=tuple(dict.fromkeys(files)),
-        warnings=tuple(circuit.warnings),
+        files=files,
+        warnings=chain.circuit.warnings,
     )
