@@ -167,7 +167,7 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
         assert chain.load_ohm is not None
         return Resistive(chain.load_ohm, delivered_w, smoothed=False)
     design_v, design_w = best.output_v, best.output_v * best.output_a
-    if design_w <= 1e-9 * chain.design_input_w or (chain.converter == "boost" and design_v < 0):
+    if design_w <= 1e-9 * chain.design_input_w or design_v < 0:
         raise ValueError(
             f"{chain.circuit.name} gives {design_v:.3g} V and {design_w:.3g} W at the design "
             "power, which no converter can use; check its ports, its diodes and the frequency"

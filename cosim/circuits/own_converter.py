@@ -49,12 +49,13 @@ class EfficiencyTable:
 
 
 def _read_efficiency(path: Path) -> EfficiencyTable:
-    rows = tables.read_table(path, _COLUMNS).values.dropna()
+    rows = tables.read_table(path, _COLUMNS).values.dropna(how="all")
     if "input_w" not in rows and {"input_v", "input_a"} <= set(rows):
         rows["input_w"] = rows["input_v"] * rows["input_a"]
     if rows.empty or not {"input_w", "efficiency"} <= set(rows):
         raise ValueError(f"{path} needs efficiency, and input_w or both input_v and input_a")
     for wrong, cause in [
+        (rows.isna().any(axis=1), "a cell is empty"),
         (
             ~rows["efficiency"].between(0, 1),
             "efficiency must be from 0 to 1, or headed efficiency_percent",

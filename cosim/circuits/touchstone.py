@@ -1,6 +1,7 @@
 """One-port Touchstone files, through scikit-rf: an antenna in, an input impedance out."""
 
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,18 @@ def antenna_impedance_ohm(path: str | Path, frequency_hz: ArrayLike) -> NDArray[
     # Given a path, scikit-rf would first try to unpickle the file.
     text = io.StringIO(read_text(path), newline=None)
     text.name = path.name
+    if re.search(r"^\s*#[^!\n]*\b[ygh]\b", text.getvalue(), re.I | re.M):
+        raise ValueError(
+            f"{path} holds admittances, which scikit-rf may misread; save it as S or Z"
+        )
     antenna = skrf.Network()
     try:
         antenna.read_touchstone(text)
-    except (ValueError, IndexError, KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"{path} is not a Touchstone file (.s1p): {error}") from None
+    except (ValueError, IndexError, KeyError, TypeError, AttributeError):
+        raise ValueError(
+            f"{path} is not a whole Touchstone file: it needs the suffix .s1p, a line such as "
+            "`# MHz S RI R 50`, and three numbers on each line after it"
+        ) from None
     if not len(antenna.f) or antenna.nports != 1 or np.any(np.diff(antenna.f) <= 0):
         raise ValueError(f"{path} must hold one port, at frequencies that rise")
     low_hz, high_hz = antenna.f[[0, -1]]

@@ -65,9 +65,7 @@ def measure_network(
 ) -> Network:
     """The network of `bench` without its load. `extra_cards` join its linear elements."""
     circuit = bench.circuit
-    passive_models = [
-        model.card for model in circuit.models if model.kind in ("r", "res", "c", "l")
-    ]
+    passive_models = [model.card for model in circuit.models if model.kind in ("r", "c", "l")]
     cards = [*circuit.options, ".options rshunt=1e16", *passive_models, *extra_cards]
     cards += [*(element.card for element in split(circuit)[0]), *bench.source_cards("0 ac 0")]
     for i, (plus, minus) in enumerate([*ports, (OUT, GROUND)]):

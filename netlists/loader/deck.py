@@ -2,22 +2,22 @@
 
 import difflib
 import math
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from netlists.circuit import GROUND, OUT, RF, Circuit, bin_family
-from netlists.loader.definitions import Definition, Library
+from netlists.circuit import Circuit, bin_family
+from netlists.loader.definitions import Library
 from netlists.loader.dialects import translate
 from netlists.loader.flatten import flatten
+from netlists.loader.selection import choose, connections
+from netlists.loader.slips import likely_slips
 from netlists.loader.statements import Reader, Statement
 from netlists.loader.syntax import join_assignments, number, split_assignments
 
 # The options that describe the devices. The others tune a solver, or set ngspice's variables.
 _DEVICE_OPTIONS = ("scale", "tnom", "defl", "defw", "defad", "defas", "wnflag")
-_PORT_NAMES = (r"rf\w*|v?in|ant\w*", r"v?out\w*|v?dc\w*", r"0|gnd|ref|vss|ground")
 # The position of the first word that can name the model.
 _MODEL_FROM = {"d": 3, "m": 4, "q": 4, "j": 4, "z": 4, "s": 5, "o": 5, "w": 4, "u": 4, "y": 5}
 
@@ -128,17 +128,20 @@ def read_deck(
     clocked
         Whether it may hold PULSE sources, as a converter does and a rectifier may not.
     """
+    if path.suffix.lower() in (".asc", ".asy", ".sch", ".kicad_sch"):
+        raise ValueError(f"{path} is a drawing and not a netlist; export its SPICE netlist")
     reader = Reader()
-    library = Library.sort(reader.read(path))
+    written = reader.read(path)
+    library = Library.sort(written)
     ports = [port.strip().lower() for port in ports] if ports else None
     if ports and len(set(ports)) != 3:
         raise ValueError(f"ports takes three different names (rf, out, ref), got {','.join(ports)}")
-    top = _choose(library, path, subckt, ports)
+    top = choose(library, path, subckt, ports)
     needed = library.needed_by(top)
     statements = [statement for item in needed for statement in item.statements]
     models = {bin_family(s.text.split()[1]) for s in statements if s.keyword == ".model"}
     _check_models(library, statements, models)
-    warnings: list[str] = []
+    warnings = list(likely_slips(written, statements, top, library.bench))
     others = [s for item in needed if item is not top for s in item.statements]
     definitions, body = (
         tuple(new for old in part for new in translate(old, models, warnings, clocked=clocked))
@@ -146,88 +149,13 @@ def read_deck(
     )
     return Deck(
         name=body[0].text.split()[1],
-        nodes=_connections(top, ports),
+        nodes=connections(top, ports),
         definitions=definitions,
         subckt=body,
         options=_options(library, warnings),
         warnings=tuple(warnings),
         files=tuple(reader.files),
     )
-
-
-def _choose(library: Library, path: Path, name: str | None, ports: list[str] | None) -> Definition:
-    subckts = library.of_kind(".subckt")
-    if name is not None:
-        if name.lower() not in subckts:
-            names = ", ".join(list(subckts)[-8:]) or "none"
-            raise ValueError(f"{path} has no subcircuit `{name}` (it has: {names})")
-        return subckts[name.lower()]
-    own = [item for item in subckts.values() if item.statements[0].file == path]
-    if (
-        ports
-        and library.bench
-        and not any(set(ports) <= set(item.ports) for item in subckts.values())
-    ):
-        return _wrap_top_level(library, ports)
-    if not subckts or (
-        library.bench[1:] and not own and not any(s.keyword[0] == "x" for s in library.bench)
-    ):
-        cause = "has no .subckt" if library.bench or library.definitions else "is empty: no .subckt"
-        raise ValueError(
-            f"{path} {cause}; put the rectifier in `.subckt NAME rf out ref`, or name its nodes "
-            "with --ports"
-        )
-    pool = own or list(subckts.values())
-    used = {called for item in subckts.values() for _, called, _ in item.instances()}
-    unused = [item for item in pool if item.name not in used] or pool
-    fitting = [i for i in unused if (set(ports) <= set(i.ports) if ports else len(i.ports) == 3)]
-    benched = {called for _, called, _ in Definition(".subckt", "", library.bench).instances()}
-    if len(fitting) > 1:
-        fitting = [item for item in fitting if item.name in benched] or fitting
-    if len(fitting) > 1:
-        names = ", ".join(f"{i.name} (line {i.statements[0].line})" for i in fitting[:8])
-        raise ValueError(f"{path} has several subcircuits that fit: {names}; choose with --subckt")
-    return (fitting or unused)[-1]
-
-
-def _wrap_top_level(library: Library, ports: list[str]) -> Definition:
-    """A schematic's flat netlist as a subcircuit. As in SPICE, its first line is a title."""
-    body = [statement for statement in library.bench if statement.line > 1] or library.bench
-    header = body[0].rewritten(f".subckt top_level {' '.join(ports)}")
-    top = Definition(".subckt", "top_level", [header, *body, body[-1].rewritten(".ends")])
-    library.definitions.append(top)
-    library.bench = []
-    return top
-
-
-def _connections(top: Definition, ports: list[str] | None) -> tuple[str, ...]:
-    header, own = top.statements[0], top.ports
-    if len(own) != 3:
-        count = {1: "one port", 2: "two ports"}.get(len(own), f"{len(own)} ports")
-        raise header.error(
-            f"the subcircuit {top.name} has {count} where three are needed (rf, out, ref)"
-        )
-    if len(set(own)) != 3 or (ports and set(ports) != set(own)):
-        raise header.error(f"three different ports are needed, and these are {', '.join(own)}")
-    for position, port in enumerate(own if ports is None else ()):
-        if any(
-            re.fullmatch(names, port)
-            for names in _PORT_NAMES[:position] + _PORT_NAMES[position + 1 :]
-        ):
-            raise header.error(
-                f"the ports `{' '.join(own)}` do not seem to be in the order rf, out, ref; "
-                "give them in that order with --ports"
-            )
-    words = {
-        word for statement in top.statements[1:] for word in re.split(r"[ (),]", statement.text)
-    }
-    roles = dict(zip(ports or own, (RF, OUT, GROUND), strict=True))
-    for port, node in roles.items():
-        if node != GROUND and port not in words and not re.search(r"[(),]", port):
-            close = difflib.get_close_matches(port, sorted(words - set(own)), 1)
-            hint = f" (the elements say `{close[0]}`)" if close else ""
-            raise header.error(f"nothing is connected to the port `{port}`{hint}")
-    return tuple(roles[port] for port in own)
 
 
 def _check_models(library: Library, statements: list[Statement], models: set[str]) -> None:

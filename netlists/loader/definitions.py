@@ -1,9 +1,11 @@
 """A netlist's subcircuits, models and parameters, and which of them one circuit needs."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from netlists.circuit import bin_family
 from netlists.loader.dialects import CONDITIONALS
@@ -32,6 +34,12 @@ class Definition:
     @property
     def ports(self) -> list[str]:
         return _positional(self.statements[0])[2:]
+
+    @cached_property
+    def parameters(self) -> set[str]:
+        """The names that a call to this subcircuit may give values for."""
+        declaring = (s for s in self.statements if s.keyword in (".subckt", ".param"))
+        return {"m", *(name for s in declaring for name in split_assignments(s.text)[1])}
 
     def instances(self) -> Iterator[tuple[Statement, str, int]]:
         """Each subcircuit call in the body, the name that it calls and its number of nodes."""
@@ -81,6 +89,9 @@ class Library:
             if keyword.startswith(".opt") or keyword in (".temp", ".global"):
                 library.settings.append(statement)
                 continue
+            if library.definitions and re.match(r"\w+=", statement.text):
+                library.definitions[-1].statements.append(statement.rewritten(".stray"))
+                continue
             parts = [statement]
             if keyword in (".param", ".params"):
                 parts = list(_parameters(statement))
@@ -112,7 +123,7 @@ class Library:
                 self.settings.append(part)
             elif keyword == ".ends":
                 raise part.error("this .ends has no .subckt")
-            elif keyword.startswith("."):
+            elif re.match(r"\.[a-z]", keyword):
                 raise part.error(f"{keyword[:20]} is not supported")
             else:
                 self.bench.append(part)
@@ -137,6 +148,13 @@ class Library:
                 found = [item for item in by_name[name] if item not in needed]
                 needed.update(found)
                 waiting += found
+        words = {w for item in needed for s in item.statements for w in re.findall(r"\w+", s.text)}
+        if "pi" in words and "pi" not in by_name:  # LTspice has it built in.
+            pi = Definition(
+                ".param", "pi", [top.statements[0].rewritten(f".param pi={{{math.pi}}}")]
+            )
+            self.definitions.insert(0, pi)
+            needed.add(pi)
         ordered = [item for item in self.definitions if item in needed]
         self._count_elements(top, self.of_kind(".subckt"), {}, ())
         return [_inherit(item, ordered) for item in (ordered if conditional else _once(ordered))]
@@ -171,6 +189,8 @@ class Library:
                     raise call.error(
                         f"{name.upper()} has {ports} ports, but {nodes} nodes are given"
                     )
+                if unknown := split_assignments(call.text)[1].keys() - subckts[name].parameters:
+                    raise call.error(f"{name.upper()} has no parameter `{min(unknown)}`")
                 count += self._count_elements(
                     subckts[name], subckts, counts, (*callers, subckt.name)
                 )
@@ -201,13 +221,18 @@ def _inherit(item: Definition, others: list[Definition]) -> Definition:
     statement = item.statements[0]
     if item.kind != ".model" or " ako:" not in statement.text:
         return item
-    name, kind, rest = split_model(statement.text.replace(" ako: ", " ako:") + " ")
-    parent_name = kind.split()[0].removeprefix("ako:")
+    if not (
+        parts := re.fullmatch(
+            r"\.model (\S+) ako: ?([^ (]+) ?(?:[a-z]+\b(?!=))? ?(.*)", statement.text
+        )
+    ):
+        raise statement.error("this is written .model NAME ako:PARENT (parameters)")
+    name, parent_name = parts[1], parts[2]
+    rest = split_model(f".model {name} kind {parts[3]}")[2]
     others = [other for other in others if other is not item]
     parents = [other for other in others if (other.kind, other.name) == (".model", parent_name)]
     if not parents:
         raise statement.error(f"the model {parent_name.upper()} is not defined")
     _, kind, inherited = split_model(_inherit(parents[0], others).statements[0].text)
-    return Definition(
-        ".model", name, [statement.rewritten(f".model {name} {kind} {inherited} {rest}")]
-    )
+    merged = statement.rewritten(f".model {name} {kind} {inherited} {rest}")
+    return Definition(".model", name, [merged, *item.statements[1:]])

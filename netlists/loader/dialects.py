@@ -3,6 +3,7 @@
 Only what is listed here reaches ngspice. What cannot be simulated as written is refused.
 """
 
+import itertools
 import re
 from collections.abc import Container, Iterator
 
@@ -20,7 +21,7 @@ _KINDS = "rclkdmqjzxbefghvitoswuy"
 _VALUES_FROM = dict.fromkeys("rclkvi", 3) | dict.fromkeys("fh", 4) | dict.fromkeys("eg", 5)
 _MODEL_KINDS = {
     "d", "nmos", "pmos", "npn", "pnp", "njf", "pjf", "nmf", "pmf", "nhfet", "phfet", "vdmos",
-    "r", "res", "c", "l", "sw", "csw", "ltra", "urc", "txl",
+    "r", "c", "l", "sw", "csw", "ltra", "urc", "txl",
 }  # fmt: skip
 # Catalogue entries and ratings, which leave the circuit's behaviour alone.
 _NOT_ELECTRICAL = {"mfg", "pn", "type", "tol", "pwr", "irms", "ipk", "iave", "vpk", "diss"}
@@ -28,7 +29,8 @@ _RATINGS = {"vdmos": {"vds", "ron", "qg"}, "npn": {"vceo", "icrating"}, "pnp": {
 _IDEAL_DIODE = re.compile(r"\b(ron|roff|vfwd|vrev|rrev|(rev)?epsilon|(rev)?ilimit)\b")
 _WAVEFORM = re.compile(r"\b(sine?|pulse|pwl|exp|sffm|am|trnoise|trrandom|wavefile|external)\b")
 _RANDOM = re.compile(r"\b(agauss|gauss|aunif|unif|mc|flat) ?\(")
-_MILLI_FOR_MEGA = re.compile(r"(?<![\w.])[\d.]+M(\d*|(?i:ohms?|hz)|[ΩΩ])(?![\w.])")
+_TOLERANCE = re.compile(r"\b(dev|lot)(/\w+)*[ =][\d.]+%?")
+_PSPICE_KINDS = {"res": "r", "cap": "c", "ind": "l"}
 
 
 def translate(
@@ -39,8 +41,6 @@ def translate(
         text = _nominal(statement.text)
         if text != statement.text and not any("random" in warning for warning in warnings):
             warnings.append(f"{statement.place}: random variation is off; values are nominal")
-        if text[0] == "r" and (slip := _MILLI_FOR_MEGA.search(statement.written)):
-            warnings.append(f"{statement.place}: {slip[0]} is milli in SPICE; for mega write MEG")
         _check_steady(text, clocked)
         cards = list(_directive(text) if text[0] == "." else _element(text, models))
         for card in cards:
@@ -85,7 +85,11 @@ def _names(text: str) -> str:
 
 
 def _values(values: dict[str, str], drop: Container[str] = ()) -> dict[str, str]:
-    return {name: plain_numbers(_names(text)) for name, text in values.items() if name not in drop}
+    kept = {name: text for name, text in values.items() if name not in drop}
+    for name, text in kept.items():
+        if re.fullmatch(r"\d+,\d\S*|[\d.e+-]+ (?!off$)[a-z]+", text) and name != "ic":
+            raise ValueError(f"{name}={text} is not one number: use a point, and no space")
+    return {name: plain_numbers(_names(text)) for name, text in kept.items()}
 
 
 def _directive(text: str) -> Iterator[str]:
@@ -93,6 +97,8 @@ def _directive(text: str) -> Iterator[str]:
     if keyword == ".model":
         yield _model(text)
     elif keyword in (".param", ".func", *CONDITIONALS):
+        if re.search(r"=\{(\d+,\d+\w*|[\d.]+a)\}", text):
+            raise ValueError("this value could be read in two ways: write it like 3.64 or 200e-18")
         yield plain_numbers(_names(text))
     elif keyword == ".subckt":
         head, defaults = split_assignments(text)
@@ -101,6 +107,8 @@ def _directive(text: str) -> Iterator[str]:
         yield keyword
     elif keyword == ".global":
         yield _names(text)
+    elif keyword == ".stray":
+        raise ValueError("this line has no `+`, so it does not continue the one above")
     elif keyword == ".encrypted":
         raise ValueError("this model is encrypted, so ngspice cannot read it; ask for a plain one")
     else:
@@ -109,7 +117,7 @@ def _directive(text: str) -> Iterator[str]:
 
 def _model(text: str) -> str:
     name, kind, rest = split_model(text)
-    if kind not in _MODEL_KINDS:
+    if kind not in {*_MODEL_KINDS, *_PSPICE_KINDS}:
         raise ValueError(
             f"the model {name.upper()} is of the type `{kind}`, which is not supported"
         )
@@ -118,14 +126,19 @@ def _model(text: str) -> str:
             f"{name.upper()} is an LTspice ideal diode ({ideal[0].capitalize()}=), which ngspice "
             "would run as something else; use a junction model with IS, N, RS and CJO"
         )
-    flags, values = split_assignments(re.sub(r"\bnoiseless\b", "", rest))
+    flags, values = split_assignments(_TOLERANCE.sub("", rest).replace("noiseless", ""))
     version = {"version": values.pop("version")} if "version" in values else {}
     # On a MOSFET or a bipolar transistor some of the catalogue's names are real parameters.
     drop = _NOT_ELECTRICAL if kind == "d" else {"mfg", "pn"} | _RATINGS.get(kind, set())
     values = version | _values(values, drop)
-    for parameter, value in values.items():
-        if re.fullmatch(r"\d+,\d\S*|[\d.e+-]+ [a-z]+", value):
-            raise ValueError(f"{parameter}={value} is not one number: use a point, and no space")
+    if kind in _PSPICE_KINDS:
+        kind = _PSPICE_KINDS[kind]
+        if values.pop(kind, "1") != "1":
+            raise ValueError(f"ngspice would not multiply by {kind.upper()}=; put it in each value")
+    if kind == "d":
+        values = {"bv" if key == "vb" else key: value for key, value in values.items()}
+        if values.get("bv") == "0":  # Qucs's way to say that there is no breakdown.
+            del values["bv"]
     return join_assignments(f".model {_names(name)} {kind} {plain_numbers(flags)}".strip(), values)
 
 
@@ -137,11 +150,25 @@ def _element(text: str, models: Container[str]) -> Iterator[str]:
         raise ValueError(f"`{text[:40]}` is not an element that can be simulated here")
     if kind == "d" and len(words) == 5 and words[3] in models and words[4] != "off":
         values = {"area": words.pop(), **values}  # ngspice takes a bare area for the model's name.
+    if kind == "k" and len(coils := [word for word in words[1:] if word[0] == "l"]) > 2:
+        for n, pair in enumerate(itertools.combinations(coils, 2)):  # LTspice's many windings.
+            yield from _element(
+                " ".join([f"{words[0]}_{n}", *pair, *words[len(coils) + 1 :]]), models
+            )
+        return
+    if kind == "r" and re.search(r"\bv\(", values.get("r", "")):
+        # ngspice would take the first expression for the resistance, and in a PDK that is a length.
+        words, values = (
+            words[:3],
+            {"r": values["r"]} | {n: values[n] for n in values.keys() & {"m"}},
+        )
     first_value = next((i for i, word in enumerate(words) if word[0] in "{'"), len(words))
     first_value = min(first_value, _VALUES_FROM.get(kind, first_value))
     positional = " ".join(words[first_value:])
     if kind in "rcl":
         _check_value(words[0], positional, values, models)
+    if kind in "cl":
+        positional = re.sub(r"^([\d.]+)a[fh]?$", r"\1e-18", positional)
     if positional not in models:
         positional = plain_numbers(positional)
     words[first_value:] = [positional] * bool(positional)
@@ -150,7 +177,7 @@ def _element(text: str, models: Container[str]) -> Iterator[str]:
         return
     if len(words) < 3:
         raise ValueError(f"{words[0].upper()} needs two nodes")
-    yield from _with_parasitics(words, _values(values, _NOT_ELECTRICAL | {"v"}))
+    yield from _with_parasitics(words, _values(values, _NOT_ELECTRICAL | {"v", "ac"}))
 
 
 def _check_value(name: str, value: str, values: dict[str, str], models: Container[str]) -> None:

@@ -36,8 +36,21 @@ def flatten(
     elements = tuple(_element(line, names) for line in lines if line[:1].isalpha())
     words = {word for element in elements for word in element.rest.split()}
     used = tuple(model for model in models if words & {model.name, bin_family(model.name)})
-    _check_values(elements, statements)
+    _check_values(
+        elements,
+        statements,
+        float(split_assignments(" ".join(options).replace(".options", ""))[1].get("scale", 1)),
+    )
     warnings = _check_wiring(elements, statements)
+    try:  # Devices check their values only when an analysis starts.
+        session.run(
+            [*options, *(item.card for item in used), *(e.card for e in elements)],
+            ["tran 1f 2f uic"],
+            [],
+        )
+    except session.SpiceError as error:
+        if "timestep" not in " ".join(error.log).lower():
+            raise _explain(error, statements) from None
     return elements, used, warnings + _ignored_parameters(loading.log, statements)
 
 
@@ -76,14 +89,21 @@ def _source(name: str, statements: Sequence[Statement]) -> Statement:
 
 def _explain(error: session.SpiceError, statements: Sequence[Statement]) -> ValueError:
     """ngspice's complaint, at the user's file and line."""
-    log = [line for line in error.log if line and not line.startswith(("Note:", "Circuit:"))]
+    log = [
+        line
+        for line in error.log
+        if line
+        and not line.startswith(
+            ("Note:", "Circuit:", "Doing", "Using", "Error: ngspice.dll", "Error: the circuit")
+        )
+    ]
     said = " ".join(log).lower()
     if undefined := re.search(r"undefined parameter \[(\w+)\]|no such function '(\w+)'", said):
         name = undefined[1] or undefined[2]
         users = (s for s in statements if re.search(rf"\b{name}\b", s.text.partition(" ")[2]))
         what = "parameter" if undefined[1] else "function"
         return next(users, statements[-1]).error(f"the {what} `{name}` is not defined")
-    named = re.search(r"\b[a-z]\.x1\.\S+|(?<=\.model )\S+", said)
+    named = re.search(r"\b[a-z]\.x1\.[^\s:,]+|(?<=\.model )\S+", said)
     numbered = re.search(r"line no\.:? (\d+)", said)
     if named:
         statement = _source(named[0], statements)
@@ -95,13 +115,28 @@ def _explain(error: session.SpiceError, statements: Sequence[Statement]) -> Valu
     return statement.error(f"ngspice cannot read this: {cause}")
 
 
-def _check_values(elements: Sequence[Element], statements: Sequence[Statement]) -> None:
+def _check_values(
+    elements: Sequence[Element], statements: Sequence[Statement], scale: float
+) -> None:
     for element in elements:
-        if re.search(r"(?<![\w.])-?(nan|inf)\b", element.rest):
+        if re.search(r"(^|[ =])-?(nan|inf)( |$)", element.rest):
             cause = f"{element.label.upper()} has a value that is not finite"
             raise _source(element.name, statements).error(cause)
         if element.kind == "b" and re.search(r"(?<![\w.])time\b", element.rest):
             cause = f"{element.label.upper()} varies with time, so there is no steady state"
+            raise _source(element.name, statements).error(cause)
+        if (
+            element.kind == "k"
+            and not abs(number(element.rest.split()[-1].removeprefix("k="))) <= 1
+        ):
+            raise _source(element.name, statements).error("a coupling cannot be more than 1")
+        sizes = split_assignments(element.rest)[1] if element.kind == "m" else {}
+        if any(
+            re.fullmatch(r"[\d.e+-]+", size := sizes.get(side, ""))
+            and float(size) * scale > 0.02 * (1 if side == "l" else 100)
+            for side in "lw"
+        ):
+            cause = f"{element.label.upper()} is centimetres long or metres wide; is a `u` missing?"
             raise _source(element.name, statements).error(cause)
         # PDKs and fitted models do hold negative parts, but only inside their own subcircuits.
         if element.kind in "rcl" and element.rest.startswith("-") and "." not in element.label:
@@ -146,7 +181,7 @@ def _ignored_parameters(log: Sequence[str], statements: Sequence[Statement]) -> 
             cause = (
                 f"ngspice does not know {', '.join(skipped).upper()} in the model {model.upper()}"
             )
-            if kind == "d":
+            if kind == "d" and values.get("level", "1") == "1":
                 raise statement.error(f"{cause}; correct it, or remove it if it does not matter")
             warnings.append(f"{statement.place}: {cause}, and ignores it")
     return list(dict.fromkeys(warnings))

@@ -65,7 +65,7 @@ def join_assignments(head: str, values: Mapping[str, object]) -> str:
 
 def split_model(text: str) -> tuple[str, str, str]:
     """The name, the kind and the parameters of a `.model` card, without their brackets."""
-    if not (match := re.fullmatch(r"\.model (\S+) ((?:ako: ?\S+ )?\w+) ?(.*)", text)):
+    if not (match := re.fullmatch(r"\.model (\S+) (\w+) ?(.*)", text)):
         raise ValueError("a .model needs a name and a type")
     name, kind, rest = match.groups()
     if rest.startswith("("):

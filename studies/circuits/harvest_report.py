@@ -89,6 +89,8 @@ def _figure(frame: pd.DataFrame, swept: list[str]) -> tuple[Figure, str]:
 def _note_limits(run: Run, frame: pd.DataFrame) -> str:
     """Warn of the deck's slips and of over-stress, and say which engine did the work."""
     run.warnings += frame.attrs["warnings"]
+    if "load_ohm" in frame and frame["output_v"].iloc[frame["pce"].argmax()] < 0:
+        run.warnings.append("the output is negative; if that is a surprise, check the ports' order")
     if len(stressed := frame[frame["stress"] > 1]):
         run.warnings.append(
             f"a device is past its voltage rating in {len(stressed)} of {len(frame)} rows, from "

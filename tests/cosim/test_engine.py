@@ -138,6 +138,13 @@ def test_an_antenna_that_matches_the_rectifier_loses_nothing_to_reflection(doubl
     matched = cosim.harvest(doubler, source=antenna, **point).iloc[0]
     assert matched["absorbed_w"] == pytest.approx(10**-7.5, rel=1e-3)
     assert matched["s11_db"] < -30
+    for text, cause in [
+        ("# MHz Y RI R 50\n800 1 0\n", "admittances"),
+        ("# MHz S RI\n700 0 0\n900 0", "whole"),
+    ]:
+        (tmp_path / "bad.s1p").write_text(text)
+        with pytest.raises(ValueError, match=cause):
+            cosim.harvest(doubler, source=tmp_path / "bad.s1p", **point)
     with pytest.raises(ValueError, match="covers 700 to 900 MHz"):
         cosim.harvest(doubler, source=antenna, **point | {"frequency_hz": 2.4e9})
 

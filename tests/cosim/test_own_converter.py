@@ -85,6 +85,7 @@ Cg g ref 10p
             "input_w,efficiency\n1e-6,40\n1e-3,90\n",
             "line 2: efficiency must be from 0 to 1",
         ),
+        ("a.csv", "input_w,efficiency\n1e-6,0.4\n1e-5,\n1e-3,0.9\n", "line 3: a cell is empty"),
         ("a.csv", "input_v,efficiency\n1,0.4\n", "needs efficiency, and input_w"),
         ("a.cir", "*\n.subckt c in out ref\nL1 in out 1u\n.ends\n", "no PULSE source"),
         (

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -90,6 +91,18 @@ def test_bad_files_name_the_cause_and_the_line(name, cause):
             ".model",
             ".subckt part a b\nC1 a b 55f m=2\n.ends\n.model",
         ),
+        (".model SMS7630 D(IS=5e-6 RS=20", ".model SMS7630 ako:B RS=20\n.model B D(IS=5e-6 RS=99"),
+        (".model SMS7630 D(", ".model SMS7630 AKO: B\n.model B D("),
+        ("BV=2", "VB=2"),
+        ("BV=2", "BV=0"),
+        ("SMS7630", "BAT15-03W/INF"),
+        ("* 900", ".5 W, 900"),
+        ("3.9", "{3.9*pi/3.14159}"),
+        ("3.9", "3.9 ac=1k"),
+        ("0.33p", "330000aF"),
+        ("0.33p", "CM 0.33p\n.model CM CAP(C=1 DEV=5%)"),
+        ("Lm rf a 56n", "Lm rf x 14n\nL2 x y 7n\nL3 y a 7n\nK1 Lm L2 L3 {1/(0.5+2**0.5)}"),
+        ("3.9", "RB l=1u w=2u r='3.9*(1+0*v(a,b))'\n.model RB r af=1"),
         ("Cs b c 2.2p", ".if (1 > 2)\nCs b c 1f\n.else\nCs b c 2.2p\n.endif"),
     ],
     ids=lambda swaps: swaps[1][:24],
@@ -115,6 +128,21 @@ def test_short_utf8_text_is_not_taken_for_windows(tmp_path):
         (("56n", "56 n"), "line 4: .*not one number"),
         (("4.7k", "4,7k"), "line 3: .*not one number"),
         (("N=1.05", "N=1,05"), "line 13: .*not one number"),
+        (("56n", "56n Rser=3,9"), "line 4: .*not one number"),
+        (("* 900", ".param c=200a\n*", "0.33p", "{c}"), "line 1: .*two ways"),
+        (("N=1.05 ", "N=1.05\n"), "line 14: .*no `\\+`"),
+        (("Cm b", "L2 b ref 1u\nK1 Lm L2 1.5\nCm b"), "line 7: .*more than 1"),
+        (("Cm b", "K1 Lm L9 0.5\nCm b"), "line 6: ngspice cannot read"),
+        (("3.9", "RM 3.9\n.model RM RES(R=2)"), "line 6: .*multiply"),
+        (("Cm b", "M1 b b ref ref n w=20 l=0.045\n.model n nmos\nCm b"), "line 6: .*`u` missing"),
+        (
+            (
+                "Rm a b 3.9",
+                "X1 a b r rss=3.9\n.ends\n.subckt r a b rs=1\nR1 a b {rs}\n.ends\n.subckt z a",
+            ),
+            "line 5: .*`rss`",
+        ),
+        (("doubler rf out ref", "doubler RFin AGND Vrect"), "line 2: .*--ports"),
         (("56n", "{lmatch}"), "line 4: the parameter `lmatch` is not defined"),
         (("56n", "-56n"), "line 4: LM is negative"),
         (("Lm rf a 56n", "Lm rf a"), "line 4: LM needs two nodes and a value"),
@@ -141,24 +169,59 @@ def test_what_cannot_be_run_as_written_is_refused(load, swaps, cause):
         load(*swaps)
 
 
-def test_milli_for_mega_is_warned_of(load):
-    assert "line 11: 1M is milli" in load("1e6", "1M").warnings[0]
+@pytest.mark.parametrize(
+    ("swaps", "warning"),
+    [
+        (("1e6", "1M"), "line 11: 1M is milli"),
+        (("* 900", ".param Rb = 1M\n*", "1e6", "{rb}"), "line 1: 1M is milli"),
+        (("c SMS7630", "c SMS7630 Temp=26.85"), "line 8: .* own TEMP"),
+        (("Rbleed out ref 1e6\n.ends doubler", ".ends\nRbleed out ref 1e6"), "line 12: .* outside"),
+        ((".model", ".end\n.model"), "line 14: .* after .end"),
+    ],
+)
+def test_likely_slips_are_warned_of(load, swaps, warning):
+    (found,) = load(*swaps).warnings
+    assert re.search(warning, found)
+
+
+def test_a_flat_netlist_keeps_every_part_and_no_bench(load):
+    flat = (
+        ".subckt doubler rf out ref\n",
+        "",
+        ".ends doubler",
+        "",
+        " ref",
+        " 0",
+        "Rbleed out 0 1e6",
+        "",
+    )
+    ports, whole = ["rf", "out", "0"], load("Rbleed out ref 1e6", "")
+    assert load(*flat, ports=ports) == whole
+    assert load(*flat, "* 900 MHz SMS7630 voltage doubler\n", "", ports=ports) == whole
+    assert load(*flat, "* 900", "Rectifier for 900", ports=ports) == whole
+    for bench, cause in [("Rload out gnd 10k", "load"), ("V1 rf 0 AC 1 Rser=50", "source")]:
+        with pytest.raises(ValueError, match=f"your own {cause}"):
+            load(*flat, ".model", f"{bench}\n.model", ports=ports)
+
+
+def test_a_pdks_resistor_and_diode_are_what_its_figures_say(outside_data, load):
+    pdk = outside_data / "models" / "gf180mcu"
+    sections = "".join(f'.lib "{pdk}/sm141064.ngspice" {s}_typical\n' for s in ("res", "diode"))
+    header = f'.include "{pdk}/design.ngspice"\n{sections}*'
+    poly = load(
+        "* 900",
+        header,
+        "Rbleed out ref 1e6",
+        "X1 out ref ref ppolyf_u_1k r_length=100u r_width=10u",
+    )
+    assert output_v(poly) == pytest.approx(output_v(load("1e6", "10k")), rel=0.02)
+    assert output_v(load("* 900", header, "D1 ref c SMS7630", "D1 ref c sc_diode area=20p")) > 0
 
 
 def test_subcircuit_and_ports_can_be_chosen(load):
     other = ".subckt other a b c\nR1 a b 1\n.ends\n.model"
     assert load(".model", other, subckt="DOUBLER") == load()
     assert load("doubler rf out ref", "doubler ref out rf", ports=["RF", "out", "ref"]) == load()
-    flat = load(
-        ".subckt doubler rf out ref",
-        "",
-        ".ends doubler",
-        "",
-        " ref",
-        " 0",
-        ports=["rf", "out", "0"],
-    )
-    assert flat == load()
 
 
 def test_parameters_replace_the_decks_own(load):
