@@ -28,7 +28,7 @@ _ROUGH = 1e-4
 _FEWEST_HARMONICS = 4
 _USUAL_HARMONICS = 64
 # A device's own RC is kept to first order, which holds while it is this small a phase.
-_LARGEST_LAG_RAD = 0.005
+_LARGEST_LAG_RAD = 0.012
 _SMALL_SIGNAL_V = 0.002
 
 
