@@ -16,6 +16,8 @@ from link.prediction.clarke import gaussian
 from link.prediction.streams import Gains, Reals, Stream
 
 Mask = NDArray[np.bool_]
+_EVIDENCE_KEPT = 0.8
+"""From one pilot to the next."""
 
 
 def pilots(steps: int, every: int | None, opening: int = 0) -> Mask:
@@ -33,6 +35,12 @@ def _code(symbols: Gains) -> Gains:
         return symbols[..., None]
     second_slot = symbols[..., ::-1].conj() * [-1, 1]
     return np.stack([symbols, second_slot], -1) * np.sqrt(0.5)
+
+
+def _slips(tx: int) -> Gains:
+    """The turns of a channel that data cannot reveal, with shape (turns, tx, tx); none is first."""
+    units = np.vstack([1j**k * np.eye(tx) for k in range(4)])
+    return _code(units) * np.sqrt(tx)
 
 
 def _nearest(soft: Gains) -> Gains:
@@ -77,6 +85,8 @@ class Burst:
         """The estimate of each step's gains, made before that step.
 
         Between pilots the estimator gets the receiver's own `decisions`, or else lost samples.
+        Decisions can lock it a quarter turn off, and outvote sparse pilots for good. So the latest
+        pilots choose which such turn is undone on its way in and out.
         """
         estimates = np.zeros_like(self.gains)
         observed = np.full_like(self.gains, np.nan)
@@ -85,10 +95,18 @@ class Burst:
             predicted = estimator.extend(observed[:-1].reshape(-1, self.links).T)
             estimates[1:] = predicted.T.reshape(estimates[1:].shape)
             return estimates
+        slips = _slips(self.gains.shape[-1])
+        evidence, slip = np.zeros((self.gains.shape[1], len(slips))), slips[:1]
+        own = estimates[0]
         for t in range(len(estimates) - 1):
-            if not is_pilot[t]:
+            if is_pilot[t]:
+                fit = np.einsum("nrt,gts,nrs->ng", own, slips, observed[t].conj()).real
+                evidence = _EVIDENCE_KEPT * evidence + fit
+                slip = slips[evidence.argmax(axis=1)]
+            else:
                 observed[t] = self._least_squares(t, _decide(estimates[t], self.received[t]))
-            estimates[t + 1] = estimator.step(observed[t])
+            own = estimator.step(observed[t] @ slip.conj().mT)
+            estimates[t + 1] = own @ slip
         return estimates
 
     def bit_error_rates(self, estimates: Gains, counted: Mask, delay: int = 0) -> Reals:

@@ -135,3 +135,12 @@ def test_decisions_carry_a_clean_link_that_one_pilot_cannot(tx):
     )
     assert own.max() == 0
     assert held.min() > 0.1
+
+
+@pytest.mark.parametrize("tx", [1, 2])
+def test_sparse_pilots_undo_a_slip_of_phase(tx):
+    rng = np.random.default_rng(9)
+    gains = gaussian((5, 2, tx, 1), rng) * np.where(np.arange(400) < 105, 1, -1)
+    burst, is_pilot = Burst.send(gains, 40, rng), pilots(400, 10, opening=50)
+    estimates = burst.track(Lms(burst.links, 0.1), is_pilot)
+    assert burst.bit_error_rates(estimates, ~is_pilot & (np.arange(400) > 160)).max() == 0
