@@ -1,17 +1,19 @@
 """Equalisers: W5 against padasip and komm, and every named one at its defaults."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
+from scipy.optimize import brentq
 
 import link
 from benchmarks.peers import run_peer
 from benchmarks.peers.timing import millions_per_second
 from link.equalisers.adaptive import adapt
 from link.equalisers.channels import ISI_TAPS, IsiChannel
-from link.equalisers.trellis import Trellis
+from link.equalisers.trellis import Trellis, branch_symbols, branches_of
+from link.waveforms.modems import QPSK
 
 TAPS, NOISE_VARIANCE = np.array(ISI_TAPS["proakis-b"]), 0.05
 BPSK, LEVELS = link.Modem("bpsk"), np.array([1.0, -1.0])
@@ -72,6 +74,65 @@ def named(with_peer: bool) -> Iterator[dict]:
             }
 
 
+def _each_axis(bend: Callable) -> Callable:
+    return lambda v: bend(v.real) + 1j * bend(v.imag)
+
+
+# Of these, only the linear one was used in designing neural-viterbi.
+BENDS = {
+    "linear": lambda v: v,
+    "clipped": lambda v: v / np.maximum(1, abs(v) / 0.8),
+    "iq-clipped": _each_axis(lambda x: np.clip(x, -0.6, 0.6)),
+    "am-pm": lambda v: v * np.exp(0.7j * abs(v) ** 2),
+    "cosine": lambda v: v + 0.2 * v**2 - 0.1 * v**3 + 0.5 * np.cos(np.pi * v.real),
+    "quantised": _each_axis(lambda x: np.clip(np.round(3 * x), -3, 3) / 3),
+    "iq-imbalance": lambda v: v + 0.2 * v.conj() + 0.25 * abs(v) ** 2,
+    "root": lambda v: v / np.sqrt(abs(v) + 0.05),
+    "sine": _each_axis(lambda x: np.sin(1.2 * x)),
+    "cubic": lambda v: v + 0.3 * v**3,
+}
+
+
+def _losses_db(bend: Callable, rng: np.random.Generator) -> list[float]:
+    """On one random channel: the SNR that neural-viterbi loses at BER 1e-3, by `refine`."""
+    from learning.equalisers.factory import make_equaliser
+
+    taps = rng.normal(size=3) + 1j * rng.normal(size=3)
+    outputs = bend(branch_symbols(QPSK.points, 3) @ (taps / np.linalg.norm(taps)))
+    informed = Trellis(QPSK.points, outputs / outputs.std())
+
+    def draw(count: int) -> tuple[np.ndarray, Callable]:
+        labels, noise = QPSK.random_labels(count, rng), link.complex_normal(count, rng)
+        clean = informed.outputs[branches_of(labels, 4, 3)]
+        return labels, lambda snr_db: clean + noise * 10 ** (-snr_db / 20)
+
+    (sent, received), (known, heard) = draw(300_000), draw(1000)
+
+    def ber(decided: np.ndarray) -> float:
+        return np.mean(QPSK.to_bits(decided[:-4] ^ sent[: len(decided) - 4]))
+
+    def best(snr_db: float, count: int | None = None) -> float:
+        return ber(informed.viterbi(received(snr_db)[:count])[2:])
+
+    snr_db = brentq(lambda db: np.log(best(db, 60_000) / 1e-3 + 0.01), 5, 30, xtol=0.05)
+    least = best(snr_db)
+    slope = np.log(best(snr_db - 0.5) / least) / 0.5
+    equaliser = make_equaliser("neural-viterbi").fit(heard(snr_db), QPSK.map(known))
+    losses = []
+    for equaliser.refine in (0, 1):
+        losses.append(np.log(ber(equaliser.predict_labels(received(snr_db))) / least) / slope)
+    return losses
+
+
+def gap(with_peer: bool) -> Iterator[dict]:
+    """neural-viterbi after 1,000 symbols, against the detector that knows the channel."""
+    rng = np.random.default_rng(2028)
+    losses = np.array([_losses_db(bend, rng) for bend in BENDS.values() for _ in range(4)])
+    for refine, column in enumerate(losses.T):
+        yield {"refine": refine, "mean_loss_db": column.mean(), "worst_loss_db": column.max()}
+
+
 WORKLOADS = {f"W5-{name}": partial(_w5, name) for name in ("lms", "rls", "mlse")} | {
-    "equalisers": named
+    "equalisers": named,
+    "neural-viterbi-gap": gap,
 }

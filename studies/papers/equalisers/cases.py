@@ -89,6 +89,7 @@ def cases(quick: bool) -> dict[str, Case]:
             range(4, 21, 4),
             trackers,
             training_symbols=500,
+            bits=1_000_000,
         ),
         Case("8psk", "8PSK, amplifier at 0 dB back-off", amplified, range(4, 17, 3), few, "8psk"),
         Case(

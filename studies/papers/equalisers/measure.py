@@ -10,12 +10,13 @@ import pandas as pd
 from sklearn.base import clone
 
 from cosim.equalisation.power import BerCurve, SecondHop, q_factor_db
+from cosim.equalisation.simulation import EqualisedLink
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.links.error_rates import point_rng, rate_columns
 from cosim.runner import Runner
 from learning.equalisers.base import Equaliser
 from link.outage.relay import RelayLink
-from link.simulation.monte_carlo import ONLY_USER, Link, simulate
+from link.simulation.monte_carlo import ONLY_USER, simulate
 from link.units import to_db
 from link.waveforms.modems import Modem
 from studies.papers.equalisers.cases import OPTIMUM, Case
@@ -27,9 +28,9 @@ _TIMED_SYMBOLS = 50_000
 _PLENTY = 1000
 
 
-def _rate(link: Link, bits: int, seed: int, ebn0_db: float) -> dict:
-    """Every equaliser meets the same symbols and noise."""
-    rng = point_rng(seed, ebn0_db)
+def _rate(link: EqualisedLink, bits: int, seed: int, ebn0_db: float) -> dict:
+    """Every equaliser meets the same symbols and noise, and every point the same fades."""
+    rng = point_rng(seed, 0 if link.channel.fades else ebn0_db)
     rate = simulate(link, rng, bits=bits // 10)[ONLY_USER]
     if rate.errors < _PLENTY or rate.trials < 50:
         rate += simulate(link, rng, bits=bits - rate.bits)[ONLY_USER]
