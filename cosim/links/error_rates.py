@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
@@ -79,16 +79,17 @@ def analyse_ber(keys: LinkFile, runner: Runner, seed: int = 0) -> BerAnalysis:
 
     points, stop, rows, doubted = keys.points(), keys.stop, [], []
     setup = keys.build(runner)
-    # One pool serves every round of every point. Threads in BLAS would change the rounding.
+    # One pool serves every round of every point. Unlike an executor, it does not make Ctrl-C wait
+    # for the jobs in hand, which can take minutes. Threads in BLAS would change the rounding.
     with (
         threadpoolctl.threadpool_limits(1),
-        ThreadPoolExecutor(runner.jobs or joblib.cpu_count()) as pool,
+        ThreadPool(runner.jobs or joblib.cpu_count()) as pool,
     ):
         for done, point in enumerate(points):
             runner.report("Counting errors", done, len(points))
             link = setup.link_at(point)
             theory = link.theory()
-            rates = simulate(link, point_rng(seed, point), **dict(stop), map=pool.map)
+            rates = simulate(link, point_rng(seed, point), **dict(stop), map=pool.imap)
             for user, rate in rates.items():
                 row = {keys.axis: point, "user": user, "ber_theory": theory.get(user, np.nan)}
                 row |= rate_columns(rate, stop.confidence) | {"stopped": _stopped(rate, stop)}

@@ -15,6 +15,7 @@ from link.simulation.monte_carlo import Link
 from link.waveforms.modems import Modem
 
 MAX_POINTS = 1000
+_ON_CONFIDENCE = {("stop", "precision"), ("stop", "max_bits")}
 
 
 def _as_list(value: Any) -> Any:
@@ -54,6 +55,13 @@ class StopSection(Section):
     precision: Annotated[float, Field(gt=0, le=1)] = 0.1
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     max_bits: Bits = 10**8
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        for key in ("precision", "max_bits"):
+            if self.bits and getattr(self, key) != type(self).model_fields[key].default:
+                raise KeyProblem(key, "has no effect beside a fixed number of bits: give one")
+        return self
 
 
 @dataclass(frozen=True)
@@ -102,7 +110,7 @@ class LinkFile(Document):
 
     def keys_in_force(self) -> dict[str, Any]:
         """Every key that has an effect, defaults included, by its dotted name."""
-        unused = {("stop", "precision"), ("stop", "max_bits")} if self.stop.bits else set()
+        unused = set(_ON_CONFIDENCE if self.stop.bits else ())
         for name, table in self:
             if isinstance(table, Choice):
                 unused |= {(name, key) for key in table.unused_keys(table.model)}
@@ -117,8 +125,10 @@ class LinkFile(Document):
 
     @classmethod
     def _displace(cls, settings: Settings, changes: Settings) -> None:
-        if changes.keys() & {("stop", "precision"), ("stop", "max_bits")}:
+        if changes.keys() & _ON_CONFIDENCE:
             settings.pop(("stop", "bits"), None)
+        for idle in _ON_CONFIDENCE if ("stop", "bits") in changes else ():
+            settings.pop(idle, None)
         for name, field in cls.model_fields.items():
             if isinstance(table := field.default, Choice):
                 new = {key[-1]: value for key, value in changes.items() if key[:-1] == (name,)}

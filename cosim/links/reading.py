@@ -8,8 +8,9 @@ from typing import Any
 import netlists
 from cosim.links.keys import LinkFile
 from cosim.links.kinds import link_kinds
-from cosim.links.sections import ProfileSection
+from cosim.links.sections import FLAT_CHANNELS, ProfileSection
 from cosim.scenarios import reading
+from cosim.scenarios.model import Scenario
 from cosim.scenarios.reading import Key, Overrides, Settings
 
 DEFAULT_KIND = "flat"
@@ -20,6 +21,7 @@ SHORTHANDS = {
     "ebn0_db": "sweep.ebn0_db",
     "bits": "stop.bits",
 }
+_DELAY_LINE_KEYS = {("channel", "delay_spread_s"), ("channel", "doppler_hz")}
 
 
 def read_link(
@@ -28,7 +30,10 @@ def read_link(
     *,
     base: Mapping[str, Any] | None = None,
 ) -> LinkFile:
-    """A link file, or else the dotted keys in `base`, with `overrides`. The keys imply the kind."""
+    """A link file, or else the dotted keys in `base`, with `overrides`. The keys imply the kind.
+
+    A scenario file stands for its relay.
+    """
     settings: Settings = {tuple(name.split(".")): value for name, value in (base or {}).items()}
     places: dict[Key, str] = {}
     if path is not None:
@@ -38,6 +43,8 @@ def read_link(
         places = {key: f"{path}, line {line}" for key, line in reading._key_lines(text)}
         if not (settings or places):
             raise ValueError(f"{path} holds no keys")
+        if _is_a_scenario(settings):
+            settings, places = {("scenario",): path.name}, {}
     is_mapping = isinstance(overrides, Mapping)
     pairs = (
         overrides.items()
@@ -65,6 +72,14 @@ def read_link(
     kind._displace(settings, changes)
     places |= _expand(origin, kind.shorthands)
     return kind._build(settings | changes | {("kind",): name}, (), places)
+
+
+def _is_a_scenario(settings: Settings) -> bool:
+    """Whether these keys describe a relay, are all a scenario's, and are not all a link file's."""
+    relay, names = link_kinds()["relay"], {key[0] for key in settings}
+    tables = {".".join(key[:length]) for key in settings for length in (1, 2)}
+    is_relay = not tables.isdisjoint(relay.selected_by)
+    return is_relay and names <= {*Scenario.model_fields} and not names <= {*relay.model_fields}
 
 
 def _expand(settings: Settings, shorthands: Mapping[str, str]) -> Settings:
@@ -102,4 +117,14 @@ def _kind_of(given: Settings, places: dict[Key, str]) -> str:
     channel = str(given.get(("channel", "model")) or ("taps" if has_taps else ""))
     channel = channel.strip().lower().replace("_", "-")
     fitting += [name for name, kind in kinds.items() if channel in kind.selected_by_channels]
+    if not fitting and channel not in ("", *FLAT_CHANNELS):
+        known = [*FLAT_CHANNELS, *(c for kind in kinds.values() for c in kind.selected_by_channels)]
+        place = places.get(("channel", "model")) or places.get(("channel",), "the link file")
+        raise ValueError(
+            f"{place}: channel.model must be one of {', '.join(dict.fromkeys(known))}, "
+            f"got {channel[:60]!r}"
+        )
+    # A key that only a delay line has, such as delay_spread_s, implies the default one.
+    if not fitting and not channel and given.keys() & _DELAY_LINE_KEYS:
+        return "ofdm"
     return fitting[0] if fitting else DEFAULT_KIND

@@ -27,6 +27,7 @@ from link.units import to_db
 from link.waveforms.modems import Modem
 
 _TRIAL_SYMBOLS = 32
+_RECEIVER_KEYS = ("mimo.detector", "ofdm.estimator", "pulse.rolloff", "stop.confidence")
 FilePath = str | os.PathLike[str]
 
 
@@ -126,6 +127,17 @@ def _table(keys: LinkFile, counts: Counts, **more: Any) -> pd.DataFrame:
     return rate_table([{"user": ONLY_USER, **rate, **more}])
 
 
+def _only_the_receiver_differs(keys: LinkFile, recorded: LinkFile, path: Path) -> None:
+    new, old = keys.keys_in_force(), recorded.keys_in_force()
+    # An LMMSE estimator may be told of another channel than the true one.
+    free = _RECEIVER_KEYS + ("channel.",) * (new.get("ofdm.estimator") == "lmmse")
+    for name in old | new:
+        if new.get(name) != old.get(name) and not name.startswith(free):
+            raise ValueError(
+                f"{path} was recorded with {name} = {old.get(name)}: only its receiver can change"
+            )
+
+
 def _score_own(
     heard: Recording, notes: dict[str, Any], files: tuple[Path, ...], overrides: Overrides
 ) -> Score:
@@ -137,6 +149,7 @@ def _score_own(
     if notes.get("cosim:role") != "received":
         raise ValueError(f"{path} is not what was received: score received.sigmf")
     keys = read_link(None, overrides, base=notes["cosim:link"])
+    _only_the_receiver_differs(keys, read_link(base=notes["cosim:link"]), path)
     ebn0_db = notes["cosim:link"]["sweep.ebn0_db"]
     link = _recordable(keys, keys.build(Runner()), notes["cosim:assumed_ebn0_db"])
     beside = {

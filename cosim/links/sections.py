@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
@@ -20,6 +20,8 @@ Correlation = Annotated[float, Field(ge=-1, le=1)]
 BlockSymbols = Annotated[int, Field(ge=1, le=2**16)]
 Positive = Annotated[float, Field(gt=0)]
 MAX_PATHS = 256
+FlatModel = Literal["awgn", "rayleigh", "rician", "nakagami"]
+FLAT_CHANNELS: tuple[str, ...] = get_args(FlatModel)
 
 
 class FadingSection(Choice):
@@ -32,7 +34,7 @@ class FadingSection(Choice):
     }
     implied_by: ClassVar = {"rician_k": "rician", "nakagami_m": "nakagami"}
 
-    model: Annotated[Literal["awgn", "rayleigh", "rician", "nakagami"], AnyCase] = "awgn"
+    model: Annotated[FlatModel, AnyCase] = "awgn"
     rician_k: Annotated[float, Field(ge=0, le=1e4)] = 10.0
     nakagami_m: Annotated[float, Field(ge=0.5, le=1e4)] = 2.0
     block_symbols: BlockSymbols = 1
@@ -117,6 +119,13 @@ class MimoSection(Section):
     def _detector_fits(self) -> Self:
         check_detector(self.detector, self.tx_antennas, self.rx_antennas)
         return self
+
+    def check_correlation(self, channel: Section) -> None:
+        """Refuse a correlation in `[channel]` at an end that has one antenna."""
+        for end in ("tx", "rx"):
+            if getattr(channel, f"{end}_correlation") and getattr(self, f"{end}_antennas") == 1:
+                problem = f"has no effect with one antenna: set mimo.{end}_antennas"
+                raise KeyProblem(f"channel.{end}_correlation", problem)
 
 
 class PulseSection(Choice):

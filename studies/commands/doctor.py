@@ -3,27 +3,47 @@
 import importlib.metadata
 import platform
 import re
+import tomllib
 from collections.abc import Iterator
+from pathlib import Path
 
 import typer
 
 Finding = tuple[str, str, str]
 """What was checked, `ok`, `optional` or `FAILED`, and the detail or the remedy."""
+_PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
+
+
+def _requirements() -> list[str]:
+    """In a checkout, those of pyproject.toml: what was recorded at install time may be older."""
+    project = tomllib.loads(_PYPROJECT.read_text("utf-8")) if _PYPROJECT.is_file() else {}
+    if (project := project.get("project", {})).get("name") != "swipt-cosim":
+        return importlib.metadata.requires("swipt-cosim") or []
+    return project["dependencies"] + [
+        f'{requirement}; extra == "{extra}"'
+        for extra, requirements in project["optional-dependencies"].items()
+        for requirement in requirements
+    ]
 
 
 def _libraries() -> Iterator[Finding]:
-    for requirement in importlib.metadata.requires("swipt-cosim") or ():
-        name = re.split(r"[^\w.-]", requirement)[0]
-        extra = re.search(r"extra == .(\w+)", requirement)
+    from packaging.requirements import Requirement
+
+    for text in _requirements():
+        needed, extra = Requirement(text), re.search(r"extra == .([\w-]+)", text)
         if extra and extra[1] == "dev":
             continue
         try:
-            yield name, "ok", importlib.metadata.version(name)
+            version = importlib.metadata.version(needed.name)
         except importlib.metadata.PackageNotFoundError:
-            if extra:
-                yield name, "optional", f"not installed: pip install 'swipt-cosim[{extra[1]}]'"
-            else:
-                yield name, "FAILED", f"not installed: pip install '{requirement}'"
+            version = None
+        if version and needed.specifier.contains(version, prereleases=True):
+            yield needed.name, "ok", version + (f", for the {extra[1]} extra" if extra else "")
+            continue
+        fault = f"{version} is not supported" if version else "not installed"
+        fault += f", and the {extra[1]} extra needs it" if extra else ""
+        remedy = f"pip install '{needed.name}{needed.specifier}'"
+        yield needed.name, "optional" if extra else "FAILED", f"{fault}: {remedy}"
 
 
 def _ngspice() -> Finding:

@@ -57,7 +57,8 @@ class FlatFile(LinkFile):
     interference: InterferenceSection = InterferenceSection()
 
     @model_validator(mode="after")
-    def _streams_need_fading(self) -> Self:
+    def _antennas_fit_the_channel(self) -> Self:
+        self.mimo.check_correlation(self.channel)
         streams = 1 if self.mimo.detector == "alamouti" else self.mimo.tx_antennas
         if streams > 1 and self.channel.model == "awgn":
             problem = f'is "awgn", in which {streams} streams cannot be told apart: choose a fading'

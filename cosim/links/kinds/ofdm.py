@@ -100,7 +100,8 @@ class OfdmFile(LinkFile):
     interference: InterferenceSection = InterferenceSection()
 
     @model_validator(mode="after")
-    def _grid_fits(self) -> Self:
+    def _antennas_fit(self) -> Self:
+        self.mimo.check_correlation(self.channel)
         try:
             self.ofdm.grid(self.mimo.tx_antennas)
         except ValueError as error:

@@ -76,7 +76,13 @@ def study(run: Run, report: Report, quick: bool) -> list[Claim]:
         "free space at the disc's edge. Outage averages over line of sight (Al-Hourani to the "
         "ground, ITU-R P.1410 in the air). Rician means K = 10 with line of sight; without it, "
         "fading is Rayleigh.",
-        run.figure("height", _figure(frame), "Mean outage against the UAV's height."),
+        run.figure(
+            "height",
+            _figure(frame),
+            "Mean outage against the UAV's height. Where blocked paths decide it, the Rayleigh and "
+            "Rician curves coincide, and the city does better than the suburb because Al-Hourani "
+            "gives it less excess loss.",
+        ),
     )
 
     claims = []

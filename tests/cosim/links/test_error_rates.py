@@ -1,3 +1,4 @@
+import threading
 import tracemalloc
 from pathlib import Path
 
@@ -132,3 +133,21 @@ def test_the_examples_run_and_survive_overrides(name):
     keys = read_link(EXAMPLES / f"{name}.toml")
     assert keys.with_overrides({}) == keys
     assert (cosim.ber(keys, {"stop.bits": 999, "sweep.ebn0_db": 0}).errors > 0).all()
+
+
+def test_a_failure_or_ctrl_c_does_not_wait_for_the_jobs_in_hand(monkeypatch):
+    begun, release, ended = threading.Event(), threading.Event(), threading.Event()
+
+    def job(link, seed, bits):
+        if bits.start == 0:
+            begun.wait(20)
+            raise RuntimeError("stopped")
+        begun.set()
+        release.wait(20)
+        ended.set()
+
+    monkeypatch.setattr("link.simulation.monte_carlo._run_job", job)
+    with pytest.raises(RuntimeError, match="stopped"):
+        cosim.ber(None, ["ebn0_db=0"], jobs=2)
+    assert begun.is_set() and not ended.is_set()
+    release.set()

@@ -23,6 +23,8 @@ def write(tmp_path):
         ("channel=TDL_B rx_antennas=2", "ofdm"),
         ("fft_size=64 channel=awgn", "ofdm"),
         ("channel.delays_s=0 channel.powers_db=0", "ofdm"),
+        ("channel.delay_spread_s=1e-7", "ofdm"),
+        ("channel.doppler_hz=70", "ofdm"),
         ("access=both rx_antennas=2", "noma"),
         ("input_dbm=-10 near_modulation=bpsk", "relay"),
         ("kind=NOMA", "noma"),
@@ -51,6 +53,10 @@ def test_an_empty_table_implies_its_kind(write):
         ("[relay]\nantennas = 0", "line 2: relay.antennas"),
         ("[relay]\n[sweep]\nebn0_db = 3", "line 3: .* set sweep.input_dbm"),
         ("[interference]\nsir_db = 3", "must name a SigMF"),
+        ("\nchannel = 'tdl-f'", "line 2: channel.model .*rayleigh.*tdl-e.*got 'tdl-f'"),
+        ("[channel]\nmodel = 'rayleigh'\ntx_correlation = 0.9", "line 3: .* with one antenna"),
+        ("[channel]\nmodel = 'eva'\nrx_correlation = 0.9", "line 3: .* with one antenna"),
+        ("[stop]\nbits = 5\nprecision = 0.01", "line 3: stop.precision has no effect"),
         ("# nothing", "holds no keys"),
         ("bits = 0", "line 1: stop.bits"),
         ("bits = 5\n[stop]\nbits = 6", "twice"),
@@ -67,6 +73,7 @@ def test_overrides_displace_the_keys_that_they_make_idle(write):
     keys = read_link(path, ["channel=rayleigh", "stop.precision=0.5"])
     assert (keys.channel.model, keys.stop.bits) == ("rayleigh", None)
     assert "channel.rician_k" not in keys.keys_in_force()
+    assert read_link(write("[stop]\nprecision = 0.5\nmax_bits = 5"), ["bits=9"]).stop.bits == 9
     path = write("[channel]\nmodel = 'tdl-c'\ndelay_spread_s = 1e-7")
     taps = write("delay_ns,power_db\n0,0\n50,-3\n", "taps.csv")
     assert read_link(path, {"taps": taps}).build(Runner()).files == (taps,)
@@ -84,6 +91,16 @@ def test_a_relay_follows_its_scenario_or_says_why_not(write):
         write(text, "s.toml")
         with pytest.raises(ValueError, match=message):
             read_link(path).build(Runner())
+
+
+def test_a_scenario_file_stands_for_its_relay(write, monkeypatch, tmp_path):
+    write("rate_bps_hz = 0.5\n[relay]\nantennas = 3\n[sweep]\ninput_dbm = [-9, -3]", "s.toml")
+    monkeypatch.chdir(tmp_path.parent)
+    keys = read_link(f"{tmp_path.name}/s.toml", ["modulation=bpsk", "far.antennas=4"])
+    scenario = keys.read_scenario()
+    assert (keys.points(), scenario.relay.antennas, scenario.far.antennas) == ((-9, -3), 3, 4)
+    assert read_link(write("estimator = 'lmmse'")).kind == "ofdm"
+    assert read_link(write("access = 'both'\n[sweep]\nebn0_db = 3")).kind == "noma"
 
 
 def test_a_new_module_is_a_new_kind(tmp_path, write, monkeypatch):

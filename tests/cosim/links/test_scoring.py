@@ -40,6 +40,18 @@ def test_a_recorded_burst_scores_as_its_link_does(tmp_path, words):
         score(tmp_path / "transmitted.sigmf")
 
 
+def test_only_the_receiver_of_a_recorded_burst_can_change(tmp_path):
+    for name, content in record(read_link(None, ["channel=eva", "fft_size=64"]), 4).items():
+        (tmp_path / name).write_bytes(content)
+    path = tmp_path / "received.sigmf"
+    # QPSK's points are the corners of 16-QAM, so nothing else would notice.
+    for change in ("modulation=16qam", "channel=etu", "amplifier.backoff_db=3", "ebn0_db=9"):
+        with pytest.raises(ValueError, match="only its receiver can change"):
+            score(path, overrides=[change])
+    mismatched = score(path, overrides=["estimator=lmmse", "channel=etu"])
+    assert mismatched.rates.errors[0] < score(path).rates.errors[0]
+
+
 def test_known_symbols_are_found_in_a_strangers_recording(tmp_path):
     rng, count = np.random.default_rng(1), 20_000
     bits = rng.integers(0, 2, 2 * count)
