@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.signal import oaconvolve
 from sklearn.base import clone
 
+from cosim.equalisation.simulation import in_error_events
 from cosim.links.symbols import is_table, read_symbols
 from cosim.recordings import read_recording, recording_files
 from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
@@ -122,7 +123,8 @@ def equalise_recording(
             for x in (labels, decided)
         )
         width = modem.bits_per_symbol
-        rate = ErrorRate.of(count_errors(sent, got, width, size * width, _TRIAL_SYMBOLS * width))
+        counts = count_errors(sent, got, width, size * width, _TRIAL_SYMBOLS * width)
+        rate = ErrorRate.of(in_error_events(counts, len(trained.response_), width))
     files = (*recording_files(recording), *([path] if is_table(path) else recording_files(path)))
     return EqualisedRecording(
         trained, count, samples, trained.points_[decided], rate, start, offset, files, (*warnings,)

@@ -26,6 +26,12 @@ _BATCH_SYMBOLS = 2**15
 _GUARD_SYMBOLS = 64
 
 
+def in_error_events(counts: Counts, taps: int, bits_per_symbol: int) -> Counts:
+    """A fixed equaliser's bursts have no strict limit: allow for a long one, or the worst seen."""
+    event_bits = _EVENT_SYMBOLS_A_TAP * taps * bits_per_symbol
+    return replace(counts, burst_bits=max(event_bits, int(counts.errors.max())))
+
+
 @dataclass(frozen=True, kw_only=True)
 class EqualisedLink:
     """A `link.Link`. With no `equaliser`, Viterbi's search runs on the true channel.
@@ -120,9 +126,7 @@ class EqualisedLink:
             sent, decided = (labels.reshape(-1, _TRIAL_SYMBOLS) for labels in stream)
         counts = count_errors(sent, decided, width, bits, trial_bits)
         if not (self.channel.fades or getattr(self.equaliser, "track", False)):
-            # Error events have no strict limit, so allow for a long one, or the worst trial seen.
-            event_bits = _EVENT_SYMBOLS_A_TAP * len(self.channel.response) * width
-            counts = replace(counts, burst_bits=max(event_bits, int(counts.errors.max())))
+            counts = in_error_events(counts, len(self.channel.response), width)
         return {ONLY_USER: counts}
 
     def theory(self) -> dict[str, float]:

@@ -190,7 +190,10 @@ class SymbolEqualiser(Equaliser):
     def _estimate(self, samples: Signal) -> NDArray: ...
 
     def estimate(self, received: ArrayLike) -> NDArray:
-        """The equalised samples, before the decision, on the scale of `points_`."""
+        """The equalised samples, before the decision, to be compared with `points_`.
+
+        A learned equaliser is trained to decide, so it pushes outer points outwards.
+        """
         samples = self._scaled(received)
         turn = np.vdot(self.modem.points, self.points_) / len(self.points_)
         return turn * self._estimate(samples) if len(samples) else samples

@@ -47,7 +47,7 @@ def present(result: EqualisedRecording, run: Run) -> None:
     cloud.set_aspect("equal", "datalim")
 
     table = Table(summary.drop(columns=["trials", "failed_trials"], errors="ignore"))
-    run.summary.append(table)
+    run.summary.append(Table(summary.filter(regex="equaliser|bits|errors|^ber")))
     run.report = Report(f"{result.files[0].name}, equalised by {equaliser.name}")
     run.report.section(
         "Result",
