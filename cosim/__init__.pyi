@@ -9,6 +9,7 @@ from .designing.fitting import Fit as Fit
 from .designing.fitting import fit as fit
 from .designing.search import Design as Design
 from .designing.search import design as design
+from .equalisation.recorded import equalise_recording as equalise_recording
 from .harvesters.build import ScenarioHarvester as ScenarioHarvester
 from .harvesters.build import build_harvester as build_harvester
 from .harvesters.formulas import Harvester as Harvester

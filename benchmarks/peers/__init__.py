@@ -2,9 +2,9 @@
 
     python3 -m venv .peers
     .peers/bin/pip install torch==2.13.0
-    .peers/bin/pip install sionna-no-rt hermespy
+    .peers/bin/pip install sionna-no-rt hermespy padasip komm circulax
 
-`COSIM_PEER_PYTHON` names another interpreter.
+circulax needs Python 3.12 or later. `COSIM_PEER_PYTHON` names another interpreter.
 """
 
 import json
