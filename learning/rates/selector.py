@@ -163,7 +163,8 @@ class RateSelector:
             rate[rows], slack[rows], names[rows] = own_rate[wins], own_slack[wins], modem.modem.name
             efficiency[rows] = rate[rows] * modem.bits_per_use
             used[rows] = np.isin(np.arange(antennas), active)
-        return Mode(*(x.reshape(batch + x.shape[1:]) for x in (rate, names, used, efficiency)))
+        parts: list[np.ndarray] = [rate, names, used, efficiency]
+        return Mode(*(part.reshape(batch + part.shape[1:]) for part in parts))
 
     def save(self, path: str | Path) -> None:
         arrays = vars(self.rule) | {"outage_bounds": self.outage_bounds}

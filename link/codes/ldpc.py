@@ -26,6 +26,9 @@ _KNEE = 13
 # By the degree of a bit. Were a few checks able to saturate it, their errors could set off an
 # avalanche that turns a nearly decoded frame to noise.
 _LARGEST_MESSAGE = np.minimum(90, 240 // np.maximum(np.arange(16), 1))
+# Once bits of low degree saturate too: the most that cannot turn one, even by changing its sign.
+_SAFE_MESSAGE = 127 // 3
+_NEARLY_SATURATED = 110
 _LARGEST_INPUT = 120
 _MOST_EDGES_IN_A_LAYER = 30
 # A frame that fails when scaled down this far is tried again at its face value.
@@ -121,8 +124,8 @@ def _store_row(rows: Bytes, start: int, low: Lanes, high: Lanes) -> None:
 
 
 @kernel
-def _iterate(graph: Graph, work: _Work) -> None:
-    """One pass over the layers."""
+def _iterate(graph: Graph, work: _Work, largest: int) -> None:
+    """One pass over the layers, with no message above `largest`."""
     (edges, bounds, _), (rows, messages, inputs, missing) = graph, work
     for layer in range(bounds.size - 1):
         first, stop = np.int64(bounds[layer]), np.int64(bounds[layer + 1])
@@ -132,7 +135,7 @@ def _iterate(graph: Graph, work: _Work) -> None:
             own, start, slot = np.uint64(edge), edge * WIDTH, (edge - first) * WIDTH
             row, turn = edges[own, ROW] * ROW_BYTES, edges[own, SECOND_TURN]
             low, high = lanes.load(inputs, slot), lanes.load(inputs, slot + HALF)
-            top = lanes.splat(_LARGEST_MESSAGE[edges[own, DEGREE]])
+            top = lanes.splat(min(largest, _LARGEST_MESSAGE[edges[own, DEGREE]]))
             to_low, to_high = _reply(low_check, low, top), _reply(high_check, high, top)
             if edge == 0:
                 zero = lanes.splat(0)
@@ -164,6 +167,15 @@ def _is_codeword(graph: Graph, work: _Work) -> bool:
             if lanes.any_negative(signs):
                 return False
     return True
+
+
+@kernel
+def _is_saturating(graph: Graph, rows: Bytes) -> bool:
+    """Whether half the bits of the last information row, which have degree 3, are near the top."""
+    row, count = rows[(graph.resting.size - graph.bounds.size) * ROW_BYTES :], 0
+    for lane in range(CYCLE):
+        count += abs(np.int32(row[lane])) >= _NEARLY_SATURATED
+    return count > CYCLE // 2
 
 
 @inlined
@@ -239,13 +251,15 @@ def decode_frames(
         for attempt in range(2 if scale < _RETRY_BELOW_SCALE else 1):
             _quantise(llr[frame], 1.0 if attempt else scale, steps)
             _fill_rows(graph, steps, rows)
-            messages[:] = 0
+            messages[:], largest = 0, 127
             for _ in range(limit):
-                _iterate(graph, work)
+                _iterate(graph, work, largest)
                 iterations[frame] += 1
                 valid[frame] = _is_codeword(graph, work)
                 if valid[frame]:
                     break
+                if _is_saturating(graph, rows):
+                    largest = _SAFE_MESSAGE
             if valid[frame] or not attempt:
                 _read_rows(graph, rows, bits[frame])
             if valid[frame]:

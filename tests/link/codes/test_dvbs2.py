@@ -101,6 +101,14 @@ def test_a_nearly_decoded_frame_does_not_collapse():
     assert np.mean(code.decode(llr) != sent, axis=1).max() < 0.2
 
 
+def test_a_few_trapped_bits_stay_few_enough_for_bch():
+    # One frame in a thousand is trapped here, and its errors once spread to hundreds of bits.
+    code = link.Dvbs2Code("5/6", 16200)
+    for seed in range(10):
+        sent, llr = over_qpsk(code, 5.4, 500, seed)
+        assert np.array_equal(code.decode(llr), sent)
+
+
 @settings(max_examples=25)
 @given(st.sampled_from([(np.float32, 35), (np.float64, 300), (np.float16, 3)]), st.floats(-1, 1))
 def test_the_scale_of_llrs_is_free(precision, power):
