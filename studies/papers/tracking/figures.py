@@ -21,7 +21,7 @@ _LABELS = {
     "lost_percent": "Samples lost (%)",
     "pilot_share": "Share of pilots",
     "doppler_per_step": "Doppler × step",
-    "gap_db": "NMSE less informed Wiener's (dB)",
+    "gap_db": "NMSE less Wiener's (dB)",
     "update": "Update",
     "loss": "Training loss",
 }
@@ -80,6 +80,8 @@ def against_wiener(frame: pd.DataFrame) -> Figure:
         _lines(axes, rows, "doppler_per_step", "gap_db", "snr", list(frame.snr.unique()))
         axes.axhline(0, color="k", linewidth=0.6)
         axes.set(xscale="log", title=f"{fading}, {lost} % lost")
+        axes.set_xticks([0.002, 0.01, 0.07], ["0.002", "0.01", "0.07"])
+        axes.tick_params(which="minor", labelbottom=False)
         axes.label_outer()
     shared_legend(figure, panels)
     return figure

@@ -20,6 +20,8 @@ def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> Non
     }
     means["needed_snr"] = over_seeds(claims.needed_snr_db(tables["ber"]), "snr_db")
     for name, frame in means.items():
+        if "ber_low" in frame:
+            frame["ber_low"] = frame.ber_low.clip(lower=0)
         run.csv(f"{name}.csv", frame)
     errors = means["nmse"].pivot_table("nmse_db", "estimator", "snr_db", sort=False)
     errors.columns = pd.Index([f"{snr_db:g} dB" for snr_db in errors.columns])
@@ -48,6 +50,8 @@ def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> Non
             figures.training(means["training"]),
             "The paper's network, with LSTM in L2 unless VRC is named. The loss weighs the SNRs.",
         ),
+        "Training is short, and the deepest network is the furthest from done. Where a row of the "
+        "ledger gives what perfect knowledge gains, that bound holds for any amount of training.",
     )
     report.section(
         "Prediction",
