@@ -102,6 +102,22 @@ def _match(
     return matches
 
 
+def _with_units(
+    headers: list[str], units: list[str], columns: Sequence[Column], named: Mapping[str, str]
+) -> list[str]:
+    """`headers` with the row of `units` below them, less any unit that a header already has."""
+    pairs = list(itertools.zip_longest(headers, units, fillvalue=""))
+    joined = [" ".join(pair).strip() for pair in pairs]
+    needed = {place for found in _match(joined, columns, named).values() for place, _ in found}
+    for column, found in _match(headers, columns, named).items():
+        for place, own in found:
+            # A unit that contradicts its header stays, so that the row does not pass for units.
+            unit = _squeeze(pairs[place][1])
+            if unit and column.units.get(unit) != column.units[own]:
+                needed.add(place)
+    return [joined[i] if i in needed else header or unit for i, (header, unit) in enumerate(pairs)]
+
+
 def _find_header(
     text: str, columns: Sequence[Column], named: Mapping[str, str]
 ) -> tuple[str, int, list[str]]:
@@ -113,11 +129,12 @@ def _find_header(
         for line, cells in _rows(start, separator):
             options = [cells]
             if not re.search(r"\d", "".join(cells)):  # Units may have a row of their own.
-                pairs = itertools.zip_longest(above, cells, fillvalue="")
-                options.append([" ".join(pair).strip() for pair in pairs])
+                options.append(_with_units(above, cells, columns, named))
             for headers in options:
                 with_units = [u for m in _match(headers, columns, named).values() for _, u in m]
-                if (score := (len(with_units), sum(map(bool, with_units)))) > best_score:
+                score = (len(with_units), sum(map(bool, with_units)))
+                extends_best = best[2] is above and headers is not cells
+                if score > best_score or (score == best_score and extends_best):
                     best_score, best = score, (separator, line, headers)
             above = cells
     return best

@@ -9,15 +9,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from netlists.circuit import GROUND, OUT, RF, Circuit, Element
 from netlists.loader.deck import Deck
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint
 
 LOAD = "load_ohm"
 USUAL_TRIALS = 500
 """About how many benches a search solves."""
+MATCHED = 0.8
+"""A design that absorbs a smaller share of the available power may be on the wrong peak."""
+_RESTARTS = 3
+_SCAN_STEP = 0.2
 _DIFFERENCE = 1e-3
 _STRESS_MARGIN = 0.998
 _USER_RANGE = 30.0
+_PARASITIC = re.compile(
+    r"[lc]?_?(pkg|pack|pad|par(?!allel)|stray|lead|bond|wire|via|esl|esd|pin|self|j)|c_?coil"
+    r"|f(req.*|_?0|c|rf)?$|omega|w_?0$|q|.*_(pkg|package|pad|par|parasitic|stray)\d*$"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,10 @@ class Size:
 
     def decode(self, x: float) -> float:
         return max(math.exp(x) - self.knee * (1 + 1e-9), 0.0)
+
+    def rounded(self, value: float) -> float:
+        """To five digits, or to zero where that is in range and all but reached."""
+        return 0.0 if value < 0.005 * self.knee and not self.lowest else float(f"{value:.5g}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +96,12 @@ def score(goal: Goal, points: Sequence[OperatingPoint]) -> tuple[float, float]:
     return float(pce), points[at].stress
 
 
+def absorbed_share(goal: Goal, points: Sequence[OperatingPoint]) -> float:
+    """The mean power that enters the circuit, over that available."""
+    absorbed_w = [point.absorbed_w for point in points[: len(goal.input_w)]]
+    return float(np.dot(goal.weights, absorbed_w) / np.dot(goal.weights, goal.input_w))
+
+
 def optimise(
     deck: Deck, goal: Goal, sizes: Mapping[str, Size], fixed: Mapping[str, float], follow: Follow
 ) -> Sized:
@@ -101,12 +120,14 @@ def optimise(
     @functools.lru_cache(256)
     def costs(x: tuple[float, ...]) -> np.ndarray:
         with contextlib.suppress(ConvergenceError):
-            pce, stress = score(goal, [follow(b) for b in benches_of(deck, goal, values_at(x))])
-            return np.array([-math.log(max(pce, 1e-20)), _STRESS_MARGIN - stress])
-        return np.array([50.0, -1.0])
+            points = [follow(bench) for bench in benches_of(deck, goal, values_at(x))]
+            pce, stress = score(goal, points)
+            loss = -math.log(max(pce, 1e-20))
+            return np.array([loss, _STRESS_MARGIN - stress, absorbed_share(goal, points)])
+        return np.array([50.0, -1.0, 0.0])
 
     def merit(x: np.ndarray) -> float:
-        loss, margin = costs(tuple(x))
+        loss, margin, _ = costs(tuple(x))
         return -loss + (30 * min(margin + 1e-3, 0) if limited else 0)
 
     def slopes(x: np.ndarray) -> np.ndarray:
@@ -119,30 +140,53 @@ def optimise(
     bounds = np.array(
         [[size.encode(size.lowest), size.encode(size.highest)] for size in sizes.values()]
     )
-    x = np.array([size.encode(size.start) for size in sizes.values()])
     ratings = {
         "type": "ineq",
         "fun": lambda x: costs(tuple(x))[1],
         "jac": lambda x: slopes(x)[1].copy(),
     }
-    # A resonance is narrow, so each round stays within a box, and the next starts where it ends.
-    for reach in (0.4, *[1.0] * 12):
-        box = np.clip(np.transpose([x - reach, x + reach]), bounds[:, :1], bounds[:, 1:])
-        before = x
-        x = minimize(
-            lambda x: costs(tuple(x))[0],
-            x,
-            jac=lambda x: slopes(x)[0].copy(),
-            method="SLSQP",
-            bounds=box,
-            constraints=[ratings] if limited else [],
-            options={"maxiter": 40, "ftol": 1e-5},
-        ).x
-        gain = merit(x) - merit(before)
-        x = x if gain > 0 else before
-        if gain < 2e-4 and reach == 1:
+
+    def climb(x: np.ndarray) -> np.ndarray:
+        # A resonance is narrow, so each round stays within a box, and the next starts at its end.
+        for reach in (0.4, *[1.0] * 12):
+            box = np.clip(np.transpose([x - reach, x + reach]), bounds[:, :1], bounds[:, 1:])
+            before = x
+            x = minimize(
+                lambda x: costs(tuple(x))[0],
+                x,
+                jac=lambda x: slopes(x)[0].copy(),
+                method="SLSQP",
+                bounds=box,
+                constraints=[ratings] if limited else [],
+                options={"maxiter": 40, "ftol": 1e-5},
+            ).x
+            gain = merit(x) - merit(before)
+            x = x if gain > 0 else before
+            if gain < 2e-4 and reach == 1:
+                break
+        return x
+
+    def is_mismatched(x: np.ndarray) -> bool:
+        """Unless the ratings are what holds the power back."""
+        _, margin, absorbed = costs(tuple(x))
+        return absorbed < MATCHED and not (limited and abs(margin) < 0.01)
+
+    x = climb(np.array([size.encode(size.start) for size in sizes.values()]))
+    # A harmonic's resonance is a peak too. From there, look along each axis for a higher one.
+    for _ in range(_RESTARTS):
+        if not is_mismatched(x):
             break
-    values = {n: float(f"{v:.5g}") if n in sizes else v for n, v in values_at(x).items()}
+        elsewhere = [
+            np.where(np.arange(len(x)) == axis, value, x)
+            for axis, (low, high) in enumerate(bounds)
+            for value in np.arange(low, high, _SCAN_STEP)
+            if abs(value - x[axis]) > _SCAN_STEP
+        ]
+        leap = max(elsewhere, key=merit, default=x)
+        if merit(leap) <= merit(x) + 1e-3:
+            break
+        x = climb(leap)
+    values = {n: sizes[n].rounded(v) if n in sizes else v for n, v in values_at(x).items()}
     return Sized(values, *score(goal, [follow(b) for b in benches_of(deck, goal, values)]))
 
 
@@ -159,13 +203,15 @@ def literal_values(deck: Deck) -> dict[str, float]:
     }
 
 
-def component_sizes(deck: Deck, given: Mapping[str, float]) -> dict[str, Size]:
-    """The parameters that size an inductor, a capacitor or a transistor's width, and no model.
+def component_sizes(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, Size], list[str]]:
+    """The parameters that size an inductor, a capacitor or a transistor's width; and those held.
 
-    One that changes only resistors, such as a Q, is a fact about the parts and not a choice.
+    One that changes only resistors or models, such as a Q, is a fact about the parts and not a
+    choice. So is a parasitic, which is held: it is named as one, or is in a diode's package.
     """
     base = deck.circuit(given)
-    sizes = {}
+    packages = _packages(base)
+    sizes, held = {}, []
     for name, value in literal_values(deck).items():
         if value <= 0 or name in given:
             continue
@@ -176,6 +222,27 @@ def component_sizes(deck: Deck, given: Mapping[str, float]) -> dict[str, Size]:
         changed = [(a, b) for a, b in zip(base.elements, other.elements, strict=False) if a != b]
         lengths = [re.findall(r"\b(?:l|nf)=\S+", e.rest) for pair in changed for e in pair]
         physics_kept = other.models == base.models and lengths[::2] == lengths[1::2]
-        if physics_kept and any(element.kind in "lcm" for element, _ in changed):
+        if not physics_kept or not (sized := [e for e, _ in changed if e.kind in "lcm"]):
+            continue
+        if _PARASITIC.match(name) or all(_holder(e) in packages for e in sized):
+            held.append(name)
+        else:
             sizes[name] = around(value)
-    return sizes
+    return sizes, held
+
+
+def _holder(element: Element) -> str:
+    """The subcircuit that holds an element; empty for the rectifier's own."""
+    return element.label.rpartition(".")[0]
+
+
+def _packages(circuit: Circuit) -> set[str]:
+    """The subcircuits of one diode that meet the rest of the circuit at only two nodes."""
+    found = set()
+    for holder in {_holder(e) for e in circuit.elements if e.kind == "d"} - {""}:
+        inside = [e for e in circuit.elements if _holder(e) == holder]
+        outside = {n for e in circuit.elements if _holder(e) != holder for n in e.nodes}
+        pins = {n for e in inside for n in e.nodes} & (outside | {RF, OUT, GROUND})
+        if len(pins) == 2 and sum(e.kind == "d" for e in inside) == 1:
+            found.add(holder)
+    return found

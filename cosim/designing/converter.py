@@ -23,6 +23,8 @@ def size_converter(
 
     `efficiency` is net of gate drive, controller and leakage. The best row comes first.
     """
+    if input_v < 0:
+        raise ValueError(f"the boost converter needs a positive input, and gets {input_v:.3g} V")
     runner = runner or Runner()
 
     def simulate(inductor_h: float) -> dict[str, np.ndarray]:

@@ -113,7 +113,7 @@ def fit(
         raise ValueError(f"{path} has no row with any output left to fit, holding out {rule}")
     centre_hz = float(f"{np.sqrt(training.frequency_hz.min() * training.frequency_hz.max()):.4g}")
     fixed = rectifier.parameters(centre_hz, parameters or {})
-    sizes = _sizes(rectifier, vary, fixed)
+    sizes = _sizes(rectifier, vary, fixed, centre_hz)
     if (settings := len(training.drop_duplicates(list(training)[:3]))) <= len(sizes):
         raise ValueError(
             f"{path} leaves {settings} settings to fit, too few for {len(sizes)} parameters"
@@ -173,7 +173,10 @@ def fit(
 
 
 def _sizes(
-    rectifier: Rectifier, vary: str | Sequence[str] | None, fixed: Mapping[str, float]
+    rectifier: Rectifier,
+    vary: str | Sequence[str] | None,
+    fixed: Mapping[str, float],
+    centre_hz: float,
 ) -> dict[str, Size]:
     deck, is_board = rectifier.deck, rectifier.built_in is builtin.BUILT_IN["board"]
     if vary is None and not is_board:
@@ -183,10 +186,14 @@ def _sizes(
         vary = [name for name in BOARD_RANGES if name not in fixed]
     items = (vary if isinstance(vary, str) else ",".join(vary)).lower().split(",")
     asked = {item.partition("=")[0].strip() for item in items}
+    entry = rectifier.built_in
+    usual = entry.sizes(deck, centre_hz) if entry else {}
     known = {}
     for name, value in evaluate(deck, sorted(asked & set(deck.parameters)), fixed).items():
         if is_board and name in BOARD_RANGES and value > 0:
             known[name] = Size(value, *(value * factor for factor in BOARD_RANGES[name]))
+        elif name in usual and usual[name].knee:  # A capacitor that the match may have left out.
+            known[name] = replace(usual[name], start=value)
         elif value > 0:
             known[name] = sizing.around(value)
     sizes = parse_ranges(vary, deck, known)

@@ -20,6 +20,7 @@ from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint
 
 _STRESSED_SHARE = 0.01
 _FADING_NODES = 7
+_WORTH_A_STAGE = 0.005
 _LOAD = sizing.Size(1e4, 10, 1e8)
 
 
@@ -79,8 +80,10 @@ def _sizes(
     frequency_hz: float,
     vary: str | Sequence[str] | None,
     given: Mapping[str, float],
-) -> dict[str, sizing.Size]:
+) -> tuple[dict[str, sizing.Size], list[str]]:
+    """What to choose, and the parameters that are held as facts about the parts."""
     deck = rectifier.deck
+    held: list[str] = []
     usual = (
         rectifier.built_in.sizes(deck, frequency_hz) if rectifier.built_in else {sizing.LOAD: _LOAD}
     )
@@ -88,15 +91,18 @@ def _sizes(
         sizes = {sizing.LOAD: usual[sizing.LOAD]} | parse_ranges(vary, deck, usual)
         if both := (sizes.keys() - {sizing.LOAD}) & given.keys():
             raise ValueError(f"{min(both)} is both set and varied")
+    elif rectifier.built_in:
+        sizes = usual
     else:
         own = {name: value for name, value in given.items() if name != sizing.LOAD}
-        sizes = usual if rectifier.built_in else usual | sizing.component_sizes(deck, own)
+        sizes, held = sizing.component_sizes(deck, own)
+        sizes = usual | sizes
     sizes = {name: size for name, size in sizes.items() if name not in given}
     if not sizes:
         raise ValueError(
             f"{rectifier.name} leaves nothing to choose; give it .params, or free the load"
         )
-    return sizes
+    return sizes, held
 
 
 def design(
@@ -126,7 +132,8 @@ def design(
         The deck's parameter `q`, which is 80 in the built-ins.
     vary
         The `.param`s to choose, as `name` or `name=low:high`. By default a built-in's match, widths
-        and stage count; in your own deck, those that size an inductor, capacitor or transistor.
+        and stage count; in your own deck, those that size an inductor, capacitor or transistor
+        and are not parasitics.
     parameters, load_ohm
         Values to hold.
     rician_k, antennas
@@ -167,7 +174,7 @@ def design(
         within_ratings=within_ratings,
     )
     given |= {} if load_ohm is None else {sizing.LOAD: float(load_ohm)}
-    sizes = _sizes(rectifier, frequency_hz, vary, given)
+    sizes, held = _sizes(rectifier, frequency_hz, vary, given)
     choose_stages = (
         bool(entry) and not vary and "stages" in deck.parameters and "stages" not in given
     )
@@ -180,14 +187,14 @@ def design(
             start = _next_start(sizes, found[-1], stages) if found else sizes
             found.append(rectifier.optimise(solver, harmonic, goal, start, fixed))
             # Past the best count a stage only adds loss, unless it is needed to share the stress.
-            if stages > 1 and _merit(found[-1], goal) < _merit(found[-2], goal) >= 0:
+            if _best(found, goal) is not found[-1] and _merit(found[-2], goal) >= 0:
                 break
         return found
 
     def confirm(
         found: list[sizing.Sized],
     ) -> tuple[sizing.Sized, list[Bench], list[OperatingPoint]]:
-        best = max(found, key=lambda sized: _merit(sized, goal))
+        best = _best(found, goal)
         benches = sizing.benches_of(deck, goal, best.values)
         benches.append(replace(benches[0], input_w=input_w))
         solve = solver.follower(True) if engine == "hb" else solver.by_ngspice
@@ -202,6 +209,13 @@ def design(
         raise ConvergenceError(f"the search found no values at which {rectifier.name} rectifies")
     chosen = {name: value for name, value in best.values.items() if name != sizing.LOAD}
     warnings = [*benches[0].circuit.warnings, *_at_limits(sizes, best.values, bool(entry))]
+    if held:
+        warnings.append(f"held as parasitics or facts: {', '.join(held)}; vary names what is free")
+    if (absorbed := sizing.absorbed_share(goal, points)) < sizing.MATCHED:
+        warnings.append(
+            f"{1 - absorbed:.0%} of the power is still reflected; another match, other starting "
+            "values or wider ranges may do better"
+        )
     if stress > 1:
         warnings.append(
             f"a device is at {stress:.2f} times its voltage rating"
@@ -227,6 +241,12 @@ def design(
 def _merit(sized: sizing.Sized, goal: sizing.Goal) -> float:
     """The PCE, or below zero for an over-stressed circuit."""
     return 1 - sized.stress if goal.within_ratings and sized.stress > 1 else sized.pce
+
+
+def _best(found: Sequence[sizing.Sized], goal: sizing.Goal) -> sizing.Sized:
+    """The fewest stages that do as well as any, since narrower transistors make many do alike."""
+    merits = np.array([_merit(sized, goal) for sized in found])
+    return found[int(np.argmax(merits >= merits.max() - _WORTH_A_STAGE * abs(merits.max())))]
 
 
 def _next_start(

@@ -5,11 +5,11 @@ import re
 import numpy as np
 
 from netlists.circuit import GROUND, OUT, RF, Circuit
+from netlists.converter.pulse import ABSTOL_A, OPTIONS
 from netlists.loader.syntax import number
 from netlists.spice.session import Vectors, analyse
 from netlists.steady.bench import ConvergenceError
 
-_OPTIONS = ".options reltol=1e-4 trtol=2 chgtol=1e-15 abstol=1e-11 gmin=1e-14"
 _PERIODS = (2, 4, 16, 64, 256)
 _TOLERANCE = 0.004
 
@@ -53,7 +53,7 @@ def mean_flows(circuit: Circuit, input_v: float, output_v: float) -> np.ndarray:
     """The mean input current and the net power into the store, in the steady state."""
     cards = [
         *circuit.cards,
-        _OPTIONS,
+        f"{OPTIONS} abstol={ABSTOL_A}",
         f"vbench_in {RF} 0 {input_v}",
         f"vbench_out {OUT} 0 {output_v}",
     ]

@@ -1,6 +1,7 @@
 """The converter's mean currents at one input voltage, from as few pulses as they need."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,13 +9,15 @@ from scipy.integrate import cumulative_trapezoid
 
 from netlists.converter.boost import EDGE_S, SHORTEST_S, Boost
 from netlists.converter.estimate import estimate, node_f
-from netlists.spice.session import SpiceError, analyse
+from netlists.spice.session import SpiceError, Vectors, analyse
 
-_OPTIONS = ".options reltol=1e-4 trtol=2 chgtol=1e-15 abstol=1e-11 gmin=1e-14"
+OPTIONS = ".options reltol=1e-4 trtol=2 chgtol=1e-15 gmin=1e-14"
+ABSTOL_A = 1e-11
+ALONE_S = 1e3
+"""A period that no simulation reaches."""
 _DIODE_V = 0.6
 _RING_CYCLES = 5
 _MOST_PERIODS = 1024
-_ALONE_S = 1e3  # A period that no simulation reaches.
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,33 @@ class Pulse:
         return output_v * (stored_c - gate_c) / (input_v * drawn_c) if drawn_c > 0 else -math.inf
 
 
+def follow_switching(
+    boost: Boost,
+    bench: Sequence[str],
+    vectors: Sequence[str],
+    *,
+    stop_s: float,
+    step_s: float,
+    abstol_a: Callable[[int], float] = lambda attempt: ABSTOL_A,
+) -> Vectors:
+    """A transient of the converter on `bench` that has time steps within every edge."""
+    starts = EDGE_S + np.arange(max(round(stop_s / boost.period_s), 1)) * boost.period_s
+    edges = np.add.outer(starts, np.cumsum([0, boost.on_s, boost.dead_s, boost.off_s])).ravel()
+    # ngspice can stall where a body diode cuts off, or lose a pulse source's breakpoints and from
+    # then on step over its edges. Either is an accident of the time steps.
+    for attempt, method in enumerate(("trap", "trap", "gear", "trap", "gear")):
+        deck = [*boost.cards(), *bench, f"{OPTIONS} abstol={abstol_a(attempt)} method={method}"]
+        try:
+            found = analyse(deck, f"tran {EDGE_S} {stop_s} 0 {step_s * 0.7**attempt}", vectors)
+        except SpiceError:
+            continue
+        time = found["time"]
+        steps = np.searchsorted(time, edges + EDGE_S) - np.searchsorted(time, edges)
+        if time[-1] >= stop_s * (1 - 1e-6) and steps.min() >= 3:
+            return found
+    raise SpiceError("ngspice cannot follow the converter's switching")
+
+
 def _transient(
     boost: Boost, input_v: float, stop_s: float, step_s: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -45,21 +75,9 @@ def _transient(
         f"vdrive drive 0 {boost.output_v}",
     ]
     names = ["time", "vin#branch", "vout#branch", "vdrive#branch", "l.x1.l1#branch"]
-    starts = EDGE_S + np.arange(max(round(stop_s / boost.period_s), 1)) * boost.period_s
-    edges = np.add.outer(starts, np.cumsum([0, boost.on_s, boost.dead_s, boost.off_s])).ravel()
-    # ngspice can stall where a body diode cuts off, or lose a pulse source's breakpoints and from
-    # then on step over its edges. Either is an accident of the time steps.
-    for attempt, method in enumerate(("trap", "trap", "gear", "trap", "gear")):
-        deck = [*boost.cards(), *bench, f"{_OPTIONS} method={method}"]
-        try:
-            found = analyse(deck, f"tran {EDGE_S} {stop_s} 0 {step_s * 0.7**attempt}", names)
-        except SpiceError:
-            continue
-        time, drawn, stored, gate, coil = (found[name] for name in names)
-        steps = np.searchsorted(time, edges + EDGE_S) - np.searchsorted(time, edges)
-        if time[-1] >= stop_s * (1 - 1e-6) and steps.min() >= 3:
-            return time, np.array([-drawn, stored, -gate]), coil
-    raise SpiceError(f"ngspice cannot follow the converter's switching at {input_v:g} V")
+    found = follow_switching(boost, bench, names, stop_s=stop_s, step_s=step_s)
+    time, drawn, stored, gate, coil = (found[name] for name in names)
+    return time, np.array([-drawn, stored, -gate]), coil
 
 
 def single_pulse(boost: Boost, input_v: float) -> Pulse:
@@ -73,7 +91,7 @@ def single_pulse(boost: Boost, input_v: float) -> Pulse:
     flux = input_v * boost.on_s - (output_v - input_v) * boost.off_s
     across_v = (output_v - input_v if flux > 0 else input_v) + _DIODE_V
     tail_s = min(abs(flux) / max(across_v, 0.05), 5 * henry / boost.winding_ohm)
-    alone = replace(boost, period_s=_ALONE_S)
+    alone = replace(boost, period_s=ALONE_S)
     for _ in range(12):
         start_s = boost.pulse_s + 1.2 * tail_s + _RING_CYCLES * ring_s
         stop_s = start_s + _RING_CYCLES * ring_s
@@ -130,7 +148,7 @@ def ideally_timed(boost: Boost, input_v: float, on_s: float) -> tuple[Boost, Pul
     """The converter whose PMOS switch opens at zero current after `on_s`, and its pulse."""
     on_s = max(on_s, SHORTEST_S)
     guess = estimate(boost, input_v, on_s)
-    timed = replace(boost, on_s=on_s, dead_s=guess.dead_s, off_s=guess.off_s, period_s=_ALONE_S)
+    timed = replace(boost, on_s=on_s, dead_s=guess.dead_s, off_s=guess.off_s, period_s=ALONE_S)
     pulse = single_pulse(timed, input_v)
     for _ in range(3):
         change_s = pulse.opening_a * boost.inductor_h / (boost.output_v - input_v)

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from netlists.converter.boost import EDGE_S, Boost
+from netlists.converter.boost import Boost
 from netlists.converter.estimate import node_f
-from netlists.converter.pulse import single_pulse
-from netlists.spice.session import SpiceError, Vectors, analyse
+from netlists.converter.pulse import ALONE_S, OPTIONS, follow_switching, single_pulse
+from netlists.spice.session import Vectors, analyse
 
-_OPTIONS = ".options reltol=1e-4 trtol=2 chgtol=1e-15 gmin=1e-14"
 _VECTORS = {
     "time_s": "time",
     "input_v": "in",
@@ -22,7 +21,6 @@ _VECTORS = {
     "output_a": "vout#branch",
     "drive_a": "vdrive#branch",
 }
-_ALONE_S = 1e3
 _DIODE_V = 0.55
 _SERIES_OHM = 1e-3
 _MOST_PERIODS = 512
@@ -31,21 +29,15 @@ _MOST_PERIODS = 512
 def _simulate(boost: Boost, supplies: Sequence[str], stop_s: float, step_s: float) -> Vectors:
     """`supplies` hold the nodes `source` and `store`. The store feeds the gate drivers."""
     senses = ["vin source in 0", "vout out store 0", "vdrive store drive 0"]
-    starts_s = EDGE_S + np.arange(max(round(stop_s / boost.period_s), 1)) * boost.period_s
-    edges_s = np.add.outer(starts_s, np.cumsum([0, boost.on_s, boost.dead_s, boost.off_s])).ravel()
-    # By an accident of its time steps, ngspice can stall or step over the edges of the timing.
-    for attempt, method in enumerate(("trap", "trap", "gear", "trap", "gear")):
-        deck = [*boost.cards(), *senses, *supplies, f"{_OPTIONS} method={method}"]
-        deck.append(f".options abstol={1e-10 * 3**attempt}")
-        command = f"tran {EDGE_S} {stop_s} 0 {step_s * 0.7**attempt}"
-        try:
-            found = analyse(deck, command, list(_VECTORS.values()))
-        except SpiceError:
-            continue
-        steps = np.diff(np.searchsorted(found["time"], [edges_s, edges_s + EDGE_S]), axis=0)
-        if found["time"][-1] >= stop_s * (1 - 1e-6) and steps.min() >= 3:
-            return {name: found[vector] for name, vector in _VECTORS.items()}
-    raise SpiceError("ngspice cannot follow the converter's switching")
+    found = follow_switching(
+        boost,
+        [*senses, *supplies],
+        list(_VECTORS.values()),
+        stop_s=stop_s,
+        step_s=step_s,
+        abstol_a=lambda attempt: 1e-10 * 3**attempt,
+    )
+    return {name: found[vector] for name, vector in _VECTORS.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +74,7 @@ class Stage:
                 f"r{node} {node}1 {node}2 {_SERIES_OHM}",
             ]
             supplies += [f"c{node} {node}2 0 {farad}", f".ic v({node}2)=0"]
-        waves = _simulate(replace(boost, period_s=_ALONE_S), supplies, stop_s, stop_s / 150)
+        waves = _simulate(replace(boost, period_s=ALONE_S), supplies, stop_s, stop_s / 150)
         waves["output_v"] -= _SERIES_OHM * (waves["output_a"] - waves["drive_a"])
         return waves
 
@@ -109,7 +101,7 @@ def resting_current(boost: Boost) -> Callable[[float], float]:
 
     top_v = boost.output_v
     cards = [*boost.cards(), "vin in 0 0", f"vout out 0 {top_v}", f"vdrive drive 0 {top_v}"]
-    found = analyse([*cards, _OPTIONS], f"dc vin 0 {top_v + 1.2} 0.01", ["in", "vout#branch"])
+    found = analyse([*cards, OPTIONS], f"dc vin 0 {top_v + 1.2} 0.01", ["in", "vout#branch"])
     across_v, amps = found["in"] - top_v, found["vout#branch"]
     curve = PchipInterpolator(across_v, np.arcsinh(amps / 1e-12))
     slope_s = (amps[-1] - amps[-2]) / (across_v[-1] - across_v[-2])
@@ -134,7 +126,7 @@ def converter_flow(boost: Boost, input_v: float) -> dict[str, float]:
         return np.array([coil_w + switches_w, store_v * waves["drive_a"], stored_w])
 
     if quiet_s <= boost.period_s:
-        waves = _simulate(replace(boost, period_s=_ALONE_S), supplies, quiet_s, quiet_s / 3000)
+        waves = _simulate(replace(boost, period_s=ALONE_S), supplies, quiet_s, quiet_s / 3000)
         watts = powers_w(waves)
         mean_w = watts[:, 0] + np.trapezoid(watts - watts[:, :1], waves["time_s"]) / boost.period_s
     else:

@@ -90,7 +90,8 @@ def report_design(
         else None,
         [
             "design.cir holds the circuit with its models; `ngspice -b bench.cir` checks it.",
-            "The search is local: it climbs from the deck's own values.",
+            "The search is local: it climbs from the deck's own values, and looks further only "
+            "while much of the power is reflected.",
             *DEFINITIONS[:2],
         ],
     )

@@ -8,6 +8,8 @@ from scipy.stats import rice
 
 import cosim
 import netlists
+from cosim.designing.converter import size_converter
+from netlists.sizing import Size, literal_values
 from studies.cli import main
 from tests.netlists.plain_transient import plain_transient
 
@@ -25,6 +27,18 @@ D2 c out d
 Cout out ref 10p
 .ends
 .model d D(IS=5e-6 RS={rs} N=1.05 CJO=0.14p VJ=0.34 M=0.4 BV=2 IBV=1e-4)
+"""
+SHUNT_DECK = """* a shunt diode, whose coil resonates with it near the second harmonic
+.param lm=4n
+.subckt shunt rf out ref
+Cblock rf x 20p
+Lm x a {lm}
+Rm a b {2.57e8*lm}
+D1 ref b d
+Lchoke b out 1u
+Cout out ref 20p
+.ends
+.model d D(IS=3e-6 RS=25 N=1.06 CJO=0.18p VJ=0.35 M=0.5 BV=3.8 IBV=3e-4)
 """
 
 
@@ -73,6 +87,41 @@ def test_a_users_deck_beats_a_grid_search_and_keeps_its_physics(deck):
     grid = {"lm": np.linspace(50e-9, 90e-9, 9), "cm": np.linspace(0.1e-12, 0.4e-12, 13)}
     best = cosim.harvest(deck, parameters=grid, load_ohm=[1e4, 2e4, 4e4], **POINT)["pce"].max()
     assert best <= design.pce < best + 0.02
+
+
+def test_a_start_on_a_harmonics_resonance_is_left(deck):
+    deck.write_text(SHUNT_DECK)
+    point = {"frequency_hz": 2.45e9, "input_dbm": -10, "engine": "hb"}
+    design = cosim.design(deck, **point)
+    grid = {"lm": np.linspace(26e-9, 38e-9, 7)}
+    assert design.pce >= cosim.harvest(deck, parameters=grid, load_ohm=5e3, **point)["pce"].max()
+    assert not design.warnings
+    assert "still reflected" in cosim.design(deck, vary="lm=1e-9:8e-9", **point).warnings[-1]
+
+
+def test_parasitics_are_not_designed_away(deck):
+    packaged = ".subckt part a k\nL1 a x {la}\nD1 x k d\nC1 a k {ca}\n.ends\n"
+    text = USERS_DECK.replace("D1 ref c d", "X1 ref c part\nCp c ref {cpad}\nCw c ref {1m/f0}")
+    deck.write_text(f"{text}.param la=2n ca=0.08p cpad=0.1p\n{packaged}")
+    design = cosim.design(deck, engine="hb", **POINT)
+    assert set(design.varied) == {"load_ohm", "lm", "cm"}
+    assert "f0, la, ca, cpad" in " ".join(design.warnings)
+
+
+def test_a_stage_that_gains_next_to_nothing_is_not_added():
+    design = cosim.design("tg-dickson", frequency_hz=845e6, input_dbm=-12, engine="hb")
+    assert design.parameters["stages"] == 1
+    assert design.trials["pce"].tolist() == pytest.approx([design.pce] * 2, rel=5e-3)
+
+
+def test_a_capacitor_that_is_all_but_gone_is_left_out():
+    size = Size(1e-13, 0, 1e-10, knee=1e-14)
+    assert [size.rounded(f) for f in (1e-17, 1.234567e-15)] == [0, 1.2346e-15]
+
+
+def test_a_negative_output_is_named_as_why_there_is_no_converter():
+    with pytest.raises(ValueError, match="needs a positive input"):
+        size_converter(-0.6, 2e-5)
 
 
 def test_ratings_hold_at_high_power_by_more_stages_or_a_lower_load():
@@ -147,7 +196,6 @@ def test_the_command_writes_decks_that_run(tmp_path):
     "name", ["tg-dickson", "dickson", "greinacher", "cross-coupled", "tuned-bridge"]
 )
 def test_schematics_show_the_values_in_force(name):
-    from netlists.sizing import literal_values
     from studies.circuits.schematics import draw
 
     values = literal_values(netlists.load_deck(name)) | {"l_match": 12.3e-9, "stages": 3}

@@ -26,6 +26,8 @@ def pce(curve):
         "Board 7, run 2\n\nPin (dBm);PCE (%)\r\n−10,0;50,0\r\n;\r\n-20;25\r\nEnd of sweep",
         'P_RF [µW],"P_DC, µW"\n10,"2,5"\n100,50\n',
         "Input power\tDC power\ndBm\tmW\n-20\t0.0025\n-15\tn/a\n-10\t0.05\n",
+        "input_dbm,output_mw,Load (Ω)\ndBm,mW,ohms\n-20,0.0025,1e4\n-10,0.05,1e4\n",
+        "input_dbm,pce\n[dBm],[%]\n-20,25\n-10,50\n",
         "# Pin_dBm Efficiency\n  -20   25%\n  -10   50%\n",
         "sep=;\ninput_dbm;output_nw\n-20;2.500,0\n-10;50.000,0\n",
         "Pin dBm,Vout (mV),Load (MΩ)\n-20,500,0.1\n-10,500,0.005\n",
@@ -52,6 +54,7 @@ def test_headers_can_be_named_and_rows_chosen(curve):
     [
         ("", "no header"),
         ("input_dbm,pce\n", "no rows"),
+        ("input_dbm,output_mw\ndBm,W\n-20,1e-3\n-10,2e-3\n", "line 2"),
         ("input_dbm,volts\n-20,1\n", "Not understood: volts"),
         ("input_dbm,pce\n-20,0.1\n-10,oops\n", "line 3: 'oops' under 'pce'"),
         ("input_dbm,pce\n#DIV/0!,0.1\n-20,0.1\n-10,0.2\n", "line 2: '#div/0!'"),

@@ -55,6 +55,15 @@ def test_known_values_are_recovered_from_a_start_out_of_tune(found):
         assert abs(row.fitted - TRUTH[row.parameter]) < row.high - row.low
 
 
+def test_a_capacitor_that_a_built_in_leaves_out_can_be_fitted(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "BY_HARMONIC_BALANCE", search.Effort(8, 2, 6, 1, 6, 9))
+    grid = {"frequency_hz": 900e6, "input_dbm": "-18:-10:2", "load_ohm": 2e4}
+    table = cosim.harvest("doubler", parameters={"c_in": 2e-12}, engine="hb", **grid)
+    table[[*grid, "pce"]].to_csv(tmp_path / "measured.csv", index=False)
+    found = cosim.fit("doubler", tmp_path / "measured.csv", vary="c_in", engine="hb")
+    assert found.values["c_in"] == pytest.approx(2e-12, rel=0.01, abs=0)
+
+
 def test_held_out_rows_have_no_say_and_neither_have_jobs(board, found, tmp_path, monkeypatch):
     monkeypatch.setattr(search, "BY_HARMONIC_BALANCE", search.Effort(8, 2, 6, 1, 6, 9))
     deck, path, table = board
