@@ -178,8 +178,9 @@ def optimise(
             break
         elsewhere = [
             np.where(np.arange(len(x)) == axis, value, x)
-            for axis, (low, high) in enumerate(bounds)
-            for value in np.arange(low, high, _SCAN_STEP)
+            for axis, name in enumerate(sizes)
+            if _tunes(deck, values_at(x), name)
+            for value in np.arange(*bounds[axis], _SCAN_STEP)
             if abs(value - x[axis]) > _SCAN_STEP
         ]
         leap = max(elsewhere, key=merit, default=x)
@@ -188,6 +189,16 @@ def optimise(
         x = climb(leap)
     values = {n: sizes[n].rounded(v) if n in sizes else v for n, v in values_at(x).items()}
     return Sized(values, *score(goal, [follow(b) for b in benches_of(deck, goal, values)]))
+
+
+def _tunes(deck: Deck, values: Mapping[str, float], name: str) -> bool:
+    """Whether `name` changes passive parts alone. Each new device would need a table of its own."""
+    if name == LOAD:
+        return False
+    own = {n: value for n, value in values.items() if n != LOAD}
+    one, other = deck.circuit(own), deck.circuit(own | {name: 0.99 * own[name]})
+    changed = set(one.elements) ^ set(other.elements)
+    return one.models == other.models and all(element.kind in "rlckt" for element in changed)
 
 
 def around(value: float) -> Size:

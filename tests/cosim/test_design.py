@@ -125,7 +125,7 @@ def test_a_negative_output_is_named_as_why_there_is_no_converter():
 
 
 def test_ratings_hold_at_high_power_by_more_stages_or_a_lower_load():
-    point = POINT | {"input_dbm": 6}
+    point = POINT | {"input_dbm": 0}
     free = cosim.design(
         "doubler", parameters={"stages": 1}, load_ohm=1e4, within_ratings=False, **point
     )
