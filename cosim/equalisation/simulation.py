@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import Lock
+from typing import cast
 
 import numpy as np
 from sklearn.base import clone
@@ -11,7 +12,7 @@ from sklearn.base import clone
 from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
 from link.equalisers.channels import IsiChannel
 from link.equalisers.filters import Signal
-from link.equalisers.identification import LEAST_SYMBOLS
+from link.equalisers.identification import LEAST_SYMBOLS, NoSignal
 from link.kernels import Labels, require_count
 from link.noise import add_awgn
 from link.simulation.counts import Counts, count_errors
@@ -32,14 +33,18 @@ def in_error_events(counts: Counts, taps: int, bits_per_symbol: int) -> Counts:
     return replace(counts, burst_bits=max(event_bits, int(counts.errors.max())))
 
 
+def _decide(trained: Equaliser | None, received: Signal) -> Labels:
+    return trained.predict_labels(received) if trained else np.zeros(len(received), np.uint8)
+
+
 @dataclass(frozen=True, kw_only=True)
 class EqualisedLink:
     """A `link.Link`. With no `equaliser`, Viterbi's search runs on the true channel.
 
     Eb is the mean energy of a bit as received, distortion included; training is not charged. On a
-    fixed channel the equaliser trains once, on symbols and noise drawn from its own `seed`, so the
-    error rate is that of this one trained equaliser. On a fading channel every frame trains anew,
-    and then carries `payload_symbols`.
+    fixed channel the equaliser trains once for each count, so the error rate is that of one trained
+    equaliser. On a fading channel every frame trains anew, and then carries `payload_symbols`. An
+    equaliser that cannot find its training symbols in the noise guesses.
     """
 
     modem: Modem
@@ -48,6 +53,11 @@ class EqualisedLink:
     equaliser: Equaliser | None
     training_symbols: int = 5000
     payload_symbols: int = 2000
+    training_seed: int | None = None
+    """Of the equaliser and a fixed channel's training block. By default it follows the count's."""
+    _trained: dict[int, Equaliser | None] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
     _lock: Lock = field(default_factory=Lock, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -71,16 +81,25 @@ class EqualisedLink:
         clean = self.channel.transmit(self.modem.map(labels), rng)
         return add_awgn(clean, self.noise_variance, rng).astype(complex), labels
 
-    def _train(self, received: Signal, labels: Labels) -> Equaliser:
-        return clone(self.equaliser).fit(received, self.modem.map(labels))
+    def _seed(self, rng: np.random.Generator) -> int:
+        """The jobs of one count are spawned from one entropy, so they agree on this."""
+        if self.training_seed is not None:
+            return self.training_seed
+        entropy = cast(np.random.SeedSequence, rng.bit_generator.seed_seq).entropy
+        return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
-    @cached_property
-    def trained(self) -> Equaliser:
-        """The equaliser after one training block."""
-        if self.equaliser is None:
-            raise ValueError("the detector that knows the channel is not trained")
-        rng = np.random.default_rng([self.equaliser.seed, self.training_symbols])
-        return self._train(*self.draw(self.training_symbols, rng))
+    def _train(self, received: Signal, labels: Labels, seed: int) -> Equaliser | None:
+        try:
+            return clone(self.equaliser).set_params(seed=seed).fit(received, self.modem.map(labels))
+        except NoSignal:
+            return None
+
+    def _trained_once(self, seed: int) -> Equaliser | None:
+        with self._lock:
+            if seed not in self._trained:
+                rng = np.random.default_rng([seed, self.training_symbols])
+                self._trained[seed] = self._train(*self.draw(self.training_symbols, rng), seed)
+            return self._trained[seed]
 
     @property
     def _trial_symbols(self) -> int:
@@ -101,9 +120,7 @@ class EqualisedLink:
             trellis = self.channel.trellis(self.modem)
             decided = trellis.viterbi(received)[trellis.length - 1 :]
         else:
-            with self._lock:
-                trained = self.trained
-            decided = trained.predict_labels(received)
+            decided = _decide(self._trained_once(self._seed(rng)), received)
         return sent[self._guard : -self._guard], decided[self._guard : -self._guard]
 
     def _frame(self, rng: np.random.Generator) -> tuple[Labels, Labels]:
@@ -111,8 +128,8 @@ class EqualisedLink:
         received, sent = self.draw(known + payload + self._guard, rng)
         # A little of the training block fills the filter before the payload starts.
         lead = min(known, self._guard)
-        trained = self._train(received[:known], sent[:known])
-        decided = trained.predict_labels(received[known - lead :])
+        trained = self._train(received[:known], sent[:known], self._seed(rng))
+        decided = _decide(trained, received[known - lead :])
         return sent[known : known + payload], decided[lead : lead + payload]
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:

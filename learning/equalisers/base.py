@@ -1,5 +1,7 @@
 """What every equaliser shares: checks, scaling, finding the delay, soft outputs and saving."""
 
+import json
+import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +47,12 @@ def _flat(values: ArrayLike, name: str) -> NDArray:
     if not np.isfinite(array).all():
         raise ValueError(f"{name}[{np.isfinite(array).argmin()}] is not a finite number")
     return array
+
+
+def checksum(settings: dict[str, Any], arrays: dict[str, NDArray]) -> int:
+    """Of a saved equaliser. safetensors itself notices no change to the numbers in a file."""
+    text = json.dumps([settings, sorted(arrays)], default=lambda value: value.tolist())
+    return zlib.crc32(b"".join([text.encode(), *(arrays[x].tobytes() for x in sorted(arrays))]))
 
 
 @dataclass(**PARAMETERS)
@@ -115,7 +123,7 @@ class Equaliser(BaseEstimator, ABC):
         """Change parameters. What was learned under other values is dropped."""
         before = self.get_params()
         super().set_params(**params)
-        if self.get_params() != before:
+        if not all(np.array_equal(getattr(self, name), before[name]) for name in params):
             self._forget()
         return self
 
@@ -160,7 +168,10 @@ class Equaliser(BaseEstimator, ABC):
 
     def score(self, received: ArrayLike, sent: ArrayLike) -> float:
         """The share of symbols decided rightly."""
-        gaps = np.abs(self.predict(received) - _flat(sent, "sent"))
+        decided, sent = self.predict(received), _flat(sent, "sent")
+        if len(decided) != len(sent) or not len(sent):
+            raise ValueError(f"cannot score {len(decided)} samples against {len(sent)} symbols")
+        gaps = np.abs(decided - sent)
         return float(np.mean(gaps < 0.01 * np.abs(self.points_).max()))
 
     def save(self, path: str | Path) -> None:
@@ -171,7 +182,8 @@ class Equaliser(BaseEstimator, ABC):
             if np.iscomplexobj(value):
                 name, value = name + _COMPLEX, np.stack([np.real(value), np.imag(value)])
             arrays[name] = np.asarray(value)
-        save_model(path, KIND, {"name": self.name, "parameters": self.get_params()}, arrays)
+        settings = {"name": self.name, "parameters": self.get_params()}
+        save_model(path, KIND, settings | {"checksum": checksum(settings, arrays)}, arrays)
 
     def _restore(self, arrays: dict[str, NDArray]) -> Self:
         for name, value in arrays.items():

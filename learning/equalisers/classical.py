@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from learning.equalisers.base import PARAMETERS, Equaliser, Operations, SymbolEqualiser
+from learning.equalisers.training import Decisions
 from link.equalisers.adaptive import Adapted, adapt
 from link.equalisers.filters import Design, Signal, apply_filter, design_filter, excerpt, feed_back
 from link.equalisers.identification import strongest_lag
-from link.kernels import Labels, require_count
+from link.kernels import Labels, as_samples, f32, require_count
 
 _LENGTHS = (3, 5, 7, 11, 15, 21, 31, 45, 63)
 
@@ -84,8 +85,19 @@ class DecisionFeedback(Mmse):
     feedback: int | bool = True
 
     def _design(self, symbols: int) -> Design:
-        feedback = len(self.response_) - 1 if self.feedback is True else self.feedback
+        feedback = self.feedback
+        if isinstance(feedback, bool | np.bool_):
+            feedback = int(feedback) * (len(self.response_) - 1)
         return best_design(self, symbols, self.taps, feedback)
+
+    def _measure(self, estimates: NDArray, labels: Labels) -> None:
+        """A wrong decision breeds more, which are commoner than the variance alone foretells."""
+        super()._measure(estimates, labels)
+        rows = self._usable(len(labels))
+        if np.any(self.modem.decide(estimates[rows]) != labels[rows]):
+            pairs = as_samples(estimates[rows]).view(f32).reshape(-1, 2)
+            fitting = Decisions(self.modem.points, self.variance_).calibrate(pairs, labels[rows])[0]
+            self.variance_ = max(self.variance_, fitting)
 
 
 @dataclass(**PARAMETERS)

@@ -8,6 +8,8 @@ from link.waveforms.modems import Modem
 
 # Wide enough for points typed with three decimals, and far inside the spacing of 256-QAM.
 _TOLERANCE = 5e-3
+# Among this many random symbols for each point, half of the points are never missing by chance.
+_SYMBOLS_A_POINT = 8
 
 
 def recognise(sent: NDArray, modem: Modem) -> tuple[Labels, NDArray]:
@@ -27,6 +29,13 @@ def recognise(sent: NDArray, modem: Modem) -> tuple[Labels, NDArray]:
     for factor in factors:
         labels = modem.decide(values / factor)
         if np.abs(values / factor - points[labels]).max() < _TOLERANCE:
+            is_part = 2 * len(values) <= len(points) <= len(sent) / _SYMBOLS_A_POINT
+            if is_part and abs(factor - 1) > _TOLERANCE:
+                raise ValueError(
+                    f"sent holds only {len(values)} of the {len(points)} points of {modem.name}, "
+                    "so the others cannot be placed: name the modulation used, or give a preamble "
+                    "as the modem's own points"
+                )
             constellation = (points * factor).astype(values.dtype)
             constellation[labels] = values
             return labels[where], constellation

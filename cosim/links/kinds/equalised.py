@@ -81,7 +81,7 @@ class EqualiserSection(Section):
     name: Annotated[str, AnyCase] = "mmse"
     training_symbols: int = 5000
     payload_symbols: int = 2000
-    seed: int | None = None
+    seed: Annotated[int, Field(ge=0)] | None = None
     taps: int | None = None
     feedback: int | Literal["all"] | None = None
     step: float | None = None
@@ -153,6 +153,7 @@ class EqualisedFile(LinkFile):
                 equaliser=equaliser,
                 training_symbols=keys.training_symbols,
                 payload_symbols=keys.payload_symbols,
+                training_seed=keys.seed,
             ),
             columns_at=lambda ebn0_db: {
                 "equaliser": keys.name,

@@ -60,6 +60,7 @@ class Case:
             if label == OPTIMUM
             else make_equaliser(name, self.modulation, seed, **parameters),
             training_symbols=self.training_symbols,
+            training_seed=seed,
         )
 
 

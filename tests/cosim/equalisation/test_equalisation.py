@@ -34,6 +34,23 @@ def test_a_null_ranks_linear_below_feedback_below_sequence_detection():
     assert linear.ber_low > feedback.ber_high > feedback.ber_low > sequence.ber_high
 
 
+def test_the_seed_draws_the_training_unless_the_equaliser_has_its_own():
+    keys = {"equaliser": "mmse", "equaliser.training_symbols": 40, "ebn0_db": 9, "bits": 600_000}
+    free, pinned = (
+        [cosim.ber(None, keys | more, seed=seed, jobs=1).ber[0] for seed in range(4)]
+        for more in ({}, {"equaliser.seed": 0})
+    )
+    # Counting leaves a deviation of about 1 %; so short a training block leaves far more.
+    assert np.ptp(free) > 0.1 * np.mean(free)
+    assert 0 < np.ptp(pinned) < 0.05 * np.mean(pinned)
+    assert cosim.ber(None, keys, seed=3, jobs=2).ber[0] == free[3]
+
+
+def test_an_equaliser_that_finds_no_signal_guesses():
+    row = ber(equaliser="mmse", ebn0_db=-40, bits=40_000).iloc[0]
+    assert row.ber == pytest.approx(0.5, abs=5 * 0.5 / 200)
+
+
 def test_tracking_pays_on_fading_taps_and_jobs_change_nothing():
     keys = {"channel.response": "1, 0.3+0.2i", "channel.rician_k": 5, "equaliser": "rls"}
     keys |= {"channel.doppler_per_symbol": 3e-4, "equaliser.training_symbols": 200}

@@ -202,6 +202,41 @@ def test_any_turn_and_scale_of_a_constellation_is_recognised(modulation, angle, 
     assert recognise(modem.points * scale, modem)[0].tolist() == list(range(len(sent)))
 
 
+@pytest.mark.parametrize("period", [13, 16, 31])
+def test_a_repeated_preamble_shows_the_echoes(period):
+    taps, rng = np.array([0.6, 0.7j, -0.4]), np.random.default_rng(period)
+    known = np.resize(rng.choice(QPSK.points, period), 900)
+    heard = np.convolve(known, taps)[:900] + 0.02 * rng.normal(size=1800).view(complex)
+    equaliser = make("mlse").fit(heard, known)
+    assert equaliser.score(*burst(taps, 500, 25, 0)) == 1
+
+
+def test_feedback_allows_for_its_bursts_in_soft_outputs():
+    (heard, known), (received, sent) = (
+        burst([0.407, 0.815, 0.407], n, 11, n) for n in (9000, 9001)
+    )
+    llr = make("dfe").fit(heard, known).llr(received)
+    signed = llr * (1.0 - 2.0 * QPSK.demodulate(sent))
+    # A decoder gains nothing from scaling calibrated ratios.
+    low, own, high = (np.logaddexp(0, -scale * signed).mean() for scale in (0.75, 1, 1.33))
+    assert own < min(low, high)
+
+
+def test_a_changed_file_is_refused(tmp_path):
+    make("dfe").fit(*burst(MIXED, 200, 20, 0)).save(path := tmp_path / "saved")
+    whole = path.read_bytes()
+    renamed = [whole.replace(name, name.upper()) for name in (b"weights_", b"parameters")]
+    for damaged in [whole[:-9], whole[:-64] + bytes(64), *renamed]:
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            load_equaliser(path)
+
+
+def test_parameters_may_come_from_numpy():
+    assert make("mlp").set_params(hidden=np.array([4, 4])).hidden.tolist() == [4, 4]
+    assert len(make("dfe", feedback=np.True_).fit(*burst(MIXED, 200, 20, 0)).feedback_) == 2
+
+
 def test_refusals_name_their_cause():
     heard, known = burst(MIXED, 200, 20, 0)
     for received, sent, cause in [
@@ -214,9 +249,15 @@ def test_refusals_name_their_cause():
         (heard.reshape(2, -1), known, "one-dimensional"),
         (0 * heard, known, "no signal"),
         (heard, np.full(200, known[0]), "repeats one symbol"),
+        (heard, known[::-1], "not found"),
+        (np.append(heard[:120] * 0, heard[:80]), known, "not found"),
+        (np.resize(QPSK.points[:2], 200), np.resize(QPSK.points[:2], 200), "repeats too soon"),
+        (heard, np.sign(known.real), "only 2 of the 4 points"),
     ]:
         with pytest.raises(ValueError, match=cause):
             make_equaliser("mmse").fit(received, sent)
+    with pytest.raises(ValueError, match="200 samples against 1 symbols"):
+        make_equaliser("mmse").fit(heard, known).score(heard, known[:1])
     with pytest.raises(ValueError, match="must be one of zf"):
         make_equaliser("knn")
     with pytest.raises(ValueError, match="no parameter 'centres'"):
