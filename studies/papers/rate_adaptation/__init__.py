@@ -21,7 +21,7 @@ class Plan:
 
 
 FULL = Plan(matrices=1000, frames=FRAMES, epochs=200, mode_matrices=40)
-QUICK = Plan(matrices=60, frames=8, epochs=30, mode_matrices=4)
+QUICK = Plan(matrices=60, frames=8, epochs=120, mode_matrices=4)
 
 
 def run(run: Run, quick: bool, seed: int) -> None:
