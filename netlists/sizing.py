@@ -180,7 +180,7 @@ def optimise(
             np.where(np.arange(len(x)) == axis, value, x)
             for axis, name in enumerate(sizes)
             if _tunes(deck, values_at(x), name)
-            for value in np.arange(*bounds[axis], _SCAN_STEP)
+            for value in np.arange(bounds[axis, 0], bounds[axis, 1], _SCAN_STEP)
             if abs(value - x[axis]) > _SCAN_STEP
         ]
         leap = max(elsewhere, key=merit, default=x)

@@ -38,6 +38,8 @@ def _best_load_panel(axes: Axes, table: pd.DataFrame) -> None:
 def fit_figure(table: pd.DataFrame) -> Figure:
     """Curves at the best load, simulated against measured, and the error by power and frequency."""
     figure, (curves, parity, by_power, by_frequency) = new_figure(2, 2, row_height_in=2.6)
+    for axes in (curves, parity, by_power, by_frequency):
+        axes.set_xmargin(0.05)
     _best_load_panel(curves, table)
     for held_out, rows in table.groupby("held_out"):
         label, colour = _SIDES[bool(held_out)]
@@ -51,7 +53,7 @@ def fit_figure(table: pd.DataFrame) -> Figure:
     parity.set(xlabel="Measured PCE (%)", ylabel="Simulated PCE (%)")
     parity.legend(markerscale=4 if len(table) > 500 else 1)
     by_power.set(xlabel="Available input power (dBm)", ylabel="Simulated less measured (points)")
-    by_frequency.set(xlabel="Frequency (MHz)", ylabel="RMS error (points)", xmargin=0.05)
+    by_frequency.set(xlabel="Frequency (MHz)", ylabel="RMS error (points)")
     by_frequency.set_ylim(0, 1.1 * by_frequency.get_ylim()[1])
     return figure
 
