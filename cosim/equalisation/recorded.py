@@ -49,16 +49,32 @@ def _turn(samples: NDArray, cycles_per_step: float) -> Signal:
     return samples * np.exp(-2j * np.pi * cycles_per_step * np.arange(len(samples)))
 
 
-def _refine_offset(samples: Signal, known: Samples, coarse: float) -> tuple[float, float]:
-    """The carrier's offset and its deviation, now with the echoes as signal instead of noise."""
-    samples = _turn(samples[: len(known)], coarse)
-    found = identify(samples, known)
+def _explain(samples: Signal, known: Samples) -> tuple[slice, Signal, Signal, float]:
+    """Rows of the known symbols, their linear model there, the errors, and their variance."""
+    found = identify(samples[: len(known)], known)
     rows = whole_rows(len(known), found.delay, len(found.taps))
     model = apply_filter(known, found.taps, -found.delay)[rows]
+    return rows, model, samples[rows] - found.offset - model, found.noise_variance
+
+
+def _without_receiver_dc(samples: Signal, known: Samples, offset: float) -> Signal:
+    """Removing the carrier's offset makes a tone of the receiver's DC, which `fit` cannot find."""
+    rows, _, errors, variance = _explain(samples, known)
+    tone = _turn(np.ones(len(samples)), offset)
+    changing = tone[rows] - tone[rows].mean()
+    match, energy = np.vdot(changing, errors), np.vdot(changing, changing).real
+    stands_out = abs(match) ** 2 > _OFFSET_DEVIATIONS**2 * variance * energy
+    return samples - tone * (match / energy) if stands_out else samples
+
+
+def _refine_offset(samples: Signal, known: Samples, coarse: float) -> tuple[float, float]:
+    """The carrier's offset and its deviation, now with the echoes as signal instead of noise."""
+    samples = _without_receiver_dc(_turn(samples[: len(known)], coarse), known, coarse)
+    _, model, errors, variance = _explain(samples, known)
     lever = 2j * np.pi * (np.arange(len(model)) - len(model) / 2) * model
     energy = np.vdot(lever, lever).real
-    change = np.vdot(lever, samples[rows] - found.offset - model).real / energy
-    return coarse + change, np.sqrt(found.noise_variance / 2 / energy)
+    change = np.vdot(lever, errors).real / energy
+    return coarse + change, np.sqrt(variance / 2 / energy)
 
 
 def equalise_recording(
@@ -105,7 +121,7 @@ def equalise_recording(
     coarse = _turn(sampled(found.offset_per_symbol), -found.offset_per_symbol)
     offset, deviation = _refine_offset(coarse, known, found.offset_per_symbol)
     offset = offset if abs(offset) > _OFFSET_DEVIATIONS * deviation else 0.0
-    samples, warnings = sampled(offset), []
+    samples, warnings = _without_receiver_dc(sampled(offset), known, offset), []
     trained = clone(equaliser).fit(samples[:count], known[:count])
     decided = trained.predict_labels(samples)
     drift_rad = 2 * np.pi * deviation * len(samples)

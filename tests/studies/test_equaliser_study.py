@@ -6,7 +6,7 @@ import pytest
 from scipy.special import ndtr, ndtri
 
 from cosim.runner import Runner
-from studies.papers.equalisers import measure
+from studies.papers.equalisers import figures, measure
 from studies.papers.equalisers.cases import FLANNS, OPTIMUM, cases
 from studies.papers.equalisers.claims import claims
 
@@ -30,6 +30,15 @@ def test_the_optimum_ranks_first_where_the_channel_has_a_null():
     case = replace(cases(True)["proakis-b"], labels=("lms", "dfe", OPTIMUM))
     ranking = measure.ranking(measure.error_rates([case], Runner(1), 0))
     assert ranking.equaliser.tolist() == [OPTIMUM, "dfe", "lms"]
+
+
+def test_no_two_curves_of_a_panel_have_one_colour_and_line():
+    case = cases(False)["nonlinear"]
+    rates = pd.DataFrame({"equaliser": case.labels, "channel": case.name, "ebn0_db": 3})
+    rates = rates.assign(errors=9, ber=0.01, ber_low=0.005, ber_high=0.02)
+    for axes in figures.families(rates, case).axes:
+        looks = [(bars[0].get_color(), bars[0].get_linestyle()) for bars in axes.containers]
+        assert len(set(looks)) == len(looks) > 4
 
 
 def test_verdicts_follow_the_measurements():

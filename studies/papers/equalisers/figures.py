@@ -25,8 +25,20 @@ from studies.papers.equalisers.cases import (
 
 _BELOW: Any = "outside lower center"
 _MARKERS = "osD^v<>PX"
-_KNOWN = ["lms", "dfe", "mlse", "neural-viterbi", "mlp", "polynomial", "rbf", "svm", "lstm"]
-_KNOWN += ["flann", "zf", "mmse", "nlms", "rls", "map", "cma"]
+# Each row has one colour, and no two of a row share a panel of `families` in the same line.
+_BY_COLOUR = [
+    ["lms"],
+    ["dfe", "svm", "rls"],
+    ["mlse", "lstm", "nlms"],
+    ["neural-viterbi", "rbf", "flann", "cma"],
+    ["mlp", "zf"],
+    ["polynomial", "mmse", "map"],
+]
+_LOOKS = {
+    name: {"color": f"C{colour}", "marker": _MARKERS[(colour + 2 * place) % len(_MARKERS)]}
+    for colour, names in enumerate(_BY_COLOUR)
+    for place, name in enumerate(names)
+}
 
 
 def _style(label: str) -> dict:
@@ -34,9 +46,8 @@ def _style(label: str) -> dict:
     if label == OPTIMUM:
         return {"color": "black", "label": label}
     name, *words = label.split()
-    index = _KNOWN.index(name)
     line = {"chebyshev": ":"}.get(words[0], "--") if words else "-"
-    return {"color": f"C{index % 6}", "marker": _MARKERS[index % 9], "ls": line, "label": label}
+    return _LOOKS[name] | {"ls": line, "label": label}
 
 
 def _curves(axes: Axes, rates: pd.DataFrame, x: str, labels: Sequence[str]) -> None:

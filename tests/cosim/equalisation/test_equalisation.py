@@ -76,14 +76,14 @@ def test_bad_keys_are_refused(keys, cause):
         ber(**keys)
 
 
-def record(folder, *, lead, offset, pulse=None):
+def record(folder, *, lead, offset, pulse=None, dc=0):
     rng = np.random.default_rng(0)
     sent = rng.choice(QPSK.points, 3000)
     signal = np.convolve(sent, [0.4, 0.8j, -0.45])[:3000]
     signal = np.append(np.zeros(lead), pulse.shape(signal) if pulse else signal)
     signal = signal + 0.03 * rng.normal(size=2 * len(signal)).view(complex)
     signal *= 1e-3 * np.exp(2j * np.pi * offset * np.arange(len(signal)))
-    for name, samples in [("heard", signal), ("known", sent[:2000])]:
+    for name, samples in [("heard", signal + dc), ("known", sent[:2000])]:
         (folder / f"{name}.sigmf").write_bytes(recording_archive(name, samples))
     return folder / "heard.sigmf", folder / "known.sigmf", sent
 
@@ -97,6 +97,13 @@ def test_a_recording_is_decided_beyond_its_known_symbols(tmp_path, lead, offset,
     assert (result.rate.bits, result.rate.errors) == (2000, 0)
     assert result.offset_per_symbol == pytest.approx(offset * (4 if pulse else 1), rel=1e-3)
     np.testing.assert_array_equal(result.decided[5:2990], sent[5:2990])
+
+
+@pytest.mark.parametrize("pulse", [None, RootRaisedCosine()])
+def test_the_receivers_dc_is_removed_beside_a_carrier_offset(tmp_path, pulse):
+    heard, known, sent = record(tmp_path, lead=50, offset=1e-3, pulse=pulse, dc=6e-4)
+    result = equalise_recording(heard, known, make_equaliser("dfe"), pulse=pulse)
+    np.testing.assert_array_equal(result.decided[9:2980], sent[9:2980])
 
 
 def test_symbols_that_are_not_in_the_recording_are_refused(tmp_path):
