@@ -5,13 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import netlists
 from cosim.links.keys import LinkFile
 from cosim.links.kinds import link_kinds
 from cosim.links.sections import FLAT_CHANNELS, ProfileSection
-from cosim.scenarios import reading
 from cosim.scenarios.model import Scenario
-from cosim.scenarios.reading import Key, Overrides, Settings
+from cosim.scenarios.reading import Key, Overrides, Settings, override_settings, read_settings
 
 DEFAULT_KIND = "flat"
 SHORTHANDS = {
@@ -38,23 +36,14 @@ def read_link(
     places: dict[Key, str] = {}
     if path is not None:
         path = Path(path)
-        text = "\n".join(netlists.read_text(path).lstrip("\ufeff").splitlines())
-        settings = dict(reading.flatten(reading._parse(text, path)))
-        places = {key: f"{path}, line {line}" for key, line in reading._key_lines(text)}
+        settings, places = read_settings(path)
         if not (settings or places):
             raise ValueError(f"{path} holds no keys")
         if _is_a_scenario(settings):
             settings, places = {("scenario",): path.name}, {}
-    is_mapping = isinstance(overrides, Mapping)
-    pairs = (
-        overrides.items()
-        if isinstance(overrides, Mapping)
-        else map(reading._parse_override, overrides)
-    )
-    changes: Settings = {}
-    for name, value in pairs:
-        changes |= reading.flatten(value, tuple(name.split(".")))
-    origin = dict.fromkeys(changes, "override" if is_mapping else "command line")
+    changes = override_settings(overrides)
+    source = "override" if isinstance(overrides, Mapping) else "command line"
+    origin = dict.fromkeys(changes, source)
 
     # A heading with no keys below it, such as [ofdm], still says what is meant.
     given = _expand(dict.fromkeys(places) | settings, {}) | _expand(changes, {})

@@ -13,6 +13,9 @@ from link.outage.gains import MAX_RICIAN_K
 from link.outage.hops import MAX_SHADOWING_DB, State
 
 FREE_SPACE = "free-space"
+AIRBORNE_M = 10.0
+"""From this height up, a hop's other end counts as a second UAV."""
+NLOS_KEYS = ("nlos_loss_db", "nlos_shadowing_db")
 LossDb = Annotated[float, Field(ge=0, le=300)]
 GainDbi = Annotated[float, Field(ge=-60, le=80)]
 Length = Annotated[float, Field(ge=0, le=1e5)]
@@ -67,8 +70,7 @@ class HopSection(Section):
 
         `air_m` is the relay's height and `ground_m` the other end's. With no distance, no loss.
         """
-        shadowed = self.shadowing_db or self.nlos_shadowing_db
-        if self.distance_m is None and self.los_probability == 1 and not shadowed:
+        if self.distance_m is None and self.los_probability == 1 and not self.shadowing_db:
             return 0.0, ()
         if self.environment != FREE_SPACE:
             loss_db, states = self._modelled(ground_m, air_m, frequency_hz)
@@ -105,11 +107,14 @@ class HopSection(Section):
                     f"{name} has a mast of {standards[name][0]} m: remove source.height_m"
                 )
             found = uav.tr36777(name, frequency_hz=frequency_hz, **place)
-        elif ground_m > 0:
+        elif ground_m >= AIRBORNE_M:
             found = uav.air_to_air(
                 name, other_height_m=ground_m, frequency_hz=frequency_hz, **place
             )
+        elif air_m <= ground_m:
+            raise ValueError(f"relay.height_m must be above the terminal's {ground_m:g} m")
         else:
+            place["height_m"] = air_m - ground_m
             found = uav.al_hourani(name, frequency_hz=frequency_hz, **place)
         return found[0].path_loss_db, [
             State(

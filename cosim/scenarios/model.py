@@ -10,7 +10,14 @@ from pydantic import BeforeValidator, Field, model_validator
 import netlists
 from cosim.scenarios.axes import DEFAULT_INPUT_DBM, POWER_AXIS, SweepSection, axes_in
 from cosim.scenarios.harvester import HarvesterSection, displace_harvester, names_a_file
-from cosim.scenarios.hops import NearSection, RelaySection, SourceSection, UserSection
+from cosim.scenarios.hops import (
+    FREE_SPACE,
+    NLOS_KEYS,
+    NearSection,
+    RelaySection,
+    SourceSection,
+    UserSection,
+)
 from cosim.scenarios.reading import Document, Key, KeyProblem, Settings, flatten, nest
 from cosim.scenarios.values import Positive, Rate, ShareOrNone, ThresholdDb, any_case
 from link.budget import thermal_noise_w
@@ -109,6 +116,7 @@ class Scenario(Document):
         ):
             raise KeyProblem("relay.height_m", "has no effect until a hop has distance_m")
         for hop in ("relay", *USERS):
+            self._check_nlos_keys(hop)
             try:
                 self._channel(hop)
             except ValueError as error:
@@ -121,6 +129,16 @@ class Scenario(Document):
             advice = f"has more than two axes ({', '.join(varied)}): give one a single value"
             raise KeyProblem("sweep", advice)
         return self
+
+    def _check_nlos_keys(self, hop: str) -> None:
+        keys = getattr(self, hop)
+        clear = self.sweep.axes.get(f"{hop}.los_probability", (keys.los_probability,))
+        if keys.environment == FREE_SPACE and min(clear) == 1:
+            try:
+                keys.refuse(NLOS_KEYS, "has no effect while there is always line of sight")
+            except KeyProblem as fault:
+                cause = f"{fault.problem}: remove it, or give a los_probability below 1"
+                raise KeyProblem(f"{hop}.{fault.key}", cause) from None
 
     def _check_estimator(self) -> None:
         if self.csi_error or self.pilot_symbols is not None:
@@ -184,6 +202,10 @@ class Scenario(Document):
             for new, old in (pair, pair[::-1]):
                 if changed.intersection(new.split()):
                     dropped.update(old.split())
+        for hop in ("relay", *USERS):
+            place = any_case((settings | changes).get((hop, "environment"), FREE_SPACE))
+            if place == FREE_SPACE and changes.get((hop, "los_probability")) == 1:
+                dropped.update(f"{hop}.{key}" for key in NLOS_KEYS)
         named = {tuple(_name(key).split(".")): value for key, value in changes.items()}
         displace_harvester(settings, named)
         if ("harvester", "model") in named:

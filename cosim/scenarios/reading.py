@@ -59,12 +59,9 @@ class Document(Section):
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], overrides: Overrides = ()) -> Self:
         """Read a TOML file, whose paths are relative to it, and apply `overrides`."""
-        path = Path(path)
-        text = "\n".join(netlists.read_text(path).lstrip("\ufeff").splitlines())
-        settings = dict(flatten(_parse(text, path)))
-        cls._anchor_paths(settings, path.parent)
-        lines = dict(_key_lines(text))
-        return cls._build(settings, overrides, {k: f"{path}, line {n}" for k, n in lines.items()})
+        settings, places = read_settings(Path(path))
+        cls._anchor_paths(settings, Path(path).parent)
+        return cls._build(settings, overrides, places)
 
     def with_overrides(self, overrides: Overrides) -> Self:
         """A copy with some keys changed, and everything checked afresh."""
@@ -83,13 +80,8 @@ class Document(Section):
 
     @classmethod
     def _build(cls, settings: Settings, overrides: Overrides, places: dict[Key, str]) -> Self:
-        if isinstance(overrides, Mapping):
-            pairs, origin = list(overrides.items()), "override"
-        else:
-            pairs, origin = [_parse_override(text) for text in overrides], "--set"
-        changes: Settings = {}
-        for name, value in pairs:
-            changes |= flatten(value, tuple(name.split(".")))
+        changes = override_settings(overrides)
+        origin = "override" if isinstance(overrides, Mapping) else "--set"
         cls._anchor_paths(changes, Path.cwd())
         cls._displace(settings, changes)
         places = places | dict.fromkeys(changes, origin)
@@ -101,6 +93,22 @@ class Document(Section):
             key, problem = _explain(fault, cls)
             prefix = _place(key, places)
             raise ValueError(f"{prefix}{'.'.join(key)} {problem}") from None
+
+
+def read_settings(path: Path) -> tuple[Settings, dict[Key, str]]:
+    """A TOML file's values, and the file and line of each key and section, for messages."""
+    text = "\n".join(netlists.read_text(path).lstrip("\ufeff").splitlines())
+    places = {key: f"{path}, line {line}" for key, line in _key_lines(text)}
+    return dict(flatten(_parse(text, path))), places
+
+
+def override_settings(overrides: Overrides) -> Settings:
+    """The values that `overrides` give. Of two for one key, the later holds."""
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides)
+    changes: Settings = {}
+    for name, value in pairs:
+        changes |= flatten(value, tuple(name.split(".")))
+    return changes
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:

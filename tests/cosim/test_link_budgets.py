@@ -54,6 +54,22 @@ def test_an_environment_gives_the_standards_states():
     assert (clear.rician_k, blocked.rician_k, clear.extra_loss_db) == (10, 0, 0)
 
 
+@pytest.mark.parametrize("height_m", [0, 1.5, 9.9])
+def test_a_terminal_near_the_ground_keeps_the_ground_model(height_m):
+    far = {"distance_m": 50, "height_m": height_m, "environment": "urban"}
+    link = scenario({"relay.height_m": 50 + height_m, "far": far}).relay_link()
+    # Al-Hourani's urban sigmoid at 45°, and 1 dB over free space.
+    clear = 1 / (1 + 9.61 * np.exp(-0.16 * (45 - 9.61)))
+    assert link.far.states[0].probability == pytest.approx(clear)
+    assert link.far.path_loss_db == pytest.approx(31.533 + 36.990 + 1, abs=2e-3)
+
+
+def test_a_terminal_from_ten_metres_up_is_airborne():
+    far = {"distance_m": 50, "height_m": 10, "environment": "urban"}
+    link = scenario({"relay.height_m": 60, "far": far}).relay_link()
+    assert link.far.path_loss_db == pytest.approx(31.533 + 36.990, abs=2e-3)
+
+
 def test_rates_pilots_and_turns_set_the_snr_needed():
     keys = {"pilot_share": 0.2, "far.rate_bps_hz": 0.56, "near.threshold_db": 0}
     link = scenario(keys, {"access": "Orthogonal"}).relay_link()
@@ -104,6 +120,7 @@ def test_the_curve_reaches_as_far_as_shadowing_and_the_rest_is_reported(csi_erro
         ("far.distance_m", [20, 90], {"far.path_loss_db": 80}),
         ("relay.height_m", [10, 60], BUDGET),
         ("near.shadowing_db", [0, 4], {}),
+        ("far.los_probability", [1, 0.5], {"far": {"los_probability": 0.9, "nlos_loss_db": 6}}),
     ],
 )
 def test_an_axis_gives_what_each_value_gives_alone(key, values, base):
@@ -142,6 +159,9 @@ def test_a_map_with_every_impairment_agrees_with_the_monte_carlo(height_m, envir
         ("[far]\ndistance_m = 9\nenvironment = 'urban'", "needs relay.height_m"),
         ("[far]\ndistance_m = 9\nenvironment = 'uma-av'", "must be one of free-space, suburban"),
         ("[far]\ndistance_m = 0", "within a wavelength"),
+        ("[relay]\nnlos_loss_db = 9", "line 2: relay.nlos_loss_db has no effect"),
+        ("[far]\nnlos_shadowing_db = 4", "line 2: far.nlos_shadowing_db has no effect"),
+        ("relay.height_m=2\n[far]\nheight_m=3\ndistance_m=9\nenvironment='urban'", "be above"),
         ("[relay]\nheight_m = 9", "line 2: relay.height_m has no effect"),
         ("[source]\npower_dbm = 30", "line 2: source.power_dbm needs relay.distance_m"),
         ("relay.distance_m = 9\nsource.power_dbm = 30\nsweep.input_dbm = -9", "give one"),
