@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
 
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.outage.curves import (
@@ -146,6 +147,24 @@ def required_powers(
     met = frame.input_dbm.dropna()
     shares = exposure(searches["far"].link, searches["far"].harvester, met.to_numpy())
     return frame.join(pd.DataFrame(shares, index=met.index))
+
+
+def overstressed_spans_dbm(
+    link: RelayLink, harvester: ScenarioHarvester, low_dbm: float, high_dbm: float
+) -> list[tuple[float, float]]:
+    """The mean input powers within the bounds at which over-stress passes `NOTABLE_SHARE`."""
+
+    def excess(input_dbm: float | np.ndarray) -> np.ndarray:
+        shares = exposure(link, harvester, np.atleast_1d(input_dbm))
+        return shares["overstress_probability"] - NOTABLE_SHARE
+
+    grid = np.linspace(low_dbm, high_dbm, 121)
+    stressed = excess(grid) > 0
+    edges = [low_dbm] if stressed[0] else []
+    for i in np.flatnonzero(np.diff(stressed)):
+        edges.append(brentq(lambda dbm: excess(dbm)[0], grid[i], grid[i + 1], xtol=1e-4))
+    edges += [high_dbm] if stressed[-1] else []
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def monte_carlo_check(

@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cosim.outage.analysis import NOTABLE_SHARE, SweepAnalysis
+from cosim.outage.analysis import NOTABLE_SHARE, SweepAnalysis, overstressed_spans_dbm
 from cosim.outage.curves import exposure, outage_at
 from link.outage.relay import USERS
 from link.units import dbm_to_w, w_to_dbm
@@ -119,6 +119,7 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
     fine_dbm = np.linspace(input_dbm[0], input_dbm[-1], 1000 if link.relay.is_known else 121)
     shares = exposure(link, analysis.harvester, fine_dbm)
     outside = shares["below_curve_probability"] + shares["above_curve_probability"]
+    stressed = overstressed_spans_dbm(link, analysis.harvester, input_dbm[0], input_dbm[-1])
     own = {user: outage_at(link, analysis.harvester, user, input_dbm) for user in USERS}
     lowest = min(
         LOWEST_OUTAGE,
@@ -138,9 +139,9 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
             dots: dict[str, Any] = {"fmt": "o", "color": "k", "markerfacecolor": "w", "zorder": 4}
             dots |= {"markersize": 3.2, "markeredgewidth": 0.7, "elinewidth": 0.7, "capsize": 1.5}
             axes.errorbar(seen.input_dbm, seen.outage, bars, label="Monte Carlo, 95 %", **dots)
-        stressed = shares["overstress_probability"] > NOTABLE_SHARE
         share = f"in over {100 * NOTABLE_SHARE:g} % of blocks"
-        _shade(axes, fine_dbm, stressed, f"Over-stressed {share}", _OVERSTRESS)
+        for start_dbm, end_dbm in stressed:
+            axes.axvspan(start_dbm, end_dbm, label=f"Over-stressed {share}", **_OVERSTRESS)
         grey = {"color": "0.5", "alpha": 0.13, "linewidth": 0}
         _shade(axes, fine_dbm, outside > NOTABLE_SHARE, f"Extrapolated {share}", grey)
         axes.set(title=f"{user.capitalize()} user", xlabel="Mean input power (dBm)")

@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
-from cosim.outage.analysis import FALSE_ALARM_RATE, NOTABLE_SHARE, SweepAnalysis
+from cosim.outage.analysis import (
+    FALSE_ALARM_RATE,
+    NOTABLE_SHARE,
+    SweepAnalysis,
+    overstressed_spans_dbm,
+)
 from cosim.scenarios.harvester import names_a_file
 from cosim.scenarios.model import Scenario
 from link.outage.relay import User
@@ -178,8 +183,9 @@ def limits(analysis: SweepAnalysis) -> Iterator[str]:
         yield f"No device passes its voltage rating up to {_dbm(analysis.harvester.breaks_w[-1])}."
         return
     where = f"from {_dbm(edges_w[0])} of RF power" if edges_w[0] else "even at the lowest power"
-    stressed = analysis.outage.input_dbm[analysis.outage.overstress_probability > NOTABLE_SHARE]
-    when = f"from a mean input of {stressed.min():.4g} dBm" if len(stressed) else "nowhere"
+    link, swept = analysis.scenario.relay_link(), analysis.outage.input_dbm
+    spans = overstressed_spans_dbm(link, analysis.harvester, swept.min(), swept.max())
+    when = f"from a mean input of {spans[0][0]:.1f} dBm" if spans else "nowhere"
     yield (
         f"Devices pass their voltage rating {where}. In this sweep that happens in over "
         f"{percent(NOTABLE_SHARE)} of blocks {when}."

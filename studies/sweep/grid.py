@@ -15,9 +15,11 @@ from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
 from studies.sweep.figures import LOWEST_OUTAGE, outage_axis, shared_legend
-from studies.sweep.report import record, settings_table
+from studies.sweep.report import circuit_picture, record, settings_table
 
 _MOST_LINES = 7
+_DASHES = {-1: "solid", -2: "dashed", -3: "dotted", -4: "dashdot", -5: "solid"}
+"""The contours, by the outage's power of ten."""
 _LABELS = {
     "input_dbm": "Mean input power (dBm)",
     "source_dbm": "Source power (dBm)",
@@ -43,6 +45,11 @@ def _lines(axes: Axes, frame: pd.DataFrame, x: str, by: str | None, column: str)
     axes.set(xscale=_scale(frame[x]), xlabel=_LABELS.get(x, x), ylabel=_LABELS[column])
 
 
+def _ink(background: np.ndarray) -> str:
+    """Black or white, whichever shows on an RGB colour."""
+    return "k" if background[:3] @ (0.299, 0.587, 0.114) > 0.45 else "w"
+
+
 def _map(figure: Figure, axes: Axes, frame: pd.DataFrame, x: str, y: str, column: str) -> None:
     table = frame.pivot_table(index=y, columns=x, values=column)
     places, style = (table.columns, table.index), dict[str, Any](rasterized=True)
@@ -52,12 +59,17 @@ def _map(figure: Figure, axes: Axes, frame: pd.DataFrame, x: str, y: str, column
     axes.grid(False)
     axes.set(xscale=_scale(frame[x]), yscale=_scale(frame[y]))
     mesh = axes.pcolormesh(*places, table, cmap="viridis_r" if is_outage else "viridis", **style)
-    figure.colorbar(mesh, ax=axes, label=_LABELS[column])
-    levels = [p for p in range(-5, 0) if table.min(axis=None) < 10**p < table.max(axis=None)]
+    bar = figure.colorbar(mesh, ax=axes, label=_LABELS[column])
+    levels = [p for p in sorted(_DASHES) if table.min(axis=None) < 10**p < table.max(axis=None)]
     if is_outage and levels:
-        line: dict[str, Any] = {"colors": "w", "linewidths": 0.7, "linestyles": "-"}
-        contours = axes.contour(*places, np.log10(table), levels, **line)
-        axes.clabel(contours, fmt=lambda power: findings.percent(10**power), fontsize=7)
+        # Contours crowd where outage is steep, so the colour bar names them.
+        inks = [_ink(mesh.to_rgba(np.array([10.0**power]))[0]) for power in levels]
+        dashes = [_DASHES[power] for power in levels]
+        axes.contour(
+            *places, np.log10(table), levels, colors=inks, linestyles=dashes, linewidths=0.9
+        )
+        for power, ink, dash in zip(levels, inks, dashes, strict=True):
+            bar.ax.axhline(10.0**power, color=ink, linestyle=dash, linewidth=0.9)
     axes.set(xlabel=_LABELS.get(x, x), ylabel=_LABELS.get(y, y))
     axes.set(xlim=table.columns[[0, -1]], ylim=table.index[[0, -1]])
 
@@ -115,6 +127,8 @@ def present_grid(analysis: GridAnalysis, run: Run) -> None:
         run.figure("throughput", throughput, "What both users receive, and what that costs."),
         Table(frame.head(1000), "The values, as in outage.csv (up to 1,000 rows)", folded=True),
     )
+    if len(analysis.harvesters) == 1:
+        report.section("Harvester", circuit_picture(analysis.scenario, run))
     report.section("What is assumed ideal", list(findings.assumptions(analysis.scenario)))
     report.section("Scenario", settings_table(run.settings, "Every key in force"))
     shown = frame[[*names, "outage_far", "outage_near", "throughput_bps_hz"]]

@@ -12,7 +12,7 @@ from cosim.harvesters.build import ScenarioHarvester
 from cosim.outage.analysis import SweepAnalysis
 from cosim.scenarios.model import Scenario
 from link.units import dbm_to_w, w_to_dbm
-from studies.frame.report import Report, Table, quantity
+from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
 from studies.sweep import findings
 from studies.sweep.figures import (
@@ -91,6 +91,19 @@ def record(
         run.csv("monte_carlo.csv", monte_carlo)
 
 
+def circuit_picture(scenario: Scenario, run: Run) -> Picture | None:
+    """The schematic of a built-in rectifier, with the values that were simulated."""
+    keys = scenario.harvester
+    if keys.model != "circuit" or keys.circuit.lower() not in netlists.BUILT_IN:
+        return None
+    from cosim.circuits.rectifier import Rectifier
+    from studies.circuits.schematics import schematic
+
+    rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=run.runner)
+    parameters = rectifier.parameters(scenario.frequency_hz, keys.parameters)
+    return schematic(run, rectifier.built_in, rectifier.deck, parameters)
+
+
 def present(analysis: SweepAnalysis, run: Run) -> None:
     """Give `run` the tables, figures, report and summary of `analysis`."""
     scenario, harvester = analysis.scenario, analysis.harvester
@@ -143,6 +156,7 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         "Harvester",
         run.figure("harvester", harvester_figure(analysis), caption),
         list(findings.harvester_facts(analysis)),
+        circuit_picture(scenario, run),
         settings_table(harvester.settings, "The converter as it was simulated", folded=True),
     )
     report.section("What is assumed ideal", list(findings.assumptions(scenario, analysis.settle_s)))
