@@ -39,6 +39,10 @@ def _hidden_groups(mix: Signal) -> list[NDArray]:
     """Functions of the neuron's output, which has unit power, in families that go together."""
     power, line = np.abs(mix) ** 2, np.linspace(-2, 2, 9)
     plane = np.add.outer(line[::2], 1j * line[::2]).ravel() * 0.8
+    # Bending I and Q each by itself makes these harmonics of the phase, wherever the axes lie.
+    phase = (mix / (np.sqrt(power) + 0.1))[:, None]
+    rings = _bumps(np.sqrt(power), np.linspace(0.4, 1.9, 4), 0.4)
+    few = rings[:, 1::2] / 2
     return [
         np.column_stack([mix**2]),
         np.column_stack([mix**3]),
@@ -46,7 +50,9 @@ def _hidden_groups(mix: Signal) -> list[NDArray]:
         np.column_stack([mix.conj() ** 3]),
         np.column_stack([power, mix.conj() ** 2, mix.conj() * power]),
         np.column_stack([mix**4, mix**5, mix**2 * power, mix**3 * power, mix * power**2]) / 4,
-        (mix / (np.sqrt(power) + 0.1))[:, None] * _bumps(np.sqrt(power), 1 + line / 2, 0.35),
+        phase * _bumps(np.sqrt(power), 1 + line / 2, 0.35),
+        phase.conj() ** 3 * rings,
+        np.hstack([phase**5 * rings, phase.conj() ** 7 * few, phase**9 * few]),
         _bumps(mix, plane, 0.8),
     ]
 

@@ -165,6 +165,23 @@ def test_neural_viterbi_beats_the_informed_detector_given_three_tenths_of_a_db(
     assert 100 < np.count_nonzero(decided != sent) < allowed
 
 
+def test_neural_viterbi_learns_saturation_of_each_axis_from_training_alone():
+    def bend(v):
+        return np.tanh(2 * v.real) + 1j * np.tanh(2 * v.imag)
+
+    taps = np.array([0.03 - 0.46j, 0.33 + 0.36j, -0.7 - 0.23j])
+    true = bend(branch_symbols(QPSK.points, 3) @ taps)
+    noise_variance, ratios = true.var() * 10**-1.55, []
+    for seed in range(4):
+        fitted = make("neural-viterbi", max_branches=64).fit(
+            *burst(taps, 1000, 15.5, seed, bend=bend)
+        )
+        errors = fitted.outputs_ * fitted.scale_ + fitted.offset_ - true
+        ratios.append(np.mean(np.abs(errors) ** 2) / noise_variance)
+    # Each branch's own mean would leave 64 / 1,000 of the noise; the model must halve that.
+    assert np.mean(ratios) < 0.032
+
+
 @pytest.mark.parametrize("mode", ["full", "same"])
 def test_a_block_between_silences_is_decided_to_its_ends(mode):
     rng, taps = np.random.default_rng(0), [0.407, 0.815, 0.407]
