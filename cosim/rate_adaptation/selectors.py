@@ -48,7 +48,7 @@ class Comparison:
 
 
 def compare_selectors(
-    channels: LabelledChannels, runner: Runner, *, epochs: int = 200, seed: int = 0
+    channels: LabelledChannels, runner: Runner, *, epochs: int = 1000, seed: int = 0
 ) -> Comparison:
     """Fit on 70 % of the matrices, stop or calibrate on 15 %, and test on the rest.
 

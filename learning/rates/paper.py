@@ -83,8 +83,8 @@ class PaperSelector:
     and keeps the best weights. Inputs are scaled to ±1.
     """
 
-    epochs: int = 200
-    patience: int = 20
+    epochs: int = 1000
+    patience: int = 100
     seed: int = 0
     weights: Array = field(init=False, repr=False)
     ends: Array = field(init=False, repr=False)

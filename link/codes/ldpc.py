@@ -174,7 +174,7 @@ def _is_saturating(graph: Graph, rows: Bytes) -> bool:
     """Whether half the bits of the last information row, which have degree 3, are near the top."""
     row, count = rows[(graph.resting.size - graph.bounds.size) * ROW_BYTES :], 0
     for lane in range(CYCLE):
-        count += abs(np.int32(row[lane])) >= _NEARLY_SATURATED
+        count += int(abs(np.int32(row[lane])) >= _NEARLY_SATURATED)
     return count > CYCLE // 2
 
 

@@ -20,7 +20,7 @@ class Plan:
     mode_matrices: int
 
 
-FULL = Plan(matrices=1000, frames=FRAMES, epochs=200, mode_matrices=40)
+FULL = Plan(matrices=1000, frames=FRAMES, epochs=1000, mode_matrices=40)
 QUICK = Plan(matrices=60, frames=8, epochs=120, mode_matrices=4)
 
 
