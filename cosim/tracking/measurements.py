@@ -89,8 +89,13 @@ def _from_table(path: Path, warnings: list[str]) -> Gains:
                 f"{path}, line {repeated.idxmax()}: the time has come before. "
                 "Several links need a column named link"
             )
-        times, order = np.unique(clock, return_inverse=True)
-        slots = _slots(times, path, warnings)[order]
+        # Links that are sampled in turn share hardly a time, so each keeps its own clock.
+        clocks = links * (clock.nunique() > 0.95 * len(clock))
+        slots = np.empty(len(clock), int)
+        for rows in clock.groupby(clocks).indices.values():
+            times, order = np.unique(clock.to_numpy()[rows], return_inverse=True)
+            slots[rows] = _slots(times, path, warnings)[order]
+        del warnings[1:]
     _require_size((links.max() + 1) * (slots.max() + 1), path)
     samples = np.full((links.max() + 1, slots.max() + 1), np.nan, complex)
     samples[links, slots] = gains

@@ -90,3 +90,11 @@ def test_measured_wifi_is_tracked_better_than_held(outside_data):
     scores = track(channel.samples[::6], updates=0).scores.set_index("estimator").nmse_db
     # Holding a sample doubles the noise, so 3 dB is the most that there is to gain.
     assert scores["tracker"] < scores["latest sample"] - 2
+
+
+@pytest.mark.parametrize("lag_s", [1e-6, 3e-4, 5e-4])
+def test_links_that_are_sampled_in_turn_keep_their_own_interval(tmp_path, lag_s):
+    rows = [(k, t * 1e-3 + k * lag_s, g) for t in (0, 1, 3, 4) for k, g in enumerate(GAINS[:, t])]
+    lines = [f"{link},{time_s},{g.real},{g.imag}" for link, time_s, g in rows]
+    (tmp_path / "a.csv").write_text("\n".join(["link,time_s,real,imag", *lines]))
+    assert same(tmp_path / "a.csv")
