@@ -32,4 +32,7 @@ from .startup.power_budget import losses as losses
 from .startup.settling import StartUp as StartUp
 from .startup.settling import settle as settle
 from .startup.settling import simulate_start_up as simulate_start_up
+from .tracking.comparison import compare_estimators as compare_estimators
+from .tracking.fitting import track as track
+from .tracking.measurements import read_channel as read_channel
 from .validation import validate as validate

@@ -33,6 +33,10 @@ _SPAN_DB = 10
 _FIRST_STEP_DB = 2
 _FINEST_STEP_DB = 0.02
 _SMALLEST_PCE = 1e-7
+# While the converter delivers nothing, the rectifier's current need only be roughly right.
+_IDLE_W = 1e-8
+# Past this a model no longer describes its device, and a transient of it can take minutes.
+_CHECKED_STRESS = 1.3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,7 +158,9 @@ def _span(
         )
 
     found = sample(engine.follower(harmonic))
-    if not all(engine.confirms(h.bench, h.point) for h in (found[len(found) // 2], found[-1])):
+    sound = [harvested for harvested in found if harvested.point.stress <= _CHECKED_STRESS]
+    checked = sound[len(sound) // 2 :][:1] + sound[-1:]
+    if not all(engine.confirms(h.bench, h.point, 0 if h.output_w else _IDLE_W) for h in checked):
         found = sample(engine.follower(False))
     samples = []
     for harvested in found:

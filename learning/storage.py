@@ -1,5 +1,6 @@
 """Saved models: named arrays and JSON settings in one safetensors file, never a pickle."""
 
+import hashlib
 import json
 import tempfile
 from collections.abc import Mapping
@@ -12,16 +13,25 @@ import safetensors.numpy
 FORMAT_VERSION = 1
 
 
+def _digest(header: str, arrays: Mapping[str, np.ndarray]) -> str:
+    """safetensors itself notices no change to the numbers in a file."""
+    digest = hashlib.sha256(header.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()
+
+
 def save_model(
     path: str | Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
     """Write a model of real arrays. An existing file is replaced whole or not at all."""
     path = Path(path)
+    if not path.parent.is_dir():
+        raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")
     header = {"format_version": FORMAT_VERSION, "kind": kind, "settings": dict(settings)}
-    content = safetensors.numpy.save(
-        {name: np.array(array, order="C") for name, array in arrays.items()},
-        {"swipt-cosim": json.dumps(header, default=lambda value: value.tolist())},
-    )
+    text = json.dumps(header, default=lambda value: value.tolist())
+    stored = {name: np.array(array, order="C") for name, array in arrays.items()}
+    content = safetensors.numpy.save(stored, {"swipt-cosim": text, "sha256": _digest(text, stored)})
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch, path.name)
         draft.write_bytes(content)
@@ -32,8 +42,11 @@ def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, n
     """The settings and arrays of a file that `save_model` wrote for `kind`."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {})["swipt-cosim"])
+            metadata = file.metadata() or {}
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if metadata["sha256"] != _digest(metadata["swipt-cosim"], arrays):
+            raise ValueError("checksum")
+        header = json.loads(metadata["swipt-cosim"])
     except FileNotFoundError:
         raise ValueError(f"{path} does not exist") from None
     except (OSError, KeyError, ValueError, safetensors.SafetensorError):

@@ -19,6 +19,7 @@ from .channels.uav import air_to_air as air_to_air
 from .channels.uav import al_hourani as al_hourani
 from .channels.uav import tr36777 as tr36777
 from .codes.dvbs2 import Dvbs2Code as Dvbs2Code
+from .codes.interleaver import Interleaver as Interleaver
 from .noise import add_awgn as add_awgn
 from .noise import complex_normal as complex_normal
 from .outage.estimates import pilot_error as pilot_error
@@ -59,6 +60,10 @@ from .simulation.ofdm import OfdmLink as OfdmLink
 from .simulation.theory import average_over_fading as average_over_fading
 from .simulation.theory import awgn_ber as awgn_ber
 from .simulation.theory import noma_ber as noma_ber
+from .spatial.information import mutual_information as mutual_information
+from .spatial.links import SpatialLink as SpatialLink
+from .spatial.modem import SpatialModem as SpatialModem
+from .spatial.thresholds import decoding_threshold_db as decoding_threshold_db
 from .waveforms.modems import MODULATIONS as MODULATIONS
 from .waveforms.modems import Modem as Modem
 from .waveforms.modems import bit_llrs as bit_llrs

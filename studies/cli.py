@@ -47,6 +47,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _build_app()(arguments, prog_name="cosim")
     except KeyboardInterrupt:
         _fail("interrupted", 130)
+    except SystemError as error:  # What a signal becomes when it arrives inside a numba kernel.
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if not isinstance(cause, KeyboardInterrupt | SystemExit):
+            raise
+        _fail("interrupted", 130)
     except ValueError as error:
         _fail(error, 2)
     except (RuntimeError, OSError) as error:

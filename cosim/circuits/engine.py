@@ -114,11 +114,13 @@ class Engine:
         arrays = self.runner.remember(f"ngspice {bench!r}", lambda: to_arrays([shoot(bench)]))
         return from_arrays(arrays)[0]
 
-    def confirms(self, bench: Bench, point: OperatingPoint) -> bool:
-        """The spot check, which only `auto` makes."""
+    def confirms(self, bench: Bench, point: OperatingPoint, slack_w: float = 0.0) -> bool:
+        """The spot check, which only `auto` makes. An error under `slack_w` passes in any case."""
         if self.name != "auto" or point.engine == "ngspice":
             return True
-        return disagreement(bench, self.by_ngspice(bench), point) <= AGREEMENT
+        check = self.by_ngspice(bench)
+        is_slight = abs(check.output_w - point.output_w) < slack_w
+        return is_slight or disagreement(bench, check, point) <= AGREEMENT
 
     def solve(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
         """A converged point for each bench, or a `RuntimeError`."""

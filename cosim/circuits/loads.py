@@ -1,10 +1,11 @@
 """What follows the rectifier, and the DC voltage on which the two agree.
 
-A converter has a large input capacitor, so the rectifier is solved with its output held at a
-voltage. The search stays between short and open circuit, and needs no starting guess.
+A converter has a large input capacitor, so the rectifier's output has no ripple. Each search starts
+afresh, so a point does not depend on the one before it.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Protocol
@@ -14,6 +15,7 @@ import numpy as np
 from cosim.runner import Runner
 from netlists import converter as boost
 from netlists.circuit import GROUND, Circuit
+from netlists.converter.own import clock_s
 from netlists.loader.syntax import number
 from netlists.sizing import Follow
 from netlists.steady.bench import Bench, OperatingPoint
@@ -23,6 +25,11 @@ if TYPE_CHECKING:
     from cosim.circuits.own_converter import SimulatedConverter
 
 _OPEN_OHM = 1e9
+_SHORT_OHM = 1.0
+_USUAL_OHM = 1e4
+_USUAL_V = 0.5
+_IDLE_W = 1e-8
+"""Less than this, at a voltage where the converter draws nothing, is no harvest."""
 _INPUT_RIPPLE = 0.05
 """The share by which a pulse may lower the boost converter's input capacitor."""
 
@@ -49,28 +56,39 @@ def open_circuit_v(follow: Follow, bench: Bench) -> float:
     return follow(replace(bench, load_ohm=_OPEN_OHM, load_v=0.0, smoothed=True)).output_v
 
 
-def _holder(follow: Follow, bench: Bench) -> Callable[[float], tuple[Bench, OperatingPoint]]:
-    @functools.cache
-    def hold(output_v: float) -> tuple[Bench, OperatingPoint]:
-        held = replace(bench, load_ohm=0.0, load_v=float(output_v))
-        return held, follow(held)
+def _loader(follow: Follow, bench: Bench) -> Callable[[float], tuple[Bench, OperatingPoint]]:
+    """The point for the logarithm of a load.
 
-    return hold
+    A resistor never takes the output past open circuit, where a held one can set off oscillation.
+    """
+
+    @functools.cache
+    def loaded(log_ohm: float) -> tuple[Bench, OperatingPoint]:
+        one = replace(bench, load_ohm=math.exp(log_ohm), load_v=0.0, smoothed=True)
+        return one, follow(one)
+
+    return loaded
 
 
 def best_point(
     follow: Follow, bench: Bench, worth: Callable[[float, float], float] = lambda _, watts: watts
 ) -> tuple[Bench, OperatingPoint]:
-    """The held output at which `worth` of the voltage and the power is greatest."""
+    """The load at which `worth` of the voltage and the power is greatest."""
     from scipy.optimize import minimize_scalar
 
-    hold, open_v = _holder(follow, bench), open_circuit_v(follow, bench)
+    loaded = _loader(follow, bench)
 
-    def cost(share: float) -> float:
-        output_v = share * open_v
-        return -worth(output_v, output_v * hold(output_v)[1].output_a)
+    def cost(log_ohm: float) -> float:
+        point = loaded(log_ohm)[1]
+        rectified_w = point.output_v * point.output_a
+        # Where a converter gives the same at any load, the search still needs a slope.
+        return -worth(point.output_v, rectified_w) - 1e-6 * rectified_w
 
-    return hold(open_v * minimize_scalar(cost, bounds=(0, 1), options={"xatol": 2e-3}).x)
+    return loaded(
+        minimize_scalar(
+            cost, bounds=np.log([_SHORT_OHM, _OPEN_OHM / 10]), options={"xatol": 5e-3}
+        ).x
+    )
 
 
 @functools.lru_cache(16)
@@ -136,19 +154,24 @@ class FixedTiming:
     def harvest(self, follow: Follow, bench: Bench) -> Harvested:
         from scipy.optimize import brentq
 
-        hold, open_v = _holder(follow, bench), max(open_circuit_v(follow, bench), 0.0)
+        loaded = _loader(follow, bench)
 
-        def surplus_a(output_v: float) -> float:
-            return hold(output_v)[1].output_a - float(self.table.input_a(output_v))
+        def surplus_a(log_ohm: float) -> float:
+            point = loaded(log_ohm)[1]
+            return point.output_a - float(self.table.input_a(max(point.output_v, 0.0)))
 
-        if self.table.input_a(open_v) <= 0 or not surplus_a(0.0) > 0 > surplus_a(open_v):
-            opened = replace(bench, load_ohm=_OPEN_OHM, smoothed=True)
-            return Harvested(opened, follow(opened), 0.0, 0.0)
-        output_v = brentq(surplus_a, 0.0, open_v, xtol=2e-5 * open_v)
-        output_w = float(self.table.output_w(output_v))
-        return _harvested(
-            follow, hold(output_v), output_w, self.settings.get("input_capacitor_f", 0)
-        )
+        design_v, design_w = self.settings.get("design_v"), self.settings.get("design_w")
+        here = math.log(design_v**2 / design_w if design_v and design_w else _USUAL_OHM)
+        step = math.copysign(0.5, surplus_a(here))
+        while surplus_a(here + step) * step > 0:
+            here, step = here + step, math.copysign(min(2 * abs(step), 1.5), step)
+            one, point = loaded(here)
+            is_idle = surplus_a(here) >= point.output_a and point.output_w < _IDLE_W
+            if is_idle or not _SHORT_OHM < one.load_ohm < _OPEN_OHM / 10:
+                return Harvested(one, point, 0.0, 0.0)
+        found = loaded(brentq(surplus_a, here, here + step, xtol=1e-4))
+        output_w = float(self.table.output_w(max(found[1].output_v, 0.0)))
+        return _harvested(follow, found, output_w, self.settings["input_capacitor_f"])
 
 
 def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) -> Converter:
@@ -158,7 +181,10 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
         from cosim.circuits.own_converter import SimulatedConverter
 
         simulated = SimulatedConverter(own, chain.output_v, runner)
-        return FixedTiming(simulated, {"output_v": chain.output_v})
+        period_s = (clock_s(own) or (0, 0))[1]
+        drawn_s = max(simulated.input_a(volts) / volts for volts in (_USUAL_V, 2 * _USUAL_V))
+        input_f = max(drawn_s, 0) * period_s / _INPUT_RIPPLE
+        return FixedTiming(simulated, {"output_v": chain.output_v, "input_capacitor_f": input_f})
 
     def delivered_w(volts: float, watts: float) -> float:
         return own.output_w(volts, watts) if own else float(str(chain.converter)) * watts

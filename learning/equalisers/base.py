@@ -1,7 +1,5 @@
 """What every equaliser shares: checks, scaling, finding the delay, soft outputs and saving."""
 
-import json
-import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,12 +45,6 @@ def _flat(values: ArrayLike, name: str) -> NDArray:
     if not np.isfinite(array).all():
         raise ValueError(f"{name}[{np.isfinite(array).argmin()}] is not a finite number")
     return array
-
-
-def checksum(settings: dict[str, Any], arrays: dict[str, NDArray]) -> int:
-    """Of a saved equaliser. safetensors itself notices no change to the numbers in a file."""
-    text = json.dumps([settings, sorted(arrays)], default=lambda value: value.tolist())
-    return zlib.crc32(b"".join([text.encode(), *(arrays[x].tobytes() for x in sorted(arrays))]))
 
 
 @dataclass(**PARAMETERS)
@@ -183,7 +175,7 @@ class Equaliser(BaseEstimator, ABC):
                 name, value = name + _COMPLEX, np.stack([np.real(value), np.imag(value)])
             arrays[name] = np.asarray(value)
         settings = {"name": self.name, "parameters": self.get_params()}
-        save_model(path, KIND, settings | {"checksum": checksum(settings, arrays)}, arrays)
+        save_model(path, KIND, settings, arrays)
 
     def _restore(self, arrays: dict[str, NDArray]) -> Self:
         for name, value in arrays.items():

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from learning.equalisers import classical, expansions, lstm, mlp, sequence
-from learning.equalisers.base import KIND, Equaliser, checksum
+from learning.equalisers.base import KIND, Equaliser
 from learning.storage import load_model
 from link.kernels import require_choice
 from link.waveforms.modems import Modem
@@ -47,8 +47,6 @@ def make_equaliser(
 def load_equaliser(path: str | Path) -> Equaliser:
     """The trained equaliser that `save` wrote. Nothing in the file is run, and none needs torch."""
     settings, arrays = load_model(path, KIND)
-    if settings.pop("checksum", None) != checksum(settings, arrays):
-        raise ValueError(f"{path} is damaged: its checksum does not match")
     parameters: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in settings["parameters"].items()

@@ -129,7 +129,9 @@ class Continuation:
     def _unloaded(self, bench: Bench, amplitude_v: float, harmonics: int) -> np.ndarray:
         """Every effect while the devices draw nothing, shape (effects, harmonics + 1)."""
         effects = np.zeros((self._response.shape[1], harmonics + 1), complex)
-        effects[:, 0] = self._response[0, :, -2] + bench.load_v * self._response[0, :, -1]
+        # A held output rises with the source, as it would if the rectifier were charging it.
+        load_v = bench.load_v * amplitude_v / bench.amplitude_v
+        effects[:, 0] = self._response[0, :, -2] + load_v * self._response[0, :, -1]
         effects[:, 1] = amplitude_v / 2 * self._response[1, :, -3]
         return effects
 
@@ -159,9 +161,10 @@ class Continuation:
 
     def _ramp(self, bench: Bench) -> newton.Root | None:
         """Raise the source to its amplitude, in steps that shrink where Newton's method fails."""
-        ratio = 4.0
+        ratio, self._change = 4.0, np.zeros(0)
+        first_v = _SMALL_SIGNAL_V / (1 + 0.1 * abs(bench.load_v) / bench.amplitude_v)
         while ratio > 1.01:
-            amplitude_v = min(max(self._trail[-1][0] * ratio, _SMALL_SIGNAL_V), bench.amplitude_v)
+            amplitude_v = min(max(self._trail[-1][0] * ratio, first_v), bench.amplitude_v)
             if root := self._advance(bench, amplitude_v):
                 if amplitude_v == bench.amplitude_v:
                     return root
@@ -170,6 +173,15 @@ class Continuation:
                 break
             else:
                 ratio = min(ratio, amplitude_v / self._trail[-1][0]) ** 0.4
+        return None
+
+    def _from_rest(self, bench: Bench, harmonics: int) -> newton.Root | None:
+        """With too few harmonics the equations may have no root, so more are tried in turn."""
+        while harmonics <= _USUAL_HARMONICS:
+            self._harmonics, self._trail = harmonics, [(0.0, np.zeros((self._ports, 1), complex))]
+            if root := self._ramp(bench):
+                return root
+            harmonics *= 2
         return None
 
     def _point(self, root: newton.Root, effects: np.ndarray) -> OperatingPoint:
@@ -190,12 +202,12 @@ class Continuation:
     def _solve(self, bench: Bench) -> OperatingPoint:
         self._prepare(bench)
         amplitude_v = bench.amplitude_v
-        near = bool(self._trail) and 0.5 < amplitude_v / self._trail[-1][0] < 2
-        if not (root := self._advance(bench, amplitude_v) if near else None):
-            if near or not self._trail or self._trail[-1][0] > amplitude_v:
-                self._harmonics = _FEWEST_HARMONICS
-                self._trail = [(0.0, np.zeros((self._ports, 1), complex))]
-            root, self._change = self._ramp(bench), np.zeros(0)
+        last_v = self._trail[-1][0] if self._trail else math.inf
+        if 0.5 < amplitude_v / last_v < 2:
+            root = self._advance(bench, amplitude_v) or self._from_rest(bench, self._harmonics)
+        else:
+            root = self._ramp(bench) if last_v < amplitude_v else None
+            root = root or self._from_rest(bench, _FEWEST_HARMONICS)
         while root and (harmonics := 2 * self._harmonics) <= MOST_HARMONICS:
             if harmonics > self._reach:
                 self._reach = MOST_HARMONICS
@@ -208,7 +220,8 @@ class Continuation:
                 self._devices, self._problem(bench, effects), guess, _FINE, root.slopes
             )
             if not root:
-                break
+                root = self._from_rest(bench, harmonics)
+                continue
             self._change, point = root.v - rough, self._point(root, effects)
             if disagreement(bench, point, coarse) < _HARMONIC_TOLERANCE:
                 if root.outside:

@@ -90,8 +90,8 @@ class Bench:
         cards = self.source_cards(f"sin(0 {self.amplitude_v:.15g} {self.frequency_hz:.15g})")
         if not self.load_ohm:
             return [*cards, f"vbench_load {OUT} 0 {self.load_v:.15g}"]
-        if self.smoothed:
-            cards.append(f"cbench_load {OUT} 0 {self.short_f:.6g}")
+        if self.smoothed:  # A quarter of an ohm: enough, and far easier to converge on than none.
+            cards.append(f"cbench_load {OUT} 0 {self.short_f / 50:.6g}")
         resistor = f"rbench_load {OUT} bench_v {self.load_ohm:.15g}"
         return [*cards, resistor, f"vbench_load bench_v 0 {self.load_v:.15g}"]
 

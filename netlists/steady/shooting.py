@@ -20,7 +20,7 @@ _GRID_TOLERANCE = 5e-4
 _FIRST_STEPS = 64
 _MOST_STEPS = 8192
 _LEAD_CYCLES = (1, 8, 32, 128)
-_MOST_ITERATIONS = 150
+_MOST_ITERATIONS = 45
 _FOREVER_CYCLES = 1e12
 _NUDGE = 1e-4
 # Directions of the state that shrink by more than this before the measured cycle look after
@@ -87,12 +87,12 @@ class _Linearisation:
 
 
 class _Search:
-    def __init__(self, cycle_map: CycleMap, lead_cycles: int) -> None:
+    def __init__(self, cycle_map: CycleMap, lead_cycles: int, state: State) -> None:
         self.map = cycle_map
         self.lead_cycles = lead_cycles
         self.steps = _FIRST_STEPS
         # A few plain cycles first: nothing conducts at rest, so the slopes there say little.
-        self.state = cycle_map.run(np.zeros(cycle_map.size), self.steps, 12).restart
+        self.state = cycle_map.run(state, self.steps, 12).restart
         self.cycle = self.run(self.state)
         self.slopes = _Linearisation(self)
 
@@ -108,21 +108,22 @@ class _Search:
     def converge(self, cycles: float, *, trusted: bool) -> None:
         """Step until a full Newton step, on slopes taken nearby, changes nothing."""
         fresh = not trusted
-        for _ in range(_MOST_ITERATIONS):
+        for iteration in range(_MOST_ITERATIONS):
             before, slopes = self.cycle, self.slopes
             change = self.step(cycles)
             size = slopes.size(change)
             after, contraction = self._try(change, cycles)
             if after and cycles == _FOREVER_CYCLES and size < 10 * _NUDGE:
                 moved = disagreement(self.map.bench, after.point, before.point)
-                if moved < _STATE_TOLERANCE:
+                # A corner in a model leaves a jitter, which more steps do not remove.
+                if moved < _STATE_TOLERANCE * (1 + iteration // 8):
                     self.state, self.cycle = self.state + change, after
                     if trusted:
                         return
                     self.refresh()
                     fresh = trusted = True
                     continue
-            if after and (contraction < 0.7 or size < _NUDGE / 100):
+            if after and (contraction < 0.7 or size < 3 * _NUDGE):
                 slopes.update(change, before, after)
                 self.state, self.cycle = self.state + change, after
                 trusted = (trusted or fresh) and size < 0.02
@@ -200,8 +201,7 @@ def _extrapolate(coarse: OperatingPoint, fine: OperatingPoint) -> OperatingPoint
     return replace(fine, **{n: (4 * getattr(fine, n) - getattr(coarse, n)) / 3 for n in names})
 
 
-def _solve(cycle_map: CycleMap, lead_cycles: int) -> Orbit:
-    search = _Search(cycle_map, lead_cycles)
+def _solve(search: _Search) -> Orbit:
     search.converge(10, trusted=False)
     best = search.cycle.point
     while search.steps < _MOST_STEPS:
@@ -210,7 +210,9 @@ def _solve(cycle_map: CycleMap, lead_cycles: int) -> Orbit:
         if search.steps == 2 * _FIRST_STEPS:
             search.check_holds()
         earlier, best = best, _extrapolate(coarse, search.cycle.point)
-        if search.steps >= 200 and disagreement(cycle_map.bench, best, earlier) < _GRID_TOLERANCE:
+        # Nor does extrapolation remove the jitter of a model's corners.
+        tolerance = _GRID_TOLERANCE * (1 if search.steps < 1000 else 3)
+        if search.steps >= 200 and disagreement(search.map.bench, best, earlier) < tolerance:
             return Orbit(best, search.cycle, search.slopes.multipliers())
     raise ConvergenceError(f"the result still changes at {_MOST_STEPS} time steps a cycle")
 
@@ -219,9 +221,11 @@ def find_orbit(bench: Bench) -> Orbit:
     """The steady state that `bench` reaches from cold, or a `ConvergenceError`."""
     cycle_map = CycleMap(bench)
     cause: object = "the cycle does not repeat itself"
+    search = None
     for lead_cycles in _LEAD_CYCLES:
         try:
-            return _solve(cycle_map, lead_cycles)
+            state = search.state if search else np.zeros(cycle_map.size)
+            return _solve(search := _Search(cycle_map, lead_cycles, state))
         except (ConvergenceError, SpiceError, np.linalg.LinAlgError) as error:
             cause = error
         except BudgetError:

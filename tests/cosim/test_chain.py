@@ -41,6 +41,12 @@ def test_rectifier_and_converter_agree_on_the_current(boosted):
         assert boosted.output_w[i] == pytest.approx(table.output_w(volts))
 
 
+def test_a_bridge_that_latches_at_no_load_still_gives_its_curve():
+    curve = characterise(chain_of("cross-coupled"), 1e-2, RUNNER)
+    assert curve.dc_power_w(10**-4.2) / 10**-4.2 > 0.7
+    assert np.mean(curve.engine == "hb") > 0.9
+
+
 def test_a_resistor_gives_the_curve_of_harvest_between_its_samples():
     curve = characterise(chain_of("doubler", converter=0.8, load_ohm=1e4), 1e-2, RUNNER)
     input_dbm = np.random.default_rng(0).uniform(-45, 10, 60)
