@@ -64,14 +64,14 @@ def read_measurements(
         raise ValueError(
             f"{path} needs the columns input_dbm and output_w or pce, in those or other units. "
             f"Not understood: {', '.join(table.others.columns) or 'none'}. Name them in harvester."
-            'table_columns, as in { input_dbm = "Level", output_uw = "DC" }'
+            'table_columns, as in { input_dbm = "Level", output_uw = "DC" }, or with --column'
         )
     for header in table.others.columns:
         for column in COLUMNS[3:5]:
             if column.name not in frame and column.has_stem(header):
                 raise ValueError(
                     f"{path}: the unit of {header!r} is not known. Name it in harvester."
-                    f'table_columns, as in {{ {column.name} = "{header}" }}'
+                    f'table_columns, as in {{ {column.name} = "{header}" }}, or with --column'
                 )
     if given == "pce":
         frame["output_w"] = frame.pce * frame.input_w

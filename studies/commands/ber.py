@@ -22,7 +22,10 @@ def ber(
     ] = None,
     channel: Annotated[
         str | None,
-        _name("awgn (default), rayleigh, rician, nakagami; with OFDM, tdl-a to e, epa, eva, etu."),
+        _name(
+            "awgn (default), rayleigh, rician, nakagami; with OFDM, tdl-a to e, epa, eva, etu; "
+            "with an equaliser, proakis-a, proakis-b (its default), proakis-c, complex-multipath."
+        ),
     ] = None,
     equaliser: Annotated[str | None, _name("Equalise a single carrier with this.")] = None,
     ebn0_db: Annotated[

@@ -35,7 +35,7 @@ def judged(
     better: Literal["higher", "lower", "neither"],
     note: str = "",
 ) -> Claim:
-    """Reproduced within `within` of the paper, exceeded if better than that, else not reproduced."""
+    """Reproduced if `within` this of the paper, exceeded if better, and else not reproduced."""
     gain = {"higher": measured - paper, "lower": paper - measured, "neither": -1.0}[better]
     verdict: Verdict = "exceeded" if gain > 0 else "not reproduced"
     if abs(measured - paper) <= within:

@@ -29,7 +29,7 @@ def test_a_bad_deck_does_not_poison_the_next():
 
 def test_a_run_past_its_time_limit_is_ended():
     netlists.stop_workers()
-    with pytest.raises(session.WorkerError, match="within 0.3 s"):
+    with pytest.raises(session.WorkerError, match=r"within 0\.3 s"):
         session.analyse(DIVIDER, ENDLESS, time_limit_s=0.3)
     assert not workers()
 
@@ -51,7 +51,8 @@ def test_no_worker_outlives_its_parent(stop):
     script = (
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from netlists.spice import session\n"
-        f"session.analyse({DIVIDER}, 'op'); print(flush=True); session.analyse({DIVIDER}, {ENDLESS!r})"
+        f"session.analyse({DIVIDER}, 'op'); print(flush=True)\n"
+        f"session.analyse({DIVIDER}, {ENDLESS!r})"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL

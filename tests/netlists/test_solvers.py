@@ -97,10 +97,11 @@ def test_a_linear_input_has_its_textbook_impedance_and_mismatch(circuit_of, solv
 
 
 TOPOLOGIES = {
-    "stub": f"T1 rf ref a ref z0=50 td=0.2n; T2 a ref end ref z0=70 f=900meg nl=0.1; {MATCH}; {DOUBLER}",
+    "stub": f"T1 rf ref a ref z0=50 td=0.2n; T2 a ref end ref z0=70 f=900meg nl=0.1;"
+    f"{MATCH}; {DOUBLER}",
     "long line": f"T1 rf ref a ref z0=75 td=3.3n; {MATCH}; {DOUBLER}",
-    "lines at DC": "L1 rf b 50n; Cm b ref .35p; Cs b c 10p; D1 ref c sms; D2 c o sms; Co out ref 100p;"
-    "T1 o ref end ref z0=50 f=900meg; T2 o ref out ref z0=50 td=0.27n",
+    "lines at DC": "L1 rf b 50n; Cm b ref .35p; Cs b c 10p; D1 ref c sms; D2 c o sms;"
+    "Co out ref 100p; T1 o ref end ref z0=50 f=900meg; T2 o ref out ref z0=50 td=0.27n",
     "coupled": f"L1 rf ref 10n; L2 b ref 60n; K1 L1 L2 0.7; Cm b ref 0.4p; {DOUBLER}",
     "controlled": f"E1 x ref rf ref 5; Vs x b 0; F1 rf ref Vs 5; G1 out ref out ref 1u; {DOUBLER}",
     "series capacitors": f"C1 rf m 5p; C2 m a 5p; {MATCH}; {DOUBLER}",
@@ -193,7 +194,7 @@ def test_stress_is_the_peak_reverse_voltage_over_the_breakdown_voltage(circuit_o
 def test_a_circuit_that_oscillates_gives_no_point(circuit_of, monkeypatch):
     monkeypatch.setattr(cycles, "_STEP_BUDGET", 1e5)
     tank = "L2 t ref 77n; C2 t ref 3p; B1 t ref i=-5m*v(t)+20m*v(t)*v(t)*v(t); C3 t b .1p"
-    with pytest.raises(ConvergenceError, match="dut at -20 dBm.* did not converge"):
+    with pytest.raises(ConvergenceError, match=r"dut at -20 dBm.* did not converge"):
         shoot(bench_of(circuit_of(f"L1 rf b 50n; {tank}; {DOUBLER}"), -20, 1e4))
 
 
