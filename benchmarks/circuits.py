@@ -121,7 +121,8 @@ def solver_alone(with_peer: bool) -> Iterator[dict]:
         row |= {
             "peer": "circulax",
             "peer_rate": peer["rate"],
-            "peer_accurate_points": peer["accurate_points"],
+            "peer_harmonics": peer["harmonics"],
+            "ratio_to_told_peer": row["rate"] / peer["told_rate"],
         }
     yield row
 

@@ -1,7 +1,8 @@
 """C2 in circulax. Arguments: the true output voltages at -30 to 10 dBm.
 
-It has no choice of harmonics of its own, so each point is credited with the fastest count that
-is within 0.5 %, compiled beforehand and started from its neighbour.
+It is compiled beforehand, and starts each point from its neighbour. It cannot choose its harmonics,
+so it is given the fastest count that holds the whole sweep within 0.5 %. `told_rate` goes further,
+and uses the true answers to pick the fastest count for each point.
 """
 
 import json
@@ -92,10 +93,9 @@ def sweep(circuit, harmonics):
 
 true_v = np.array(sys.argv[1:], dtype=float)
 doubler = build()
-seconds, volts = np.stack([sweep(doubler, h) for h in (3, 5, 8, 12, 16, 24)], axis=1)
+counts = np.array([3, 5, 8, 10, 12, 14, 16, 20, 24, 32])
+seconds, volts = np.stack([sweep(doubler, int(count)) for count in counts], axis=1)
 accurate = np.abs((volts / true_v) ** 2 - 1) < 0.005
-fastest_s = np.where(accurate, seconds, np.inf).min(axis=0)
-fastest_s = np.where(np.isfinite(fastest_s), fastest_s, seconds[-1])
-print(
-    json.dumps({"rate": 1 / fastest_s.mean(), "accurate_points": int(accurate.any(axis=0).sum())})
-)
+whole_s = np.where(accurate.all(axis=1), seconds.mean(axis=1), np.inf)
+row = {"rate": 1 / whole_s.min(), "harmonics": int(counts[whole_s.argmin()])}
+print(json.dumps(row | {"told_rate": 1 / np.where(accurate, seconds, np.inf).min(axis=0).mean()}))

@@ -40,20 +40,18 @@ class Inverse(NamedTuple):
     alone: np.ndarray
 
 
-@_compiled
+@njit(inline="always")
 def _basis(knots: np.ndarray, size: int, x: float, out: np.ndarray) -> tuple[int, float]:
     """Fill `out` with the four cubic B-splines at `x`, and their slopes (de Boor's recurrence).
 
     Returns the index of the first, and how far `x` lies outside the table.
     """
     inside = min(max(x, knots[3]), knots[size])
-    low, high = 3, size
-    while high - low > 1:
-        middle = (low + high) // 2
-        if knots[middle] <= inside:
-            low = middle
-        else:
-            high = middle
+    low, span = 3, size - 3
+    while span > 1:  # Without a branch, which would be mispredicted half of the time.
+        half = span >> 1
+        low += half * (knots[np.uint64(low + half)] <= inside)
+        span -= half
     out[0, 0] = 1.0
     for degree in range(1, 4):
         carried = carried_slope = 0.0
@@ -160,6 +158,20 @@ def jacobian(problem: Problem, spectra: np.ndarray, harmonics: int) -> np.ndarra
 
 
 @_compiled
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """The matrix product. With so few rows, BLAS spends longer on packing than on sums."""
+    out = np.zeros((len(left), right.shape[1]))
+    for i in range(len(left)):
+        row = out[i]
+        for k in range(len(right)):
+            factor, other = left[i, k], right[k]
+            if factor:
+                for j in range(len(row)):
+                    row[j] += factor * other[j]
+    return out
+
+
+@_compiled
 def _array(problem: Problem, group: int, item: int) -> np.ndarray:
     start, a, b, c, d = problem.layout[group, item]
     return problem.store[start : start + a * b * c * d].reshape(a, b, c, d)
@@ -170,6 +182,7 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
     """The error in volts, the ports' currents over their charges, and if any is off its table."""
     ports, width = v.shape
     samples = problem.synthesis.shape[1]
+    lagging = problem.layout[:, 5, 4].any()
     both = np.empty((2 * ports, width), np.complex128)
     for a in range(ports):
         for k in range(width):
@@ -177,14 +190,14 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
                 v[a, k],
                 complex(problem.rate, k * problem.omega) * v[a, k],
             )
-    waves = both.view(np.float64) @ problem.synthesis
+    waves = _product(both.view(np.float64)[: ports * (2 if lagging else 1)], problem.synthesis)
     flows = np.zeros((2 * ports, samples))
     outside = False
     for group in range(len(problem.layout)):
         voltages, currents = _array(problem, group, 0)[0], _array(problem, group, 1)[0]
         devices, terminals, _ = voltages.shape
         to_terminals = voltages.reshape(devices * terminals, ports)
-        volts = (to_terminals @ waves[:ports]).reshape(devices, terminals, samples)
+        volts = _product(to_terminals, waves[:ports]).reshape(devices, terminals, samples)
         values, _, beyond = look_up(
             _array(problem, group, 2)[0, 0], _array(problem, group, 3), volts, True
         )
@@ -193,7 +206,7 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
             lag = look_up(_array(problem, group, 4)[0, 0], _array(problem, group, 5), volts, False)[
                 0
             ]
-            rates = to_terminals @ waves[ports:]
+            rates = _product(to_terminals, waves[ports:])
             for d in range(devices):
                 for i in range(terminals):
                     for j in range(terminals):
@@ -209,7 +222,7 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
                         for t in range(samples):
                             flows[a, t] += share * values[d, i, t]
                             flows[ports + a, t] += share * values[d, terminals + i, t]
-    spectra = (flows @ problem.analysis).view(np.complex128)
+    spectra = _product(flows, problem.analysis).view(np.complex128)
     error_v = np.empty_like(v)
     for k in range(width):
         for a in range(ports):

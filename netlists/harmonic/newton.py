@@ -117,6 +117,7 @@ class Root:
     outside: bool
     """Whether a device is off its table."""
     slopes: Slopes
+    steps: int
 
 
 def pose(
@@ -148,7 +149,7 @@ def solve(
             return None
         reached, count, converged, flows, outside = kernels.broyden(problem, inverse, v, tolerance)
         if converged:
-            return Root(reached, flows[: len(v)], flows[len(v) :], outside, slopes)
+            return Root(reached, flows[: len(v)], flows[len(v) :], outside, slopes, count)
         if fresh and count == 0:
             reached = _damped(problem, inverse, v)
         if fresh and slopes.coupled < v.shape[1] - 1 and unknowns < _MOST_UNKNOWNS:

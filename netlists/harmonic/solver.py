@@ -25,6 +25,7 @@ _HARMONIC_TOLERANCE = 1e-3
 # Newton's tolerances: for the result, and for the solution that it is only compared with.
 _FINE = 2e-5
 _ROUGH = 1e-4
+_QUICK_STEPS = 3
 _FEWEST_HARMONICS = 4
 _USUAL_HARMONICS = 64
 # A device's own RC is kept to first order, which holds while it is this small a phase.
@@ -112,6 +113,7 @@ class Continuation:
         self._harmonics = _FEWEST_HARMONICS
         self._reach = _USUAL_HARMONICS
         self._change = np.zeros(0)
+        self._slopes: newton.Slopes | None = None
 
     def _prepare(self, bench: Bench) -> None:
         setting = (
@@ -123,7 +125,7 @@ class Continuation:
             self._devices, self._ports = system.devices, system.network.ports
             self._response = system.network.loaded(bench).response
             self._z_ohm = np.ascontiguousarray(-self._response[:, : self._ports, : self._ports])
-            self._setting = setting
+            self._setting, self._slopes = setting, None
             self._trail = [last for last in self._trail[-1:] if len(last[1]) == self._ports]
 
     def _unloaded(self, bench: Bench, amplitude_v: float, harmonics: int) -> np.ndarray:
@@ -155,13 +157,18 @@ class Continuation:
 
     def _advance(self, bench: Bench, amplitude_v: float) -> newton.Root | None:
         problem = self._problem(bench, self._unloaded(bench, amplitude_v, self._harmonics))
-        if root := newton.solve(self._devices, problem, self._predict(amplitude_v), _ROUGH):
+        # The last point's slopes serve while they converge in a few steps.
+        slopes, self._slopes = self._slopes, None
+        if slopes and slopes.coupled > self._harmonics:
+            slopes = None
+        if root := newton.solve(self._devices, problem, self._predict(amplitude_v), _ROUGH, slopes):
+            self._slopes = root.slopes if root.steps <= _QUICK_STEPS else None
             self._trail = [*self._trail[-2:], (amplitude_v, root.v)]
         return root
 
     def _ramp(self, bench: Bench) -> newton.Root | None:
         """Raise the source to its amplitude, in steps that shrink where Newton's method fails."""
-        ratio, self._change = 4.0, np.zeros(0)
+        ratio, self._change, self._slopes = 4.0, np.zeros(0), None
         first_v = _SMALL_SIGNAL_V / (1 + 0.1 * abs(bench.load_v) / bench.amplitude_v)
         while ratio > 1.01:
             amplitude_v = min(max(self._trail[-1][0] * ratio, first_v), bench.amplitude_v)

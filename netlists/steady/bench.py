@@ -15,6 +15,7 @@ from netlists.stress import limits
 SOURCE_CURRENT = "vbench_rf#branch"
 LOAD_CURRENT = "vbench_load#branch"
 _NEGLIGIBLE_PCE = 1e-7
+_OPEN_OHM = 1e18
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,23 +136,27 @@ def probes(circuit: Circuit, vectors: Vectors, load_a: np.ndarray) -> np.ndarray
 
 
 @functools.cache
-def _fundamental(samples: int) -> NDArray[np.complex128]:
-    return np.exp(-2j * np.pi * np.arange(samples) / samples)
+def _lowest_harmonics(samples: int) -> NDArray[np.float64]:
+    """From samples to the real and imaginary parts of the mean and the fundamental."""
+    return (
+        np.exp(-2j * np.pi * np.outer(np.arange(samples), [0, 1]) / samples).view(float) / samples
+    )
 
 
 def measure(waves: NDArray[np.float64], engine: str) -> OperatingPoint:
     """The point for `probes` sampled evenly over one cycle, shape (rows, samples)."""
-    rf_v, rf_a, out_v, out_a = waves[:4]
     samples = waves.shape[1]
-    rf_phasor_v, rf_phasor_a = waves[:2] @ _fundamental(samples)
+    rf_v, rf_a, out_v, out_a = (waves[:4] @ _lowest_harmonics(samples)).view(complex).tolist()
+    products = (waves[:4] @ waves[:4].T).tolist()
+    highest = waves.max(axis=1).tolist()
     return OperatingPoint(
-        output_v=float(out_v.sum()) / samples,
-        output_a=float(out_a.sum()) / samples,
-        output_w=float(out_v @ out_a) / samples,
-        absorbed_w=float(rf_v @ rf_a) / samples,
-        z_in_ohm=complex(rf_phasor_v / rf_phasor_a),
-        ripple_v=float(out_v.max() - out_v.min()),
-        stress=float(waves[4:].max(initial=0)),
+        output_v=out_v[0].real,
+        output_a=out_a[0].real,
+        output_w=products[2][3] / samples,
+        absorbed_w=products[0][1] / samples,
+        z_in_ohm=rf_v[1] / rf_a[1] if rf_a[1] else complex(_OPEN_OHM),
+        ripple_v=highest[2] - float(waves[2].min()),
+        stress=max([0.0, *highest[4:]]),
         engine=engine,
     )
 
