@@ -142,7 +142,11 @@ class RateSelector:
     ) -> Mode:
         """The antennas, constellation and rate that carry most; of equals, the safest."""
         h, snr_db = check_channels(h, snr_db)
-        if h.shape[-1] > max(ANTENNA_COUNTS) or isinstance(modulations, str) or not modulations:
+        if (
+            h.shape[-1] > max(ANTENNA_COUNTS)
+            or isinstance(modulations, str)
+            or not len(modulations)
+        ):
             raise ValueError(
                 "select_mode takes up to 8 transmit antennas and a list of modulations"
             )

@@ -45,7 +45,7 @@ def dvbs2_rates(frame_bits: int = NORMAL_BITS) -> tuple[str, ...]:
 def _rate_name(rate: object, names: tuple[str, ...]) -> str:
     try:
         value = float(Fraction("".join(str(rate).split())))
-    except (ValueError, ZeroDivisionError):
+    except (ValueError, ArithmeticError):
         value = 0.0
     name = next((name for name in names if abs(Fraction(name) - value) < 1e-3), str(rate))
     require_choice(names, rate=name)
@@ -161,7 +161,7 @@ class Dvbs2Code:
         """As `decode`, with each frame's outcome. Without BCH, `valid` is the LDPC check."""
         llr = np.asarray(llr)
         _require_frames("llr", llr, self.frame_bits)
-        if llr.dtype.kind == "b":
+        if llr.dtype.kind in "bu":
             raise ValueError("llr must be signed numbers, not bits: pass 1.0 - 2.0 * bits")
         batch, frames = llr.shape[:-1], llr.reshape(-1, self.frame_bits)
         precision = np.float64 if llr.dtype.itemsize > 4 else np.float32
@@ -177,6 +177,9 @@ class Dvbs2Code:
             if self.bch:
                 valid[span] = correct_words(self._outer, words)
             bits[span] = words[:, : self.k]
+            # A frame of erasures is decided as zeros, which pass every check.
+            for frame in np.flatnonzero(part[:, 0] == 0):
+                valid[start + frame] &= part[frame].any()
         return Decoded(
             bits.reshape(*batch, self.k), valid.reshape(batch), iterations.reshape(batch)
         )

@@ -21,6 +21,8 @@ _LOWEST_DB, _HIGHEST_DB = -200.0, 100.0
 
 def check_channels(h: ArrayLike, snr_db: ArrayLike) -> tuple[NDArray[np.complex128], Array]:
     """Matrices (..., rx, tx) and SNRs (...), checked and broadcast against each other."""
+    if np.iscomplexobj(snr_db):
+        raise ValueError("snr_db must be real")
     h, snr_db = np.asarray(h, np.complex128), np.asarray(snr_db, np.float64)
     if h.ndim < 2 or not min(h.shape[-2:]):
         raise ValueError(f"h must have shape (n, rx, tx), got {h.shape}")

@@ -106,6 +106,11 @@ def test_the_chosen_mode_decodes_and_no_other_carries_more():
         assert meets_target(matrix[:, active], own_db, code, modem, rng, frames=5)
 
 
+def test_modulations_may_be_an_array():
+    mode = SELECTOR.select_mode([np.eye(2)], [30], np.array(["qpsk", "8psk"]))
+    assert mode.modulation.tolist() == ["8psk"]
+
+
 def test_saving_keeps_the_choices(tmp_path):
     SELECTOR.with_outage(1e-3).save(tmp_path / "own.safetensors")
     loaded = learning.RateSelector.load(tmp_path / "own.safetensors")
@@ -128,6 +133,7 @@ def test_the_selector_needs_no_torch():
         (lambda: SELECTOR.select(rayleigh(1, 2, 3), [0]), "1, 2, 4 or 8"),
         (lambda: SELECTOR.select(rayleigh(1), [np.nan]), "NaN"),
         (lambda: SELECTOR.select(np.full((1, 2, 2), np.inf), [0]), "finite"),
+        (lambda: SELECTOR.select(rayleigh(1), np.array([5 + 1j])), "real"),
         (lambda: SELECTOR.select([1, 2], [0]), "shape"),
         (lambda: SELECTOR.with_outage(0), "outage"),
         (lambda: SELECTOR.with_outage(2), "outage"),

@@ -149,6 +149,14 @@ def test_a_hopeless_frame_is_flagged():
     assert 0 < np.mean(decoded.bits != sent) < 0.3
 
 
+@pytest.mark.parametrize("outer", [True, False])
+def test_a_frame_of_erasures_is_flagged(outer):
+    llr = np.ones((10, 16200))
+    llr[9] = llr[:, 0] = 0
+    valid = link.Dvbs2Code("1/2", 16200, bch=outer).decode_fully(llr).valid
+    assert valid.tolist() == [True] * 9 + [False]
+
+
 @pytest.mark.parametrize("batch", [(0,), (1,), (), (2, 0), (3, 3)])
 def test_any_number_of_frames(batch):
     sent = np.random.default_rng(0).integers(0, 2, (*batch, SHORT.k))
@@ -202,6 +210,8 @@ def test_a_rate_may_be_a_name_or_a_number(rate):
         (lambda: SHORT.decode(np.zeros((16200, 2))), "16200"),
         (lambda: SHORT.decode(np.zeros((1, 16200), complex)), "real"),
         (lambda: SHORT.decode(np.zeros((1, 16200), bool)), "not bits"),
+        (lambda: SHORT.decode(SHORT.encode(np.ones((1, 7032)))), "not bits"),
+        (lambda: link.Dvbs2Code("1e999"), "rate must be"),
         (lambda: SHORT.decode(np.append(np.ones(16199), np.nan)), "NaN"),
     ],
 )
