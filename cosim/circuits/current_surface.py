@@ -5,102 +5,99 @@ Any load, tracker or storage capacitor follows from it with no more circuit simu
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
-from cosim.circuits.sweeps import Values, as_values, harvest
+from cosim.circuits.sweeps import MAX_POINTS, Values, as_values, source_impedance_ohm, tabulate
 from cosim.runner import Progress, Runner
 from link.units import dbm_to_w
+from netlists.steady.bench import Bench
 
-_OPEN_OHM = 1e9
-_STEPS_ACROSS_TOP = 40
+_OPEN_OHM = 1e8
+_SHARES = np.linspace(0, 1, 26)
 _FINE_STEPS = 2000
+_SLACK = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Simulated on a grid, and a bicubic spline between its points. It is not extrapolated."""
+    """Simulated on a grid, and a bicubic spline between its points. It is not extrapolated.
+
+    Each power has the same shares of its own last voltage.
+    """
 
     table: pd.DataFrame
-    """As `cosim.harvest` returns it for `held_v`, and as `surface.csv`."""
+    """As `cosim.harvest` returns it for `held_v`, a power at a time, and as `surface.csv`."""
 
     @functools.cached_property
-    def _grid(self) -> pd.DataFrame:
-        return self.table.pivot_table(index="input_dbm", columns="held_v", values="output_a")
-
-    @property
     def input_w(self) -> NDArray[np.float64]:
-        return dbm_to_w(self._grid.index)
-
-    @property
-    def output_v(self) -> NDArray[np.float64]:
-        return self._grid.columns.to_numpy(float)
-
-    @property
-    def grid_a(self) -> NDArray[np.float64]:
-        """The simulated currents, shape (powers, voltages)."""
-        return self._grid.to_numpy()
+        return dbm_to_w(self.table["input_dbm"].unique())
 
     @functools.cached_property
-    def _spline(self) -> Callable[..., np.ndarray]:
-        from scipy.interpolate import RectBivariateSpline
+    def grid_v(self) -> NDArray[np.float64]:
+        """The voltages that were held, shape (powers, voltages)."""
+        return self.table["held_v"].to_numpy().reshape(len(self.input_w), -1)
 
-        # Against amplitude the current is a parabola at low power and near a line at high power.
-        degrees = [min(3, size - 1) for size in self.grid_a.shape]
-        return RectBivariateSpline(
-            np.sqrt(self.input_w), self.output_v, self.grid_a, kx=degrees[0], ky=degrees[1]
-        ).ev
+    @functools.cached_property
+    def grid_a(self) -> NDArray[np.float64]:
+        """The currents at `grid_v`."""
+        return self.table["output_a"].to_numpy().reshape(self.grid_v.shape)
+
+    @property
+    def _shares(self) -> NDArray[np.float64]:
+        return self.grid_v[-1] / self.grid_v[-1, -1]
+
+    @functools.cached_property
+    def _splines(self) -> tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]:
+        """The last voltage against log power, and the current over the power against both."""
+        from scipy.interpolate import RectBivariateSpline, make_interp_spline
+
+        log_w, last_v = np.log(self.input_w), self.grid_v[:, -1]
+        across, along = (min(3, size - 1) for size in self.grid_a.shape)
+        log_v = make_interp_spline(log_w, np.log(np.abs(last_v)), across)
+        per_w = self.grid_a / self.input_w[:, None]
+        current = RectBivariateSpline(log_w, self._shares, per_w, kx=across, ky=along)
+        return lambda at: np.copysign(np.exp(log_v(at)), last_v[-1]), current.ev
 
     def current_a(self, input_w: ArrayLike, output_v: ArrayLike) -> NDArray[np.float64]:
         """The DC current out of the rectifier, negative above its open-circuit voltage."""
-        for name, values, known in [
-            ("input_w", input_w, self.input_w),
-            ("output_v", output_v, self.output_v),
-        ]:
-            slack = 1e-9 * np.abs(known[[0, -1]])
-            if not np.all(
-                (known[0] - slack[0] <= np.asarray(values)) & (values <= known[-1] + slack[1])
-            ):
-                raise ValueError(
-                    f"{name} must be within the surface, {known[0]:g} to {known[-1]:g}"
-                )
-        return self._spline(np.sqrt(input_w), output_v)
+        input_w, (last_v, current) = np.asarray(input_w, dtype=float), self._splines
+        low_w, high_w = self.input_w[[0, -1]]
+        if not np.all((low_w * (1 - _SLACK) <= input_w) & (input_w <= high_w * (1 + _SLACK))):
+            raise ValueError(f"input_w must be within the surface, {low_w:g} to {high_w:g}")
+        share = np.asarray(output_v) / last_v(np.log(input_w))
+        if not np.all((self._shares[0] - _SLACK <= share) & (share <= 1 + _SLACK)):
+            raise ValueError("output_v must be within the surface, which has the voltages `grid_v`")
+        return input_w * current(np.log(input_w), share)
 
     def _fine(self, input_w: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        positions = np.linspace(0, len(self.output_v) - 1, _FINE_STEPS)
-        volts = np.interp(positions, np.arange(len(self.output_v)), self.output_v)
-        return volts, self.current_a(np.asarray(input_w, dtype=float)[..., None], volts)
+        input_w = np.asarray(input_w, dtype=float)[..., None]
+        volts = self._splines[0](np.log(input_w)) * np.linspace(self._shares[0], 1, _FINE_STEPS)
+        return volts, self.current_a(input_w, volts)
 
     def best(self, input_w: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The voltage and the power of the maximum-power point."""
         volts, amps = self._fine(input_w)
-        return volts[(volts * amps).argmax(axis=-1)], (volts * amps).max(axis=-1)
+        return _at(volts, (volts * amps).argmax(axis=-1)), (volts * amps).max(axis=-1)
 
     def loaded_v(self, input_w: ArrayLike, load_ohm: float) -> NDArray[np.float64]:
         """The output voltage into a resistor beside a large capacitor; NaN if off the surface."""
         volts, amps = self._fine(input_w)
-        surplus_a = amps - volts / load_ohm
-        above = (surplus_a <= 0).argmax(axis=-1)
-        low_a, high_a = (
-            np.take_along_axis(surplus_a, i[..., None], -1)[..., 0] for i in (above - 1, above)
-        )
-        crossing_v = volts[above] + (volts[above] - volts[above - 1]) * high_a / (low_a - high_a)
-        return np.where(above > 0, crossing_v, np.nan)
+        surplus_a = (amps - volts / load_ohm) * np.sign(self.grid_v[-1, -1])
+        past = (surplus_a <= 0).argmax(axis=-1)
+        before_a, past_a = _at(surplus_a, past - 1), _at(surplus_a, past)
+        step_v = _at(volts, past) - _at(volts, past - 1)
+        return np.where(past > 0, _at(volts, past) + step_v * past_a / (before_a - past_a), np.nan)
 
 
-def _voltages(open_v: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From 0 to the highest open-circuit voltage, closer together where the lowest ones lie."""
-    top_v = open_v[np.abs(open_v).argmax()]
-    lowest = max(np.abs(open_v).min() / abs(top_v), 1e-4)
-    shares = [0.0]
-    while shares[-1] < 1:
-        shares.append(shares[-1] + min(max(lowest / 8, shares[-1] / 5), 1 / _STEPS_ACROSS_TOP))
-    return np.array([float(f"{1.001 * top_v * share / shares[-1]:.5g}") for share in shares])
+def _at(rows: np.ndarray, index: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(rows, np.asarray(index)[..., None], -1)[..., 0]
 
 
 def surface(
@@ -117,27 +114,44 @@ def surface(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Surface:
-    """I(P, V), by default at voltages from short to open circuit. See `harvest` for the rest."""
-    if not isinstance(circuit, Rectifier):
-        circuit = Rectifier(circuit, runner=Runner(jobs, cache, progress))
+    """I(P, V) at the voltages `output_v`. See `harvest` for the other arguments.
+
+    By default each power goes from short circuit to its own open circuit and no further: an output
+    held above that feeds the rectifier, and a cross-coupled one then oscillates.
+    """
+    runner = Runner(jobs, cache, progress)
+    solver = Engine(engine, runner)
+    rectifier = circuit if isinstance(circuit, Rectifier) else Rectifier(circuit, runner=runner)
     powers_dbm = np.unique(as_values("input_dbm", input_dbm))
-    if len(powers_dbm) < 2:
-        raise ValueError("a surface needs at least two powers; for one, use harvest with held_v")
-    sweep = functools.partial(
-        harvest,
-        circuit,
-        frequency_hz=float(frequency_hz),
-        input_dbm=powers_dbm,
-        temperature_c=float(temperature_c),
-        parameters={name: float(value) for name, value in (parameters or {}).items()},
-        source=source,
-        engine=engine,
-        jobs=jobs,
-        cache=cache,
-        progress=progress,
+    volts = _SHARES if output_v is None else np.unique(as_values("output_v", output_v))
+    if min(len(powers_dbm), len(volts)) < 2 or len(powers_dbm) * len(volts) > MAX_POINTS:
+        raise ValueError(
+            f"a surface needs two powers and two voltages, and at most {MAX_POINTS:,} points"
+        )
+    opened = Bench(
+        circuit=rectifier.circuit(frequency_hz, parameters),
+        frequency_hz=frequency_hz,
+        input_w=1.0,
+        load_ohm=_OPEN_OHM,
+        smoothed=True,
+        source_ohm=source_impedance_ohm(source, frequency_hz)[0],
+        temperature_c=temperature_c,
     )
+    rows = [replace(opened, input_w=power_w) for power_w in dbm_to_w(powers_dbm).tolist()]
     if output_v is None:
-        output_v = _voltages(sweep(load_ohm=_OPEN_OHM)["output_v"].to_numpy())
-    if len(volts := np.unique(as_values("output_v", output_v))) < 2:
-        raise ValueError("a surface needs at least two output voltages")
-    return Surface(sweep(held_v=volts))
+        grid_v = np.outer([point.output_v for point in solver.solve(rows)], _SHARES)
+        if not np.all(grid_v[:, -1] * grid_v[-1, -1] > 0):
+            raise ValueError("the output is zero or changes sign over these powers; give output_v")
+    else:
+        grid_v = np.tile(volts if volts[-1] >= -volts[0] else volts[::-1], (len(rows), 1))
+    benches = [
+        replace(row, load_ohm=0.0, load_v=held_v, smoothed=False)
+        for row, own_v in zip(rows, grid_v.tolist(), strict=True)
+        for held_v in own_v
+    ]
+    grid = {"temperature_c": temperature_c, "frequency_hz": frequency_hz, "held_v": grid_v.ravel()}
+    table = tabulate(
+        pd.DataFrame(grid | {"input_dbm": powers_dbm.repeat(len(volts))}), benches, solver
+    )
+    table.attrs["warnings"] = list(opened.circuit.warnings)
+    return Surface(table)

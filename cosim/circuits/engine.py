@@ -46,12 +46,12 @@ def _tables(benches: Sequence[Bench]) -> list[tuple[Device, float]]:
 
 
 def _along_path(benches: Sequence[Bench]) -> list[int]:
-    """The order of continuation: up in power, then on to the next load, frequency and circuit."""
+    """The order of continuation: up in held voltage and power, then load, frequency and circuit."""
     rank = {circuit: i for i, circuit in enumerate(dict.fromkeys(b.circuit for b in benches))}
 
     def key(i: int) -> tuple[float, ...]:
         b = benches[i]
-        return b.temperature_c, rank[b.circuit], b.frequency_hz, b.load_ohm, b.load_v, b.input_w
+        return b.temperature_c, rank[b.circuit], b.frequency_hz, b.load_ohm, b.input_w, b.load_v
 
     return sorted(range(len(benches)), key=key)
 

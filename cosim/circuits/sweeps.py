@@ -120,7 +120,7 @@ def harvest(
             )
             for input_w in dbm_to_w(grid["input_dbm"]).tolist()
         ]
-    frame = _tabulate(
+    frame = tabulate(
         pd.MultiIndex.from_product(list(grid.values()), names=list(grid)).to_frame(index=False),
         benches,
         solver,
@@ -145,7 +145,8 @@ def _check_size(grid: Mapping[str, list[float]]) -> None:
         raise ValueError(f"input_dbm must be from -120 to 60, got {outside[0]:g}")
 
 
-def _tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:
+def tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:
+    """Solve `benches`, whose conditions are the rows of `grid`, ending in load and power."""
     found = to_arrays(solver.solve(benches))
     z_ohm = found["z_in_ohm"]
     source_ohm = np.array([bench.source_ohm for bench in benches])

@@ -47,8 +47,9 @@ def _surroundings(run: Run, design: Design, engine: str) -> Picture:
     ]:
         points = Engine(engine, run.runner).solve(benches)
         axes.plot(x, [100 * p.output_w / b.input_w for p, b in zip(points, benches, strict=True)])
-        stressed = [point.stress > 1 for point in points]
-        axes.fill_between(x, 0, 100, where=stressed, color="C1", alpha=0.12, linewidth=0)
+        fine = np.linspace(x[0], x[-1], 1000)
+        stressed = (np.interp(fine, x, [point.stress for point in points]) > 1).tolist()
+        axes.fill_between(fine, 0, 100, where=stressed, color="C1", alpha=0.12, linewidth=0)
         axes.set(xlabel=label, ylim=(0, 100))
     panels[0].set_ylabel("PCE (%)")
     caption = (

@@ -153,19 +153,18 @@ def add_touchstone(run: Run, frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def report_surface(run: Run, name: str, surface: Surface) -> None:
-    input_dbm, output_v = w_to_dbm(surface.input_w), surface.output_v
+    input_dbm, volts, amps = w_to_dbm(surface.input_w), surface.grid_v, surface.grid_a
     best_v, best_w = surface.best(surface.input_w)
     figure, (curves, plane) = new_figure(2)
     for i in np.unique(np.linspace(0, len(input_dbm) - 1, 6).round().astype(int))[::-1]:
-        curves.plot(
-            output_v,
-            1e6 * np.abs(np.where(output_v * surface.grid_a[i] >= 0, surface.grid_a[i], np.nan)),
-            label=f"{input_dbm[i]:.4g} dBm",
-        )
-    curves.set(xlabel="Output (V)", ylabel="DC current (µA)", yscale="log")
+        curves.plot(volts[i], 1e6 * amps[i], label=f"{input_dbm[i]:.4g} dBm")
+    curves.set(xlabel="Output (V)", ylabel="DC current (µA)")
+    if volts[-1, -1] > 0:
+        curves.set_ylim(0, 1.05e6 * np.abs(amps[volts * amps >= 0]).max(initial=1e-12))
     curves.legend()
-    pce = 100 * np.maximum(surface.grid_a * output_v / surface.input_w[:, None], 0)
-    filled = plane.contourf(input_dbm, output_v, pce.T, levels=12, cmap="Blues")
+    pce = 100 * np.maximum(amps * volts / surface.input_w[:, None], 0)
+    powers_dbm = np.broadcast_to(input_dbm[:, None], volts.shape)
+    filled = plane.contourf(powers_dbm, volts, pce, levels=12, cmap="Blues")
     plane.plot(input_dbm, best_v, color="C1", label="Maximum power")
     plane.set(xlabel="Available input power (dBm)", ylabel="Output (V)")
     plane.legend(loc="upper left")

@@ -40,7 +40,9 @@ def judged(
     verdict: Verdict = "exceeded" if gain > 0 else "not reproduced"
     if abs(measured - paper) <= within:
         verdict = "reproduced"
-    rule = f"Rule: reproduced within {within:g} {unit}".rstrip()
+    rule = (
+        f"Rule: reproduced within {within:g} {unit.replace('%', 'percentage points', 1)}".rstrip()
+    )
     rule += "." if better == "neither" else f", exceeded if {better}."
     return Claim(claim, paper, measured, unit, verdict, f"{note} {rule}".strip())
 

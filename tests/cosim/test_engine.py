@@ -124,6 +124,24 @@ def test_the_surface_predicts_any_load(doubler, tmp_path):
         surface.current_a(1.0, 0.1)
 
 
+def test_surfaces_of_a_negative_output_and_of_chosen_voltages(doubler, tmp_path):
+    deck = tmp_path / "negative.cir"
+    deck.write_text(doubler.read_text().replace("D1 ref c", "D1 c ref").replace("c out", "out c"))
+    sweep = {"frequency_hz": 900e6, "input_dbm": "-16:-10:1"}
+    negative, chosen = (
+        cosim.surface(deck, **sweep),
+        cosim.surface(doubler, output_v="0:1.5:0.05", **sweep),
+    )
+    assert negative.loaded_v(5e-5, 1e4) == pytest.approx(-chosen.loaded_v(5e-5, 1e4), rel=1e-3)
+    assert negative.best(5e-5)[1] == pytest.approx(chosen.best(5e-5)[1], rel=1e-3)
+    assert chosen.current_a(2.6e-5, 1.5) < 0
+
+
+def test_a_bridge_has_a_surface_though_it_oscillates_above_open_circuit():
+    surface = cosim.surface("cross-coupled", frequency_hz=900e6, input_dbm="-28:-12:4")
+    assert surface.best(10**-4.2)[1] / 10**-4.2 == pytest.approx(0.807, abs=0.005)
+
+
 def test_an_antenna_that_matches_the_rectifier_loses_nothing_to_reflection(doubler, tmp_path):
     point = {"frequency_hz": 800e6, "input_dbm": -45, "load_ohm": 1e4}
     row = cosim.harvest(doubler, **point).iloc[0]
