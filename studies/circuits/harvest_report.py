@@ -161,7 +161,7 @@ def report_surface(run: Run, name: str, surface: Surface) -> None:
     curves.set(xlabel="Output (V)", ylabel="DC current (µA)")
     if volts[-1, -1] > 0:
         curves.set_ylim(0, 1.05e6 * np.abs(amps[volts * amps >= 0]).max(initial=1e-12))
-    curves.legend()
+    figure.legend(handles=curves.lines, loc="outside upper center", ncols=6)
     pce = 100 * np.maximum(amps * volts / surface.input_w[:, None], 0)
     powers_dbm = np.broadcast_to(input_dbm[:, None], volts.shape)
     filled = plane.contourf(powers_dbm, volts, pce, levels=12, cmap="Blues")
