@@ -34,8 +34,8 @@ class Network:
     def loaded(self, bench: Bench) -> "Network":
         out_v, out_a = self.response[:, self.ports + 2], self.response[:, self.ports + 3]
         # The load holds out_v - load_ohm·out_a at its own voltage, which fixes what it draws.
-        load_ohm = np.full((len(out_v), 1), float(bench.load_ohm))
-        load_ohm[1:] *= not bench.smoothed
+        rates = 2j * np.pi * bench.frequency_hz * np.arange(len(out_v))[:, None]
+        load_ohm = bench.load_ohm / (1 + rates * bench.load_ohm * bench.load_f)
         held = out_v - load_ohm * out_a
         drawn = self.response[:, :, -1] / held[:, -1:]
         response = self.response - drawn[:, :, None] * held[:, None, :]

@@ -73,6 +73,11 @@ class Bench:
         """A capacitor this large has 5 mΩ at the carrier, so a larger one changes nothing."""
         return 1 / (2 * math.pi * self.frequency_hz * 0.005)
 
+    @property
+    def load_f(self) -> float:
+        """What smooths the load: a quarter of an ohm, on which shooting converges far sooner."""
+        return self.short_f / 50 if self.smoothed else 0.0
+
     def source_cards(self, drive: str) -> list[str]:
         """The source, with `drive` as its SPICE value, and the temperature."""
         omega = 2 * math.pi * self.frequency_hz
@@ -91,8 +96,8 @@ class Bench:
         cards = self.source_cards(f"sin(0 {self.amplitude_v:.15g} {self.frequency_hz:.15g})")
         if not self.load_ohm:
             return [*cards, f"vbench_load {OUT} 0 {self.load_v:.15g}"]
-        if self.smoothed:  # A quarter of an ohm: enough, and far easier to converge on than none.
-            cards.append(f"cbench_load {OUT} 0 {self.short_f / 50:.6g}")
+        if self.smoothed:
+            cards.append(f"cbench_load {OUT} 0 {self.load_f:.15g}")
         resistor = f"rbench_load {OUT} bench_v {self.load_ohm:.15g}"
         return [*cards, resistor, f"vbench_load bench_v 0 {self.load_v:.15g}"]
 

@@ -184,6 +184,14 @@ def test_a_held_output_gives_the_current_of_the_resistor_that_has_that_voltage()
         assert solve(held).output_a == pytest.approx(loaded.output_v / 1e4, rel=1e-3)
 
 
+def test_both_engines_put_the_same_capacitor_across_a_smoothed_load():
+    bench = bench_of(netlists.load_circuit("doubler-hsms282x"), -12, 1e4, smoothed=True)
+    plain, point = shoot(replace(bench, smoothed=False)), shoot(bench)
+    assert point.ripple_v < plain.ripple_v / 10
+    assert balance(bench).ripple_v == pytest.approx(point.ripple_v, rel=0.02)
+    assert disagreement(bench, point, balance(bench)) < 3e-4
+
+
 def test_stress_is_the_peak_reverse_voltage_over_the_breakdown_voltage(circuit_of):
     circuit = circuit_of("D1 rf out d; Co out ref 1n; .model d D(IS=1e-9 BV=10)")
     for solve in (shoot, balance):
