@@ -1,5 +1,6 @@
 """What every kind of link file has, and what it builds."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -96,9 +97,9 @@ class LinkFile(Document):
     sweep: SweepSection = SweepSection()
     stop: StopSection = StopSection()
 
+    @abstractmethod
     def build(self, runner: Runner) -> Setup:
         """Read files and do whatever else all points share."""
-        raise NotImplementedError
 
     @property
     def sample_rate_hz(self) -> float | None:

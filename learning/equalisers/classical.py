@@ -1,5 +1,6 @@
 """The transversal equalisers of `link.equalisers`, as estimators."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,8 +126,8 @@ class Adaptive(Transversal):
             **self._settings(share),
         )
 
-    def _settings(self, share: float) -> dict:
-        raise NotImplementedError
+    @abstractmethod
+    def _settings(self, share: float) -> dict: ...
 
     def _train(self, samples: Signal, sent: NDArray, weights: NDArray, delay: int) -> Adapted:
         require_count(10_000, passes=self.passes)

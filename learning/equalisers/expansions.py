@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev, legendre
 from numpy.typing import NDArray
 
 from learning.equalisers.base import PARAMETERS, Operations
-from learning.equalisers.learned import Examples, Learned
+from learning.equalisers.learned import Examples, Pointwise
 from learning.equalisers.training import Decisions, Loss, solve_readout
 from link.kernels import Singles, f32, require_choice, require_count, require_positive
 
@@ -23,7 +23,7 @@ _GIVING_UP = 1.15
 
 
 @dataclass(**PARAMETERS)
-class Expansion(Learned):
+class Expansion(Pointwise):
     """A linear readout of the inputs and their features.
 
     Its `penalty` on the squared weights is chosen on the held-out symbols unless given.

@@ -51,15 +51,9 @@ class Learned(SymbolEqualiser):
     @abstractmethod
     def _model_operations(self) -> Operations: ...
 
-    def _correct(self, inputs: Singles) -> Singles:
-        """What to add to the linear estimate, shape (n, 2)."""
-        raise NotImplementedError
-
+    @abstractmethod
     def _forward(self, inputs: Singles) -> Singles:
-        estimates = inputs[:, :2].copy()
-        for start in range(0, len(inputs), _CHUNK):
-            estimates[start : start + _CHUNK] += self._correct(inputs[start : start + _CHUNK])
-        return estimates
+        """The estimate of each row's symbol, shape (n, 2)."""
 
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -173,3 +167,17 @@ class Learned(SymbolEqualiser):
     def operations(self) -> Operations:
         model, linear = self._model_operations(), len(self.weights_) + len(self.feedback_)
         return Operations(4 * linear + model.multiplications, model.functions)
+
+
+class Pointwise(Learned):
+    """A model with no state, whose correction depends on one row of inputs alone."""
+
+    @abstractmethod
+    def _correct(self, inputs: Singles) -> Singles:
+        """What to add to the linear estimate, shape (n, 2)."""
+
+    def _forward(self, inputs: Singles) -> Singles:
+        estimates = inputs[:, :2].copy()
+        for start in range(0, len(inputs), _CHUNK):
+            estimates[start : start + _CHUNK] += self._correct(inputs[start : start + _CHUNK])
+        return estimates

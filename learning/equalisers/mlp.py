@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from learning.equalisers.base import PARAMETERS, Operations
-from learning.equalisers.learned import Examples, Learned
+from learning.equalisers.learned import Examples, Pointwise
 from learning.equalisers.training import Decisions, descend, unpack
 from link.kernels import Singles, f32, require_count, require_positive, require_within
 
@@ -15,7 +15,7 @@ _BATCH = 128
 
 
 @dataclass(**PARAMETERS)
-class Mlp(Learned):
+class Mlp(Pointwise):
     """Layers of `hidden` tanh units beside a direct link, trained by `steps` of AdamW."""
 
     name = "mlp"

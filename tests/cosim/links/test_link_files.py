@@ -106,6 +106,7 @@ def test_a_scenario_file_stands_for_its_relay(write, monkeypatch, tmp_path):
 def test_a_new_module_is_a_new_kind(tmp_path, write, monkeypatch):
     text = "from cosim.links.keys import LinkFile\nclass KIND(LinkFile):\n"
     text += "    selected_by = ('echo',)\n    shorthands = {'lag': 'echo'}\n    echo: int = 1\n"
+    text += "    def build(self, runner): ...\n"
     write(text, "echoing.py")
     monkeypatch.setattr(kinds, "__path__", [*kinds.__path__, str(tmp_path)])
     kinds.link_kinds.cache_clear()
