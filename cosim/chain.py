@@ -15,6 +15,7 @@ from cosim.cache import Arrays
 from cosim.circuits.engine import CHECKED_STRESS, Engine
 from cosim.circuits.loads import Converter, Harvested, best_point, make_converter
 from cosim.curve import HarvestCurve
+from cosim.errors import InputError
 from cosim.runner import Runner
 from link.units import dbm_to_w, w_to_dbm
 from netlists.builtin import DESIGN_INPUT_W
@@ -67,13 +68,13 @@ class Chain:
             and not self.own_converter
             and not 0 < float(str(self.converter)) <= 1
         ):
-            raise ValueError(
+            raise InputError(
                 f"converter must be 'boost' or an efficiency up to 1, got {self.converter}"
             )
         if self.load_ohm is not None and (self.converter == "boost" or self.tracking):
-            raise ValueError("load_ohm fixes the load, so it goes with neither boost nor tracking")
+            raise InputError("load_ohm fixes the load, so it goes with neither boost nor tracking")
         if isinstance(self.own_converter, Circuit) and (self.tracking or self.load_ohm):
-            raise ValueError(
+            raise InputError(
                 "a SPICE converter runs as written, with neither tracking nor load_ohm"
             )
 
@@ -182,7 +183,7 @@ def _sample(harvested: Harvested) -> _Sample:
     point, bench = harvested.point, harvested.bench
     rectified_w = max(point.output_v * point.output_a, 0.0)
     if rectified_w > bench.input_w:
-        raise ValueError(
+        raise InputError(
             f"{bench} gives more power than it receives, so it has a supply of its own; "
             "a harvester must be passive"
         )

@@ -6,6 +6,8 @@ from decimal import Decimal, InvalidOperation
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cosim.errors import InputError
+
 MAX_LIST_LENGTH = 100_000
 
 Values = ArrayLike | str
@@ -19,7 +21,7 @@ def _number(word: str, text: str) -> Decimal:
             return number
     except (InvalidOperation, ValueError):
         pass
-    raise ValueError(
+    raise InputError(
         f"{word.strip()[:40]!r} in {text[:80]!r} is not a finite number: a list is a,b,c or "
         "first:last:step, in plain numbers such as -12.5 or 900e6"
     )
@@ -31,16 +33,16 @@ def _span(part: str, text: str, room: int) -> list[float]:
     if len(numbers) == 1:
         numbers += [numbers[0], Decimal(1)]
     if len(numbers) != 3:
-        raise ValueError(f"the range {part.strip()!r} must be first:last:step, such as -28:-8:0.5")
+        raise InputError(f"the range {part.strip()!r} must be first:last:step, such as -28:-8:0.5")
     first, last, step = numbers
     if float(step) == 0 or not (first == last or (last - first) / step >= 1):
-        raise ValueError(
+        raise InputError(
             f"steps of {step} do not lead from {first} to {last}: a range is first:last:step"
         )
     # A step that was rounded when it was typed, such as 0.3333333, still lands on `last`.
     before_last = math.ceil((last - first) / step - Decimal("1e-4"))
     if before_last >= room:
-        raise ValueError(f"{text[:80]!r} has more than the limit of {MAX_LIST_LENGTH:,} values")
+        raise InputError(f"{text[:80]!r} has more than the limit of {MAX_LIST_LENGTH:,} values")
     return [float(first + index * step) for index in range(before_last)] + [float(last)]
 
 
@@ -60,7 +62,7 @@ def as_values(name: str, values: Values) -> list[float]:
     try:
         numbers = parse_list(values) if isinstance(values, str) else np.ravel(values).astype(float)
     except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
     if not numbers.size or not np.isfinite(numbers).all():
-        raise ValueError(f"{name} needs at least one number, and only finite ones")
+        raise InputError(f"{name} needs at least one number, and only finite ones")
     return numbers.tolist()

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import netlists
+from cosim.errors import InputError
 
 MAX_SAMPLES = 2**27
 EXTENSION = {"name": "cosim", "version": "1.0.0", "optional": True}
@@ -45,10 +46,10 @@ def recording_files(path: str | os.PathLike[str]) -> tuple[Path, ...]:
     if not meta.is_file():
         if stem == str(path) and archive.is_file():
             return (archive,)
-        raise ValueError(f"{path} is not a SigMF recording: there is no {meta.name}")
+        raise InputError(f"{path} is not a SigMF recording: there is no {meta.name}")
     name = _metadata(meta)["global"].get("core:dataset")
     if name is not None and (not isinstance(name, str) or Path(name).name != name):
-        raise ValueError(f"{meta}: core:dataset must be the name of a file in the same folder")
+        raise InputError(f"{meta}: core:dataset must be the name of a file in the same folder")
     return meta, meta.with_name(name) if name else Path(f"{stem}.sigmf-data")
 
 
@@ -56,15 +57,15 @@ def _metadata(path: Path) -> dict[str, Any]:
     try:
         metadata = json.loads(netlists.read_text(path).lstrip("\ufeff"))
     except json.JSONDecodeError as error:
-        raise ValueError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
     if not (isinstance(metadata, dict) and isinstance(metadata.get("global"), dict)):
-        raise ValueError(f'{path} is not SigMF metadata: it has no "global" object')
+        raise InputError(f'{path} is not SigMF metadata: it has no "global" object')
     return {"captures": [], "annotations": [], **metadata}
 
 
 def _require_datatype(datatype: Any) -> None:
     if not _DATATYPE.fullmatch(str(datatype)):
-        raise ValueError(f"core:datatype must be like cf32_le, ci16_le or cu8, got {datatype!r}")
+        raise InputError(f"core:datatype must be like cf32_le, ci16_le or cu8, got {datatype!r}")
 
 
 def _open(files: tuple[Path, ...], skip_checksum: bool) -> Any:
@@ -88,18 +89,18 @@ def _read(handle: Any, start: int, count: int | None) -> Recording:
     captures, total = handle.get_captures(), handle.sample_count
     headers = [capture.get("core:header_bytes", 0) for capture in captures]
     if any(headers[1:]) or (any(headers) and not handle.get_global_field("core:dataset")):
-        raise ValueError("core:header_bytes can be skipped only at the start of a core:dataset")
+        raise InputError("core:header_bytes can be skipped only at the start of a core:dataset")
     count = total - start if count is None else count
     if not 0 <= start < start + count <= total:
-        raise ValueError(f"it has {total:,} samples, so {count:,} cannot be read from {start:,} on")
+        raise InputError(f"it has {total:,} samples, so {count:,} cannot be read from {start:,} on")
     if count * handle.num_channels > MAX_SAMPLES:
-        raise ValueError(f"it has more than the limit of {MAX_SAMPLES:,} samples: take a part")
+        raise InputError(f"it has more than the limit of {MAX_SAMPLES:,} samples: take a part")
     samples = np.ascontiguousarray(handle.read_samples(start, count).T, np.complex64)
     if not np.isfinite(samples).all():
-        raise ValueError("some samples are not finite numbers: is core:datatype right?")
+        raise InputError("some samples are not finite numbers: is core:datatype right?")
     rate_hz = handle.get_global_field("core:sample_rate")
     if rate_hz is not None and not 0 < (rate_hz := float(rate_hz)) < np.inf:
-        raise ValueError(f"core:sample_rate must be positive, got {rate_hz}")
+        raise InputError(f"core:sample_rate must be positive, got {rate_hz}")
     carriers = {float(c["core:frequency"]) for c in captures if "core:frequency" in c}
     first = start + handle.get_global_field("core:offset", 0)
     annotations = tuple(
@@ -122,9 +123,9 @@ def read_recording(
     files = recording_files(path)
     for file in files:
         if not (file.is_file() and file.stat().st_size):
-            raise ValueError(f"{file} {'is empty' if file.is_file() else 'does not exist'}")
+            raise InputError(f"{file} {'is empty' if file.is_file() else 'does not exist'}")
         if count is None and file.stat().st_size > 17 * MAX_SAMPLES:  # Before it is hashed.
-            raise ValueError(f"{file} has more than the limit of {MAX_SAMPLES:,} samples")
+            raise InputError(f"{file} has more than the limit of {MAX_SAMPLES:,} samples")
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", "Data source does not contain an integer")
@@ -136,7 +137,7 @@ def read_recording(
             raise
         cause = str(error).partition("\n")[0]
         cause = cause if is_plain else f"its metadata is malformed ({cause})"
-        raise ValueError(f"{files[0]} cannot be read: {cause}") from None
+        raise InputError(f"{files[0]} cannot be read: {cause}") from None
 
 
 def recording_archive(
@@ -156,7 +157,7 @@ def recording_archive(
 
     samples = np.atleast_2d(np.asarray(samples, "<c8"))
     if samples.ndim != 2 or not samples.size:
-        raise ValueError(f"samples must be (n,) or (channels, n), got {samples.shape}")
+        raise InputError(f"samples must be (n,) or (channels, n), got {samples.shape}")
     about = {
         "core:datatype": "cf32_le",
         "core:num_channels": len(samples),

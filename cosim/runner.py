@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cosim.cache import Arrays, load, save
+from cosim.errors import InputError
 from cosim.places import Map, Results, current_place
 
 Item = TypeVar("Item")
@@ -29,7 +30,7 @@ class Runner:
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
-            raise ValueError(f"jobs must be at least 1, got {self.jobs}")
+            raise InputError(f"jobs must be at least 1, got {self.jobs}")
 
     def report(self, stage: str, done: int, total: int | None = None) -> None:
         if self.progress is not None:

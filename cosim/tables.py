@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import netlists
+from cosim.errors import InputError
 from link.units import dbm_to_w
 
 MAX_ROWS = 1_000_000
@@ -36,7 +37,7 @@ VOLTAGE: Units = {"v": 1, "mv": 1e-3}
 RATIO: Units = {"": 1, "fraction": 1, "percent": 0.01, "pct": 0.01}
 
 
-class AmbiguousMarkError(ValueError):
+class AmbiguousMarkError(InputError):
     """Nothing in a table says whether `1,234` is over a thousand or under two."""
 
 
@@ -161,7 +162,7 @@ def _decimal_mark(cells: pd.Series, separator: str, path: Path) -> str:
         else:
             marks.setdefault(found[-1], line)
     if len(marks) == 2:
-        raise ValueError(
+        raise InputError(
             f"{path} has a decimal point on line {marks['.']} and a decimal comma on line "
             f"{marks[',']}: use one of them throughout"
         )
@@ -189,7 +190,7 @@ def _to_si(cells: pd.Series, column: Column, unit: str, mark: str, path: Path) -
             if not math.isfinite(numbers[row]):
                 raise ValueError
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"{path}, line {line}: {cell[:40]!r} under {cells.name!r} is not a number"
             ) from None
     for name in set(units):
@@ -205,12 +206,12 @@ def _read_cells(
     """The separator, and the text of the rows below the header."""
     text = netlists.read_text(path).lstrip("\ufeff")
     if text.count("\n") > MAX_ROWS:
-        raise ValueError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
+        raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
     separator, header_line, headers = _find_header(text, columns, named)
     if not header_line:
         first = text.strip().partition("\n")[0].strip()[:100]
         wanted = ", ".join(column.name for column in columns)
-        raise ValueError(f"{path} has no header that names any of {wanted}; it starts {first!r}")
+        raise InputError(f"{path} has no header that names any of {wanted}; it starts {first!r}")
     if separator == " " and headers[0] == "#":
         headers = headers[1:]
     starts_with_name = all(
@@ -225,7 +226,7 @@ def _read_cells(
         elif _COMMENT.match(cells[0]):
             continue
         if any(cells[len(headers) :]):
-            raise ValueError(
+            raise InputError(
                 f"{path}, line {line}: {len(cells)} cells under {len(headers)} headers. A decimal "
                 "comma needs quotes, or another separator"
             )
@@ -234,12 +235,12 @@ def _read_cells(
     while rows and not any(_NUMBER.fullmatch(_tidy(cell)) for cell in rows[next(reversed(rows))]):
         rows.popitem()
     if 0 < len(numbered) < len(rows):
-        raise ValueError(
+        raise InputError(
             f"{path}, line {numbered[0]}: the # may be part of a name, or may mark a comment: "
             "remove it, or put a space after it"
         )
     if not rows:
-        raise ValueError(f"{path} has no rows of numbers below its header on line {header_line}")
+        raise InputError(f"{path} has no rows of numbers below its header on line {header_line}")
     return separator, pd.DataFrame(list(rows.values()), index=list(rows), columns=headers)
 
 
@@ -262,22 +263,22 @@ def read_table(
     for name in named:
         if all(column.unit_of(name) is None for column in columns):
             known = ", ".join(column.name for column in columns)
-            raise ValueError(f"{name!r} is not one of the columns {known}, in any known unit")
+            raise InputError(f"{name!r} is not one of the columns {known}, in any known unit")
     try:
         separator, cells = _read_cells(path, columns, named)
     except csv.Error as error:
-        raise ValueError(f"{path} is not a CSV table: {error}") from None
+        raise InputError(f"{path} is not a CSV table: {error}") from None
     headers = list(cells.columns)
     for header in named.values():
         if _squeeze(header) not in map(_squeeze, headers):
-            raise ValueError(f"{path} has no column {header!r}: it has {', '.join(headers)}")
+            raise InputError(f"{path} has no column {header!r}: it has {', '.join(headers)}")
 
     matches = _match(headers, columns, named)
     for column, found in matches.items():
         # One quantity in two units is common, and either will do. In one unit, they are rivals.
         if len({unit for _, unit in found}) < len(found):
             rivals = " and ".join(repr(headers[place]) for place, _ in found)
-            raise ValueError(f"{path}: {rivals} could each be {column.name}: name the one to use")
+            raise InputError(f"{path}: {rivals} could each be {column.name}: name the one to use")
     chosen = {column: cells.iloc[:, found[0][0]].map(_tidy) for column, found in matches.items()}
     mark = mark or _decimal_mark(pd.concat(chosen.values()), separator, path)
     values = {

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from link.errors import InputError
+
 FORMAT_VERSION = 1
 
 
@@ -27,7 +29,7 @@ def save_model(
     """Write a model of real arrays. An existing file is replaced whole or not at all."""
     path = Path(path)
     if not path.parent.is_dir():
-        raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")
+        raise InputError(f"{path} cannot be written: there is no folder {path.parent}")
     header = {"format_version": FORMAT_VERSION, "kind": kind, "settings": dict(settings)}
     text = json.dumps(header, default=lambda value: value.tolist())
     stored = {name: np.array(array, order="C") for name, array in arrays.items()}
@@ -52,14 +54,14 @@ def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, n
             metadata = file.metadata() or {}
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if metadata["sha256"] != _digest(metadata["swipt-cosim"], arrays):
-            raise ValueError("checksum")
+            raise InputError("checksum")
         header = json.loads(metadata["swipt-cosim"])
     except FileNotFoundError:
-        raise ValueError(f"{path} does not exist") from None
+        raise InputError(f"{path} does not exist") from None
     except (OSError, KeyError, ValueError, safetensors.SafetensorError):
-        raise ValueError(f"{path} is not a model saved by swipt-cosim, or is damaged") from None
+        raise InputError(f"{path} is not a model saved by swipt-cosim, or is damaged") from None
     if header["format_version"] > FORMAT_VERSION:
-        raise ValueError(f"{path} was saved by a newer swipt-cosim; upgrade to open it")
+        raise InputError(f"{path} was saved by a newer swipt-cosim; upgrade to open it")
     if header["kind"] != kind:
-        raise ValueError(f"{path} holds a {header['kind']}, not a {kind}")
+        raise InputError(f"{path} holds a {header['kind']}, not a {kind}")
     return header["settings"], arrays

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from link.errors import InputError
+
 SPEED_OF_LIGHT_M_S = 299_792_458.0
 BOLTZMANN_J_K = 1.380649e-23
 REFERENCE_K = 290.0
@@ -17,7 +19,7 @@ def free_space_loss_db(distance_m: float, frequency_hz: float) -> float:
     """The loss between isotropic antennas, which must be a wavelength or more apart."""
     wavelengths = distance_m * frequency_hz / SPEED_OF_LIGHT_M_S
     if not wavelengths >= 1:
-        raise ValueError(f"antennas {distance_m:.3g} m apart are within a wavelength of each other")
+        raise InputError(f"antennas {distance_m:.3g} m apart are within a wavelength of each other")
     return float(20 * np.log10(4 * np.pi * wavelengths))
 
 
@@ -33,7 +35,7 @@ def free_space_range_m(
     .. [1] H. T. Friis, Proc. IRE 34(5), 1946, doi:10.1109/JRPROC.1946.234568.
     """
     if not frequency_hz > 0:
-        raise ValueError(f"frequency_hz must be positive, got {frequency_hz}")
+        raise InputError(f"frequency_hz must be positive, got {frequency_hz}")
     wavelength_m = SPEED_OF_LIGHT_M_S / frequency_hz
     allowed_loss = np.asarray(eirp_w) * 10 ** (gain_dbi / 10) / np.asarray(received_w)
     range_m = wavelength_m / (4 * np.pi) * np.sqrt(allowed_loss)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from netlists.circuit import Circuit
+from netlists.errors import InputError
 from netlists.loader.deck import Deck, read_deck
 from netlists.loader.syntax import number
 from netlists.sizing import LOAD, Size, literal_values
@@ -100,10 +101,10 @@ def check_choices(parameters: Mapping[str, float]) -> None:
     for name, allowed in [("stages", range(1, MOST_STAGES + 1)), ("part", PARTS.values())]:
         if name in parameters and parameters[name] not in allowed:
             choices = ", ".join(f"{value:g}" for value in allowed)
-            raise ValueError(f"{name} must be one of {choices}, got {parameters[name]:g}")
+            raise InputError(f"{name} must be one of {choices}, got {parameters[name]:g}")
     for name, value in parameters.items():
         if value < 0 or (value == 0 and not name.startswith("c_")):
-            raise ValueError(f"{name} must be positive, got {value:g}")
+            raise InputError(f"{name} must be positive, got {value:g}")
 
 
 def load_deck(
@@ -115,7 +116,7 @@ def load_deck(
     if not path.suffix and not path.exists():
         close = difflib.get_close_matches(path.name.lower(), BUILT_IN, 1)
         hint = f"did you mean {close[0]}?" if close else f"the built-ins are {', '.join(BUILT_IN)}"
-        raise ValueError(f"`{source}` is neither a file nor a built-in circuit; {hint}")
+        raise InputError(f"`{source}` is neither a file nor a built-in circuit; {hint}")
     return read_deck(path, subckt=subckt, ports=ports)
 
 

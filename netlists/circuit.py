@@ -11,6 +11,7 @@ from pathlib import Path
 from netlists.loader.syntax import number, split_assignments
 
 RF = "port_rf"
+RF_RETURN = "port_rfn"
 OUT = "port_out"
 GROUND = "0"
 
@@ -66,7 +67,7 @@ class Model:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Circuit:
-    """A three-port between the nodes `RF`, `OUT` and `GROUND`.
+    """A rectifier, fed between `RF` and `rf_return`, and loaded between `OUT` and `GROUND`.
 
     Two circuits are equal, and have the same `repr`, when their flat netlists are the same.
     """
@@ -74,6 +75,8 @@ class Circuit:
     name: str
     elements: tuple[Element, ...]
     models: tuple[Model, ...]
+    rf_return: str = GROUND
+    """The source's other terminal: a node of its own where it is not the load's return."""
     options: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
@@ -96,7 +99,7 @@ class Circuit:
 
     @cached_property
     def digest(self) -> str:
-        return hashlib.sha256("\n".join(self.cards).encode()).hexdigest()
+        return hashlib.sha256("\n".join([*self.cards, self.rf_return]).encode()).hexdigest()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Circuit) and self.digest == other.digest

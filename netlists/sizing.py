@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netlists.circuit import GROUND, OUT, RF, Circuit, Element
+from netlists.errors import InputError
 from netlists.loader.deck import Deck
 from netlists.steady.bench import Bench, ConvergenceError, Follow, OperatingPoint
 
@@ -40,7 +41,7 @@ class Size:
 
     def __post_init__(self) -> None:
         if not (0 <= self.lowest < self.highest < math.inf and self.lowest + self.knee > 0):
-            raise ValueError(
+            raise InputError(
                 f"a range must rise from above 0, got {self.lowest:g}:{self.highest:g}"
             )
 
@@ -224,7 +225,7 @@ def component_sizes(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, S
             continue
         try:
             other = deck.circuit({**given, name: value * 1.01})
-        except ValueError:  # A count, on which the circuit's wiring depends.
+        except InputError:  # A count, on which the circuit's wiring depends.
             continue
         changed = [(a, b) for a, b in zip(base.elements, other.elements, strict=False) if a != b]
         lengths = [re.findall(r"\b(?:l|nf)=\S+", e.rest) for pair in changed for e in pair]

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 
 from netlists.circuit import Circuit, Element, Model
+from netlists.errors import InputError
 from netlists.loader.syntax import join_assignments, number, split_assignments
 
 LIMIT_SIGMA = 3.0
@@ -34,7 +35,7 @@ class Spread:
         for name, value in asdict(self).items():
             if not 0 <= value < 1:
                 example = "0.03 for 30 mV" if name == "threshold_v" else "0.05 for 5 %"
-                raise ValueError(
+                raise InputError(
                     f"the spread {name} must be at least 0 and below 1, such as {example}; "
                     f"got {value:g}"
                 )
@@ -178,7 +179,7 @@ def _shift_card(model: Model, values: dict[str, str], shift_v: float, factor: fl
         _change(values, ("vth0", "vtho"), default=0, add=shift_v)
         _change(values, ("u0",), default=0, times=factor)
     else:
-        raise ValueError(
+        raise InputError(
             f"the threshold and mobility of {model.name.upper()} (level {level}) cannot be "
             "shifted; set the spreads threshold_v and mobility to 0, and use its own corner cards"
         )

@@ -16,6 +16,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.sweeps import MAX_POINTS, tabulate
 from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from link.units import dbm_to_w
@@ -72,10 +73,10 @@ class Surface:
         input_w, (last_v, current) = np.asarray(input_w, dtype=float), self._splines
         low_w, high_w = self.input_w[[0, -1]]
         if not np.all((low_w * (1 - _SLACK) <= input_w) & (input_w <= high_w * (1 + _SLACK))):
-            raise ValueError(f"input_w must be within the surface, {low_w:g} to {high_w:g}")
+            raise InputError(f"input_w must be within the surface, {low_w:g} to {high_w:g}")
         share = np.asarray(output_v) / last_v(np.log(input_w))
         if not np.all((self._shares[0] - _SLACK <= share) & (share <= 1 + _SLACK)):
-            raise ValueError("output_v must be within the surface, which has the voltages `grid_v`")
+            raise InputError("output_v must be within the surface, which has the voltages `grid_v`")
         return input_w * current(np.log(input_w), share)
 
     def _fine(self, input_w: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +128,7 @@ def surface(
     powers_dbm = np.unique(as_values("input_dbm", input_dbm))
     volts = _SHARES if output_v is None else np.unique(as_values("output_v", output_v))
     if min(len(powers_dbm), len(volts)) < 2 or len(powers_dbm) * len(volts) > MAX_POINTS:
-        raise ValueError(
+        raise InputError(
             f"a surface needs two powers and two voltages, and at most {MAX_POINTS:,} points"
         )
     opened = Bench(
@@ -143,7 +144,7 @@ def surface(
     if output_v is None:
         grid_v = np.outer([point.output_v for point in solver.solve(rows)], _SHARES)
         if not np.all(grid_v[:, -1] * grid_v[-1, -1] > 0):
-            raise ValueError("the output is zero or changes sign over these powers; give output_v")
+            raise InputError("the output is zero or changes sign over these powers; give output_v")
     else:
         grid_v = np.tile(volts if volts[-1] >= -volts[0] else volts[::-1], (len(rows), 1))
     benches = [

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 import numpy as np
 
 from cosim.cache import Arrays
+from cosim.errors import InputError
 from cosim.runner import Result, Runner
 from netlists.harmonic.devices import Device, NotApplicableError, split
 from netlists.steady.bench import Bench, ConvergenceError, Follow, OperatingPoint, disagreement
@@ -62,7 +63,7 @@ class Engine:
 
     def __init__(self, name: str, runner: Runner) -> None:
         if name not in get_args(EngineName):
-            raise ValueError(f"engine must be auto, ngspice or hb, got {name!r}")
+            raise InputError(f"engine must be auto, ngspice or hb, got {name!r}")
         self.name, self.runner = name, runner
 
     @functools.cached_property

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from cosim.errors import InputError
 from cosim.runner import Runner
 from netlists import converter as boost
 from netlists.circuit import GROUND, Circuit
@@ -189,7 +190,7 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
         return Resistive(chain.load_ohm, delivered_w, smoothed=False)
     design_v, design_w = best.output_v, best.output_v * best.output_a
     if design_w <= 1e-9 * chain.design_input_w or design_v < 0:
-        raise ValueError(
+        raise InputError(
             f"{chain.circuit.name} gives {design_v:.3g} V and {design_w:.3g} W at the design "
             "power, which no converter can use; check its ports, its diodes and the frequency"
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cosim import tables
+from cosim.errors import InputError
 from cosim.runner import Runner
 from cosim.scenarios.harvester import TABLE_SUFFIXES
 from netlists.circuit import Circuit
@@ -53,7 +54,7 @@ def _read_efficiency(path: Path) -> EfficiencyTable:
     if "input_w" not in rows and {"input_v", "input_a"} <= set(rows):
         rows["input_w"] = rows["input_v"] * rows["input_a"]
     if rows.empty or not {"input_w", "efficiency"} <= set(rows):
-        raise ValueError(f"{path} needs efficiency, and input_w or both input_v and input_a")
+        raise InputError(f"{path} needs efficiency, and input_w or both input_v and input_a")
     for wrong, cause in [
         (rows.isna().any(axis=1), "a cell is empty"),
         (
@@ -67,12 +68,12 @@ def _read_efficiency(path: Path) -> EfficiencyTable:
         ),
     ]:
         if wrong.any():
-            raise ValueError(f"{path}, line {wrong.idxmax()}: {cause}")
+            raise InputError(f"{path}, line {wrong.idxmax()}: {cause}")
     if "input_v" not in rows:
         rows["input_v"] = 0.0
     curves = [curve for _, curve in rows.sort_values("input_w").groupby("input_v")]
     if any(len(curve) < 2 for curve in curves):
-        raise ValueError(f"{path} needs at least two powers at each input voltage")
+        raise InputError(f"{path} needs at least two powers at each input voltage")
     return EfficiencyTable(
         tuple(float(curve["input_v"].iloc[0]) for curve in curves),
         tuple(tuple(curve["input_w"]) for curve in curves),
@@ -103,7 +104,7 @@ class SimulatedConverter:
             key, lambda: {"flows": mean_flows(self._circuit, input_v, self._output_v)}
         )["flows"]
         if flows[1] > max(1.01 * input_v * flows[0], 0) + 1e-9:
-            raise ValueError(
+            raise InputError(
                 f"{self._circuit.name} gives more power than it takes at {input_v:.3g} V; "
                 "feed its drivers from its output, and not from controlled sources"
             )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cosim.circuits.engine import Engine
+from cosim.errors import InputError
 from cosim.runner import Runner
 from netlists import builtin, sizing
 from netlists.circuit import Circuit
@@ -17,7 +18,7 @@ _MATCHED_HZ = (1e6, 30e9)
 
 def _checked_hz(frequency_hz: float) -> float:
     if not _MATCHED_HZ[0] <= frequency_hz <= _MATCHED_HZ[1]:
-        raise ValueError(
+        raise InputError(
             f"frequency_hz is {frequency_hz:g}, and a built-in is matched from 1 MHz to 30 GHz; "
             "900 MHz is written 900e6"
         )

@@ -11,6 +11,7 @@ import pandas as pd
 from cosim.circuits.engine import Engine, to_arrays
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from link.units import dbm_to_w, to_db
@@ -63,7 +64,7 @@ def harvest(
     runner = Runner(jobs, cache, progress)
     solver = Engine(engine, runner)
     if (load_ohm is None) == (held_v is None):
-        raise ValueError("give the load as one of load_ohm and held_v")
+        raise InputError("give the load as one of load_ohm and held_v")
     axes = {PARAMETER_PREFIX + name.lower(): v for name, v in (parameters or {}).items()}
     axes |= {"temperature_c": temperature_c, "frequency_hz": frequency_hz}
     axes |= {"held_v": held_v} if held_v is not None else {"load_ohm": load_ohm}  # type: ignore[dict-item]
@@ -73,7 +74,7 @@ def harvest(
     _check_size(grid)
     rectifier = Rectifier.of(circuit, runner)
     if match_hz is not None and rectifier.built_in is None:
-        raise ValueError("match_hz is for built-ins: a deck of your own is simulated as written")
+        raise InputError("match_hz is for built-ins: a deck of your own is simulated as written")
 
     frequencies = grid["frequency_hz"]
     source_ohm = dict(zip(frequencies, source_impedance_ohm(source, frequencies), strict=True))
@@ -113,11 +114,11 @@ def _check_size(grid: Mapping[str, list[float]]) -> None:
         (math.prod(counts[:-4]), MAX_CIRCUITS, "circuits"),
     ]:
         if count > limit:
-            raise ValueError(f"the sweep has {count:,} {what}, past the limit of {limit:,}")
+            raise InputError(f"the sweep has {count:,} {what}, past the limit of {limit:,}")
     if min(grid.get("load_ohm", [1.0])) <= 0:
-        raise ValueError(f"load_ohm must be positive, got {min(grid['load_ohm']):g}")
+        raise InputError(f"load_ohm must be positive, got {min(grid['load_ohm']):g}")
     if outside := [value for value in grid["input_dbm"] if not -120 <= value <= 60]:
-        raise ValueError(f"input_dbm must be from -120 to 60, got {outside[0]:g}")
+        raise InputError(f"input_dbm must be from -120 to 60, got {outside[0]:g}")
 
 
 def tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cosim.errors import InputError
 from netlists.text import read_text
 
 
@@ -20,31 +21,31 @@ def antenna_impedance_ohm(path: str | Path, frequency_hz: ArrayLike) -> NDArray[
     text = io.StringIO(read_text(path), newline=None)
     text.name = path.name
     if re.search(r"^\s*#[^!\n]*\b[ygh]\b", text.getvalue(), re.I | re.M):
-        raise ValueError(
+        raise InputError(
             f"{path} holds admittances, which scikit-rf may misread; save it as S or Z"
         )
     antenna = skrf.Network()
     try:
         antenna.read_touchstone(text)
     except (ValueError, IndexError, KeyError, TypeError, AttributeError):
-        raise ValueError(
+        raise InputError(
             f"{path} is not a whole Touchstone file: it needs the suffix .s1p, a line such as "
             "`# MHz S RI R 50`, and three numbers on each line after it"
         ) from None
     if not len(antenna.f) or antenna.nports != 1 or np.any(np.diff(antenna.f) <= 0):
-        raise ValueError(f"{path} must hold one port, at frequencies that rise")
+        raise InputError(f"{path} must hold one port, at frequencies that rise")
     low_hz, high_hz = antenna.f[[0, -1]]
     if np.any(
         outside := (frequency_hz < low_hz * (1 - 1e-9)) | (frequency_hz > high_hz * (1 + 1e-9))
     ):
-        raise ValueError(
+        raise InputError(
             f"{path} covers {low_hz / 1e6:g} to {high_hz / 1e6:g} MHz, and not "
             f"{frequency_hz[outside].flat[0] / 1e6:g} MHz"
         )
     antenna.renormalize(50)
     s11 = np.interp(frequency_hz, antenna.f, antenna.s[:, 0, 0])
     if not np.all(np.abs(s11) < 1):
-        raise ValueError(
+        raise InputError(
             f"{path} has |S11| of 1 or more, so it is no antenna that can deliver power"
         )
     return 50 * (1 + s11) / (1 - s11)

@@ -21,6 +21,7 @@ from cosim.cache import DiskCache, MemoryCache, Store
 from cosim.cluster import worker
 from cosim.cluster.pickling import pack
 from cosim.cluster.versions import require_same, versions
+from cosim.errors import InputError
 from cosim.places import Map, Place, Results, in_threads
 
 _CONNECT_S = 5.0
@@ -206,7 +207,7 @@ def _open(address: str) -> distributed.Client:
         if not host or not 0 < port < 2**16:
             raise ValueError
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"a scheduler's address is such as tcp://head:8786, got {address!r}"
         ) from None
     try:

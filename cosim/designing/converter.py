@@ -6,6 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.runner import Runner
 from netlists import converter as boost
 from netlists.converter.pulse import mean_currents, single_pulse
@@ -24,7 +25,7 @@ def size_converter(
     `efficiency` is net of gate drive, controller and leakage. The best row comes first.
     """
     if input_v < 0:
-        raise ValueError(f"the boost converter needs a positive input, and gets {input_v:.3g} V")
+        raise InputError(f"the boost converter needs a positive input, and gets {input_v:.3g} V")
     runner = runner or Runner()
 
     def simulate(inductor_h: float) -> dict[str, np.ndarray]:
@@ -42,10 +43,10 @@ def size_converter(
             return {
                 n: float(v) for n, v in runner.remember(key, lambda: simulate(inductor_h)).items()
             }
-        except ValueError as error:
+        except INPUT_ERRORS as error:
             return error
 
     found = runner.map(attempt, inductors_h, "Sizing the converter")
     if not (rows := [row for row in found if isinstance(row, dict)]):
-        raise ValueError(str(found[0]))
+        raise InputError(str(found[0]))
     return pd.DataFrame(rows).sort_values("efficiency", ascending=False, ignore_index=True)

@@ -16,6 +16,7 @@ from cosim.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_con
 from cosim.circuits.engine import Engine
 from cosim.circuits.loads import Converter
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.lists import Values, as_values
 from cosim.outage.analysis import NOTABLE_SHARE
@@ -197,13 +198,13 @@ def corners(
     keys, limits = scenario.harvester, _as_spread(spread)
     at_dbm = float(keys.design_input_dbm if input_dbm is None else input_dbm)
     if keys.model != "circuit":
-        raise ValueError(f'corners vary a circuit, and this harvester has model = "{keys.model}"')
+        raise InputError(f'corners vary a circuit, and this harvester has model = "{keys.model}"')
     if not 1e-9 <= target_outage <= 0.9:
-        raise ValueError("the target outage must be between 1e-9 and 0.9, such as 0.01 for 1 %")
+        raise InputError("the target outage must be between 1e-9 and 0.9, such as 0.01 for 1 %")
     if not LOWEST_DBM <= at_dbm <= HIGHEST_DBM:
-        raise ValueError(f"input_dbm must be from {LOWEST_DBM} to {HIGHEST_DBM}, got {at_dbm:g}")
+        raise InputError(f"input_dbm must be from {LOWEST_DBM} to {HIGHEST_DBM}, got {at_dbm:g}")
     if not 1 <= parts <= MAX_PARTS:
-        raise ValueError(f"parts must be from 1 to {MAX_PARTS:,}, got {parts}")
+        raise InputError(f"parts must be from 1 to {MAX_PARTS:,}, got {parts}")
     usual_c = [COLDEST_C, keys.temperature_c, HOTTEST_C]
     heats_c = sorted(
         set(as_values("temperature_c", usual_c if temperature_c is None else temperature_c))
@@ -257,7 +258,7 @@ def _as_spread(spread: Spread | Mapping[str, float] | None) -> Spread:
         return spread
     known = [entry.name for entry in fields(Spread)]
     if unknown := set(spread or {}) - set(known):
-        raise ValueError(f"there is no spread {min(unknown)!r}; choose from {', '.join(known)}")
+        raise InputError(f"there is no spread {min(unknown)!r}; choose from {', '.join(known)}")
     return Spread(**(spread or {}))
 
 

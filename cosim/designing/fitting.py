@@ -13,6 +13,7 @@ from cosim.circuits.touchstone import source_impedance_ohm
 from cosim.designing.fitting_rows import hold_out, read_rows, thin
 from cosim.designing.fitting_search import LOOSEST_FACTOR, Search, leeway
 from cosim.designing.ranges import parse_ranges
+from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from link.units import w_to_dbm
@@ -111,12 +112,12 @@ def fit(
     held, rule = hold_out(frame, held_hz, hold_out_share, seed)
     training = frame[~held]
     if not training.pce.any():
-        raise ValueError(f"{path} has no row with any output left to fit, holding out {rule}")
+        raise InputError(f"{path} has no row with any output left to fit, holding out {rule}")
     centre_hz = float(f"{np.sqrt(training.frequency_hz.min() * training.frequency_hz.max()):.4g}")
     fixed = rectifier.parameters(centre_hz, parameters or {})
     sizes = _sizes(rectifier, vary, fixed, centre_hz)
     if (settings := len(training.drop_duplicates(list(training)[:3]))) <= len(sizes):
-        raise ValueError(
+        raise InputError(
             f"{path} leaves {settings} settings to fit, too few for {len(sizes)} parameters"
         )
 
@@ -182,7 +183,7 @@ def _sizes(
     deck, is_board = rectifier.deck, rectifier.built_in is builtin.BUILT_IN["board"]
     if vary is None and not is_board:
         names = ", ".join(list(deck.parameters)[-12:]) or "none: write a value as {name}"
-        raise ValueError(f"name the .params to adjust with --vary; {deck.name} has {names}")
+        raise InputError(f"name the .params to adjust with --vary; {deck.name} has {names}")
     if vary is None:
         vary = [name for name in BOARD_RANGES if name not in fixed]
     items = (vary if isinstance(vary, str) else ",".join(vary)).lower().split(",")
@@ -199,9 +200,9 @@ def _sizes(
             known[name] = sizing.around(value)
     sizes = parse_ranges(vary, deck, known)
     if len(sizes) > MAX_PARAMETERS:
-        raise ValueError(f"a fit varies at most {MAX_PARAMETERS} parameters, got {len(sizes)}")
+        raise InputError(f"a fit varies at most {MAX_PARAMETERS} parameters, got {len(sizes)}")
     if rectifier.built_in and (whole := {"stages", "part"} & set(sizes)):
-        raise ValueError(f"{min(whole)} is a choice and cannot be fitted: set it with --param")
+        raise InputError(f"{min(whole)} is a choice and cannot be fitted: set it with --param")
     return sizes
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cosim import tables
+from cosim.errors import InputError
 from cosim.harvesters.measured import COLUMNS, SAME_FREQUENCY, read_measurements
 from link.units import w_to_dbm
 
@@ -27,7 +28,7 @@ def read_rows(
     """By line: `frequency_hz`, `input_w`, `load_ohm`, `pce`, and `at_target` if the file has it."""
     frame = read_measurements(path, columns=columns, rows=rows)
     if len(frame) > MAX_ROWS:
-        raise ValueError(f"{path} has {len(frame):,} rows, past a fit's limit of {MAX_ROWS:,}")
+        raise InputError(f"{path} has {len(frame):,} rows, past a fit's limit of {MAX_ROWS:,}")
     if load_ohm is None and "load_ohm" not in frame and "output_v" in frame:
         # A row with no output does not say what its load was.
         frame = frame[(frame.output_w > 0) & (frame.output_v.abs() > 0)]
@@ -35,12 +36,12 @@ def read_rows(
     for name, value in {"frequency_hz": frequency_hz, "load_ohm": load_ohm}.items():
         option = "--" + name.replace("_", "-")
         if value is None and name not in frame:
-            raise ValueError(f"{path} has no {name} column: give its value with {option}")
+            raise InputError(f"{path} has no {name} column: give its value with {option}")
         if value is not None and name in frame:
-            raise ValueError(f"{path} has its own {name} column, so leave out {option}")
+            raise InputError(f"{path} has its own {name} column, so leave out {option}")
         if value is not None:
             if not 0 < value < np.inf:
-                raise ValueError(f"{name} must be positive, got {value:g}")
+                raise InputError(f"{name} must be positive, got {value:g}")
             frame[name] = float(value)
     frame["pce"] = frame.output_w / frame.input_w
     frame = frame[["frequency_hz", "input_w", "load_ohm", "pce"]].copy()
@@ -49,7 +50,7 @@ def read_rows(
         if "".join(filter(str.isalpha, str(header).lower())) == "attarget":
             flags = cells.str.lower().str.replace(r"[.,]0*$", "", regex=True).map(_FLAGS)
             if flags.isna().any():
-                raise ValueError(f"{path}, line {flags.isna().idxmax()}: {header} must be 0 or 1")
+                raise InputError(f"{path}, line {flags.isna().idxmax()}: {header} must be 0 or 1")
             frame["at_target"] = flags.astype(bool)
     return frame
 
@@ -70,7 +71,7 @@ def hold_out(
 ) -> tuple[np.ndarray, str]:
     """Which rows are held out, and the rule in words. No measured output has a say in it."""
     if held_hz is not None and share is not None:
-        raise ValueError("hold out either named frequencies or a share of the rows, not both")
+        raise InputError("hold out either named frequencies or a share of the rows, not both")
     band = _band(frame.frequency_hz)
     if share is None and (held_hz is not None or band.max() > 0):
         held = band % 2 == 1 if held_hz is None else _at_frequencies(frame, band, held_hz)
@@ -79,7 +80,7 @@ def hold_out(
         return held, f"every row at {listed} MHz"
     share = HELD_SHARE if share is None else share
     if not 0 <= share < 1:
-        raise ValueError(f"the share held out must be at least 0 and below 1, got {share:g}")
+        raise InputError(f"the share held out must be at least 0 and below 1, got {share:g}")
     # Repeats of one setting go together, or the fit would have seen what it is to predict.
     settings = np.c_[band, w_to_dbm(frame.input_w).round(3), np.log(frame.load_ohm).round(4)]
     setting = np.unique(settings, axis=0, return_inverse=True)[1].ravel()
@@ -94,7 +95,7 @@ def _at_frequencies(frame: pd.DataFrame, band: np.ndarray, held_hz: Sequence[flo
         distance_hz = (frame.frequency_hz - hz).abs().to_numpy()
         if not distance_hz.min() <= SAME_FREQUENCY * hz:
             nearest_hz = frame.frequency_hz.iloc[distance_hz.argmin()]
-            raise ValueError(f"no row is at {hz:g} Hz; the nearest are at {nearest_hz:g} Hz")
+            raise InputError(f"no row is at {hz:g} Hz; the nearest are at {nearest_hz:g} Hz")
         chosen.append(band[distance_hz.argmin()])
     return np.isin(band, chosen)
 

@@ -15,6 +15,7 @@ from scipy.stats import norm, qmc
 from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
 from cosim.designing.fitting_rows import thin
+from cosim.errors import INPUT_ERRORS
 from netlists.circuit import Circuit
 from netlists.sizing import Size
 from netlists.steady.bench import Bench
@@ -70,7 +71,7 @@ class Search:
         pce = np.zeros(len(rows))
         # A solver of its own, so that no trial depends on which came before it.
         follow = self.engine.follower(self.harmonic)
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(*INPUT_ERRORS):
             for i, bench in enumerate(self.benches(self.circuit(self.values(x)), rows)):
                 with contextlib.suppress(RuntimeError):
                     pce[i] = follow(bench).output_w / bench.input_w

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from cosim.errors import InputError
 from netlists import sizing
 from netlists.loader.deck import Deck
 
@@ -23,7 +24,7 @@ def parse_ranges(
         deck.statements({name: 1.0})  # It refuses an unknown name, with a suggestion.
         if not span:
             if own.get(name, 0) <= 0:
-                raise ValueError(
+                raise InputError(
                     f"{name} is not a positive number in the deck; vary it as {name}=low:high"
                 )
             sizes[name] = sizing.around(own[name])
@@ -31,7 +32,7 @@ def parse_ranges(
         try:
             low, high = map(float, span.split(":"))
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"a range is name=low:high in plain numbers, such as 1e-9:2e-7; got {item!r}"
             ) from None
         start = known[name].start if known and name in known else own.get(name, (low + high) / 2)
@@ -39,5 +40,5 @@ def parse_ranges(
             min(max(start, low), high), low, high, knee=0.0 if low else high / 20
         )
     if not sizes:
-        raise ValueError("name at least one parameter to vary")
+        raise InputError("name at least one parameter to vary")
     return sizes

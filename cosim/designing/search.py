@@ -12,6 +12,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.touchstone import source_impedance_ohm
 from cosim.designing.ranges import parse_ranges
+from cosim.errors import InputError
 from cosim.runner import Progress, Runner
 from link.units import dbm_to_w, w_to_dbm
 from netlists import sizing
@@ -66,7 +67,7 @@ def _fading(input_w: float, rician_k: float, antennas: int) -> tuple[np.ndarray,
     from scipy.stats import ncx2
 
     if not (0 <= rician_k <= 1e4 and 1 <= antennas <= 64):
-        raise ValueError("rician_k must be from 0 to 10,000, and antennas from 1 to 64")
+        raise InputError("rician_k must be from 0 to 10,000, and antennas from 1 to 64")
     # Gauss's rule in the square root of the tail's probability, where the output is smooth.
     roots, weights = np.polynomial.legendre.leggauss(_FADING_NODES)
     roots = (1 - roots) / 2
@@ -90,7 +91,7 @@ def _sizes(
     if vary:
         sizes = {sizing.LOAD: usual[sizing.LOAD]} | parse_ranges(vary, deck, usual)
         if both := (sizes.keys() - {sizing.LOAD}) & given.keys():
-            raise ValueError(f"{min(both)} is both set and varied")
+            raise InputError(f"{min(both)} is both set and varied")
     elif rectifier.built_in:
         sizes = usual
     else:
@@ -99,7 +100,7 @@ def _sizes(
         sizes = usual | sizes
     sizes = {name: size for name, size in sizes.items() if name not in given}
     if not sizes:
-        raise ValueError(
+        raise InputError(
             f"{rectifier.name} leaves nothing to choose; give it .params, or free the load"
         )
     return sizes, held
@@ -148,7 +149,7 @@ def design(
     given = {name.lower(): float(value) for name, value in (parameters or {}).items()}
     if inductor_q is not None:
         if not 0 < inductor_q < math.inf:
-            raise ValueError(f"inductor_q must be positive and finite, got {inductor_q:g}")
+            raise InputError(f"inductor_q must be positive and finite, got {inductor_q:g}")
         given["q"] = float(inductor_q)
     if entry:
         check_choices(given)

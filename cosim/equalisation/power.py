@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
 from link.outage.gains import Array
 from link.outage.quadrature import fading_mean
@@ -41,7 +42,7 @@ class BerCurve:
     def __post_init__(self) -> None:
         snr_db, ber = np.asarray(self.snr_db), np.asarray(self.ber)
         if snr_db.shape != ber.shape or np.count_nonzero(ber) < 2 or np.any(np.diff(snr_db) <= 0):
-            raise ValueError("a curve needs rising SNRs, and errors at two or more of them")
+            raise InputError("a curve needs rising SNRs, and errors at two or more of them")
 
     def __call__(self, snr: Array) -> Array:
         """The rate at each linear SNR."""
@@ -96,12 +97,12 @@ class SecondHop:
     def required_input_dbm(self, target_ber: float) -> float:
         """The least input that reaches `target_ber`; NaN if none up to 30 dBm does."""
         if not 0 < target_ber < 0.4:
-            raise ValueError(f"target_ber must be between 0 and 0.4, got {target_ber}")
+            raise InputError(f"target_ber must be between 0 and 0.4, got {target_ber}")
         reached = self.ber(_INPUTS_DBM) <= target_ber
         if not reached.any():
             return math.nan
         if not (first := int(reached.argmax())):
-            raise ValueError(f"the target is met even at {_INPUTS_DBM[0]:g} dBm")
+            raise InputError(f"the target is met even at {_INPUTS_DBM[0]:g} dBm")
         return brentq(
             lambda dbm: float(self.ber(dbm)) - target_ber,
             *_INPUTS_DBM[first - 1 : first + 1],

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from cosim.equalisation.simulation import in_error_events
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.links.symbols import read_symbols, symbol_files
 from cosim.recordings import read_recording, recording_files
 from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
@@ -93,12 +94,12 @@ def equalise_recording(
     heard, path, modem = read_recording(recording).samples, Path(symbols), equaliser.modem
     streams = read_symbols(path, modem)
     if heard.ndim > 1 or len(streams) > 1:
-        raise ValueError(f"{recording} and {path} must each hold one channel")
+        raise InputError(f"{recording} and {path} must each hold one channel")
     labels, step = streams[0], pulse.samples_per_symbol if pulse else 1
     if len(labels) < 2 * LEAST_SYMBOLS:
-        raise ValueError(f"{path} has {len(labels)} symbols, and {2 * LEAST_SYMBOLS} are needed")
+        raise InputError(f"{path} has {len(labels)} symbols, and {2 * LEAST_SYMBOLS} are needed")
     if len(heard) > MOST_SYMBOLS * step:
-        raise ValueError(f"{recording} is longer than the limit of {MOST_SYMBOLS:,} symbols")
+        raise InputError(f"{recording} is longer than the limit of {MOST_SYMBOLS:,} symbols")
     most = min(len(labels), MOST_TRAINING_SYMBOLS)
     count = min(len(labels) // 2, most) if training_symbols is None else training_symbols
     require_count(most, LEAST_SYMBOLS, training_symbols=count)
@@ -107,8 +108,8 @@ def equalise_recording(
     known, margin = modem.map(labels), _MARGIN_SYMBOLS * step
     try:
         found = acquire(np.pad(matched(heard, pulse), margin), known, step)
-    except ValueError as error:
-        raise ValueError(f"{recording}: {error}") from None
+    except INPUT_ERRORS as error:
+        raise InputError(f"{recording}: {error}") from None
     start = round(found.start) - margin
 
     def sampled(offset: float) -> Signal:

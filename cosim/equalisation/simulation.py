@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 from sklearn.base import clone
 
+from cosim.errors import InputError
 from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
 from link.checks import require_count
 from link.equalisers.channels import IsiChannel
@@ -66,7 +67,7 @@ class EqualisedLink:
         if self.equaliser is None:
             self.channel.trellis(self.modem)
         elif self.equaliser.modem != self.modem:
-            raise ValueError(
+            raise InputError(
                 f"the equaliser is for {self.equaliser.modulation}, not {self.modem.name}"
             )
 

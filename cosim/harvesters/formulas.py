@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, log_expit
 
+from cosim.errors import InputError
 from link.units import w_to_dbm
 
 Array = NDArray[np.float64]
@@ -28,7 +29,7 @@ class LinearHarvester:
 
     def __post_init__(self) -> None:
         if not 0 < self.efficiency <= 1:
-            raise ValueError(f"efficiency must be above 0 and at most 1, got {self.efficiency}")
+            raise InputError(f"efficiency must be above 0 and at most 1, got {self.efficiency}")
 
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return self.efficiency * np.asarray(rf_power_w, dtype=float)
@@ -49,10 +50,10 @@ class LogisticHarvester:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if not 0 < value < np.inf:
-                raise ValueError(f"{name} must be positive and finite, got {value}")
+                raise InputError(f"{name} must be positive and finite, got {value}")
         input_w, pce = self.peak()
         if pce > 1:
-            raise ValueError(
+            raise InputError(
                 f"this logistic curve gives more power out than in, {pce:.3g} times as much at "
                 f"{w_to_dbm(input_w):.1f} dBm"
             )

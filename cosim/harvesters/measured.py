@@ -9,6 +9,7 @@ import pandas as pd
 
 from cosim import tables
 from cosim.curve import HarvestCurve
+from cosim.errors import InputError
 from cosim.tables import Column
 from link.units import dbm_to_w, w_to_dbm
 
@@ -61,7 +62,7 @@ def read_measurements(
     else:
         given = "output_v" if "load_ohm" in frame else "output_w"
     if "input_w" not in frame or given not in frame:
-        raise ValueError(
+        raise InputError(
             f"{path} needs the columns input_dbm and output_w or pce, in those or other units. "
             f"Not understood: {', '.join(table.others.columns) or 'none'}. Name them in harvester."
             'table_columns, as in { input_dbm = "Level", output_uw = "DC" }, or with --column'
@@ -69,7 +70,7 @@ def read_measurements(
     for header in table.others.columns:
         for column in COLUMNS[3:5]:
             if column.name not in frame and column.has_stem(header):
-                raise ValueError(
+                raise InputError(
                     f"{path}: the unit of {header!r} is not known. Name it in harvester."
                     f'table_columns, as in {{ {column.name} = "{header}" }}, or with --column'
                 )
@@ -90,9 +91,9 @@ def read_measurements(
         faults[f"{name} is missing or not positive"] = ~(frame[name] > 0)
     for fault, at_fault in faults.items():
         if at_fault.any():
-            raise ValueError(f"{path}, line {at_fault.idxmax()}: {fault}")
+            raise InputError(f"{path}, line {at_fault.idxmax()}: {fault}")
     if frame.empty:
-        raise ValueError(f"{path} has no row with both an input and an output")
+        raise InputError(f"{path} has no row with both an input and an output")
     _refuse_mixed_series(frame, table.others, path)
     return frame
 
@@ -103,7 +104,7 @@ def _select(table: tables.TableFile, rows: Mapping[str, str | float], path: Path
     for header, wanted in rows.items():
         if header.lower() not in headers:
             known = ", ".join(table.others.columns) or "no column"
-            raise ValueError(f"{path}: rows cannot be chosen by {header!r}, only by {known}")
+            raise InputError(f"{path}: rows cannot be chosen by {header!r}, only by {known}")
         cells = table.others.iloc[:, headers[header.lower()]]
         if isinstance(wanted, str):
             keep &= cells.str.lower() == wanted.lower()
@@ -111,7 +112,7 @@ def _select(table: tables.TableFile, rows: Mapping[str, str | float], path: Path
             keep &= pd.to_numeric(cells.str.replace(",", "."), errors="coerce") == wanted
         if not keep.any():
             found = ", ".join(cells.unique()[:12])
-            raise ValueError(f"{path} has no row with {header} = {wanted}: it has {found}")
+            raise InputError(f"{path} has no row with {header} = {wanted}: it has {found}")
     return table.values[keep].copy()
 
 
@@ -124,7 +125,7 @@ def _refuse_mixed_series(frame: pd.DataFrame, others: pd.DataFrame, path: Path) 
         if len(spans) > 1 and spans["count"].min() >= 3 and spans["min"].max() < spans["max"].min():
             settings = frame.filter(["frequency_hz", "load_ohm"]).assign(all=0)
             if column.groupby([settings[name] for name in settings]).nunique().max() > 1:
-                raise ValueError(
+                raise InputError(
                     f"{path} holds a curve for each {header} ({', '.join(spans.index[:6])}). "
                     "Choose "
                     f'one, as in harvester.table_rows = {{ {header} = "{spans.index[0]}" }}'
@@ -175,7 +176,7 @@ def measured_curve(
 
     aligned = _align(curves).dropna()
     if len(aligned) < 2:
-        raise ValueError(f"{path} needs at least two input powers at this frequency and load")
+        raise InputError(f"{path} needs at least two input powers at this frequency and load")
     input_w = dbm_to_w(aligned.index)
     pce = aligned.to_numpy() @ np.array([weight for _, weight in parts])
     return MeasuredCurve(
@@ -195,7 +196,7 @@ def _frequency_weights(measured_hz: np.ndarray, wanted_hz: float, path: Path) ->
         if high_hz - low_hz <= WIDEST_FREQUENCY_GAP * wanted_hz:
             share = (wanted_hz - low_hz) / (high_hz - low_hz)
             return {low_hz: 1 - share, high_hz: share}
-    raise ValueError(
+    raise InputError(
         f"{path} has no rows at or closely around {wanted_hz / 1e6:g} MHz. Its nearest frequency "
         f"is {nearest_hz / 1e6:g} MHz: set frequency_hz = {nearest_hz / 1e6:g}e6 to use that"
     )
@@ -217,7 +218,7 @@ def _at_best_load(frame: pd.DataFrame) -> pd.Series:
 
 def _at_load(frame: pd.DataFrame, load_ohm: float, path: Path, warnings: list[str]) -> pd.Series:
     if "load_ohm" not in frame:
-        raise ValueError(f"{path} has no load column, so load_ohm cannot choose among its rows")
+        raise InputError(f"{path} has no load column, so load_ohm cannot choose among its rows")
     frame = frame.assign(offset=np.log(frame.load_ohm / load_ohm))
     nearest = frame.offset.abs().min()
     exact = frame[frame.offset.abs() == nearest].groupby("level_dbm").pce.max()
@@ -229,7 +230,7 @@ def _at_load(frame: pd.DataFrame, load_ohm: float, path: Path, warnings: list[st
         if by_load.index[0] <= SAME_LOAD and by_load.index[-1] >= -SAME_LOAD:
             pce[level_dbm] = np.interp(0, by_load.index, by_load)
     if len(pce) < 2:
-        raise ValueError(
+        raise InputError(
             f"{path} has no curve at or around {load_ohm:g} Ω: its loads run from "
             f"{frame.load_ohm.min():g} to {frame.load_ohm.max():g} Ω"
         )

@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.links.keys import AnyCase, Choice, Decibels
 from cosim.recordings import read_recording, recording_files
 from cosim.scenarios.reading import KeyProblem
@@ -42,13 +43,13 @@ class InterferenceSection(Choice):
             return None, ()
         samples, rate_hz, *_ = read_recording(self.recording)
         if samples.ndim > 1:
-            raise ValueError(f"{self.recording} has {len(samples)} channels: interference has one")
+            raise InputError(f"{self.recording} has {len(samples)} channels: interference has one")
         if rate_hz is None and self.offset_hz:
-            raise ValueError(f"{self.recording} gives no core:sample_rate, which offset_hz needs")
+            raise InputError(f"{self.recording} gives no core:sample_rate, which offset_hz needs")
         if rate_hz is not None:
             own_hz = sample_rate_hz or rate_hz
             if abs(self.offset_hz) >= (rate_hz + own_hz) / 2:
-                raise ValueError("interference.offset_hz puts the whole recording outside the band")
+                raise InputError("interference.offset_hz puts the whole recording outside the band")
             if self.offset_hz:
                 # Shifted at a rate that holds both bands, so that nothing wraps around.
                 wide_hz = rate_hz * np.ceil(1 + 2 * abs(self.offset_hz) / rate_hz)
@@ -59,6 +60,6 @@ class InterferenceSection(Choice):
         try:
             heard = pulse.match(samples) if pulse else samples
             interference = Interference(heard, self.sir_db if self.model == "added" else None)
-        except ValueError as error:
-            raise ValueError(f"{self.recording}: {error}") from None
+        except INPUT_ERRORS as error:
+            raise InputError(f"{self.recording}: {error}") from None
         return interference, recording_files(self.recording)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from cosim.errors import InputError
 from cosim.lists import parse_list
 from cosim.runner import Runner
 from cosim.scenarios.reading import Document, KeyProblem, Section, Settings
@@ -28,7 +29,7 @@ def _as_list(value: Any) -> Any:
 
 def _few_points(values: tuple[float, ...]) -> tuple[float, ...]:
     if not 0 < len(values) <= MAX_POINTS:
-        raise ValueError(f"must hold 1 to {MAX_POINTS:,} values, got {len(values)}")
+        raise InputError(f"must hold 1 to {MAX_POINTS:,} values, got {len(values)}")
     return values
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from cosim.errors import InputError
 from cosim.links.keys import LinkFile, plain_word
 from cosim.links.kinds import link_kinds
 from cosim.links.sections import FLAT_CHANNELS, ProfileSection
@@ -38,7 +39,7 @@ def read_link(
         path = Path(path)
         settings, places = read_settings(path)
         if not (settings or places):
-            raise ValueError(f"{path} holds no keys")
+            raise InputError(f"{path} holds no keys")
         if _is_a_scenario(settings):
             settings, places = {("scenario",): path.name}, {}
     changes = override_settings(overrides)
@@ -54,7 +55,7 @@ def read_link(
     )
     for short, key in {**SHORTHANDS, **kind.shorthands}.items():
         if (short,) in settings and tuple(key.split(".")) in settings and short != key:
-            raise ValueError(f"{places.get((short,), path)}: {key} is given twice, once as {short}")
+            raise InputError(f"{places.get((short,), path)}: {key} is given twice, once as {short}")
     settings, changes = _expand(settings, kind.shorthands), _expand(changes, kind.shorthands)
     kind.anchor_paths(settings, Path(path or "").parent)
     kind.anchor_paths(changes, Path.cwd())
@@ -90,7 +91,7 @@ def _kind_of(given: Settings, places: dict[Key, str]) -> str:
     kinds = link_kinds()
     if (named := given.get(("kind",))) is not None:
         if (name := str(named).strip().lower().replace("-", "_")) not in kinds:
-            raise ValueError(
+            raise InputError(
                 f"{places.get(('kind',), 'the link file')}: kind must be one of "
                 f"{', '.join(kinds)}, got {str(named)[:60]!r}"
             )
@@ -108,14 +109,14 @@ def _kind_of(given: Settings, places: dict[Key, str]) -> str:
     fitting = [name for name in causes if not strangers[name]] or list(causes)
     if len(fitting) > 1:
         rivals = " and ".join(f'{causes[name]} belongs to kind "{name}"' for name in fitting)
-        raise ValueError(f"a link is of one kind, but {rivals}")
+        raise InputError(f"a link is of one kind, but {rivals}")
     has_taps = given.keys() & {("channel", key) for key in ProfileSection.implied_by}
     channel = plain_word(str(given.get(("channel", "model")) or ("taps" if has_taps else "")))
     fitting += [name for name, kind in kinds.items() if channel in kind.selected_by_channels]
     if not fitting and channel not in ("", *FLAT_CHANNELS):
         known = [*FLAT_CHANNELS, *(c for kind in kinds.values() for c in kind.selected_by_channels)]
         place = places.get(("channel", "model")) or places.get(("channel",), "the link file")
-        raise ValueError(
+        raise InputError(
             f"{place}: channel.model must be one of {', '.join(dict.fromkeys(known))}, "
             f"got {channel[:60]!r}"
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.links.error_rates import point_rng, rate_columns, rate_table
 from cosim.links.keys import LinkFile, Setup
 from cosim.links.kinds.flat import FlatFile
@@ -44,7 +45,7 @@ class Score:
 def _recordable(keys: LinkFile, setup: Setup, point: float) -> Recordable:
     link = setup.link_at(point)
     if not isinstance(link, Recordable):
-        raise ValueError(f'links of kind "{keys.kind}" cannot be recorded; "flat" and "ofdm" can')
+        raise InputError(f'links of kind "{keys.kind}" cannot be recorded; "flat" and "ofdm" can')
     return link
 
 
@@ -105,18 +106,18 @@ def score(
     notes = next((note for note in heard.annotations if "cosim:link" in note), None)
     if notes is not None and symbols is None:
         if link is not None:
-            raise ValueError(f"{recording} holds its own link's keys: change them with --set")
+            raise InputError(f"{recording} holds its own link's keys: change them with --set")
         return _score_own(heard, notes, files, overrides)
     if symbols is None:
-        raise ValueError(f"{recording} does not say what was sent: give the known --symbols")
+        raise InputError(f"{recording} does not say what was sent: give the known --symbols")
     keys, path = read_link(link, overrides), Path(symbols)
     if not isinstance(keys, FlatFile) or heard.samples.ndim > 1 or keys.mimo.tx_antennas > 1:
-        raise ValueError("known symbols are sought on a single carrier, with one antenna each end")
+        raise InputError("known symbols are sought on a single carrier, with one antenna each end")
     labels = read_symbols(path, Modem(keys.modulation))
     try:
         rates, aligned = _score_foreign(heard, labels, keys)
-    except ValueError as error:
-        raise ValueError(f"{recording}: {error}") from None
+    except INPUT_ERRORS as error:
+        raise InputError(f"{recording}: {error}") from None
     return Score(keys, rates, files + symbol_files(path), aligned)
 
 
@@ -131,7 +132,7 @@ def _only_the_receiver_differs(keys: LinkFile, recorded: LinkFile, path: Path) -
     free = _RECEIVER_KEYS + ("channel.",) * (new.get("ofdm.estimator") == "lmmse")
     for name in old | new:
         if new.get(name) != old.get(name) and not name.startswith(free):
-            raise ValueError(
+            raise InputError(
                 f"{path} was recorded with {name} = {old.get(name)}: only its receiver can change"
             )
 
@@ -143,9 +144,9 @@ def _score_own(
     is_whole = isinstance(notes["cosim:link"], dict) and "sweep.ebn0_db" in notes["cosim:link"]
     is_whole &= "cosim:symbols" in notes and isinstance(notes.get("cosim:assumed_ebn0_db"), float)
     if notes.get("cosim:format_version") != FORMAT_VERSION or not is_whole:
-        raise ValueError(f"{path} is not in format {FORMAT_VERSION}, which this swipt-cosim reads")
+        raise InputError(f"{path} is not in format {FORMAT_VERSION}, which this swipt-cosim reads")
     if notes.get("cosim:role") != "received":
-        raise ValueError(f"{path} is not what was received: score received.sigmf")
+        raise InputError(f"{path} is not what was received: score received.sigmf")
     keys = read_link(None, overrides, base=notes["cosim:link"])
     _only_the_receiver_differs(keys, read_link(base=notes["cosim:link"]), path)
     ebn0_db = notes["cosim:link"]["sweep.ebn0_db"]
@@ -161,8 +162,8 @@ def _score_own(
     )
     try:
         counts = link.score(labels, np.atleast_2d(heard.samples), gains)
-    except ValueError as error:
-        raise ValueError(f"{path} does not fit its link and symbols: {error}") from None
+    except INPUT_ERRORS as error:
+        raise InputError(f"{path} does not fit its link and symbols: {error}") from None
     # It counts as an input, so that results written into the same folder leave the set whole.
     sent = [file for file in [path.with_name("transmitted.sigmf")] if file.is_file()]
     return Score(keys, _table(keys, counts, ebn0_db=ebn0_db), (*files, *beside.values(), *sent))
@@ -172,7 +173,7 @@ def _score_foreign(
     heard: Recording, labels: Labels, keys: FlatFile
 ) -> tuple[pd.DataFrame, Samples]:
     if len(labels) > 1:
-        raise ValueError(f"it has one channel, and the known symbols have {len(labels)} streams")
+        raise InputError(f"it has one channel, and the known symbols have {len(labels)} streams")
     modem, pulse, samples = Modem(keys.modulation), keys.pulse.pulse(), heard.samples
     if keys.sample_rate_hz and heard.sample_rate_hz:
         samples = resample(samples, heard.sample_rate_hz, keys.sample_rate_hz)

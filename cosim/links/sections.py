@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from cosim.errors import InputError
 from cosim.links.keys import AnyCase, AsList, Choice, Decibels
 from cosim.scenarios.reading import KeyProblem, Section
 from cosim.scenarios.values import Positive
@@ -76,7 +77,7 @@ class ProfileSection(Choice):
     @classmethod
     def _known_model(cls, model: str) -> str:
         if model not in cls.models:
-            raise ValueError(f"must be one of {', '.join(cls.models)}, got {model[:60]!r}")
+            raise InputError(f"must be one of {', '.join(cls.models)}, got {model[:60]!r}")
         return model
 
     @model_validator(mode="after")

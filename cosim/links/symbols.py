@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.recordings import read_recording, recording_files
 from cosim.tables import Column, read_table
 from link.kernels import Labels
@@ -40,7 +41,7 @@ def _nearest(points: np.ndarray, modem: Modem) -> Labels:
         labels = modem.decide(scaled)
         if np.abs(modem.map(labels) - scaled).max() < _ROUNDING * np.abs(modem.points).min():
             return labels
-    raise ValueError(f"they are not the points of {modem.name}")
+    raise InputError(f"they are not the points of {modem.name}")
 
 
 def read_symbols(path: Path, modem: Modem) -> Labels:
@@ -50,18 +51,18 @@ def read_symbols(path: Path, modem: Modem) -> Labels:
     else:
         rows = read_table(path, _COLUMNS).values
         if (gaps := rows.isna().any(axis=1)).any():
-            raise ValueError(f"{path}, line {gaps.idxmax()}: a symbol is missing")
+            raise InputError(f"{path}, line {gaps.idxmax()}: a symbol is missing")
         columns = {str(name): rows[name].to_numpy() for name in rows}
     try:
         if "label" in columns:
             if not np.isin(columns["label"], np.arange(len(modem.points))).all():
-                raise ValueError(f"{modem.name} labels run from 0 to {len(modem.points) - 1}")
+                raise InputError(f"{modem.name} labels run from 0 to {len(modem.points) - 1}")
             labels = columns["label"].astype(np.uint8)
         elif "bit" in columns:
             labels = modem.to_labels(columns["bit"])
         else:
             points = columns.get("point", columns.get("real", 0) + 1j * columns.get("imag", 0))
             labels = _nearest(np.asarray(points), modem)
-    except ValueError as error:
-        raise ValueError(f"{path} cannot be the known symbols: {error}") from None
+    except INPUT_ERRORS as error:
+        raise InputError(f"{path} cannot be the known symbols: {error}") from None
     return np.atleast_2d(labels)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cosim.errors import InputError
 from cosim.tables import Column, read_table
 from link.units import from_db, to_db
 
@@ -20,7 +21,7 @@ def read_taps(path: Path, most: int) -> tuple[tuple[float, ...], tuple[float, ..
     rows = table.values
     for column, example in ((_DELAY, "delay_ns or delay_s"), (_POWER, "power_db or power_linear")):
         if column.name not in rows:
-            raise ValueError(f"{path} needs a column with its unit in the header: {example}")
+            raise InputError(f"{path} needs a column with its unit in the header: {example}")
     rows = rows.dropna(how="all")
     faults = {
         "a path needs both a delay and a power": rows.isna().any(axis=1),
@@ -29,11 +30,11 @@ def read_taps(path: Path, most: int) -> tuple[tuple[float, ...], tuple[float, ..
     }
     for problem, wrong in faults.items():
         if wrong.any():
-            raise ValueError(f"{path}, line {wrong.idxmax()}: {problem}")
+            raise InputError(f"{path}, line {wrong.idxmax()}: {problem}")
     if not 0 < len(rows) <= most:
-        raise ValueError(f"{path} must have 1 to {most} paths, and has {len(rows)}")
+        raise InputError(f"{path} must have 1 to {most} paths, and has {len(rows)}")
     # Standards list some paths at one delay, but several profiles in one table each start anew.
     starts = rows.index[(rows.delay_s == rows.delay_s.min()) & (rows.delay_s.diff() != 0)]
     if len(starts) > 1:
-        raise ValueError(f"{path}, line {starts[1]}: the delays start again: keep one profile")
+        raise InputError(f"{path}, line {starts[1]}: the delays start again: keep one profile")
     return tuple(rows.delay_s), tuple(to_db(rows.power_linear).tolist())

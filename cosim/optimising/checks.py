@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.optimising import goals
 from cosim.optimising.axes import Axis, Values
 from cosim.optimising.harvesters import Harvesters
@@ -61,37 +62,37 @@ def check_effects(
     def changed(values: Values) -> Scenario:
         try:
             return scenario.with_overrides(values)
-        except ValueError as error:
-            raise ValueError(f"cannot vary: {str(error).removeprefix('override: ')}") from None
+        except INPUT_ERRORS as error:
+            raise InputError(f"cannot vary: {str(error).removeprefix('override: ')}") from None
 
     if {"relay.harvest_fraction", "relay.power_split"} <= own.keys():
-        raise ValueError(
+        raise InputError(
             "cannot vary relay.harvest_fraction with relay.power_split: a relay switches in time "
             "or splits its power. Run each, and compare"
         )
     start = changed(own)
     if start.harvester.model != scenario.harvester.model:
-        raise ValueError(
+        raise InputError(
             f"cannot vary a key of the {start.harvester.model} harvester: this scenario's is a "
             f"{scenario.harvester.model} one"
         )
     if objective == "near" and "near" not in start.relay_link().users:
-        raise ValueError('there is no near user with access = "single"')
+        raise InputError('there is no near user with access = "single"')
     for axis in axes:
         _check_range(axis, key_schema(start, axis.name))
         if axis.name in TIME_SHARES and objective != "throughput" and _has_threshold(start):
-            raise ValueError(
+            raise InputError(
                 f"varying {axis.name} needs rate_bps_hz in place of threshold_db: at a fixed "
                 "threshold, time is free. Give a rate, or optimise the throughput"
             )
         if axis.name == "frequency_hz" and rectifier and rectifier.built_in:
-            raise ValueError(
+            raise InputError(
                 "a built-in is matched anew at each frequency_hz: vary that for a file of your "
                 "own, such as the design.cir of cosim design"
             )
         shapes_waveform = axis.name == "bandwidth_hz" and start.waveform.bandwidth_hz is None
         if (changes_harvester(axis.name) or shapes_waveform) and start.waveform.kind != "tone":
-            raise ValueError(
+            raise InputError(
                 f"{axis.name} can be varied for a tone only, and not with waveform.kind = "
                 f'"{start.waveform.kind}": step through it in [sweep], and vary the link\'s keys'
             )
@@ -99,7 +100,7 @@ def check_effects(
         is_idle |= axis.name == "harvester.design_input_dbm" and bool(start.harvester.load_ohm)
         is_idle |= axis.name == "frequency_hz" and not _depends_on_frequency(start)
         if is_idle:
-            raise ValueError(f"{axis.name} has no effect on this scenario's outage")
+            raise InputError(f"{axis.name} has no effect on this scenario's outage")
 
 
 def _check_range(axis: Axis, schema: dict) -> None:
@@ -110,7 +111,7 @@ def _check_range(axis: Axis, schema: dict) -> None:
         ("exclusiveMaximum", np.greater_equal),
     ]:
         if word in schema and breaks([axis.low, axis.high], schema[word]).any():
-            raise ValueError(
+            raise InputError(
                 f"the range {axis.low:g}:{axis.high:g} of {axis.name} passes that key's limit of "
                 f"{schema[word]:g}" + ", which is not allowed itself" * word.startswith("ex")
             )

@@ -16,6 +16,7 @@ from cosim.chain import HIGHEST_DBM, LOWEST_DBM
 from cosim.circuits.loads import Converter
 from cosim.circuits.rectifier import Rectifier
 from cosim.curve import HarvestCurve
+from cosim.errors import INPUT_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
@@ -170,7 +171,10 @@ class CircuitProblem:
         def guarded(x: Array) -> Score | None:
             try:
                 return score(held | values_at(axes, x))
-            except (ValueError, RuntimeError):  # Values at which the solver or the converter fails.
+            except (
+                *INPUT_ERRORS,
+                RuntimeError,
+            ):  # Values at which the solver or the converter fails.
                 return None
 
         return Search(axes, guarded, noisy=True)
@@ -206,7 +210,7 @@ class CircuitProblem:
                 x = search.best(points, basins=2, steps=steps)
             try:
                 drafts.append(self.draft(draft.values | values_at(search.axes, x, DIGITS)))
-            except (ValueError, RuntimeError):
+            except (*INPUT_ERRORS, RuntimeError):
                 continue
             gain, draft = draft.promise - drafts[-1].promise, most_promising(drafts)
             if reach < 1 and abs(gain) < _WORTH_A_ROUND and draft.merit < INFEASIBLE:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from cosim.cache import Arrays
+from cosim.errors import INPUT_ERRORS
 from cosim.optimising import goals
 from cosim.optimising.axes import Values, spread, step_through, values_at
 from cosim.optimising.circuits import (
@@ -88,7 +89,7 @@ def _drafts(problem: CircuitProblem, peak: Values) -> list[Draft]:
                     drafts[key] = [problem.draft(alike[0] | choices)]
                 else:
                     drafts[key] = search(values, choices)
-            except (ValueError, RuntimeError):
+            except (*INPUT_ERRORS, RuntimeError):
                 if not drafts:
                     raise
                 return math.inf, values

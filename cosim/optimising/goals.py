@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.optimize import brentq
 
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.outage.analysis import NOTABLE_SHARE
@@ -35,7 +36,7 @@ def checked_objective(name: str) -> Objective:
     for objective in OBJECTIVES:
         if objective == name.lower():
             return objective
-    raise ValueError(f"objective must be one of {', '.join(OBJECTIVES)}, got {name!r}")
+    raise InputError(f"objective must be one of {', '.join(OBJECTIVES)}, got {name!r}")
 
 
 def log_odds(probability: Array | float) -> Array:

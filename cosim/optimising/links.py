@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cosim.errors import INPUT_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
@@ -37,7 +38,7 @@ class LinkProblem:
         try:
             scenario = self.scenario.with_overrides(values_at(self.axes, x))
             link, harvester = scenario.relay_link(), self.harvester_for(scenario)
-        except ValueError:
+        except INPUT_ERRORS:
             return None
         input_dbm = np.atleast_1d(scenario.sweep.input_dbm[0] + offsets_db)
         costs = goals.costs(self.objective, link, harvester, input_dbm)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, simulated_reach_dbm
 from cosim.optimising import goals
 from cosim.optimising.axes import Axis, Values, spread, values_at
@@ -78,7 +79,7 @@ def _groups(scenario: Scenario, own: Values, most: int) -> list[list[_Row]]:
     unswept = {n: v for n, v in own.items() if n in scenario.sweep.axes or n == POWER_AXIS}
     powers = _powers(start)
     if (rows := len(powers) * math.prod(map(len, start.sweep.other_axes.values()))) > most:
-        raise ValueError(f"the scenario asks for {rows:,} optima, past the limit of {most:,}")
+        raise InputError(f"the scenario asks for {rows:,} optima, past the limit of {most:,}")
     start, given = start.with_overrides(powers[0]), scenario.with_overrides(unswept | powers[0])
     return [
         [
@@ -96,7 +97,7 @@ def _widest(rows: Sequence[_Row], axes: Sequence[Axis]) -> Iterator[Scenario]:
     for x in spread(axes, 32):
         try:
             yield strongest.with_overrides(values_at(axes, x))
-        except ValueError:
+        except INPUT_ERRORS:
             continue
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, TypeAdapter
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.lists import parse_list
 from cosim.optimising.axes import Axis, Values
 from cosim.scenarios.model import Scenario
@@ -77,12 +78,12 @@ def _usual_range(name: str, schema: dict[str, Any], value: Any) -> tuple[float, 
         return max(value - _SPAN_DB, least), min(value + _SPAN_DB, most)
     if isinstance(value, int | float) and value > 0:
         return max(value / _FACTOR, least), min(value * _FACTOR, most)
-    raise ValueError(f"{name} has no usual range here: vary it as {name}=low:high")
+    raise InputError(f"{name} has no usual range here: vary it as {name}=low:high")
 
 
 def _axis(name: str, low: float, high: float, schema: dict[str, Any]) -> Axis:
     if not low < high:
-        raise ValueError(f"the range of {name} must rise, got {low:g}:{high:g}")
+        raise InputError(f"the range of {name} must rise, got {low:g}:{high:g}")
     if schema.get("type") == "integer":
         whole = range(math.ceil(low), math.floor(high) + 1)
         return _choices(name, whole[: _MOST_CHOICES + 1])
@@ -100,7 +101,7 @@ def _axis(name: str, low: float, high: float, schema: dict[str, Any]) -> Axis:
 
 def _choices(name: str, values: Sequence[float]) -> Axis:
     if not 2 <= len(values) <= _MOST_CHOICES:
-        raise ValueError(f"the range of {name} must hold 2 to {_MOST_CHOICES:,} of its values")
+        raise InputError(f"the range of {name} must hold 2 to {_MOST_CHOICES:,} of its values")
     return Axis(name=name, low=values[0], high=values[-1], choices=tuple(values))
 
 
@@ -110,7 +111,7 @@ def _given(name: str, span: str, schema: dict[str, Any]) -> Axis:
         whole = schema.get("type") == "integer" and all(value % 1 == 0 for value in values)
         return _choices(name, [int(value) for value in values] if whole else values)
     if span.count(":") != 1:
-        raise ValueError(f"a range is {name}=low:high or first:last:step, got {span!r}")
+        raise InputError(f"a range is {name}=low:high or first:last:step, got {span!r}")
     low, high = (float(parse_list(end)[0]) for end in span.split(":"))
     return _axis(name, low, high, schema)
 
@@ -134,7 +135,7 @@ def _group(word: str, scenario: Scenario, rectifier: "Rectifier") -> list[str]:
     names, keys = list(circuit_sizes(scenario, rectifier)), scenario.harvester
     if word == "match":
         if not (rectifier.built_in and (names := list(rectifier.built_in.match))):
-            raise ValueError(
+            raise InputError(
                 f"name the parts of {rectifier.name}'s match. {_about_parameters(rectifier)}"
             )
         return [PARAMETER + name for name in names]
@@ -180,7 +181,7 @@ def _items(
         elif name not in ("match", "circuit") and not name.startswith(PARAMETER):
             yield name, span
         elif rectifier is None:
-            raise ValueError(f"{name} needs a circuit, not a {scenario.harvester.model} harvester")
+            raise InputError(f"{name} needs a circuit, not a {scenario.harvester.model} harvester")
         elif name.startswith(PARAMETER):
             yield name, span
         else:
@@ -189,16 +190,16 @@ def _items(
 
 def _refuse_key(name: str, scenario: Scenario, rectifier: "Rectifier | None") -> None:
     if name.startswith(("sweep.", "format_version")) or name == "input_dbm":
-        raise ValueError(f"{name} cannot be varied: each input power gets its own optimum")
+        raise InputError(f"{name} cannot be varied: each input power gets its own optimum")
     try:
         scenario.with_overrides({name: 1})
-    except ValueError as error:
+    except INPUT_ERRORS as error:
         if "not a known key" in str(error):
             cause = str(error).removeprefix("override: ")
             if rectifier and "." not in name and "Did you mean" not in cause:
                 cause = f"{name} is neither a key nor a .param. {_about_parameters(rectifier)}"
-            raise ValueError(cause) from None
-    raise ValueError(f"{name} is not a number, so it cannot be varied: set it, and compare runs")
+            raise InputError(cause) from None
+    raise InputError(f"{name} is not a number, so it cannot be varied: set it, and compare runs")
 
 
 def parse_vary(
@@ -209,7 +210,7 @@ def parse_vary(
     for name, span in _items(vary, scenario, rectifier):
         spans[name] = span or spans.get(name, "")
     if not 0 < len(spans) <= MOST_KEYS:
-        raise ValueError(f"name 1 to {MOST_KEYS} keys to vary, such as relay.harvest_fraction")
+        raise InputError(f"name 1 to {MOST_KEYS} keys to vary, such as relay.harvest_fraction")
     axes, settings = [], scenario.settings()
     for name, span in spans.items():
         if rectifier and name.startswith(PARAMETER):

@@ -17,6 +17,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.loads import Converter, FixedTiming, Harvested, best_point, make_converter
 from cosim.circuits.rectifier import Rectifier
 from cosim.curve import HarvestCurve
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.harvesters.formulas import Array
 from cosim.optimising.ranges import circuit_sizes
@@ -117,7 +118,7 @@ class Sketcher:
         best = self._best(chain)
         design = {"design_v": best.output_v, "design_w": best.output_v * best.output_a}
         if min(design.values()) <= 0 or best.output_v >= chain.output_v:
-            raise ValueError("no boost converter suits this rectifier")
+            raise InputError("no boost converter suits this rectifier")
         like_v, like_w, top_v = like.settings["design_v"], like.settings["design_w"], chain.output_v
         by_odds = best.output_v / (top_v - best.output_v) * (top_v - like_v) / like_v
         by_v = by_odds / (1 + (by_odds - 1) * np.minimum(table.grid_v / top_v, 1))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.outage.curves import (
     exposure,
@@ -65,7 +66,7 @@ class SweepAnalysis:
 def checked_targets(targets: Sequence[float]) -> list[float]:
     """Target outages from the easiest to the hardest."""
     if not (len(targets) and all(1e-15 <= target <= 0.9 for target in targets)):
-        raise ValueError("each target outage must be between 1e-15 and 0.9, such as 0.01 for 1 %")
+        raise InputError("each target outage must be between 1e-15 and 0.9, such as 0.01 for 1 %")
     return sorted(set(map(float, targets)), reverse=True)
 
 
@@ -82,7 +83,7 @@ def analyse_sweep(
     """All that `cosim sweep` reports. `blocks` is the Monte Carlo's size; 0 leaves it out."""
     targets = checked_targets(targets)
     if axes := scenario.sweep.other_axes:
-        raise ValueError(f"this scenario sweeps {' and '.join(axes)}: use analyse_grid")
+        raise InputError(f"this scenario sweeps {' and '.join(axes)}: use analyse_grid")
     runner = Runner(jobs, cache, progress)
     link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
     harvester = build_harvester(scenario, runner)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.outage.analysis import (
     BLOCKS,
@@ -71,9 +72,9 @@ def compare_harvesters(
     targets, runner = checked_targets(targets), runner or Runner()
     names = list(dict.fromkeys(map(str, sources)))
     if not 0 < len(names) <= MAX_HARVESTERS:
-        raise ValueError(f"a comparison takes 1 to {MAX_HARVESTERS} harvesters, got {len(names)}")
+        raise InputError(f"a comparison takes 1 to {MAX_HARVESTERS} harvesters, got {len(names)}")
     if axes := scenario.sweep.other_axes:
-        raise ValueError(f"harvesters are compared against power alone: remove sweep.{min(axes)}")
+        raise InputError(f"harvesters are compared against power alone: remove sweep.{min(axes)}")
     short = [Path(name).name for name in names]
     labels = short if len(set(short)) == len(names) else names
     scenarios = {"scenario": scenario} if len(names) == 1 else {}

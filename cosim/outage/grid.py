@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, build_harvester, simulated_reach_dbm
 from cosim.outage.analysis import BLOCKS, DISAGREES, NOTABLE_SHARE, monte_carlo_check
 from cosim.outage.curves import harvester_warnings, scenario_table
@@ -40,14 +41,14 @@ class GridAnalysis:
 
 @contextlib.contextmanager
 def faults_at(point: dict[str, float]) -> Iterator[None]:
-    """Say at which of the swept values a `ValueError` arose."""
+    """Say at which of the swept values an `InputError` arose."""
     try:
         yield
-    except ValueError as error:
+    except INPUT_ERRORS as error:
         if not point:
             raise
         where = ", ".join(f"{name} = {value:g}" for name, value in point.items())
-        raise ValueError(f"at {where}: {str(error).removeprefix('override: ')}") from None
+        raise InputError(f"at {where}: {str(error).removeprefix('override: ')}") from None
 
 
 def grid_points(scenario: Scenario) -> Iterator[tuple[dict[str, float], Scenario]]:
@@ -55,7 +56,7 @@ def grid_points(scenario: Scenario) -> Iterator[tuple[dict[str, float], Scenario
     axes = scenario.sweep.other_axes
     links = math.prod(map(len, axes.values()))
     if links > MAX_LINKS or links * len(scenario.sweep.input_dbm) > MAX_ROWS:
-        raise ValueError(
+        raise InputError(
             f"the sweep has {links:,} settings at {len(scenario.sweep.input_dbm):,} powers, past "
             f"the limit of {MAX_LINKS:,} settings or {MAX_ROWS:,} rows"
         )
@@ -79,7 +80,7 @@ def grid_harvesters(scenarios: list[Scenario], runner: Runner) -> list[ScenarioH
         groups.setdefault(key, []).append(one)
     simulated = scenarios[0].harvester.model == "circuit"
     if simulated and len(groups) > MAX_CIRCUITS:
-        raise ValueError(f"the sweep has {len(groups)} circuits, past the limit of {MAX_CIRCUITS}")
+        raise InputError(f"the sweep has {len(groups)} circuits, past the limit of {MAX_CIRCUITS}")
     widest = [max(g, key=simulated_reach_dbm) if simulated else g[0] for g in groups.values()]
     found = runner.drive(lambda one: build_harvester(one, runner), widest)
     built = dict(zip(groups, found, strict=True))
@@ -124,7 +125,7 @@ def analyse_grid(
     runner, rng = runner or Runner(), np.random.default_rng(seed)
     for name in scenario.sweep.other_axes:
         if name.partition(".")[0] in SLOT_SECTIONS:
-            raise ValueError(f"sweep.{name} has no effect on a sweep: run cosim slots")
+            raise InputError(f"sweep.{name} has no effect on a sweep: run cosim slots")
     points, scenarios = map(list, zip(*grid_points(scenario), strict=True))
     harvesters = grid_harvesters(scenarios, runner)
     checked = np.linspace(0, len(points) - 1, _CHECKED_LINKS).round() if blocks else ()

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from link.channels.amplifier import Rapp
@@ -115,11 +116,11 @@ def compare_papr(
     so that backing its input off by `backoff_db` costs as much SNR.
     """
     if len(shapes := {scheme.shape for scheme in schemes.values()}) != 1:
-        raise ValueError(
+        raise InputError(
             f"the schemes must share their bits and subcarriers to compare, got {sorted(shapes)}"
         )
     if symbols * CCDF < 1:
-        raise ValueError(f"symbols must be at least {1 / CCDF:,.0f}, got {symbols}")
+        raise InputError(f"symbols must be at least {1 / CCDF:,.0f}, got {symbols}")
     measure = partial(
         _measure,
         symbols=symbols,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from cosim.errors import InputError
 from cosim.placement.bat import Floats
 from link.checks import require_positive, require_within
 from link.kernels import inlined, kernel
@@ -126,7 +127,7 @@ class Limits:
             values = np.array(given, dtype=float, ndmin=1)
             fits = values.ndim == 1 and len(values) in sizes and np.all(np.abs(values) < 1e8)
             if not fits or (name != "start_m" and np.any(values[1::2] < values[::2])):
-                raise ValueError(f"{name} must be {form}, got {values.tolist()}")
+                raise InputError(f"{name} must be {form}, got {values.tolist()}")
 
     def airspace(self, uavs_m: Floats) -> Airspace:
         """For UAVs at `uavs_m` (n, 3), with the relay at its start."""

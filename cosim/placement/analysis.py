@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cosim.errors import InputError
 from cosim.placement.airspace import Limits
 from cosim.placement.bat import Floats
 from cosim.placement.following import closest_approach_m, follow
@@ -47,7 +48,7 @@ def as_fleet(positions: Positions, step_s: float | None = None) -> Fleet:
         return read_fleet(os.fspath(positions), step_s)
     if isinstance(positions, pd.DataFrame):
         if not {"x_m", "y_m"} <= set(positions) or "time_s" in positions:
-            raise ValueError("a DataFrame must have x_m, y_m and no time_s: give tracks as a file")
+            raise InputError("a DataFrame must have x_m, y_m and no time_s: give tracks as a file")
         positions = positions.reindex(columns=AXES, fill_value=0.0)
     return Fleet.from_array(positions, step_s)
 
@@ -117,7 +118,7 @@ def _require_affordable(placer: Placer, steps: int) -> None:
     each = 0 if placer.method in (*BASELINES, "grnn-offline") else placer.evaluations
     runs = np.inf if placer.method == "exhaustive" else steps + each * (2 * steps - 1)
     if isinstance(placer.network, Ns3Network) and runs > MOST_NS3_RUNS:
-        raise ValueError(
+        raise InputError(
             f"{placer.method} would run ns-3 more than the limit of {MOST_NS3_RUNS:,} times here: "
             "use the embedded model, grnn-offline, or fewer evaluations or steps"
         )
@@ -157,7 +158,7 @@ def analyse_placement(
     network, runner = network or EmbeddedNetwork(), Runner(jobs, progress=progress)
     method = method or ("grnn-offline" if link else "grnn-bat")
     if link and not method.startswith("grnn-"):
-        raise ValueError(f"{method} uses no GRNN: leave out the surrogate, or use a grnn- method")
+        raise InputError(f"{method} uses no GRNN: leave out the surrogate, or use a grnn- method")
     placer = Placer(network, method, evaluations, link)
     _require_affordable(placer, len(fleet.times_s))
     link = placer.link if method.startswith("grnn-") or method == "exhaustive" else None
@@ -167,7 +168,7 @@ def analyse_placement(
         airspace = limits.airspace(fleet.positions_m[0])
         track = [placer.find(airspace, np.random.default_rng(seed), runner)]
     if track[0].position_m is None:
-        raise ValueError(
+        raise InputError(
             f"there is no place {limits.separation_m:g} m clear of the UAVs within the relay's "
             "area, heights and reach"
         )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cosim.errors import InputError
 from cosim.placement.bat import Floats
 from cosim.placement.judge import Judge, distinct_best
 
@@ -33,7 +34,7 @@ def _grid(judge: Judge, range_m: float, step_m: float) -> Floats:
     )
     tile = _lattice(*(np.arange(min(_TILE, count + 1)) for count in steps))
     if len(tiles) * len(tile) > MOST_POINTS:
-        raise ValueError(
+        raise InputError(
             f"exhaustive search would pass its limit of {MOST_POINTS:,} positions: use grnn-bat, "
             "or a smaller area"
         )

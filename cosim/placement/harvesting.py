@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
@@ -111,7 +112,7 @@ class HarvestingPlacement:
 
 def _position(name: str, given: Sequence[float], height_m: float) -> Position:
     if len(given) not in (2, 3) or not np.isfinite(given).all():
-        raise ValueError(f"the {name} must be at x, y or x, y, z in metres, got {given}")
+        raise InputError(f"the {name} must be at x, y or x, y, z in metres, got {given}")
     x_m, y_m, z_m, *_ = *map(float, given), height_m
     return x_m, y_m, z_m
 
@@ -120,7 +121,7 @@ def _possible(site: Site, relay: Sequence[float]) -> Scenario | None:
     """None where a hop is outside its channel model's range."""
     try:
         return site.at(relay)
-    except ValueError:
+    except INPUT_ERRORS:
         return None
 
 
@@ -160,7 +161,7 @@ def _best_place(
         return _place_of(site, best, 12)
     if rated:
         return _best_place(site, harvester, None)
-    raise ValueError("no place within these heights keeps that far from the source and the users")
+    raise InputError("no place within these heights keeps that far from the source and the users")
 
 
 def place_harvesting_relay(
@@ -195,18 +196,18 @@ def place_harvesting_relay(
         linear model is held to the same places, as if it knew the circuit's greatest input.
     """
     if not 0 < heights_m[0] <= heights_m[1] < math.inf:
-        raise ValueError(f"heights_m must be a lowest and a highest above 0, got {heights_m}")
+        raise InputError(f"heights_m must be a lowest and a highest above 0, got {heights_m}")
     if not 0 < keep_away_m < math.inf:
-        raise ValueError(f"keep_away_m must be positive and finite, got {keep_away_m}")
+        raise InputError(f"keep_away_m must be positive and finite, got {keep_away_m}")
     if near is None and scenario.access != "single":
-        raise ValueError('the near user needs a place, unless access = "single"')
+        raise InputError('the near user needs a place, unless access = "single"')
     given = {"source": source, "far": far}
     given |= {} if near is None or scenario.access == "single" else {"near": near}
     nodes = {n: _position(n, place, getattr(scenario, n).height_m) for n, place in given.items()}
     site = Site(scenario=scenario, nodes=nodes, heights_m=heights_m, keep_away_m=keep_away_m)
     axes = scenario.sweep.axes
     if swept := [name for name in axes if len(axes[name]) > 1 and not name.endswith(_REPLACED)]:
-        raise ValueError(f"a placement is for one scenario: give {swept[0]} a single value")
+        raise InputError(f"a placement is for one scenario: give {swept[0]} a single value")
 
     runner = Runner(jobs, cache, progress)
     places = [_place_of(site, x) for x in _starts(site)]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cosim.errors import InputError
 from cosim.placement.bat import Floats
 from cosim.placement.positions import LENGTH, check_cells, coordinates, without_summaries
 from cosim.placement.surrogate import LinkSurrogate
@@ -31,7 +32,7 @@ def _distances_m(rows: pd.DataFrame, path: Path) -> Floats:
     axes = ["x_m", "y_m"] + ["z_m"] * ("z_m" in rows or "relay_z_m" in rows)
     relay = [f"relay_{axis}" for axis in axes]
     if missing := [name for name in axes + relay if name not in rows]:
-        raise ValueError(f"{path} needs the column distance_m, or else {', '.join(missing)}")
+        raise InputError(f"{path} needs the column distance_m, or else {', '.join(missing)}")
     return np.linalg.norm(rows[axes].to_numpy() - rows[relay].to_numpy(), axis=1)
 
 
@@ -43,13 +44,13 @@ def learn_link(path: str | Path) -> LinkSurrogate:
     table = without_summaries(read_table(path := Path(path), _COLUMNS))
     check_cells(table, _COLUMNS, path)
     if "throughput_bps" not in table.values:
-        raise ValueError(f"{path} has no column throughput_bps")
+        raise InputError(f"{path} has no column throughput_bps")
     rows = table.values.assign(distance_m=_distances_m(table.values, path))
     for name in ("distance_m", "throughput_bps"):
         if (negative := rows[name] < 0).any():
-            raise ValueError(f"{path}, line {negative.idxmax()}: {name} is negative")
+            raise InputError(f"{path}, line {negative.idxmax()}: {name} is negative")
     if rows.distance_m.nunique() < 3 or not rows.throughput_bps.any():
-        raise ValueError(f"{path} needs three distances or more, and some throughput")
+        raise InputError(f"{path} needs three distances or more, and some throughput")
     flights = [
         cells for header, cells in table.others.items() if re.match(r"(?i)flight|run", str(header))
     ]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cosim.errors import InputError
 from cosim.placement.bat import Floats
 from cosim.tables import AmbiguousMarkError, Column, TableFile, Units, read_table
 from link.checks import require_count, require_positive
@@ -62,7 +63,7 @@ class Fleet:
         """From (UAVs, 2 or 3), or (steps, UAVs, 2 or 3) at intervals of `step_s`, by default 1."""
         points = np.array(positions_m, dtype=float, ndmin=3)
         if points.ndim != 3 or points.shape[2] not in (2, 3):
-            raise ValueError(f"positions must have rows of x, y and perhaps z, got {points.shape}")
+            raise InputError(f"positions must have rows of x, y and perhaps z, got {points.shape}")
         require_positive(step_s=(step_s := 1.0 if step_s is None else step_s))
         padded = np.pad(points, [(0, 0), (0, 0), (0, 3 - points.shape[2])])
         names = [str(number + 1) for number in range(points.shape[1])]
@@ -74,7 +75,7 @@ class Fleet:
         require_count(MOST_UAVS, UAVs=self.positions_m.shape[1])
         require_count(MOST_STEPS, steps=len(self.positions_m))
         if not np.all(np.abs(self.positions_m) < 1e8):
-            raise ValueError("positions must be finite and under 1e8 m")
+            raise InputError("positions must be finite and under 1e8 m")
 
 
 def check_cells(table: TableFile, columns: Sequence[Column], path: Path) -> None:
@@ -84,9 +85,9 @@ def check_cells(table: TableFile, columns: Sequence[Column], path: Path) -> None
             for header in table.others.columns:
                 if column.has_stem(re.sub(r"[_ /][a-zA-Z]{1,3}$", "", header)):
                     units = ", ".join(unit for unit in column.units if 0 < len(unit) < 5)
-                    raise ValueError(f"{path}: the unit of {header!r} must be one of {units}")
+                    raise InputError(f"{path}: the unit of {header!r} must be one of {units}")
         elif (empty := table.values[column.name].isna()).any():
-            raise ValueError(f"{path}, line {empty.idxmax()}: {column.name} is empty")
+            raise InputError(f"{path}, line {empty.idxmax()}: {column.name} is empty")
 
 
 def _names_uavs(header: str) -> bool:
@@ -115,7 +116,7 @@ def _tracks(rows: pd.DataFrame, step_s: float | None, path: Path) -> Fleet:
     """Each UAV's rows joined by straight lines, at the times for which all are known."""
     rows = rows.drop_duplicates()
     if (twice := rows.duplicated(["uav", "time_s"])).any():
-        raise ValueError(
+        raise InputError(
             f"{path}, line {twice.idxmax()}: this UAV is already elsewhere at this time"
         )
     require_count(MOST_UAVS, UAVs=rows.uav.nunique())
@@ -123,7 +124,7 @@ def _tracks(rows: pd.DataFrame, step_s: float | None, path: Path) -> Fleet:
     first = max(track.time_s.iloc[0] for track in tracks.values())
     last = min(track.time_s.iloc[-1] for track in tracks.values())
     if first > last:
-        raise ValueError(f"{path}: one UAV's track ends at {last:g} s, before another's starts")
+        raise InputError(f"{path}: one UAV's track ends at {last:g} s, before another's starts")
     times_s = np.unique(rows.time_s[rows.time_s.between(first, last)])
     if step_s is None and len(times_s) > max(map(len, tracks.values())):
         step_s = float(np.median(np.concatenate([np.diff(t.time_s) for t in tracks.values()])))
@@ -131,7 +132,7 @@ def _tracks(rows: pd.DataFrame, step_s: float | None, path: Path) -> Fleet:
         require_positive(step_s=step_s)
     count = len(times_s) if step_s is None else int((last - first) / step_s + 1e-6) + 1
     if count > MOST_STEPS:
-        raise ValueError(f"{path} has over the limit of {MOST_STEPS:,} steps: give a longer step_s")
+        raise InputError(f"{path} has over the limit of {MOST_STEPS:,} steps: give a longer step_s")
     times_s = times_s if step_s is None else first + step_s * np.arange(count)
     points = [
         [np.interp(times_s, track.time_s, track[axis]) for axis in ("x_m", "y_m", "z_m")]
@@ -178,14 +179,14 @@ def read_fleet(path: str | Path, step_s: float | None = None) -> Fleet:
     if len(lines := whole.values.dropna(how="all").index.difference(table.values.index)):
         warnings.append(f"{path}: left out as totals or means: line {', '.join(map(str, lines))}.")
     if missing := [name for name in ("x_m", "y_m") if name not in table.values]:
-        raise ValueError(
+        raise InputError(
             f"{path} has no column {' or '.join(missing)}: give level coordinates in metres, such "
             "as UTM's, and not latitude and longitude"
         )
     if "z_m" not in whole.values and (
         heights := list(filter(_HEIGHT.search, table.others.columns))
     ):
-        raise ValueError(f"{path}: call {heights[0]!r} z_m if it is the height, or else remove it")
+        raise InputError(f"{path}: call {heights[0]!r} z_m if it is the height, or else remove it")
     fleet = _fleet(table, step_s, path)
     return replace(fleet, warnings=warnings + fleet.warnings)
 
@@ -199,12 +200,12 @@ def _fleet(table: TableFile, step_s: float | None, path: Path) -> Fleet:
     if rows.time_s.nunique() > 1 and not is_layout:
         if names is None or names.is_unique:
             if not is_regular:
-                raise ValueError(
+                raise InputError(
                     f"{path} has times, so it needs a column uav to say whose they are"
                 )
             names = rows.groupby("time_s").cumcount() + 1
         elif (empty := names == "").any():
-            raise ValueError(f"{path}, line {empty.idxmax()}: the UAV's name is empty")
+            raise InputError(f"{path}, line {empty.idxmax()}: the UAV's name is empty")
         return _tracks(rows.assign(uav=names), step_s, path)
     fleet = Fleet.from_array(table.values.drop(columns="time_s", errors="ignore"))
     if names is None:

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 
+from cosim.errors import InputError
 from cosim.scenarios.reading import Overrides, override_settings
 from link.checks import require_choice
 from link.network.embedded import EmbeddedNetwork
@@ -18,8 +19,8 @@ def make_network(
     known = [field.name for field in fields(Wifi)]
     for key, value in changes.items():
         if key not in known:
-            raise ValueError(f"the network has no setting {key!r}: it has {', '.join(known)}")
+            raise InputError(f"the network has no setting {key!r}: it has {', '.join(known)}")
         if isinstance(value, bool) or not isinstance(value, int | float):
-            raise ValueError(f"{key} must be a plain number, such as 20 or 500e3, got {value!r}")
+            raise InputError(f"{key} must be a plain number, such as 20 or 500e3, got {value!r}")
     wifi = Wifi(**changes)
     return Ns3Network(wifi, seed=seed) if backend == "ns3" else EmbeddedNetwork(wifi)

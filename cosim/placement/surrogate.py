@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from cosim.errors import InputError
 from cosim.placement.bat import Floats
 from learning.placement.regression import KernelRegression
 from link.kernels import kernel
@@ -52,7 +53,7 @@ class LinkSurrogate:
         """From the file that `grnn.save` wrote."""
         grnn = KernelRegression.load(path)
         if grnn.n_features_in_ != 1 or grnn.y_.ndim != 1 or not grnn.X_.max() > 0:
-            raise ValueError(f"{path} is a GRNN, but not one from distance to throughput")
+            raise InputError(f"{path} is a GRNN, but not one from distance to throughput")
         return cls(grnn)
 
     @cached_property

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from link.outage.quadrature import fading_mean
@@ -35,7 +36,7 @@ def harvested_throughput_bps_hz(
     """
     require_basic(relay)
     if relay.far.states or not (relay.far.is_known and relay.relay.is_known):
-        raise ValueError("the adaptive hop needs a plain path loss, and channels that are known")
+        raise InputError("the adaptive hop needs a plain path loss, and channels that are known")
     if not (best := float(np.max(efficiency_bps_hz))):
         return np.zeros(np.shape(input_dbm))
     snr_per_w = 10 ** (-relay.far.path_loss_db / 10) / relay.noise_w

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
+from cosim.errors import InputError
 from cosim.lists import MAX_LIST_LENGTH, parse_list
 from cosim.scenarios.reading import KeyProblem, Section, flatten
 from link.units import dbm_to_w
@@ -20,13 +21,13 @@ def _numbers(value: Any) -> tuple[float, ...]:
     value = parse_list(value) if isinstance(value, str) else value
     items = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
     if not 0 < len(items) <= MAX_LIST_LENGTH:
-        raise ValueError(f"must hold 1 to {MAX_LIST_LENGTH:,} values, got {len(items)}")
+        raise InputError(f"must hold 1 to {MAX_LIST_LENGTH:,} values, got {len(items)}")
     try:
         numbers = tuple(float(item) for item in items if not isinstance(item, bool))
     except (TypeError, ValueError):
         numbers = ()
     if len(numbers) < len(items) or not np.isfinite(numbers).all():
-        raise ValueError("must hold only finite numbers")
+        raise InputError("must hold only finite numbers")
     return numbers
 
 
@@ -60,7 +61,7 @@ class SweepSection(Section):
     def _in_range(cls, value: Any) -> tuple[float, ...]:
         values = _numbers(value)
         if not -200 <= min(values) <= max(values) <= 100:
-            raise ValueError("must lie between -200 and 100 dBm")
+            raise InputError("must lie between -200 and 100 dBm")
         return values
 
     @property

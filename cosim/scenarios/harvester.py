@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 import netlists
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.formulas import LogisticHarvester
 from cosim.scenarios.reading import KeyProblem, Section, Settings, anchored
 from cosim.scenarios.values import Efficiency, PathText, Positive, any_case
@@ -86,7 +87,7 @@ class HarvesterSection(Section):
         if not isinstance(ports, list | tuple):
             return ports
         if len(ports) != 3:
-            raise ValueError("must name three ports: RF input, DC output and reference")
+            raise InputError("must name three ports: RF input, DC output and reference")
         return [str(port) for port in ports]
 
     @field_validator("converter", mode="before")
@@ -98,7 +99,7 @@ class HarvesterSection(Section):
             return str(value)
         if value is None or (isinstance(value, int | float) and 0 < value <= 1):
             return value
-        raise ValueError(
+        raise InputError(
             f'must be "boost", a file such as "my_boost.cir", or an efficiency above 0 and at most '
             f"1, got {value!r}"
         )
@@ -128,7 +129,7 @@ class HarvesterSection(Section):
         if self.model == "logistic":
             try:
                 LogisticHarvester(**{key: getattr(self, key) for key in _REQUIRED_KEYS["logistic"]})
-            except ValueError as error:
+            except INPUT_ERRORS as error:
                 raise KeyProblem("saturation_w", f"is too high: {error}") from None
         return self
 

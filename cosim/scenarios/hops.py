@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from cosim.errors import InputError
 from cosim.scenarios.reading import KeyProblem, Section
 from cosim.scenarios.values import Efficiency, LevelDbm, Rate, Share, ThresholdDb, any_case
 from link.budget import free_space_loss_db
@@ -93,13 +94,13 @@ class HopSection(Section):
         names = [FREE_SPACE, *uav.ENVIRONMENTS]
         names += standards if isinstance(self, RelaySection) else []
         if name not in names:
-            raise ValueError(f"environment must be one of {', '.join(names)}, got {name!r}")
+            raise InputError(f"environment must be one of {', '.join(names)}, got {name!r}")
         if air_m <= 0:
-            raise ValueError("an environment needs relay.height_m")
+            raise InputError("an environment needs relay.height_m")
         place: dict[str, Any] = {"height_m": air_m, "ground_distance_m": self.distance_m}
         if name in standards:
             if ground_m not in (0, standards[name][0]):
-                raise ValueError(
+                raise InputError(
                     f"{name} has a mast of {standards[name][0]} m: remove source.height_m"
                 )
             found = uav.tr36777(name, frequency_hz=frequency_hz, **place)
@@ -108,7 +109,7 @@ class HopSection(Section):
                 name, other_height_m=ground_m, frequency_hz=frequency_hz, **place
             )
         elif air_m <= ground_m:
-            raise ValueError(f"relay.height_m must be above the terminal's {ground_m:g} m")
+            raise InputError(f"relay.height_m must be above the terminal's {ground_m:g} m")
         else:
             place["height_m"] = air_m - ground_m
             found = uav.al_hourani(name, frequency_hz=frequency_hz, **place)

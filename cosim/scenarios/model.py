@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from cosim.errors import INPUT_ERRORS
 from cosim.scenarios.alternatives import displace
 from cosim.scenarios.axes import DEFAULT_INPUT_DBM, INPUT_KEY, POWER_AXIS, SweepSection, axes_in
 from cosim.scenarios.harvester import HarvesterSection, anchor_harvester
@@ -113,7 +114,7 @@ class Scenario(Document):
             self._check_nlos_keys(hop)
             try:
                 self._channel(hop)
-            except ValueError as error:
+            except INPUT_ERRORS as error:
                 raise KeyProblem(hop, f"has no channel: {error}") from None
         check_protocol(self, max(s.rician_k for s in self._channel("relay")[1] or [self.relay]))
         self._derive_input()

@@ -11,6 +11,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 import netlists
+from cosim.errors import InputError
 
 FORMAT_VERSION = 1
 Key = tuple[str, ...]
@@ -23,7 +24,7 @@ Overrides = Mapping[str, Any] | Iterable[str]
 _PLAIN = str.maketrans("“”„‘’−–\u00a0", '"""\'\'-- ')
 
 
-class KeyProblem(ValueError):
+class KeyProblem(InputError):
     """Raised by a check of several keys, to say which of its section's keys to point at."""
 
     def __init__(self, key: str, problem: str) -> None:
@@ -40,7 +41,7 @@ class Section(BaseModel):
     @classmethod
     def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation != bool:  # noqa: E721
-            raise ValueError(f"cannot be {str(value).lower()}")
+            raise InputError(f"cannot be {str(value).lower()}")
         return value
 
     def is_default(self, key: str) -> bool:
@@ -62,7 +63,7 @@ class Document(Section):
     @classmethod
     def _known_version(cls, version: int) -> int:
         if version != FORMAT_VERSION:
-            raise ValueError(f"is {version}, and this swipt-cosim reads only {FORMAT_VERSION}")
+            raise InputError(f"is {version}, and this swipt-cosim reads only {FORMAT_VERSION}")
         return version
 
     @classmethod
@@ -108,7 +109,7 @@ class Document(Section):
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
             key, problem = _explain(fault, cls)
             prefix = _place(key, places)
-            raise ValueError(f"{prefix}{'.'.join(key)} {problem}") from None
+            raise InputError(f"{prefix}{'.'.join(key)} {problem}") from None
 
 
 def anchored(name: str | Path, folder: Path) -> Path:
@@ -138,13 +139,13 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError:
         text = text.translate(_PLAIN)
     except RecursionError:
-        raise ValueError(f"{path} nests its values too deeply") from None
+        raise InputError(f"{path} nests its values too deeply") from None
     try:
         return tomllib.loads(text + "\n")
     except tomllib.TOMLDecodeError as error:
         found = re.fullmatch(r"(.*) \(at line (\d+), .*", str(error))
         if not found:
-            raise ValueError(f"{path} is not valid TOML: {error}") from None
+            raise InputError(f"{path} is not valid TOML: {error}") from None
         line = (text + "\n").split("\n")[int(found[2]) - 1].strip()[:80]
         if "overwrite" in found[1] or "twice" in found[1]:
             hint = "it is given twice"
@@ -152,13 +153,13 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
             hint = "write a path with forward slashes"
         else:
             hint = 'write key = value, with text and ranges in "quotes" and numbers like 0.5 or 9e8'
-        raise ValueError(f"{path}, line {found[2]}: `{line}` is not valid TOML: {hint}") from None
+        raise InputError(f"{path}, line {found[2]}: `{line}` is not valid TOML: {hint}") from None
 
 
 def _parse_override(text: str) -> tuple[str, Any]:
     name, equals, value = (part.strip() for part in text.partition("="))
     if not (name and equals and value):
-        raise ValueError(f"--set takes KEY=VALUE, such as relay.antennas=4, got {text!r}")
+        raise InputError(f"--set takes KEY=VALUE, such as relay.antennas=4, got {text!r}")
     # A shell eats quotes, so what is not a TOML value is text. 10:20:10 would be a time of day.
     if re.fullmatch(r"[\d.]+:[\d:.]*", value):
         return name, value

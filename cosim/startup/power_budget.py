@@ -9,6 +9,7 @@ import pandas as pd
 
 from cosim.cache import Arrays
 from cosim.circuits.rectifier import Rectifier
+from cosim.errors import InputError
 from cosim.lists import Values
 from cosim.runner import Progress, Runner
 from cosim.startup.setup import set_up
@@ -41,7 +42,7 @@ def losses(
     `input_w`. If that is not 1 within 1 %, a `RuntimeError` is raised.
     """
     if load_ohm is not None and converter is not None:
-        raise ValueError("the converter is the rectifier's load, so give no load_ohm with it")
+        raise InputError("the converter is the rectifier's load, so give no load_ohm with it")
     runner = Runner(jobs, cache, progress)
     setup = set_up(
         circuit,

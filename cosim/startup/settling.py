@@ -11,6 +11,7 @@ import pandas as pd
 
 from cosim.cache import Arrays
 from cosim.circuits.rectifier import Rectifier
+from cosim.errors import InputError
 from cosim.lists import Values
 from cosim.runner import Progress, Runner
 from cosim.startup.sensitivity import power_to_reach
@@ -49,7 +50,7 @@ def _rectifier_alone(setup: Setup, load_ohm: float, reach_v: float | None) -> St
     points = engine.solve(benches)
     for bench, point in zip(benches, points, strict=True):
         if abs(point.output_v) < _LEAST_OUTPUT * bench.amplitude_v:
-            raise ValueError(
+            raise InputError(
                 f"{bench} gives only {point.output_v:.2g} V, too little to have a settling time; "
                 "check the power, the ports and the frequency"
             )
@@ -95,7 +96,7 @@ def _whole_chain(setup: Setup, precharge_v: float, sensitivity: bool, **hardware
     from cosim.startup import whole_chain
 
     if not 0 <= precharge_v < hardware["output_v"]:
-        raise ValueError(
+        raise InputError(
             f"precharge_v must be from 0 to below the output's {hardware['output_v']:g} V, "
             f"got {precharge_v:g}"
         )
@@ -155,7 +156,7 @@ def simulate_start_up(
     See `cosim.harvest` for the rest. The engine `ngspice` uses transients only.
     """
     if not 0 < abs(reach_v) < 1e3:
-        raise ValueError(f"reach_v must be above 0 and below 1000, got {reach_v:g}")
+        raise InputError(f"reach_v must be above 0 and below 1000, got {reach_v:g}")
     setup = set_up(
         circuit,
         Runner(jobs, cache, progress),

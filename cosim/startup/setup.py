@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Runner
 from link.units import dbm_to_w
@@ -75,15 +76,15 @@ def set_up(
     """Check the arguments, which are those of `cosim.settle`, and load the circuit."""
     solver, powers_dbm = Engine(engine, runner), as_values("input_dbm", input_dbm)
     if converter not in (None, "boost"):
-        raise ValueError(f"converter must be boost, or left out; got {converter!r}")
+        raise InputError(f"converter must be boost, or left out; got {converter!r}")
     if load_ohm is None and converter is None:
-        raise ValueError("give load_ohm for the rectifier alone, or the converter boost")
+        raise InputError("give load_ohm for the rectifier alone, or the converter boost")
     if load_ohm is not None and not 0 < load_ohm <= 1e12:
-        raise ValueError(f"load_ohm must be positive and at most 1e12, got {load_ohm:g}")
+        raise InputError(f"load_ohm must be positive and at most 1e12, got {load_ohm:g}")
     if len(powers_dbm) > MOST_POWERS:
-        raise ValueError(f"input_dbm has {len(powers_dbm):,} values; the limit is {MOST_POWERS:,}")
+        raise InputError(f"input_dbm has {len(powers_dbm):,} values; the limit is {MOST_POWERS:,}")
     if outside := [dbm for dbm in powers_dbm if not -120 <= dbm <= 60]:
-        raise ValueError(f"input_dbm must be from -120 to 60, got {outside[0]:g}")
+        raise InputError(f"input_dbm must be from -120 to 60, got {outside[0]:g}")
     rectifier = Rectifier.of(circuit, runner)
     bench = Bench(
         circuit=rectifier.circuit(frequency_hz, parameters),

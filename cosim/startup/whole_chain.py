@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cosim.circuits.loads import open_circuit_v, storage_f
+from cosim.errors import InputError
 from cosim.startup.sensitivity import power_to_supply
 from cosim.startup.setup import Setup
 from netlists.startup.charging import START_V, Charger, Charging
@@ -54,11 +55,11 @@ def make_charger(
 ) -> Charger:
     """The converter designed for this rectifier, with an input capacitor for 5 % ripple."""
     if not 0 < store_f <= _MOST_STORE_F:
-        raise ValueError(f"store_f must be positive and at most 100 F, got {store_f:g}")
+        raise InputError(f"store_f must be positive and at most 100 F, got {store_f:g}")
     converter, boost = setup.design(output_v, inductor_h)
     least_f = converter.settings["design_w"] * boost.period_s / output_v**2 / _MOST_RIPPLE
     if store_f < least_f:
-        raise ValueError(
+        raise InputError(
             f"one pulse would lift a store of {store_f:g} F by over a tenth of the output; "
             f"store_f must be at least {1.01 * least_f:.3g}"
         )

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.constants import hour
 
+from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.outage.curves import exposure, outage_columns
 from cosim.outage.grid import faults_at, grid_harvesters, grid_points
@@ -144,7 +145,7 @@ def _tasks(scenario: Scenario, harvester: ScenarioHarvester | None, runner: Runn
     powers = scenario.sweep.input_dbm
     count = len(powers) * math.prod(map(len, scenario.sweep.other_axes.values()))
     if count > MAX_FLIGHTS:
-        raise ValueError(f"the sweep has {count:,} points, past the limit of {MAX_FLIGHTS:,}")
+        raise InputError(f"the sweep has {count:,} points, past the limit of {MAX_FLIGHTS:,}")
     points, scenarios = map(list, zip(*grid_points(scenario), strict=True))
     # Faults in the keys show before any circuit is simulated.
     relays = []
@@ -186,7 +187,7 @@ def analyse_slots(
     require_count(MOST_SLOTS, FEWEST_SLOTS, slots=slots)
     swept = [name for name in scenario.sweep.other_axes if name.startswith(_OF_THE_HARVESTER)]
     if harvester and swept:
-        raise ValueError(f"sweep.{swept[0]} changes the harvester, so none can be given")
+        raise InputError(f"sweep.{swept[0]} changes the harvester, so none can be given")
     runner = runner or Runner()
     tasks = _tasks(scenario, harvester, runner)
     parts = runner.map(lambda task: _run(task, slots, seed), tasks, "Following the slots")

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.constants import day
 from scipy.optimize import brentq
 
+from cosim.errors import InputError
 from cosim.scenarios.model import Scenario
 from link.outage.relay import RelayLink
 from link.storage.fading import Motion
@@ -34,12 +35,12 @@ def _store(scenario: Scenario) -> Store:
 
     full_v = scenario.harvester.output_v if keys.full_v is None else keys.full_v
     if keys.empty_v >= full_v:
-        raise ValueError(
+        raise InputError(
             f"storage.empty_v must be below full_v, {full_v:g} V, got {keys.empty_v:g}"
         )
     for key in ("initial_v", "start_v"):
         if (volts := getattr(keys, key) or 0) > full_v:
-            raise ValueError(f"storage.{key} must be at most full_v, {full_v:g} V, got {volts:g}")
+            raise InputError(f"storage.{key} must be at most full_v, {full_v:g} V, got {volts:g}")
 
     def joules(volts: float) -> float:
         return keys.capacitance_f * volts**2 / 2
@@ -66,7 +67,7 @@ def _transmit_w(scenario: Scenario, link: RelayLink) -> float:
     if excess(_SEARCHED_DBM[1]) > 0:
         if keys.policy in ("spend-at-once", "accumulate"):  # They choose their own power.
             return _UNNEEDED_W
-        raise ValueError(
+        raise InputError(
             f"no power brings each second hop's outage down to storage.target_outage = "
             f"{keys.target_outage:g}: cosim sweep gives the floor's cause. Raise the target, "
             "give storage.transmit_dbm, or choose a storage.policy that has no battery"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from cosim.errors import InputError
 from cosim.runner import Runner
 from learning.tracking.tracker import FEWEST_FIT_STEPS, ChannelTracker
 from link.checks import require_count
@@ -40,13 +41,13 @@ def track(
     """Fit a copy of `start` on the first `train_share` of (links, steps). No `updates`: no fit."""
     require_count(10**7, 0, updates=updates)
     if not 0 < train_share < 1:
-        raise ValueError(f"train_share must be between 0 and 1, got {train_share}")
+        raise InputError(f"train_share must be between 0 and 1, got {train_share}")
     samples = np.atleast_2d(as_gains(observed))
     samples = samples.reshape(-1, samples.shape[-1]) if samples.size else samples
     links, steps = samples.shape
     cut = int(train_share * steps)
     if cut < (FEWEST_FIT_STEPS if updates else 1):
-        raise ValueError(
+        raise InputError(
             f"{steps} steps leave {cut} to train on, and fitting takes at least {FEWEST_FIT_STEPS}"
         )
     start = start or ChannelTracker.pretrained()

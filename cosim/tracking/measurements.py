@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cosim.errors import InputError
 from cosim.recordings import read_recording, recording_files
 from cosim.tables import Column, read_table
 from learning.tracking.tracker import MOST_FIT_SAMPLES
@@ -46,7 +47,7 @@ class MeasuredChannel:
 
 def _require_size(count: float, path: Path) -> None:
     if count > MOST_FIT_SAMPLES:
-        raise ValueError(f"{path} has more than the limit of {MOST_FIT_SAMPLES:,} samples")
+        raise InputError(f"{path} has more than the limit of {MOST_FIT_SAMPLES:,} samples")
 
 
 def _slots(times: Reals, path: Path, warnings: list[str]) -> np.ndarray:
@@ -54,7 +55,7 @@ def _slots(times: Reals, path: Path, warnings: list[str]) -> np.ndarray:
     if len(times) < 2:
         return np.zeros(len(times), int)
     if not np.all(np.diff(times) > 0):
-        raise ValueError(f"{path}: the times must rise from each sample to the next")
+        raise InputError(f"{path}: the times must rise from each sample to the next")
     gaps = np.diff(times) / np.median(np.diff(times))
     steps = np.maximum(np.rint(gaps), 1)
     _require_size(steps.sum(), path)
@@ -71,7 +72,7 @@ def _from_table(path: Path, warnings: list[str]) -> Gains:
     elif {"magnitude", "phase_rad"} <= set(values):
         gains = values["magnitude"] * np.exp(1j * values["phase_rad"])
     else:
-        raise ValueError(
+        raise InputError(
             f"{path} needs the columns real and imag, or magnitude and phase_deg or phase_rad"
         )
     labels = table.others.loc[:, [bool(_LINK_HEADER.fullmatch(h)) for h in table.others.columns]]
@@ -82,10 +83,10 @@ def _from_table(path: Path, warnings: list[str]) -> Gains:
         slots = names.groupby(links).cumcount().to_numpy()
     else:
         if clock.isna().any():
-            raise ValueError(f"{path}, line {clock.isna().idxmax()}: the time is missing")
+            raise InputError(f"{path}, line {clock.isna().idxmax()}: the time is missing")
         repeated = pd.DataFrame({"link": links, "time": clock}).duplicated()
         if repeated.any():
-            raise ValueError(
+            raise InputError(
                 f"{path}, line {repeated.idxmax()}: the time has come before. "
                 "Several links need a column named link"
             )
@@ -111,8 +112,8 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
             if sum(item.file_size for item in loaded.zip.infolist()) <= 64 * MOST_FIT_SAMPLES:
                 return {name: np.asarray(loaded[name]) for name in loaded.files}
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise ValueError(f"{path} is not a NumPy file of plain arrays, or is damaged") from None
-    raise ValueError(f"{path} has more than the limit of {MOST_FIT_SAMPLES:,} samples")
+        raise InputError(f"{path} is not a NumPy file of plain arrays, or is damaged") from None
+    raise InputError(f"{path} has more than the limit of {MOST_FIT_SAMPLES:,} samples")
 
 
 def _from_numpy(path: Path, key: str | None) -> tuple[np.ndarray, Reals | None]:
@@ -122,14 +123,14 @@ def _from_numpy(path: Path, key: str | None) -> tuple[np.ndarray, Reals | None]:
     if len(found) > 1:
         found = [name for name in found if name.lower() in _USUAL_KEYS]
     if len(found) != 1 or found[0] not in arrays:
-        raise ValueError(f"{path} holds {', '.join(arrays) or 'nothing'}: name the channel's key")
+        raise InputError(f"{path} holds {', '.join(arrays) or 'nothing'}: name the channel's key")
     times = next((arrays[name].ravel() for name in _TIME_KEYS if name in arrays), None)
     return arrays[found[0]], None if times is None else as_gains(times).real
 
 
 def _axis(axis: int, samples: np.ndarray, what: str) -> int:
     if not -samples.ndim <= axis < samples.ndim:
-        raise ValueError(f"the {what} is {axis}, but the channel has shape {samples.shape}")
+        raise InputError(f"the {what} is {axis}, but the channel has shape {samples.shape}")
     return axis % samples.ndim
 
 
@@ -165,44 +166,44 @@ def read_channel(
     raw: np.ndarray
     is_numpy = path.suffix.lower() in (".npz", ".npy")
     if not is_numpy and (key is not None or time_axis is not None):
-        raise ValueError(f"a key and a time axis apply only to NumPy files, which {path} is not")
+        raise InputError(f"a key and a time axis apply only to NumPy files, which {path} is not")
     if ".sigmf" in path.name.lower():
         raw, files = np.atleast_2d(read_recording(path).samples), recording_files(path)
     elif not path.is_file():
-        raise ValueError(f"{path} is not a file")
+        raise InputError(f"{path} is not a file")
     elif is_numpy:
         raw, times = _from_numpy(path, key)
     else:
         raw = _from_table(path, warnings)
     _require_size(raw.size, path)
     if raw.dtype.kind not in "iufc" or not raw.ndim or not raw.size or np.isinf(raw).any():
-        raise ValueError(f"{path} must hold an array of numbers, none of them infinite")
+        raise InputError(f"{path} must hold an array of numbers, none of them infinite")
     samples = as_gains(raw)
 
     if time_axis is None and is_numpy:
         length = max(samples.shape) if times is None else len(times)
         if samples.shape.count(length) != 1:
-            raise ValueError(f"{path}: name the time axis of the shape {samples.shape}")
+            raise InputError(f"{path}: name the time axis of the shape {samples.shape}")
         time_axis = samples.shape.index(length)
     time_axis = _axis(-1 if time_axis is None else time_axis, samples, "time axis")
     if reference_axis is not None:
         axis = _axis(reference_axis, samples, "reference axis")
         if axis == time_axis or samples.shape[axis] < 2:
-            raise ValueError(f"axis {axis} of {samples.shape} is not one of two or more antennas")
+            raise InputError(f"axis {axis} of {samples.shape} is not one of two or more antennas")
         reference, others = np.split(samples, [1], axis)
         samples = np.where(reference == 0, np.nan, others * np.exp(-1j * np.angle(reference)))
     samples = np.moveaxis(samples, time_axis, -1).reshape(-1, samples.shape[time_axis])
 
     if times is not None:
         if len(times) != samples.shape[1]:
-            raise ValueError(f"{path} has {len(times)} times for {samples.shape[1]} steps")
+            raise InputError(f"{path} has {len(times)} times for {samples.shape[1]} steps")
         slots = _slots(times, path, warnings)
         _require_size(len(samples) * (slots[-1] + 1), path)
         spaced = np.full((len(samples), slots[-1] + 1), np.nan, complex)
         spaced[:, slots] = samples
         samples = spaced
     if np.isnan(samples).all():
-        raise ValueError(f"{path} has no sample whose parts are all there")
+        raise InputError(f"{path} has no sample whose parts are all there")
     if magnitude:
         samples = np.abs(samples) + 0j
     elif _lag_one(samples) < 0.5 and _lag_one(np.abs(samples)) > 0.92:  # Noise alone gives π/4.

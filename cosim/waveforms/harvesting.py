@@ -14,6 +14,7 @@ from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from cosim.waveforms.model import ModulatedRectifier, Verdict, method_warnings
@@ -140,10 +141,10 @@ def harvest_waveform(
     axes = {"load_ohm": load_ohm, "output_f": output_f, "input_dbm": input_dbm}
     values = {name: as_values(name, given) for name, given in axes.items()}
     if not 0 < (count := len(signals) * math.prod(map(len, values.values()))) <= MAX_POINTS:
-        raise ValueError(f"the sweep must have 1 to {MAX_POINTS:,} points, got {count:,}")
+        raise InputError(f"the sweep must have 1 to {MAX_POINTS:,} points, got {count:,}")
     for name, low, high in [("load_ohm", 1, 1e9), ("output_f", 0, 1e3), ("input_dbm", -80, 40)]:
         if outside := [value for value in values[name] if not low <= value <= high]:
-            raise ValueError(f"{name} must be from {low:g} to {high:g}, got {outside[0]:g}")
+            raise InputError(f"{name} must be from {low:g} to {high:g}, got {outside[0]:g}")
     grid = pd.DataFrame(product(range(len(signals)), *values.values()), columns=["waveform", *axes])
     rectifier = Rectifier.of(circuit, runner)
     bench = Bench(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cosim.circuits.engine import CHECKED_STRESS, Engine
+from cosim.errors import InputError
 from cosim.runner import Runner
 from link.waveforms.envelopes import Envelope
 from link.waveforms.excerpts import Excerpt, excerpts
@@ -129,7 +130,7 @@ class ModulatedRectifier:
             solver = self._follow = engine.by_ngspice
         self._scale_v = self._follow(bench).output_v
         if not self._scale_v:
-            raise ValueError(f"{bench} gives no output; check its ports and its diodes")
+            raise InputError(f"{bench} gives no output; check its ports and its diodes")
         self.lattice = Lattice(bench, self._scale_v, solver, self._harmonic)
 
     @functools.cached_property

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.reading import Overrides, override_settings
 from cosim.scenarios.waveform import WaveformSection
@@ -22,16 +23,16 @@ def _recorded(path: Path) -> Envelope:
 
     recording = read_recording(path)
     if recording.sample_rate_hz is None:
-        raise ValueError(f"{path} gives no core:sample_rate, which the output filter needs")
+        raise InputError(f"{path} gives no core:sample_rate, which the output filter needs")
     if recording.samples.ndim != 1:
-        raise ValueError(f"{path} has {len(recording.samples)} channels, and a rectifier takes one")
+        raise InputError(f"{path} has {len(recording.samples)} channels, and a rectifier takes one")
     if not is_complex(path):
-        raise ValueError(f"{path} holds real samples; a complex envelope (I and Q) is needed")
+        raise InputError(f"{path} holds real samples; a complex envelope (I and Q) is needed")
     try:
         name = path.name.partition(".sigmf")[0]
         return Envelope(recording.samples.astype(complex), recording.sample_rate_hz, name)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+    except INPUT_ERRORS as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def build_envelope(keys: WaveformSection, link_bandwidth_hz: float | None = None) -> Envelope:
@@ -56,7 +57,7 @@ def build_envelope(keys: WaveformSection, link_bandwidth_hz: float | None = None
 def require_baseband(envelope: Envelope, frequency_hz: float) -> None:
     """Refuse a signal so wide that it would reach down towards DC."""
     if envelope.bandwidth_hz > frequency_hz:
-        raise ValueError(
+        raise InputError(
             f"{envelope.name} is {envelope.bandwidth_hz:.3g} Hz wide, more than its carrier of "
             f"{frequency_hz:g} Hz"
         )
@@ -80,15 +81,15 @@ def _section(kind: str | Path, keys: Mapping[str, Any]) -> WaveformSection:
     named = {"recording" if is_file else "kind": str(kind), **keys}
     try:
         return Scenario().with_overrides({"waveform": named}).waveform
-    except ValueError as error:
-        raise ValueError(str(error).removeprefix("override: ").replace("waveform.", "")) from None
+    except INPUT_ERRORS as error:
+        raise InputError(str(error).removeprefix("override: ").replace("waveform.", "")) from None
 
 
 def shared_keys(kinds: Sequence[str], overrides: Overrides) -> list[WaveformSection]:
     """A section for each kind or file, with those of `overrides` that it has a use for."""
     given = {key[-1]: value for key, value in override_settings(overrides).items()}
     if named := sorted(given.keys() & {"kind", "waveform"}):
-        raise ValueError(f"{named[0]} cannot be set: name the waveforms after the circuit")
+        raise InputError(f"{named[0]} cannot be set: name the waveforms after the circuit")
     unused = [set(_section(kind, {}).unused_keys()) for kind in kinds]
     # A key that none of them uses is passed on, to be refused by name.
     idle = set.intersection(*unused)
@@ -107,7 +108,7 @@ def as_envelopes(waveforms: Signal | Sequence[Signal]) -> list[Envelope]:
     """One or several waveforms, by their names or as they are."""
     listed = [waveforms] if isinstance(waveforms, Signal) else list(waveforms)
     if not all(isinstance(one, Signal) for one in listed):
-        raise ValueError(
+        raise InputError(
             "a waveform is a kind, a SigMF file, or link.Envelope(samples, sample_rate_hz)"
         )
     return [one if isinstance(one, Envelope) else waveform(one) for one in listed]

@@ -16,6 +16,7 @@ from learning.storage import save_model
 from link.checks import require_count
 from link.equalisers.filters import Signal
 from link.equalisers.identification import identify, require_training_block
+from link.errors import InputError
 from link.kernels import Labels, Singles
 from link.waveforms.modems import Modem, bit_llrs
 
@@ -39,12 +40,12 @@ def _flat(values: ArrayLike, name: str) -> NDArray:
     array = np.asarray(values)
     array = array[:, 0] if array.shape[1:] == (1,) else array
     if array.ndim != 1 or array.dtype.kind not in "iufc":
-        raise ValueError(
+        raise InputError(
             f"{name} must be a one-dimensional array of numbers, one for each symbol, "
             f"got shape {array.shape} of {array.dtype}"
         )
     if not np.isfinite(array).all():
-        raise ValueError(f"{name}[{np.isfinite(array).argmin()}] is not a finite number")
+        raise InputError(f"{name}[{np.isfinite(array).argmin()}] is not a finite number")
     return array
 
 
@@ -84,11 +85,11 @@ class Equaliser(BaseEstimator, ABC):
         received, sent = _flat(received, "received").astype(complex), _flat(sent, "sent")
         require_count(2**63 - 1, 0, seed=self.seed)
         if len(sent) > MOST_TRAINING_SYMBOLS:
-            raise ValueError(f"at most {MOST_TRAINING_SYMBOLS:,} symbols can be trained on")
+            raise InputError(f"at most {MOST_TRAINING_SYMBOLS:,} symbols can be trained on")
         require_training_block(received, sent)
         labels, points = recognise(sent, self.modem)
         if np.all(received == received[0]):
-            raise ValueError("received is constant, so it holds no signal")
+            raise InputError("received is constant, so it holds no signal")
         scale = float(received.std())
         found = identify(received / scale, self.modem.points[labels])
         self._forget()
@@ -163,7 +164,7 @@ class Equaliser(BaseEstimator, ABC):
         """The share of symbols decided rightly."""
         decided, sent = self.predict(received), _flat(sent, "sent")
         if len(decided) != len(sent) or not len(sent):
-            raise ValueError(f"cannot score {len(decided)} samples against {len(sent)} symbols")
+            raise InputError(f"cannot score {len(decided)} samples against {len(sent)} symbols")
         gaps = np.abs(decided - sent)
         return float(np.mean(gaps < 0.01 * np.abs(self.points_).max()))
 

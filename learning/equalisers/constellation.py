@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from link.errors import InputError
 from link.kernels import Labels
 from link.waveforms.modems import Modem
 
@@ -19,7 +20,7 @@ def recognise(sent: NDArray, modem: Modem) -> tuple[Labels, NDArray]:
     """
     values, where = np.unique(sent.astype(np.result_type(sent, np.complex64)), return_inverse=True)
     if len(values) < 2:
-        raise ValueError("sent repeats one symbol, which says nothing about the channel")
+        raise InputError("sent repeats one symbol, which says nothing about the channel")
     points, outermost = modem.points.astype(complex), complex(values[np.abs(values).argmax()])
     # Trying the outermost points first finds the scale of a set that holds them.
     factors = sorted(
@@ -31,7 +32,7 @@ def recognise(sent: NDArray, modem: Modem) -> tuple[Labels, NDArray]:
         if np.abs(values / factor - points[labels]).max() < _TOLERANCE:
             is_part = 2 * len(values) <= len(points) <= len(sent) / _SYMBOLS_A_POINT
             if is_part and abs(factor - 1) > _TOLERANCE:
-                raise ValueError(
+                raise InputError(
                     f"sent holds only {len(values)} of the {len(points)} points of {modem.name}, "
                     "so the others cannot be placed: name the modulation used, or give a preamble "
                     "as the modem's own points"
@@ -39,7 +40,7 @@ def recognise(sent: NDArray, modem: Modem) -> tuple[Labels, NDArray]:
             constellation = (points * factor).astype(values.dtype)
             constellation[labels] = values
             return labels[where], constellation
-    raise ValueError(
+    raise InputError(
         f"sent must hold {modem.name} constellation points, which may be rotated or scaled, but "
         f"its {len(values)} distinct values do not: name the modulation used, and map bits or "
         "labels to points first"

@@ -13,6 +13,7 @@ from learning.equalisers.base import PARAMETERS, Operations
 from learning.equalisers.learned import Examples, Pointwise
 from learning.equalisers.training import Decisions, Loss, solve_readout
 from link.checks import require_choice, require_count, require_positive
+from link.errors import InputError
 from link.kernels import Singles, f32
 
 EXPANSIONS = ("trigonometric", "legendre", "chebyshev")
@@ -54,7 +55,7 @@ class Expansion(Pointwise):
         best, loss = np.inf, self._loss(decisions)
         for basis in self._prepare(train.inputs):
             if len(inputs) * self._features(inputs[:1]).size > _MOST_FEATURE_VALUES:
-                raise ValueError(f"{self.name} has too many features for so many training symbols")
+                raise InputError(f"{self.name} has too many features for so many training symbols")
             features = self._features(inputs)
             basis = np.eye(features.shape[1]) if basis is None else basis
             design = np.hstack(
@@ -207,7 +208,7 @@ class Polynomial(Expansion):
                     # The input after the last is a constant 1.
                     terms.append((first, *others, *[width] * (self.degree - degree)))
                     if len(terms) > _MOST_FEATURES:
-                        raise ValueError(
+                        raise InputError(
                             f"over {_MOST_FEATURES} terms: lower degree, spread or taps"
                         )
         self.terms_, self.reach_ = np.array(terms), np.abs(inputs).max(axis=0)

@@ -7,6 +7,7 @@ from learning.equalisers import classical, expansions, lstm, mlp, sequence
 from learning.equalisers.base import KIND, Equaliser
 from learning.storage import load_model
 from link.checks import require_choice
+from link.errors import InputError
 from link.waveforms.modems import Modem
 
 _KINDS: tuple[type[Equaliser], ...] = (
@@ -40,7 +41,7 @@ def make_equaliser(
     equaliser = EQUALISERS[name](modulation=modulation, seed=seed)
     known = equaliser.get_params()
     if unknown := sorted(parameters.keys() - known):
-        raise ValueError(f"{name} has no parameter {unknown[0]!r}; it has {', '.join(known)}")
+        raise InputError(f"{name} has no parameter {unknown[0]!r}; it has {', '.join(known)}")
     return equaliser.set_params(**parameters)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from learning.papr import network
 from learning.storage import load_model, save_model
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles
 from link.papr.scheme import Scheme
 
@@ -23,7 +24,7 @@ def _read(path: str | Path) -> dict[str, np.ndarray]:
         array.shape == expected[name].shape and np.isfinite(array).all()
         for name, array in arrays.items()
     ):
-        raise ValueError(f"{path} does not hold the weights of this version's {_KIND}")
+        raise InputError(f"{path} does not hold the weights of this version's {_KIND}")
     return arrays
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from learning.descent import Progress, descend
 from learning.storage import load_model, save_model
 from learning.torch_support import one_thread, torch
+from link.errors import InputError
 
 Tensors = Mapping[str, torch.Tensor]
 CHECKPOINT_EVERY_S = 30.0
@@ -27,7 +28,7 @@ def is_checkpoint(path: Path) -> bool:
     """Whether `path` holds an undamaged checkpoint."""
     try:
         load_model(path, _KIND)
-    except ValueError:
+    except InputError:
         return False
     return True
 
@@ -41,7 +42,7 @@ def _save(path: Path, job: Any, step: int, tensors: Tensors, adam: torch.optim.A
 def _resume(path: Path, job: Any, tensors: Tensors, adam: torch.optim.Adam) -> int:
     settings, arrays = load_model(path, _KIND)
     if settings["job"] != job:
-        raise ValueError(f"{path} is the checkpoint of other settings; name another file")
+        raise InputError(f"{path} is the checkpoint of other settings; name another file")
     state: dict[int, dict[str, torch.Tensor]] = {}
     for name, array in arrays.items():
         if name in tensors:

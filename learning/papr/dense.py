@@ -15,6 +15,7 @@ from learning.papr.checkpoints import minimise
 from learning.papr.network import envelope
 from learning.torch_support import best_device, one_thread, torch
 from link.checks import require_count, require_positive, require_within
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles
 from link.noise import add_awgn
 from link.papr.linear import zero_force
@@ -49,7 +50,7 @@ class DenseRecipe:
 
     def __post_init__(self) -> None:
         if self.order not in [2**bits for bits in range(1, 11)]:
-            raise ValueError(f"order must be a power of two from 2 to 1024, got {self.order}")
+            raise InputError(f"order must be a power of two from 2 to 1024, got {self.order}")
         require_count(8192, 2, subcarriers=self.subcarriers, width=self.width, batch=self.batch)
         require_count(16, layers=self.layers, oversampling=self.oversampling)
         require_count(self.subcarriers, taps=self.taps)

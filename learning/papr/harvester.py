@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from learning.torch_support import torch
 from link.checks import require_choice, require_positive
+from link.errors import InputError
 
 SPEEDS = ("slow", "fast")
 
@@ -19,7 +20,7 @@ SPEEDS = ("slow", "fast")
 def _axis(name: str, values: ArrayLike) -> torch.Tensor:
     axis = np.array(values, float)
     if axis.ndim != 1 or len(axis) < 2 or axis[0] != 0 or not np.all(np.diff(axis) > 0):
-        raise ValueError(f"{name} must start at 0 and rise")
+        raise InputError(f"{name} must start at 0 and rise")
     return torch.tensor(axis)
 
 
@@ -46,10 +47,10 @@ class DifferentiableHarvester:
         self._volts = _axis("output_v", output_v)
         current = torch.tensor(np.array(current_a, float))
         if current.shape != (len(self._powers), len(self._volts)) or not current.isfinite().all():
-            raise ValueError("current_a must be finite, with a row for each power")
+            raise InputError("current_a must be finite, with a row for each power")
         self._surplus_a = current - self._volts / load_ohm
         if not (self._surplus_a[:, 1:] < 0).any(1).all():
-            raise ValueError("output_v must reach past the loaded voltage of every power")
+            raise InputError("output_v must reach past the loaded voltage of every power")
         self._static_v = torch.stack([self._balance_v(row) for row in self._surplus_a])
         self.load_ohm, self.speed = load_ohm, speed
 
@@ -68,7 +69,7 @@ class DifferentiableHarvester:
     def __call__(self, powers: torch.Tensor) -> torch.Tensor:
         flat = powers.flatten().cpu().double()
         if not (flat.numel() and flat.min() >= 0 and flat.max() <= self._powers[-1]):
-            raise ValueError(f"powers must be from 0 to {self._powers[-1]:g} times the mean")
+            raise InputError(f"powers must be from 0 to {self._powers[-1]:g} times the mean")
         row = (torch.bucketize(flat.detach(), self._powers) - 1).clamp(min=0)
         share = (flat - self._powers[row]) / self._powers.diff()[row]
         if self.speed == "slow":

@@ -12,6 +12,7 @@ from learning.papr.autoencoder import PaprAutoencoder
 from learning.papr.checkpoints import minimise, to_arrays
 from learning.torch_support import best_device, torch
 from link.checks import require_count, require_positive, require_within
+from link.errors import InputError
 from link.noise import complex_normal
 from link.papr.peaks import power
 from link.units import from_db
@@ -84,7 +85,7 @@ def train(
 ) -> PaprAutoencoder:
     """A new autoencoder. `harvest` is needed where the recipe gives it weight."""
     if recipe.harvest_weight and harvest is None:
-        raise ValueError("harvest_weight needs a harvester to train against")
+        raise InputError("harvest_weight needs a harvester to train against")
     start = network.initial_weights(
         np.random.default_rng([recipe.seed, 0]),
         width=recipe.width,

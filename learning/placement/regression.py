@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from learning.placement.smoothing import Floats, held_out_error, smooth
 from learning.storage import load_model, save_model
 from link.checks import require_choice, require_count, require_positive
+from link.errors import InputError
 
 MOST_SAMPLES = 200_000
 _KIND = "GRNN"
@@ -36,7 +37,7 @@ class KernelRegression:
         else:
             require_positive(bandwidth=self.bandwidth)
             if np.size(self.bandwidth) not in (1, self.n_features_in_):
-                raise ValueError(f"bandwidth must have 1 or {self.n_features_in_} values")
+                raise InputError(f"bandwidth must have 1 or {self.n_features_in_} values")
             self.bandwidth_ = np.full(self.n_features_in_, self.bandwidth, dtype=float)
             self.cv_mse_ = np.nan
         self._origin = self.X_.mean(axis=0)
@@ -53,10 +54,10 @@ class KernelRegression:
         count = len(self.X_)
         labels = np.arange(count) if groups is None else np.asarray(groups)
         if labels.shape != (count,):
-            raise ValueError(f"groups must have one label for each of the {count} samples")
+            raise InputError(f"groups must have one label for each of the {count} samples")
         names, labels = np.unique(labels, return_inverse=True)
         if len(names) < 2:
-            raise ValueError("1 sample or group is too few to cross-validate: give the bandwidth")
+            raise InputError("1 sample or group is too few to cross-validate: give the bandwidth")
         rows = np.linspace(0, count - 1, min(count, self.validation_samples)).astype(np.int64)
         spread = np.where(np.ptp(self.X_, axis=0) > 0, self.X_.std(axis=0), 1.0)
         inputs, targets = self._arrange(spread)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.codes.dvbs2 import Dvbs2Code
+from link.errors import InputError
 from link.spatial.modem import SpatialModem
 from link.spatial.thresholds import FRAMES, decoding_threshold_db
 
@@ -40,7 +41,7 @@ class LabelledChannels:
     def __post_init__(self) -> None:
         if self.h.ndim != 3 or self.thresholds_db.shape != (len(self.h), len(RATE_NAMES)):
             shapes = f"{self.h.shape} and {self.thresholds_db.shape}"
-            raise ValueError(f"h must be (n, rx, tx) and thresholds_db (n, 9), got {shapes}")
+            raise InputError(f"h must be (n, rx, tx) and thresholds_db (n, 9), got {shapes}")
 
     def __len__(self) -> int:
         return len(self.h)

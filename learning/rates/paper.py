@@ -9,6 +9,7 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from learning.rates.dataset import RATES, SNR_GRID_DB, Array, LabelledChannels, nearest_class
+from link.errors import InputError
 from link.spatial.information import check_channels
 
 _SHAPES = [(inputs + 1, outputs) for inputs, outputs in itertools.pairwise((4, 20, 15, 10, 1))]
@@ -21,7 +22,7 @@ def paper_features(h: ArrayLike, snr_db: ArrayLike) -> Array:
     """The two columns' SNRs, sorted, their Hermitian angle and their pseudo-angle: (..., 4)."""
     h, snr_db = check_channels(h, snr_db)
     if h.shape[-1] != 2:
-        raise ValueError(f"the paper's features need two transmit antennas, got {h.shape[-1]}")
+        raise InputError(f"the paper's features need two transmit antennas, got {h.shape[-1]}")
     powers, inner = np.sum(np.abs(h) ** 2, axis=-2), np.vecdot(h[..., 0], h[..., 1])
     cosine = np.abs(inner) / np.sqrt(np.maximum(powers.prod(axis=-1), 1e-300))
     angles = np.stack([np.arccos(np.minimum(cosine, 1)), np.angle(inner)], axis=-1)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from learning.rates.dataset import RATE_NAMES, Array, LabelledChannels
+from link.errors import InputError
 from link.spatial.information import check_channels, information_moments
 from link.spatial.modem import SpatialModem
 from link.spatial.thresholds import HIGHEST_DB, LOWEST_DB
@@ -36,7 +37,7 @@ class DecodingRule:
         """Least squares at the decoded thresholds. Without `spread`, each level is a constant."""
         finite = np.concatenate([np.isfinite(part.thresholds_db) for part in training])
         if finite.sum(axis=0).min() < FEWEST_CHANNELS:
-            raise ValueError(f"training needs {FEWEST_CHANNELS} channels that carry every rate")
+            raise InputError(f"training needs {FEWEST_CHANNELS} channels that carry every rate")
         at, above = (
             np.concatenate(
                 [

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from learning.rates.dataset import RATES, SNR_GRID_DB, Array, LabelledChannels, highest_rate
 from learning.rates.rule import FEWEST_CHANNELS, DecodingRule
 from learning.storage import load_model, save_model
+from link.errors import InputError
 from link.spatial.information import check_channels
 from link.spatial.modem import ANTENNA_COUNTS, SpatialModem
 from link.waveforms.modems import Modem
@@ -50,7 +51,7 @@ def candidate_modes(
 def _outage_bound(rule: DecodingRule, channels: Sequence[LabelledChannels]) -> Array:
     """By margin, the outage that as many new channels stay under, 39 times in 40."""
     if sum(map(len, channels)) < FEWEST_CHANNELS:
-        raise ValueError(f"calibration needs at least {FEWEST_CHANNELS} channels")
+        raise InputError(f"calibration needs at least {FEWEST_CHANNELS} channels")
     needed_db = np.concatenate([part.thresholds_db for part in channels])
     guessed_db = np.concatenate([rule.thresholds_db(part.h, part.modem) for part in channels])
     short_db = np.subtract(
@@ -83,7 +84,7 @@ class RateSelector:
 
     def __post_init__(self) -> None:
         if self.outage is not None and not LEAST_OUTAGE <= self.outage < 1:
-            raise ValueError(
+            raise InputError(
                 f"outage must be a share from {LEAST_OUTAGE:g} to below 1, or None for no margin, "
                 f"got {self.outage}"
             )
@@ -107,7 +108,7 @@ class RateSelector:
         others = [part for part in calibration if part.modem != PAPER_MODEM]
         bounds = [_outage_bound(rule, group) for group in (paper, others) if group]
         if not bounds:
-            raise ValueError("calibration needs labelled channels")
+            raise InputError("calibration needs labelled channels")
         return cls(rule, np.stack([bounds[0], bounds[-1]]))
 
     def with_outage(self, outage: float | None) -> Self:
@@ -117,7 +118,7 @@ class RateSelector:
         if self.outage is None:
             return 0.0
         if not (enough := self.outage_bounds[row] * thresholds <= self.outage).any():
-            raise ValueError(f"no margin gave an outage of {self.outage:g} in calibration")
+            raise InputError(f"no margin gave an outage of {self.outage:g} in calibration")
         return float(_MARGINS_DB[enough.argmax()])
 
     def margin_db(self, modem: SpatialModem = PAPER_MODEM) -> float:
@@ -147,7 +148,7 @@ class RateSelector:
             or isinstance(modulations, str)
             or not len(modulations)
         ):
-            raise ValueError(
+            raise InputError(
                 "select_mode takes up to 8 transmit antennas and a list of modulations"
             )
         batch, antennas = snr_db.shape, h.shape[-1]

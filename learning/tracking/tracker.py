@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from learning.storage import load_model, save_model
 from learning.tracking import gate
 from link.checks import require_count
+from link.errors import InputError
 from link.prediction.streams import Gains, Stream, as_gains
 
 PRETRAINED = Path(__file__).with_name("tracker.safetensors")
@@ -23,14 +24,14 @@ def _read(path: str | Path) -> gate.Weights:
     _, arrays = load_model(path, _KIND)
     shapes = {name: array.shape for name, array in arrays.items()}
     if shapes != gate.SHAPES or not all(np.isfinite(array).all() for array in arrays.values()):
-        raise ValueError(f"{path} does not hold the weights of this version's {_KIND}")
+        raise InputError(f"{path} does not hold the weights of this version's {_KIND}")
     return {name: array.astype(np.float32) for name, array in arrays.items()}
 
 
 def _as_traces(values: ArrayLike) -> Gains:
     gains = as_gains(values)
     if gains.ndim == 0:
-        raise ValueError("the samples must have shape (links, steps) or (steps,), got one number")
+        raise InputError("the samples must have shape (links, steps) or (steps,), got one number")
     return gains
 
 
@@ -98,17 +99,17 @@ class ChannelTracker:
         samples = _as_traces(observed)
         targets = samples if gains is None else _as_traces(gains)
         if targets.shape != samples.shape:
-            raise ValueError(f"gains have shape {targets.shape}, but observed has {samples.shape}")
+            raise InputError(f"gains have shape {targets.shape}, but observed has {samples.shape}")
         steps = samples.shape[-1]
         if steps < FEWEST_FIT_STEPS or not 0 < samples.size <= MOST_FIT_SAMPLES:
-            raise ValueError(
+            raise InputError(
                 f"fitting takes at least {FEWEST_FIT_STEPS} steps and at most "
                 f"{MOST_FIT_SAMPLES:,} samples in all, got shape {samples.shape}"
             )
         samples, targets = samples.reshape(-1, steps), targets.reshape(-1, steps)
         useful = np.nan_to_num(samples).any(axis=1) & np.nan_to_num(targets[:, 1:]).any(axis=1)
         if not useful.any():
-            raise ValueError("there is nothing to fit: every sample is lost or zero")
+            raise InputError("there is nothing to fit: every sample is lost or zero")
         from learning.tracking.gate_training import refine
 
         rng = np.random.default_rng(seed)

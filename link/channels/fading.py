@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_within
+from link.errors import InputError
 from link.kernels import Samples, as_samples, kernel
 from link.noise import add_awgn, complex_normal
 
@@ -87,10 +88,10 @@ def _root(correlation: ArrayLike, antennas: int) -> Samples:
     if np.ndim(matrix) == 0:
         return _exponential_root(float(matrix), antennas)
     if matrix.shape != (antennas, antennas) or not np.allclose(matrix, matrix.conj().T):
-        raise ValueError(f"the correlation must be a Hermitian {antennas} × {antennas} matrix")
+        raise InputError(f"the correlation must be a Hermitian {antennas} × {antennas} matrix")
     values, vectors = np.linalg.eigh(matrix)
     if values[0] < -1e-6 or not np.allclose(matrix.diagonal(), 1):
-        raise ValueError("the correlation must be positive semidefinite, with ones on its diagonal")
+        raise InputError("the correlation must be positive semidefinite, with ones on its diagonal")
     return as_samples(vectors * np.sqrt(values.clip(0)) @ vectors.conj().T)
 
 
@@ -118,7 +119,7 @@ def stack_channel(
     """
     channel, signal = np.asarray(channel), np.asarray(signal)
     if channel.ndim < 3 or signal.ndim < 2 or channel.shape[side] != signal.shape[-2]:
-        raise ValueError(
+        raise InputError(
             f"a channel (..., rx, tx, n) of shape {channel.shape} does not fit a signal "
             f"(..., {'rx' if side == -3 else 'tx'}, n) of shape {signal.shape}"
         )

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.checks import require_within
+from link.errors import InputError
 from link.kernels import Samples, as_samples
 
 
@@ -22,7 +23,7 @@ class Interference:
         samples = as_samples(samples).ravel()
         power = float(np.sum(np.abs(samples) ** 2, dtype=float)) / max(samples.size, 1)
         if not 0 < power < math.inf:
-            raise ValueError("interference needs finite samples that are not all zero")
+            raise InputError("interference needs finite samples that are not all zero")
         self.samples, self.sir_db = samples / np.float32(math.sqrt(power)), sir_db
 
     def powers(self, signal_power: float, noise_variance: float) -> tuple[float, float]:

@@ -13,6 +13,7 @@ from link.channels.doppler import interpolate
 from link.channels.fading import convolve, correlate_antennas
 from link.channels.profiles import LTE_PATHS, TDL_LOS_DB, TDL_PATHS
 from link.checks import require_choice, require_positive, require_within
+from link.errors import InputError
 from link.kernels import Samples, Singles, as_samples, kernel
 from link.units import from_db
 
@@ -33,7 +34,7 @@ class DelayProfile:
         for name in ("delays_s", "powers_db"):
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
         if not 0 < len(self.delays_s) == len(self.powers_db):
-            raise ValueError("a delay profile needs at least one path, and a power for each delay")
+            raise InputError("a delay profile needs at least one path, and a power for each delay")
         for delay_s, power_db in zip(self.delays_s, self.powers_db, strict=True):
             require_within(0, np.inf, delays_s=delay_s)
             require_within(-300, 300, powers_db=power_db, los_power_db=self.los_power_db or 0)
@@ -44,7 +45,7 @@ class DelayProfile:
         name = name.strip().lower().replace("_", "-")
         require_choice(PROFILES, profile=name)
         if (name in TDL_PATHS) == (delay_spread_s is None):
-            raise ValueError(
+            raise InputError(
                 f"{name} {'needs a' if name in TDL_PATHS else 'takes no'} delay_spread_s"
             )
         unit_s = 1e-9 if delay_spread_s is None else delay_spread_s
@@ -206,9 +207,9 @@ def apply_taps(taps: ArrayLike, signal: ArrayLike) -> Samples:
     """
     taps, signal = as_samples(taps), as_samples(signal)
     if taps.ndim < 4 or signal.shape[:-1] != (*taps.shape[:-4], taps.shape[-3]):
-        raise ValueError(f"taps of shape {taps.shape} do not fit a signal of shape {signal.shape}")
+        raise InputError(f"taps of shape {taps.shape} do not fit a signal of shape {signal.shape}")
     if signal.shape[-1] > taps.shape[-1]:
-        raise ValueError(f"taps for {taps.shape[-1]} samples cannot carry {signal.shape[-1]}")
+        raise InputError(f"taps for {taps.shape[-1]} samples cannot carry {signal.shape[-1]}")
     received = np.zeros((*taps.shape[:-3], taps.shape[-1]), np.complex64)
     convolve(
         taps.reshape(-1, *taps.shape[-4:]),

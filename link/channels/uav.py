@@ -11,6 +11,7 @@ import numpy as np
 
 from link.budget import free_space_loss_db
 from link.checks import require_choice, require_positive, require_within
+from link.errors import InputError
 
 
 class Environment(NamedTuple):
@@ -149,7 +150,7 @@ def tr36777(
     mast_m, lowest_m, farthest_m = TR36777_LIMITS_M[scenario]
     h, r = height_m, ground_distance_m
     if not lowest_m < h <= 300:
-        raise ValueError(f"{scenario} holds for height_m above {lowest_m} and up to 300, got {h}")
+        raise InputError(f"{scenario} holds for height_m above {lowest_m} and up to 300, got {h}")
     require_within(0, farthest_m, ground_distance_m=r)
     distance_m = math.hypot(h - mast_m, r)
     free_db = free_space_loss_db(distance_m, frequency_hz)

@@ -15,6 +15,7 @@ from link.codes.bch import Bch, append_parity, build_bch, correct_words
 from link.codes.graph import Graph, build_graph, list_edges
 from link.codes.lanes import CYCLE
 from link.codes.ldpc import decode_frames, encode_frames
+from link.errors import InputError
 from link.kernels import Labels
 
 NORMAL_BITS, SHORT_BITS = 64800, 16200
@@ -39,7 +40,7 @@ def _parts(rate: str, frame_bits: int) -> tuple[Graph, Bch]:
 def dvbs2_rates(frame_bits: int = NORMAL_BITS) -> tuple[str, ...]:
     """The names of the rates for a frame size, rising."""
     if frame_bits not in _PRIMITIVE:
-        raise ValueError(f"frame_bits must be {NORMAL_BITS} or {SHORT_BITS}, got {frame_bits!r}")
+        raise InputError(f"frame_bits must be {NORMAL_BITS} or {SHORT_BITS}, got {frame_bits!r}")
     return tuple(_tables()[str(int(frame_bits))])
 
 
@@ -136,7 +137,7 @@ class Dvbs2Code:
         bits = np.asarray(bits)
         _require_frames("bits", bits, self.k)
         if np.any((bits != 0) & (bits != 1)):
-            raise ValueError("bits must be 0 or 1")
+            raise InputError("bits must be 0 or 1")
         coded = np.empty((*bits.shape[:-1], self.frame_bits), np.uint8)
         coded[..., : self.k] = bits
         frames = coded.reshape(-1, self.frame_bits)
@@ -158,7 +159,7 @@ class Dvbs2Code:
         llr = np.asarray(llr)
         _require_frames("llr", llr, self.frame_bits)
         if llr.dtype.kind in "bu":
-            raise ValueError("llr must be signed numbers, not bits: pass 1.0 - 2.0 * bits")
+            raise InputError("llr must be signed numbers, not bits: pass 1.0 - 2.0 * bits")
         batch, frames = llr.shape[:-1], llr.reshape(-1, self.frame_bits)
         precision = np.float64 if llr.dtype.itemsize > 4 else np.float32
         bits = np.empty((len(frames), self.k), np.uint8)
@@ -183,6 +184,6 @@ class Dvbs2Code:
 
 def _require_frames(name: str, values: np.ndarray, length: int) -> None:
     if values.shape[-1:] != (length,):
-        raise ValueError(f"{name} must have shape (frames, {length}), got {values.shape}")
+        raise InputError(f"{name} must have shape (frames, {length}), got {values.shape}")
     if values.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must be real numbers, got {values.dtype}")
+        raise InputError(f"{name} must be real numbers, got {values.dtype}")

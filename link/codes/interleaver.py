@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_count
+from link.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -41,5 +42,5 @@ class Interleaver:
 
     def _take(self, values: ArrayLike, indices: NDArray[np.intp]) -> np.ndarray:
         if np.shape(values)[-1:] != (self.length,):
-            raise ValueError(f"the last axis must be {self.length} long, got {np.shape(values)}")
+            raise InputError(f"the last axis must be {self.length} long, got {np.shape(values)}")
         return np.take(values, indices, axis=-1)

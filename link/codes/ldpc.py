@@ -15,6 +15,7 @@ from link.codes import lanes
 from link.codes.graph import DEGREE, RESTING_TURN, ROW, SECOND_TURN, START, TURN, Graph, Indices
 from link.codes.lanes import CYCLE, HALF, ROW_BYTES, WIDTH, Lanes
 from link.codes.scaling import scale_for
+from link.errors import InputError
 from link.kernels import Labels, f32, inlined, kernel
 
 Bytes = NDArray[np.int8]
@@ -222,7 +223,7 @@ def _quantise(llr: NDArray[np.floating], scale: float, steps: Bytes) -> None:
         value = f32(llr[i] * root * root)
         steps[i] = np.int8(np.int32(np.rint(min(top, max(-top, value)))))
     if any_nan:
-        raise ValueError("an LLR is NaN")
+        raise InputError("an LLR is NaN")
 
 
 @inlined

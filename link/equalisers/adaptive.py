@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_choice, require_count, require_positive, require_within
 from link.equalisers.filters import MOST_TAPS, excerpt, nearest
+from link.errors import InputError
 from link.kernels import kernel
 
 RULES = ("lms", "nlms", "cma", "rls")
@@ -141,12 +142,12 @@ def adapt(
     require_within(0.5, 1, forgetting=forgetting)
     given = [np.asarray(x) for x in (received, () if sent is None else sent, points, weights)]
     if any(x.ndim != 1 for x in given):
-        raise ValueError("received, sent, points and weights must be one-dimensional")
+        raise InputError("received, sent, points and weights must be one-dimensional")
     kind = complex if any(map(np.iscomplexobj, given)) else float
     samples, known, alphabet, start = (np.require(x, kind, ["C", "W"]) for x in given)
     require_count(MOST_TAPS, taps=len(start))
     if not alphabet.size and (rule == "cma" or not known.size):
-        raise ValueError(f"{rule} needs the constellation's points, having no symbols to train on")
+        raise InputError(f"{rule} needs the constellation's points, having no symbols to train on")
 
     taps, outputs = len(start), np.empty(len(known) or len(samples), kind)
     padded, w = excerpt(samples, delay - taps + 1, len(outputs) + taps - 1), start[::-1].copy()
@@ -155,11 +156,11 @@ def adapt(
     if rule == "rls":
         inverse = INITIAL_INVERSE * np.eye(taps) if inverse is None else inverse
         if inverse.shape != (taps, taps):
-            raise ValueError(f"inverse must be {taps} × {taps}, got {inverse.shape}")
+            raise InputError(f"inverse must be {taps} × {taps}, got {inverse.shape}")
         inverse = np.array(inverse, kind, order="C")
         _recurse(padded, known, alphabet, float(forgetting), size, inverse, w, outputs)
     else:
         _descend(padded, known, alphabet, RULES.index(rule), float(step), size, w, outputs)
     if not np.all(np.abs(w) < 1e30):
-        raise ValueError(f"{rule} diverged: the step is too large, or a sample is not finite")
+        raise InputError(f"{rule} diverged: the step is too large, or a sample is not finite")
     return Adapted(outputs, w[::-1].copy(), inverse)

@@ -13,6 +13,7 @@ from link.channels.doppler import jakes
 from link.checks import require_choice, require_count, require_within
 from link.equalisers.filters import MOST_TAPS, Signal, windows
 from link.equalisers.trellis import Trellis, branch_symbols
+from link.errors import InputError
 from link.waveforms.modems import Modem
 from link.waveforms.pulses import RootRaisedCosine
 
@@ -49,14 +50,14 @@ class IsiChannel:
         else:
             require_count(MOST_TAPS, taps=len(self.taps))
             if not 0 < np.linalg.norm(self.taps) < np.inf:
-                raise ValueError("taps must be finite and not all zero")
+                raise InputError("taps must be finite and not all zero")
         if len(self.distortion) > 8 or not np.all(np.abs(self.distortion) <= 100):
-            raise ValueError("distortion takes at most 8 coefficients, each within ±100")
+            raise InputError("distortion takes at most 8 coefficients, each within ±100")
         require_within(0, 0.5, doppler_per_symbol=self.doppler_per_symbol)
         if not self.rician_k >= 0:
-            raise ValueError(f"rician_k must not be negative, got {self.rician_k}")
+            raise InputError(f"rician_k must not be negative, got {self.rician_k}")
         if self.doppler_per_symbol and not self.fades:
-            raise ValueError("doppler_per_symbol needs a finite rician_k, or nothing fades")
+            raise InputError("doppler_per_symbol needs a finite rician_k, or nothing fades")
 
     @cached_property
     def response(self) -> Signal:
@@ -109,7 +110,7 @@ class IsiChannel:
     def trellis(self, modem: Modem) -> Trellis:
         """The true trellis, for a detector that knows the channel. It ignores a pulse's leak."""
         if self.fades or (self.pulse and self.amplifier):
-            raise ValueError("a channel that fades, or amplifies shaped pulses, has no one trellis")
+            raise InputError("a channel that fades, or amplifies shaped pulses, has no one trellis")
         radiated = self.amplifier.amplify(modem.points) if self.amplifier else modem.points
         outputs = branch_symbols(radiated, len(self.response)) @ self.response
         return Trellis(modem.points, self._distort(outputs))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.linalg import convolution_matrix
 
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.kernels import inlined, kernel
 
 Signal = NDArray[np.complex128]
@@ -65,7 +66,7 @@ def design_filter(
     require_within(0, np.inf, noise_variance=noise_variance)
     response = np.asarray(response, complex)
     if not 0 < (energy := np.vdot(response, response).real) < np.inf:
-        raise ValueError("the channel's response must be finite and not all zero")
+        raise InputError("the channel's response must be finite and not all zero")
     # Column d is what sent[m − d] adds to received[m], received[m − 1], …
     columns = np.pad(convolution_matrix(response, taps).T, [(0, 0), (0, feedback)])
     floor = max(noise_variance, _LEAST_NOISE * energy)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from link.equalisers.filters import Signal, excerpt, windows
+from link.errors import InputError
 
 LEAST_SYMBOLS = 32
 REACH = 24
@@ -22,7 +23,7 @@ _JUDGED_SYMBOLS = 200
 _CHANCE_MARGIN = 5.0
 
 
-class NoSignal(ValueError):
+class NoSignal(InputError):
     """The samples resemble the known symbols no more than noise would."""
 
 
@@ -81,7 +82,7 @@ def _require_signal(received: Signal, sent: Signal, lag: int) -> None:
 
 def require_training_block(received: NDArray, sent: NDArray) -> None:
     if received.shape != sent.shape or sent.ndim != 1 or len(sent) < LEAST_SYMBOLS:
-        raise ValueError(
+        raise InputError(
             f"training needs one sample for each of at least {LEAST_SYMBOLS} symbols, "
             f"got {received.size} samples for {sent.size} symbols"
         )
@@ -102,7 +103,7 @@ def identify(received: NDArray, sent: NDArray) -> Response:
         if is_unique:
             break
     else:
-        raise ValueError("sent repeats too soon to tell the channel's echoes apart")
+        raise InputError("sent repeats too soon to tell the channel's echoes apart")
     strength[strength < _SIGNIFICANT] = 0
     before, after = (
         int(np.argmax(np.append(0, np.cumsum(side - _TAP_PRICE))))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_positive
 from link.equalisers.filters import Signal, apply_filter, windows
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles, as_samples, f32, kernel
 
 MOST_BRANCHES = 2**18
@@ -27,7 +28,7 @@ def branch_symbols(points: NDArray, length: int) -> NDArray:
     """Each branch's symbols, newest first: shape (len(points) ** length, length)."""
     order = len(points)
     if order**length > MOST_BRANCHES:
-        raise ValueError(
+        raise InputError(
             f"{length} taps and {order} points make more than {MOST_BRANCHES:,} trellis branches"
         )
     return points[np.arange(order**length)[:, None] // order ** np.arange(length) % order]
@@ -140,11 +141,11 @@ class Trellis:
     def __post_init__(self) -> None:
         order = len(self.points)
         if not (2 <= order <= 256 and order == 1 << self._bits):
-            raise ValueError(f"a trellis needs 2, 4, … or 256 points, got {order}")
+            raise InputError(f"a trellis needs 2, 4, … or 256 points, got {order}")
         if self.length < 1 or len(self.outputs) != order**self.length:
-            raise ValueError(f"{len(self.outputs)} outputs are not a power of {order}")
+            raise InputError(f"{len(self.outputs)} outputs are not a power of {order}")
         if not np.all(np.isfinite(self.outputs)):
-            raise ValueError("the channel's outputs must be finite")
+            raise InputError("the channel's outputs must be finite")
 
     @classmethod
     def linear(cls, points: ArrayLike, taps: ArrayLike, length: int | None = None) -> Self:
@@ -228,5 +229,5 @@ class Trellis:
 def _flat(received: ArrayLike) -> Samples:
     samples = as_samples(received)
     if samples.ndim != 1 or not np.isfinite(samples.view(f32)).all():
-        raise ValueError("received must be a one-dimensional array of finite samples")
+        raise InputError("received must be a one-dimensional array of finite samples")
     return samples

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.checks import require_count, require_positive, require_within
+from link.errors import InputError
 from link.network.model import MOST_UAVS, Array
 
 MOST_POINTS = 10_000_000
@@ -22,9 +23,9 @@ def _box(
     require_positive(step_s=step_s)
     low, high = np.asarray(low_m, dtype=float), np.asarray(high_m, dtype=float)
     if not (low.shape == high.shape == (3,) and np.isfinite([low, high]).all()):
-        raise ValueError(f"low_m and high_m must be finite (x, y, z), got {low} and {high}")
+        raise InputError(f"low_m and high_m must be finite (x, y, z), got {low} and {high}")
     if np.any(high < low) or np.all(high == low):
-        raise ValueError(f"high_m must lie beyond low_m, got {high} and {low}")
+        raise InputError(f"high_m must lie beyond low_m, got {high} and {low}")
     return low, high - low
 
 
@@ -51,7 +52,7 @@ def random_waypoint(
     times_s = step_s * np.arange(steps)
     diagonal_m = float(np.linalg.norm(size))
     if times_s[-1] * count > MOST_POINTS * (diagonal_m / fastest + pause_s):
-        raise ValueError("the box is too small for so long a flight: it needs too many waypoints")
+        raise InputError("the box is too small for so long a flight: it needs too many waypoints")
 
     def leg(start: Array) -> tuple[Array, float]:
         end = size * rng.random(3)

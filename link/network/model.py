@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from link.budget import free_space_loss_db, thermal_noise_w
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.units import w_to_dbm
 
 Array = NDArray[np.float64]
@@ -43,7 +44,7 @@ class Wifi:
     def __post_init__(self) -> None:
         if self.rate_bps not in RATES_BPS:
             rates = ", ".join(f"{rate / 1e6:g}e6" for rate in RATES_BPS)
-            raise ValueError(f"rate_bps must be one of {rates}, got {self.rate_bps}")
+            raise InputError(f"rate_bps must be one of {rates}, got {self.rate_bps}")
         require_within(-20, 40, transmit_dbm=self.transmit_dbm)
         require_within(1e3, 100e6, load_bps=self.load_bps)
         require_count(2268, 32, packet_bytes=self.packet_bytes)
@@ -94,9 +95,9 @@ def checked_layout(uavs_m: ArrayLike, relays_m: ArrayLike) -> tuple[Array, Array
     uavs, relays = (np.array(each, dtype=float, ndmin=2, order="C") for each in (uavs_m, relays_m))
     for name, points in (("uavs_m", uavs), ("relays_m", relays)):
         if points.shape[1:] != (3,):
-            raise ValueError(f"{name} must have rows of x, y and z, got shape {points.shape}")
+            raise InputError(f"{name} must have rows of x, y and z, got shape {points.shape}")
         if not np.all(np.abs(points) < 1e9):
-            raise ValueError(f"{name} must be finite and under 1e9 m")
+            raise InputError(f"{name} must be finite and under 1e9 m")
     if not 1 <= len(uavs) <= MOST_UAVS:
-        raise ValueError(f"there must be 1 to {MOST_UAVS} UAVs, got {len(uavs)}")
+        raise InputError(f"there must be 1 to {MOST_UAVS} UAVs, got {len(uavs)}")
     return uavs, relays

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.checks import require_count, require_positive, require_within
+from link.errors import InputError
 from link.network.model import Array, Performance, Wifi, checked_layout
 
 PROGRAM = Path(__file__).with_name("ns3_process.py")
@@ -103,7 +104,7 @@ def _described(wifi: Wifi) -> dict:
 def _performance(wifi: Wifi, counts: Array) -> Performance:
     rssi_dbm, sent, received, delays_s = np.moveaxis(counts, -1, 0)
     if not np.all(sent):
-        raise ValueError("a UAV sent no packet in the time simulated: raise seconds or load_bps")
+        raise InputError("a UAV sent no packet in the time simulated: raise seconds or load_bps")
     # Against the packets that were drawn, not their mean, which takes out the arrivals' noise.
     delivered = np.minimum(received / sent, 1)
     delay_s = delays_s / np.where(received > 0, received, np.nan)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import legendre
 
+from link.errors import InputError
 from link.kernels import inlined, kernel
 from link.outage.estimates import Curve, slow_mean
 from link.outage.gains import Array, GainLaw, rician_gain
@@ -191,7 +192,7 @@ class Combiner:
             received_w = np.exp(log_w)
             parts = self.part(received_w.ravel()).reshape(log_w.shape) / self._unit_w
             if not np.all((parts >= 0) & (parts < np.inf)):
-                raise ValueError("the harvester gave a DC power that is negative or not finite")
+                raise InputError("the harvester gave a DC power that is negative or not finite")
             size = 128 * math.ceil((math.log1p(antennas * parts.max()) / step + 4 * _TAPS) / 128)
             laws = np.zeros((antennas + 1, size))
             laws[:, 0] = law.cdf(math.exp(edges[0]) / mean_w) ** np.arange(antennas + 1)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chndtr, i0e, ndtr
 
+from link.errors import InputError
 from link.outage.gains import NEGLIGIBLE, Array, log_normal_gain, rician_gain
 from link.outage.hops import NEPERS_PER_DB, Hop, State
 from link.outage.quadrature import fading_mean
@@ -31,7 +32,7 @@ _NEARLY_NORMAL_K = 1e6
 def pilot_error(symbols: float) -> Curve:
     """The error variance of the least-mean-square estimate from `symbols` pilots an antenna."""
     if not symbols > 0:
-        raise ValueError(f"the number of pilot symbols must be positive, got {symbols}")
+        raise InputError(f"the number of pilot symbols must be positive, got {symbols}")
     return lambda snr: 1 / (1 + symbols * snr)
 
 
@@ -62,7 +63,7 @@ class _Lattice:
         """The mean over a log-normal factor, by the trapezoid rule."""
         reach = math.ceil(_SHADOW_REACH * sigma / self.step)
         if 2 * reach > _MOST_SHADOW_POINTS:
-            raise ValueError(
+            raise InputError(
                 "the first hop's rician_k is too high for its shadowing to be averaged under "
                 "channel estimation or combining: keep it under 1,000"
             )
@@ -188,7 +189,7 @@ def slow_mean(hop: Hop, unshadowed: Callable[[State], tuple[Curve, float]]) -> C
 
     def mean(mean_w: Array) -> Array:
         if not np.all((mean_w > 0) & (mean_w < np.inf)):
-            raise ValueError("the mean received power must be positive and finite")
+            raise InputError("the mean received power must be positive and finite")
         return np.minimum(sum(s.probability * part(mean_w * s.median_gain) for s, part in parts), 1)
 
     return mean

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaln, hyp0f1, i0e, ive, logsumexp
 
+from link.errors import InputError
+
 Array = NDArray[np.float64]
 
 NEGLIGIBLE = 1e-100
@@ -182,7 +184,7 @@ def log_normal_gain(sigma: float) -> GainLaw:
 def rician_gain(k: float) -> GainLaw:
     """The power gain, of mean 1, of Rician fading with the linear factor `k`; 0 is Rayleigh."""
     if not 0 <= k <= MAX_RICIAN_K:
-        raise ValueError(f"rician_k must be between 0 and {MAX_RICIAN_K:g}, got {k}")
+        raise InputError(f"rician_k must be between 0 and {MAX_RICIAN_K:g}, got {k}")
     direct = np.sqrt(k)
 
     def log_density(log_gain: Array) -> Array:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from link.errors import InputError
 from link.outage.gains import Array, GainLaw, MixedLaw, rician_gain, summed_gain
 
 MAX_SHADOWING_DB = 20.0
@@ -36,9 +37,9 @@ class State:
 
     def __post_init__(self) -> None:
         if not 0 < self.probability <= 1:
-            raise ValueError(f"probability must be above 0 and at most 1, got {self.probability}")
+            raise InputError(f"probability must be above 0 and at most 1, got {self.probability}")
         if not 0 <= self.shadowing_db <= MAX_SHADOWING_DB:
-            raise ValueError(
+            raise InputError(
                 f"shadowing_db must be from 0 to {MAX_SHADOWING_DB:g}, got {self.shadowing_db}"
             )
 
@@ -70,11 +71,11 @@ class Hop:
 
     def __post_init__(self) -> None:
         if not self.antennas >= 1:
-            raise ValueError(f"antennas must be at least 1, got {self.antennas}")
+            raise InputError(f"antennas must be at least 1, got {self.antennas}")
         if self.states and abs(sum(state.probability for state in self.states) - 1) > 1e-9:
-            raise ValueError("the probabilities of a hop's states must add up to 1")
+            raise InputError("the probabilities of a hop's states must add up to 1")
         if not callable(self.error_variance) and not 0 <= self.error_variance < 1:
-            raise ValueError(f"error_variance must be from 0 to under 1, got {self.error_variance}")
+            raise InputError(f"error_variance must be from 0 to under 1, got {self.error_variance}")
 
     @property
     def is_known(self) -> bool:
@@ -90,7 +91,7 @@ class Hop:
         """The variance of the estimate's error at each mean SNR."""
         error = self.error_variance(snr) if callable(self.error_variance) else self.error_variance
         if not np.all((np.asarray(error) >= 0) & (np.asarray(error) <= 1)):
-            raise ValueError("the estimator gave an error variance that is not from 0 to 1")
+            raise InputError("the estimator gave an error variance that is not from 0 to 1")
         return np.broadcast_to(np.minimum(error, 1 - 1e-12), np.shape(snr))
 
     def gain(self, transmit_antennas: int = 1) -> GainLaw | MixedLaw:

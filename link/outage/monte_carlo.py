@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv
 
+from link.errors import InputError
 from link.outage.gains import Array
 from link.outage.relay import Harvest, Hop, RelayLink, User
 
@@ -137,7 +138,7 @@ def simulate_outage(
     Every power in `input_w` sees the same channels, so its count does not depend on the others.
     """
     if blocks < 1:
-        raise ValueError(f"blocks must be at least 1, got {blocks}")
+        raise InputError(f"blocks must be at least 1, got {blocks}")
     input_w = np.asarray(input_w, dtype=float)
     failures = {user: np.zeros(input_w.shape, dtype=np.int64) for user in link.users}
     antennas = link.relay.antennas

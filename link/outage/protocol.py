@@ -8,6 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from link.errors import InputError
 from link.outage.gains import Array
 from link.outage.hops import Hop, UserHop
 
@@ -62,42 +63,42 @@ class RelayProtocol:
 
     def __post_init__(self) -> None:
         if self.power_split and self.harvest_fraction:
-            raise ValueError("power_split takes the place of harvest_fraction, which must be 0")
+            raise InputError("power_split takes the place of harvest_fraction, which must be 0")
         harvested = "power_split" if self.power_split else "harvest_fraction"
         for name in (harvested, "far_power_share", "far_time_share"):
             if not 0 < getattr(self, name) < 1:
-                raise ValueError(f"{name} must be between 0 and 1, got {getattr(self, name)}")
+                raise InputError(f"{name} must be between 0 and 1, got {getattr(self, name)}")
         for name in ("transmit_share", "pa_efficiency"):
             if not 0 < getattr(self, name) <= 1:
-                raise ValueError(f"{name} must be above 0 and at most 1, got {getattr(self, name)}")
+                raise InputError(f"{name} must be above 0 and at most 1, got {getattr(self, name)}")
         for name in ("sic_residual", "pilot_share"):
             if not 0 <= getattr(self, name) < 1:
-                raise ValueError(f"{name} must be from 0 to under 1, got {getattr(self, name)}")
+                raise InputError(f"{name} must be from 0 to under 1, got {getattr(self, name)}")
         choices = {"access": Access, "forwarding": Forwarding, "combining": Combining}
         for name, kind in choices.items():
             if (value := getattr(self, name)) not in get_args(kind):
-                raise ValueError(f"{name} must be {' or '.join(get_args(kind))}, got {value!r}")
+                raise InputError(f"{name} must be {' or '.join(get_args(kind))}, got {value!r}")
         if not min(self.noise_w, self.far.sinr_threshold, self.near.sinr_threshold) > 0:
-            raise ValueError("noise_w and each sinr_threshold must be positive")
+            raise InputError("noise_w and each sinr_threshold must be positive")
         if not self.circuit_power_w >= 0:
-            raise ValueError(f"circuit_power_w must not be negative, got {self.circuit_power_w}")
+            raise InputError(f"circuit_power_w must not be negative, got {self.circuit_power_w}")
         if not 0 <= self.antenna_noise_w <= self.noise_w:
-            raise ValueError("antenna_noise_w is a part of noise_w, so it must be from 0 to that")
+            raise InputError("antenna_noise_w is a part of noise_w, so it must be from 0 to that")
         self._check_combination()
 
     def _check_combination(self) -> None:
         if self.access == "single" and self.near != self.far:
-            raise ValueError("single access has one user: give its hop as both far and near")
+            raise InputError("single access has one user: give its hop as both far and near")
         known = self.relay.is_known and self.far.is_known and self.near.is_known
         if self.forwarding == "amplify" and not known:
-            raise ValueError("amplify-and-forward is modelled only on known channels")
+            raise InputError("amplify-and-forward is modelled only on known channels")
         if not self.combines:
             return
         if not self.relay.is_known:
-            raise ValueError("harvesting on all antennas is modelled only on a known channel")
+            raise InputError("harvesting on all antennas is modelled only on a known channel")
         k = max(state.rician_k for state in self.relay.every_state)
         if self.relay.antennas > MAX_COMBINED_ANTENNAS or k > MAX_COMBINED_K:
-            raise ValueError(
+            raise InputError(
                 f"combining takes up to {MAX_COMBINED_ANTENNAS} antennas and a rician_k of "
                 f"{MAX_COMBINED_K:g}, got {self.relay.antennas} and {k:g}"
             )

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from link.errors import InputError
 from link.outage.gains import NEGLIGIBLE, Array, GainLaw, MixedLaw
 
 TOLERANCE = 2e-6
@@ -66,7 +67,7 @@ def fading_mean(
     """
     mean_w = np.asarray(mean_w, dtype=float)
     if not np.all((mean_w > 0) & (mean_w < np.inf)):
-        raise ValueError("the mean received power must be positive and finite")
+        raise InputError("the mean received power must be positive and finite")
     if isinstance(law, MixedLaw):
         terms = (
             p * fading_mean(function, part, by * mean_w, breaks_w=breaks_w, above_w=above_w)

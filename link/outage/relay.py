@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from link.errors import InputError
 from link.outage.estimates import Curve, decoded_mean, decoding_failure
 from link.outage.gains import Array, GainLaw, MixedLaw
 from link.outage.hops import Hop, UserHop
@@ -57,7 +58,7 @@ class RelayLink(RelayProtocol):
     ) -> Array:
         """The probability that `user` cannot decode a relay that has harvested `harvested_w`."""
         if not np.all(np.isfinite(harvested_w)):
-            raise ValueError("the harvester gave a DC power that is not a finite number")
+            raise InputError("the harvester gave a DC power that is not a finite number")
         return self.sent_outage(user, useful_share * self.transmit_power_w(harvested_w))
 
     def sent_outage(self, user: User, sent_w: Array) -> Array:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles
 from link.papr.linear import Ofdm, zero_force
 from link.papr.peaks import in_band, mean_power, oversample, power
@@ -115,7 +116,7 @@ class ToneReservation(_Clipping):
         super().__post_init__()
         require_count(self.base.subcarriers // 2, reserved=self.reserved)
         if type(self.base) is not Ofdm or self.base.modem.bits_per_symbol not in _DOUBLED:
-            raise ValueError("tone reservation takes plain OFDM with at most 4 bits a subcarrier")
+            raise InputError("tone reservation takes plain OFDM with at most 4 bits a subcarrier")
 
     @cached_property
     def mask(self) -> np.ndarray:

@@ -11,6 +11,7 @@ import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_count
+from link.errors import InputError
 from link.kernels import Samples, as_samples
 from link.units import to_db
 
@@ -47,7 +48,7 @@ def mean_power(subcarriers: Samples) -> float:
     """The power of a whole signal, which must have some."""
     mean = float(power(subcarriers).mean(dtype=float)) if subcarriers.size else 0.0
     if not 0 < mean < np.inf:
-        raise ValueError("the signal must be finite, and neither empty nor all zeros")
+        raise InputError("the signal must be finite, and neither empty nor all zeros")
     return mean
 
 
@@ -82,7 +83,7 @@ def exceeded_db(values_db: ArrayLike, probability: float = 1e-3) -> tuple[float,
 
     ordered = np.sort(values_db, axis=None)
     if not (0 < probability < 1 and ordered.size * min(probability, 1 - probability) >= 1):
-        raise ValueError(f"{ordered.size} symbols cannot show a probability of {probability:g}")
+        raise InputError(f"{ordered.size} symbols cannot show a probability of {probability:g}")
     low, high = map(int, binom.interval(0.95, ordered.size, 1 - probability))
     ranks = np.concatenate([[-np.inf], ordered, [np.inf]])
     return float(np.quantile(ordered, 1 - probability)), float(ranks[low]), float(ranks[high + 1])

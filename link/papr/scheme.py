@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles, as_samples
 
 MOST_SUBCARRIERS = 8192
@@ -36,9 +37,9 @@ class Scheme(ABC):
         """The subcarriers (..., subcarriers), in FFT order, that carry `bits` (..., bits)."""
         bits, (width, count) = np.asarray(bits), self.shape
         if bits.shape[-1:] != (width,):
-            raise ValueError(f"bits must have shape (n, {width}), got {bits.shape}")
+            raise InputError(f"bits must have shape (n, {width}), got {bits.shape}")
         if np.any((bits != 0) & (bits != 1)):
-            raise ValueError("bits must be 0 or 1")
+            raise InputError("bits must be 0 or 1")
         rows = bits.reshape(-1, width).astype(np.uint8)
         sent = np.empty((len(rows), count), np.complex64)
         for span in self._spans(len(rows)):
@@ -53,7 +54,7 @@ class Scheme(ABC):
         """
         received, (width, count) = as_samples(received), self.shape
         if received.shape[-1:] != (count,):
-            raise ValueError(f"received must have shape (n, {count}), got {received.shape}")
+            raise InputError(f"received must have shape (n, {count}), got {received.shape}")
         rows = received.reshape(-1, count)
         gains = _fitted("channel", as_samples(channel), received.shape).reshape(-1, count)
         noise = np.asarray(noise_variance, np.float32)
@@ -61,9 +62,9 @@ class Scheme(ABC):
             noise = noise[..., 0]
         noise = _fitted("noise_variance", noise, received.shape[:-1]).reshape(-1, 1)
         if not (np.isfinite(rows).all() and np.isfinite(gains).all()):
-            raise ValueError("received and channel must be finite")
+            raise InputError("received and channel must be finite")
         if not np.all((noise >= 0) & (noise < np.inf)):
-            raise ValueError("noise_variance must be finite and not negative")
+            raise InputError("noise_variance must be finite and not negative")
         bits = np.empty((len(rows), width), np.uint8)
         for span in self._spans(len(rows)):
             # Path loss must not take the receivers' single precision out of its range.
@@ -80,4 +81,4 @@ def _fitted(name: str, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray
     try:
         return np.broadcast_to(values, shape)
     except ValueError:
-        raise ValueError(f"{name} of shape {values.shape} does not fit {shape}") from None
+        raise InputError(f"{name} of shape {values.shape} does not fit {shape}") from None

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from link.checks import require_count
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles
 from link.papr.linear import Ofdm, zero_force
 from link.papr.peaks import oversample, power
@@ -24,7 +25,7 @@ class _Selection(Scheme):
 
     def __post_init__(self) -> None:
         if type(self.base) is not Ofdm:
-            raise ValueError("base must be plain OFDM")
+            raise InputError("base must be plain OFDM")
 
     @property
     def shape(self) -> tuple[int, int]:

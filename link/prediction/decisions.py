@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_count
+from link.errors import InputError
 from link.prediction.clarke import gaussian
 from link.prediction.streams import Gains, Reals, Stream
 
@@ -67,7 +68,7 @@ class Burst:
     def send(cls, gains: Gains, snr_db: ArrayLike, rng: np.random.Generator) -> Self:
         """Over `gains` (trials, rx, tx, steps), at each trial's mean SNR at a receive antenna."""
         if gains.ndim != 4 or gains.shape[2] > 2:
-            raise ValueError(f"gains must be (trials, rx, 1 or 2, steps), got {gains.shape}")
+            raise InputError(f"gains must be (trials, rx, 1 or 2, steps), got {gains.shape}")
         gains = np.moveaxis(gains, -1, 0).copy()
         symbols = _nearest(gaussian((*gains.shape[:2], gains.shape[3]), rng))
         noise = gaussian(gains.shape, rng) * 10 ** (-np.reshape(snr_db, (-1, 1, 1)) / 20)

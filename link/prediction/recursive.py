@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.checks import require_positive
+from link.errors import InputError
 from link.kernels import kernel
 from link.prediction.streams import Gains, Reals, Stream
 
@@ -28,7 +29,7 @@ class Lms(Stream):
     def __init__(self, links: int, step_size: ArrayLike, scale: ArrayLike = 1.0) -> None:
         super().__init__(links)
         if not np.all(np.greater(step_size, 0) & np.less(step_size, 2) & np.isfinite(scale)):
-            raise ValueError("step_size must be between 0 and 2, and scale must be finite")
+            raise InputError("step_size must be between 0 and 2, and scale must be finite")
         self._settings = np.array([np.broadcast_to(x, links) for x in (step_size, scale)], float)
         self._state = np.zeros(links, complex)
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_count
+from link.errors import InputError
 
 Gains = NDArray[np.complex128]
 Reals = NDArray[np.float64]
@@ -22,9 +23,9 @@ def as_gains(values: ArrayLike) -> Gains:
             values = np.ma.filled(values.astype(complex), np.nan)
         gains = np.array(values, complex, order="C")
     except (TypeError, ValueError):
-        raise ValueError("the samples must be a rectangular array of numbers") from None
+        raise InputError("the samples must be a rectangular array of numbers") from None
     if np.isinf(gains).any():
-        raise ValueError("a sample is infinite: give a lost one as NaN")
+        raise InputError("a sample is infinite: give a lost one as NaN")
     return gains
 
 
@@ -43,14 +44,14 @@ class Stream(ABC):
         """Take the next samples (links, steps), and return the prediction made after each."""
         gains = as_gains(observed)
         if gains.ndim != 2 or len(gains) != self.links:
-            raise ValueError(f"expected samples of shape ({self.links}, steps), got {gains.shape}")
+            raise InputError(f"expected samples of shape ({self.links}, steps), got {gains.shape}")
         return self._advance(gains) if gains.size else gains
 
     def step(self, samples: ArrayLike) -> Gains:
         """Take one sample of each link, in any shape, and return the next gains in that shape."""
         gains = as_gains(samples)
         if gains.size != self.links:
-            raise ValueError(f"expected a sample for each of {self.links} links, got {gains.size}")
+            raise InputError(f"expected a sample for each of {self.links} links, got {gains.size}")
         return self._advance(gains.reshape(-1, 1)).reshape(gains.shape)
 
 
@@ -60,6 +61,6 @@ def nmse_db(predicted: ArrayLike, gains: ArrayLike, skip: int = 0) -> float:
     error = np.asarray(predicted)[..., skip:-1] - truth
     known = ~np.isnan(error)
     if not np.any(truth[known]):
-        raise ValueError(f"there are no gains to compare with after the first {skip + 1} steps")
+        raise InputError(f"there are no gains to compare with after the first {skip + 1} steps")
     ratio = np.sum(np.abs(error[known]) ** 2) / np.sum(np.abs(truth[known]) ** 2)
     return float(10 * np.log10(max(ratio, 1e-30)))

@@ -7,6 +7,7 @@ import scipy.fft
 from scipy.optimize import minimize_scalar
 from scipy.signal import correlate, oaconvolve
 
+from link.errors import InputError
 from link.kernels import Samples
 from link.waveforms.pulses import RootRaisedCosine
 
@@ -67,7 +68,7 @@ def acquire(samples: Samples, known: Samples, samples_per_symbol: int = 1) -> Ac
     step, sought = samples_per_symbol, known[:_MOST_SOUGHT]
     room = samples.size - (known.size - 1) * step
     if room < 1 or known.size < 2:
-        raise ValueError(f"it has too few samples for {known.size:,} symbols of {step} each")
+        raise InputError(f"it has too few samples for {known.size:,} symbols of {step} each")
     samples = samples / np.abs(samples).max(initial=1e-30)
 
     def fit(start: float) -> tuple[float, float]:
@@ -97,7 +98,7 @@ def acquire(samples: Samples, known: Samples, samples_per_symbol: int = 1) -> Ac
     offset, share = _tone(heard * known.conj())
     # In unrelated samples the share is exponential with mean 1, at each delay and frequency.
     if share < np.log(4 * known.size * room / _FALSE_ALARM_RATE):
-        raise ValueError(
+        raise InputError(
             "the known symbols were not found in it: check the modulation, the pulse, the symbol "
             "rate, and that I and Q are not swapped"
         )

@@ -1,6 +1,7 @@
 """The detectors by name, and the antennas that each can serve."""
 
 from link.checks import require_choice, require_count
+from link.errors import InputError
 from link.kernels import Labels, Samples
 from link.receivers import mimo
 from link.receivers.sphere import maximum_likelihood
@@ -22,9 +23,9 @@ def check_detector(detector: str, tx_antennas: int, rx_antennas: int) -> None:
     require_choice(DETECTORS, detector=detector)
     require_count(8, tx_antennas=tx_antennas, rx_antennas=rx_antennas)
     if _SENDERS.get(detector, tx_antennas) != tx_antennas:
-        raise ValueError(f"{detector} needs tx_antennas = {_SENDERS[detector]}, got {tx_antennas}")
+        raise InputError(f"{detector} needs tx_antennas = {_SENDERS[detector]}, got {tx_antennas}")
     if detector == "zf" and rx_antennas < tx_antennas:
-        raise ValueError("zf needs at least as many receive as transmit antennas")
+        raise InputError("zf needs at least as many receive as transmit antennas")
 
 
 def detect(

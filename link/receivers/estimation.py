@@ -13,6 +13,7 @@ from scipy.special import j0
 from link.channels.multipath import Multipath
 from link.channels.profiles import LOS_DOPPLER_SHARE
 from link.checks import require_positive, require_within
+from link.errors import InputError
 from link.kernels import Samples, Singles, as_samples, kernel
 from link.waveforms.ofdm import Indices, OfdmGrid
 
@@ -33,7 +34,7 @@ def _pilots_of(grid: OfdmGrid, antenna: int) -> tuple[Indices, Samples]:
     """Where an antenna's pilots lie, and their reciprocals."""
     places = np.flatnonzero(grid.layout == antenna)
     if not places.size:
-        raise ValueError(f"the grid has no pilot for antenna {antenna}")
+        raise InputError(f"the grid has no pilot for antenna {antenna}")
     return places, 1 / grid.pilots[antenna, places]
 
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from link.channels.fading import stack_channel
 from link.checks import require_within
+from link.errors import InputError
 from link.kernels import Samples, Singles, as_samples, f32, inlined, kernel
 
 _LANES = 128
@@ -102,7 +103,7 @@ def _linear(channel: ArrayLike, received: ArrayLike, noise: float, loading: floa
     channel, received, batch = stack_channel(channel, received, -3)
     count, rx, tx, uses = channel.shape
     if loading == 0 and rx < tx:
-        raise ValueError(f"zero forcing cannot separate {tx} streams with {rx} receive antennas")
+        raise InputError(f"zero forcing cannot separate {tx} streams with {rx} receive antennas")
     symbols, spread = np.empty((count, tx, uses), np.complex64), np.empty((count, tx, uses), f32)
     _equalise(channel, received, float(loading), float(noise), symbols, spread)
     return Equalised(symbols.reshape(*batch, tx, uses), spread.reshape(*batch, tx, uses))
@@ -120,7 +121,7 @@ def lmmse(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equ
 
 def _one_stream(channel: ArrayLike) -> ArrayLike:
     if np.shape(channel)[-2:-1] != (1,):
-        raise ValueError(f"combining needs a channel (..., rx, 1, n), got {np.shape(channel)}")
+        raise InputError(f"combining needs a channel (..., rx, 1, n), got {np.shape(channel)}")
     return channel
 
 
@@ -191,7 +192,7 @@ def alamouti_encode(symbols: ArrayLike) -> Samples:
     """An even number of symbols (..., n) on two antennas (..., 2, n), which share unit power."""
     symbols = as_samples(symbols)
     if symbols.shape[-1] % 2:
-        raise ValueError(f"Alamouti's code takes symbols in pairs, got {symbols.shape[-1]}")
+        raise InputError(f"Alamouti's code takes symbols in pairs, got {symbols.shape[-1]}")
     sent = np.empty((*symbols.shape[:-1], 2, symbols.shape[-1]), np.complex64)
     rows, uses = math.prod(symbols.shape[:-1]), symbols.shape[-1]
     _pair_up(symbols.reshape(rows, uses), sent.reshape(rows, 2, uses))
@@ -202,7 +203,7 @@ def alamouti_combine(channel: ArrayLike, received: ArrayLike, noise_variance: fl
     """The one stream (..., 1, n) of `alamouti_encode`; the channel may change within a pair."""
     channel, received, batch = stack_channel(channel, received, -3)
     if channel.shape[-2] != 2 or channel.shape[-1] % 2:
-        raise ValueError("Alamouti's code needs two transmit antennas and an even number of uses")
+        raise InputError("Alamouti's code needs two transmit antennas and an even number of uses")
     count, rx, uses = received.shape
     stacked = np.empty((count, 2 * rx, 2, uses // 2), np.complex64)
     heard = np.empty((count, 2 * rx, uses // 2), np.complex64)

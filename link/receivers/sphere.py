@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.channels.fading import stack_channel
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles, f32, inlined, kernel
 from link.waveforms.modems import Modem
 
@@ -107,12 +108,12 @@ def maximum_likelihood(channel: ArrayLike, received: ArrayLike, modem: Modem) ->
     channel, received, batch = stack_channel(channel, received, -3)
     count, rx, tx, uses = channel.shape
     if (tx - rx) * modem.bits_per_symbol > _MOST_UNRESOLVED_BITS:
-        raise ValueError(
+        raise InputError(
             f"{tx} streams of {modem.name} on {rx} receive antennas leave more than "
             f"2^{_MOST_UNRESOLVED_BITS} candidates to try for each symbol"
         )
     if not math.isfinite(abs(channel.sum() + received.sum())):
-        raise ValueError("the channel and the received samples must be finite")
+        raise InputError("the channel and the received samples must be finite")
     labels = np.zeros((count, tx, uses), np.uint8)
     if not _search(channel, received, modem.points.real.copy(), modem.points.imag.copy(), labels):
         raise RuntimeError(

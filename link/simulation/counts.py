@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
+from link.errors import InputError
 from link.kernels import Labels, kernel
 
 # With errors in fewer trials than this, their spread says too little about the size of a burst.
@@ -50,7 +51,7 @@ def count_errors(
         np.require(x, np.uint8, ["C", "W"]).reshape(len(x), -1) for x in (sent, decided)
     )
     if sent.shape != decided.shape or not 0 < bits <= sent.size * bits_per_symbol:
-        raise ValueError(f"cannot count {bits} bits in labels {sent.shape} and {decided.shape}")
+        raise InputError(f"cannot count {bits} bits in labels {sent.shape} and {decided.shape}")
     trial_bits = sent.shape[1] * bits_per_symbol
     whole, rest = divmod(bits, trial_bits)
     errors, sizes = np.empty(whole, np.int64), np.full(whole, trial_bits)
@@ -108,7 +109,7 @@ class ErrorRate:
         have failed, errors are assumed to come in the longest bursts that the link allows.
         """
         if not 0 < confidence < 1:
-            raise ValueError(f"confidence must be between 0 and 1, got {confidence}")
+            raise InputError(f"confidence must be between 0 and 1, got {confidence}")
         tail, ber = (1 - confidence) / 2, self.ber
         burst, unseen = float(min(self.burst_bits, self.bits)), 0.0
         if self.failed_trials >= _TRIALS_FOR_A_VARIANCE and ber < 1 and burst > 1:

@@ -11,6 +11,7 @@ from link.channels.doppler import jakes
 from link.channels.fading import Fading, Rician, apply_channel, correlate_antennas
 from link.channels.interference import Interference
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles, kernel
 from link.noise import CHUNK, Words, add_awgn, add_noise, fill_labels, new_stream, noise_variance_at
 from link.receivers import mimo
@@ -84,11 +85,11 @@ class FlatLink:
         )
         require_within(-100, 100, ebn0_db=self.ebn0_db)
         if (self.doppler_per_symbol or self._correlated) and not isinstance(self.fading, Rician):
-            raise ValueError("Doppler and antenna correlation need Rayleigh or Rician fading")
+            raise InputError("Doppler and antenna correlation need Rayleigh or Rician fading")
         if self.doppler_per_symbol and self.block_symbols == 1:
-            raise ValueError("doppler_per_symbol needs block_symbols, the length of each trace")
+            raise InputError("doppler_per_symbol needs block_symbols, the length of each trace")
         if self.fading is None and self._streams > 1:
-            raise ValueError("streams cannot be told apart without fading: all gains are 1")
+            raise InputError("streams cannot be told apart without fading: all gains are 1")
 
     @property
     def noise_variance(self) -> float:

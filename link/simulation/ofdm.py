@@ -10,6 +10,7 @@ from link.channels.fading import Rician, apply_channel
 from link.channels.interference import Interference
 from link.channels.multipath import SINC_MARGIN, Multipath
 from link.checks import require_choice, require_count, require_within
+from link.errors import InputError
 from link.kernels import Labels, Samples
 from link.noise import add_awgn, noise_variance_at
 from link.receivers.detectors import check_detector, detect
@@ -64,7 +65,7 @@ class OfdmLink:
         require_choice(("frequency", "time"), domain=self.domain)
         require_within(-100, 100, ebn0_db=self.ebn0_db)
         if self.detector == "alamouti" and self.grid.data_at.size % 2:
-            raise ValueError(
+            raise InputError(
                 f"alamouti needs data in pairs; a frame holds {self.grid.data_at.size}"
             )
         if self.domain == "time":
@@ -231,7 +232,7 @@ class OfdmLink:
     def score(self, labels: Labels, received: Samples, gains: Samples | None) -> Counts:
         count = labels.shape[-1] // self.grid.data_at.size
         if self._estimator is None and gains is None:
-            raise ValueError("a receiver that knows the channel needs its gains: use an estimator")
+            raise InputError("a receiver that knows the channel needs its gains: use an estimator")
         sent = labels.reshape(self._streams, count, -1).swapaxes(0, 1)
         samples = received.reshape(self.rx_antennas, count, -1).swapaxes(0, 1)
         if gains is not None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from link.channels.fading import Rician
 from link.checks import require_count, require_positive
+from link.errors import InputError
 from link.outage.relay import Harvest, Hop, RelayLink
 from link.simulation.counts import Counts
 from link.simulation.noma import Powers, Traffic, best_power, equalised
@@ -32,7 +33,7 @@ def require_simulated(relay: RelayLink) -> None:
     """Refuse a relay with features that only its outage formulas have."""
     is_known = all(hop.is_known for hop in (relay.relay, relay.far, relay.near))
     if relay.access != "noma" or relay.sic_residual or not is_known:
-        raise ValueError(
+        raise InputError(
             "relayed symbols are simulated with NOMA, known channels and real cancellation: "
             "leave out orthogonal access, channel estimation errors and sic_residual"
         )
@@ -42,7 +43,7 @@ def require_simulated(relay: RelayLink) -> None:
 def require_basic(relay: RelayLink) -> None:
     """Refuse the protocols that only outage is worked out for."""
     if not relay.is_basic:
-        raise ValueError(
+        raise InputError(
             "only outage covers power splitting, amplifying, combining and a single user: leave "
             "them out"
         )
@@ -87,7 +88,7 @@ class RelayedLink:
         heard = equalised(traffic.superposition.map(*sent), received_w / relay.noise_w, rng)
         transmit_w = relay.transmit_power_w(self.harvest(received_w))
         if not np.all(np.isfinite(transmit_w)):
-            raise ValueError("the harvester gave a DC power that is not a finite number")
+            raise InputError("the harvester gave a DC power that is not a finite number")
         # The sending antenna suits the far user, so the near user has no choice of it.
         snrs = [
             _hop_power(hop, senders, blocks, rng)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
 from link.channels.fading import Fading
+from link.errors import InputError
 from link.waveforms.modems import Modem
 from link.waveforms.noma import Superposition
 
@@ -62,7 +63,7 @@ def noma_ber(superposition: Superposition, user: str, snr: ArrayLike) -> Floats:
     """The "far" or "near" user's error rate, wrong cancellations included. Not for 8PSK."""
     far, near = superposition.far, superposition.near
     if far.axes is None or near.axes is None:
-        raise ValueError("no exact error rate is known for NOMA with 8PSK")
+        raise InputError("no exact error rate is known for NOMA with 8PSK")
     index, (strong, weak) = ["far", "near"].index(user), superposition.amplitudes
     real, imag = (
         _axis_errors(strong * far.axes[i], weak * near.axes[i], index, snr) for i in (0, 1)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr, ndtri, softmax
 
+from link.errors import InputError
 from link.kernels import Samples, as_samples
 from link.spatial.detection import WideLabels, mean_moments
 from link.spatial.modem import SpatialModem
@@ -22,16 +23,16 @@ _LOWEST_DB, _HIGHEST_DB = -200.0, 100.0
 def check_channels(h: ArrayLike, snr_db: ArrayLike) -> tuple[NDArray[np.complex128], Array]:
     """Matrices (..., rx, tx) and SNRs (...), checked and broadcast against each other."""
     if np.iscomplexobj(snr_db):
-        raise ValueError("snr_db must be real")
+        raise InputError("snr_db must be real")
     h, snr_db = np.asarray(h, np.complex128), np.asarray(snr_db, np.float64)
     if h.ndim < 2 or not min(h.shape[-2:]):
-        raise ValueError(f"h must have shape (n, rx, tx), got {h.shape}")
+        raise InputError(f"h must have shape (n, rx, tx), got {h.shape}")
     if not np.isfinite(h).all() or np.isnan(snr_db).any():
-        raise ValueError("h must be finite, and snr_db must not be NaN")
+        raise InputError("h must be finite, and snr_db must not be NaN")
     try:
         batch = np.broadcast_shapes(h.shape[:-2], snr_db.shape)
     except ValueError:
-        raise ValueError(f"h {h.shape} needs an SNR for each matrix, got {snr_db.shape}") from None
+        raise InputError(f"h {h.shape} needs an SNR for each matrix, got {snr_db.shape}") from None
     return np.broadcast_to(h, (*batch, *h.shape[-2:])), np.broadcast_to(snr_db, batch)
 
 
@@ -41,7 +42,7 @@ def _reduced(
     """Triangular channels (count, min(rx, tx), tx, 1) with the same information, and the batch."""
     h, snr_db = check_channels(h, snr_db)
     if h.shape[-1] != modem.antennas:
-        raise ValueError(f"h must have shape (n, rx, {modem.antennas}), got {h.shape}")
+        raise InputError(f"h must have shape (n, rx, {modem.antennas}), got {h.shape}")
     size = np.maximum(np.abs(h).max(axis=(-2, -1), keepdims=True), 1e-300)
     level_db = np.clip(snr_db[..., None, None] + 20 * np.log10(size), _LOWEST_DB, _HIGHEST_DB)
     triangle = np.asarray(np.linalg.qr(h / size * 10 ** (level_db / 20), "r"))

@@ -11,6 +11,7 @@ from link.channels.fading import Fading
 from link.checks import require_count, require_within
 from link.codes.dvbs2 import Dvbs2Code
 from link.codes.interleaver import Interleaver
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles, kernel
 from link.noise import Words, add_noise, fill_labels, new_stream
 from link.simulation.counts import Counts, count_differences, count_errors
@@ -67,7 +68,7 @@ def send_frame(
     """A random message, and what is decoded of it beyond `channel`, shape (rx, tx, uses or 1)."""
     sources, places = _wiring(code.frame_bits, modem.bits_per_use)
     if channel.shape[1:] not in ((modem.antennas, 1), (modem.antennas, sources.shape[1])):
-        raise ValueError(f"a channel of shape {channel.shape} does not fit {modem}")
+        raise InputError(f"a channel of shape {channel.shape} does not fit {modem}")
     message, planes = np.empty(code.k, np.uint8), np.empty(sources.shape, np.float32)
     fill_labels(stream, message, 2)
     received = _through(
@@ -106,7 +107,7 @@ class SpatialLink:
         require_count(8, rx_antennas=self.rx_antennas)
         require_count(2**16, block_symbols=self.block_symbols)
         if self.fading is None and self.modem.antennas > 1:
-            raise ValueError("antennas cannot be told apart without fading: all gains are 1")
+            raise InputError("antennas cannot be told apart without fading: all gains are 1")
 
     @property
     def _uses(self) -> int:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from link.channels.fading import stack_channel
 from link.checks import require_positive
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles
 from link.spatial.detection import WideLabels, detect_labels, soft_planes
 from link.waveforms.modems import QPSK, Modem, bits_to_labels, labels_to_bits
@@ -29,7 +30,7 @@ class SpatialModem:
         if isinstance(self.modem, str):
             object.__setattr__(self, "modem", Modem(self.modem))
         if self.antennas not in ANTENNA_COUNTS:
-            raise ValueError(f"spatial modulation needs 1, 2, 4 or 8 antennas, got {self.antennas}")
+            raise InputError(f"spatial modulation needs 1, 2, 4 or 8 antennas, got {self.antennas}")
         object.__setattr__(self, "antennas", int(self.antennas))
 
     @property
@@ -54,12 +55,12 @@ class SpatialModem:
     ) -> tuple[Samples, Samples, tuple[int, ...]]:
         """As `stack_channel`, but a channel that holds throughout keeps its last axis of 1."""
         if np.ndim(channel) < 3 or np.shape(channel)[-2] != self.antennas:
-            raise ValueError(
+            raise InputError(
                 f"the channel must have shape (..., rx, {self.antennas}, n or 1), "
                 f"got {np.shape(channel)}"
             )
         if not (np.isfinite(channel).all() and np.isfinite(received).all()):
-            raise ValueError("the channel and the received samples must be finite")
+            raise InputError("the channel and the received samples must be finite")
         stacked, received, batch = stack_channel(channel, received, -3)
         return stacked[..., :1].copy() if np.shape(channel)[-1] == 1 else stacked, received, batch
 

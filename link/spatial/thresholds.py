@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from link.checks import require_count
 from link.codes.dvbs2 import Dvbs2Code
+from link.errors import InputError
 from link.kernels import as_samples
 from link.noise import new_stream
 from link.spatial.information import check_channels, information_moments
@@ -58,7 +59,7 @@ def meets_target(
 def _one_matrix(h: ArrayLike) -> np.ndarray:
     h, _ = check_channels(h, 0)
     if h.ndim != 2:
-        raise ValueError(f"h must be one matrix (rx, tx), got shape {h.shape}")
+        raise InputError(f"h must be one matrix (rx, tx), got shape {h.shape}")
     return h
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.fft
 
 from link.channels.profiles import LOS_DOPPLER_SHARE
+from link.errors import InputError
 from link.kernels import Samples, kernel
 from link.noise import complex_normal
 from link.outage.gains import Array
@@ -37,12 +38,12 @@ class Motion:
     def __post_init__(self) -> None:
         doppler = self.doppler_per_slot
         if doppler is not None and not 1e-12 <= doppler <= MOST_DOPPLER_PER_SLOT:
-            raise ValueError(
+            raise InputError(
                 "the Doppler shift times a slot's length must be from 1e-12 to "
                 f"{MOST_DOPPLER_PER_SLOT:g}, got {doppler:g}; faster fading is independent"
             )
         if not 0 <= self.shadowing_slots < math.inf:
-            raise ValueError(f"shadowing_slots must not be negative, got {self.shadowing_slots}")
+            raise InputError(f"shadowing_slots must not be negative, got {self.shadowing_slots}")
 
     def faster(self, factor: float) -> "Motion":
         """The same, `factor` times as fast."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from link.checks import require_choice, require_positive, require_within
+from link.errors import InputError
 from link.outage.gains import Array
 from link.outage.monte_carlo import Channels, first_hop
 from link.outage.relay import RelayLink, User
@@ -43,7 +44,7 @@ class StoringRelay:
         link = self.link
         pairs = link.relay.antennas * (1 + sum(getattr(link, u).antennas for u in link.users))
         if pairs > MOST_ANTENNA_PAIRS:
-            raise ValueError(
+            raise InputError(
                 f"the hops have {pairs} pairs of antennas, past the limit of {MOST_ANTENNA_PAIRS}"
             )
 
@@ -93,7 +94,7 @@ class StoringRelay:
         harvest_s = self.link.harvest_share * self.slot_s
         columns, load, top_v = [steady_j := harvest_s * supply.harvest(rf_w)], np.empty(0), 1.0
         if not np.all((steady_j >= 0) & (steady_j < np.inf)):
-            raise ValueError("the harvester gave a DC power that is negative or not finite")
+            raise InputError("the harvester gave a DC power that is negative or not finite")
         if (settling := supply.settling) and (volts := settling.steady_v(rf_w)).any():
             terms, top_v = settling.response(rf_w, harvest_s), float(volts.max())
             load_v = np.linspace(0, top_v, _LOAD_STEPS + 1)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from link.checks import require_positive, require_within
+from link.errors import InputError
 from link.outage.gains import Array
 from link.outage.relay import Harvest
 
@@ -33,7 +34,7 @@ class Store:
         require_within(0, math.inf, reserve_j=self.reserve_j, leakage_per_s=self.leakage_per_s)
         require_within(0, 1, charge_efficiency=self.charge_efficiency)
         if not self.reserve_j < self.full_j:
-            raise ValueError("a store must hold more when full than its reserve")
+            raise InputError("a store must hold more when full than its reserve")
         require_within(0, self.full_j, initial_j=self.initial_j or 0.0)
 
 

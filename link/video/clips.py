@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.video.support import av, skimage
 
 Pixels = NDArray[np.uint8]
@@ -81,9 +82,9 @@ def read_clip(path: Path | str, *, seconds: float = 10.0, longest_px: int = 352)
         ):
             return _decode(source, seconds, longest_px)
     except (av.FFmpegError, OSError) as error:
-        raise ValueError(f"{path} cannot be read as a video: {error.strerror}") from None
+        raise InputError(f"{path} cannot be read as a video: {error.strerror}") from None
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
 
 
 def _paced(
@@ -109,16 +110,16 @@ def _decode(source: av.container.InputContainer, seconds: float, longest_px: int
     frames = source.decode(streams[0]) if streams else iter(())
     first = next(frames, None)
     if first is None:
-        raise ValueError("there is no picture in it")
+        raise InputError("there is no picture in it")
     rate = (streams[0].guessed_rate or Fraction(25)).limit_denominator(1001)
     count = math.ceil(seconds * rate)
     shown = first.width * float(streams[0].sample_aspect_ratio or 1), first.height
     scale = min(1, longest_px / max(shown))
     width, height = (2 * int(side * scale / 2 + 1e-9) for side in shown)
     if min(width, height) < LEAST_SIDE_PX:
-        raise ValueError(f"{width} × {height} pixels is too small: {LEAST_SIDE_PX} is the least")
+        raise InputError(f"{width} × {height} pixels is too small: {LEAST_SIDE_PX} is the least")
     if count * width * height > MOST_PIXELS:
-        raise ValueError(f"{seconds:g} s at {width} × {height} is over {MOST_PIXELS:,} pixels")
+        raise InputError(f"{seconds:g} s at {width} × {height} is over {MOST_PIXELS:,} pixels")
     pictures = (
         frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="AREA")
         for frame in itertools.islice(_paced(first, frames, rate), count)

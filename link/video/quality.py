@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.fft import dctn
 
+from link.errors import InputError
 from link.video.clips import Clip, Pixels
 from link.video.stream import Stream, decode, draw_losses
 from link.video.support import skimage
@@ -29,7 +30,7 @@ QUANTISER = np.array(
 
 def _require_alike(source: Pixels, received: Pixels) -> None:
     if source.ndim != 2 or source.shape != received.shape:
-        raise ValueError(
+        raise InputError(
             f"frames must have one (height, width), got {source.shape} and {received.shape}"
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.video.clips import Clip
 from link.video.support import av
 
@@ -45,7 +46,7 @@ def encode(
     headers_bps = RTP_BYTES * (bit_rate_bps / packet_bytes + 4 * float(clip.frames_per_s))
     video_kbps = int((bit_rate_bps - headers_bps) / 1e3)
     if video_kbps < 2:
-        raise ValueError(
+        raise InputError(
             f"at {float(clip.frames_per_s):g} frames a second, RTP headers use up a bit_rate_bps "
             f"of {bit_rate_bps:g}"
         )
@@ -88,7 +89,7 @@ def draw_losses(stream: Stream, loss: ArrayLike, *, rng: np.random.Generator) ->
     """
     history = np.atleast_1d(np.asarray(loss, dtype=float))
     if history.ndim != 1 or not history.size or not np.all((history >= 0) & (history <= 1)):
-        raise ValueError(f"loss must be a probability or a list of them, got {loss!s}")
+        raise InputError(f"loss must be a probability or a list of them, got {loss!s}")
     # A frame takes the mean of the history over its own span, whichever of the two is finer.
     edges = np.linspace(0, len(history), len(stream.source.planes) + 1)
     total = np.interp(edges, np.arange(len(history) + 1), np.r_[0, np.cumsum(history)])
@@ -104,7 +105,7 @@ def decode(stream: Stream, lost: ArrayLike) -> tuple[Clip, NDArray[np.bool_]]:
     """
     arrived = ~np.asarray(lost, dtype=bool)
     if arrived.shape != stream.frame_of_packet.shape:
-        raise ValueError(f"lost must have an entry for each of {len(stream.packets)} packets")
+        raise InputError(f"lost must have an entry for each of {len(stream.packets)} packets")
     decoder = av.CodecContext.create("h264", "r")
     assert isinstance(decoder, av.VideoCodecContext)
     decoder.thread_count = 1

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from link.checks import require_choice, require_count, require_positive, require_within
+from link.errors import InputError
 from link.waveforms.modems import Modem
 
 MAX_SAMPLES = 2**23
@@ -29,13 +30,13 @@ class Envelope:
     def __post_init__(self) -> None:
         require_positive(sample_rate_hz=self.sample_rate_hz)
         if np.ndim(self.samples) != 1 or not 0 < len(self.samples) <= MAX_SAMPLES:
-            raise ValueError(
+            raise InputError(
                 f"an envelope is one row of 1 to {MAX_SAMPLES:,} samples, got the shape "
                 f"{np.shape(self.samples)}"
             )
         samples = np.asarray(self.samples, complex)
         if not 0 < (power := np.mean(np.abs(samples) ** 2)) < np.inf:
-            raise ValueError("an envelope's samples must be finite, and not all zero")
+            raise InputError("an envelope's samples must be finite, and not all zero")
         object.__setattr__(self, "samples", samples / math.sqrt(power))
 
     @cached_property
@@ -75,7 +76,7 @@ class Envelope:
         if factor == 1:
             return self
         if factor * count > MAX_SAMPLES:
-            raise ValueError(
+            raise InputError(
                 f"{self.name} takes {factor * count:,} samples to resolve, past the limit of "
                 f"{MAX_SAMPLES:,}: use a part of it"
             )
@@ -111,7 +112,7 @@ def multisine(
     if phases != "random":
         turns = (phases == "schroeder") * index**2 / (2 * tones)
     elif rng is None:
-        raise ValueError("random phases need rng")
+        raise InputError("random phases need rng")
     else:
         turns = rng.random(tones)
     # An even number of tones lie at odd multiples of half their spacing.

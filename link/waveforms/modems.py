@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from link.checks import require_choice, require_positive
+from link.errors import InputError
 from link.kernels import Labels, Samples, Singles, as_samples, kernel
 from link.noise import fill_labels, new_stream
 
@@ -54,9 +55,9 @@ def bits_to_labels(bits: ArrayLike, width: int, dtype: DTypeLike) -> NDArray:
     """Bits (..., n · width) as integers (..., n), first bit highest."""
     bits = np.atleast_1d(bits)
     if bits.shape[-1] % width:
-        raise ValueError(f"this modem takes groups of {width} bits, got {bits.shape[-1]} in all")
+        raise InputError(f"this modem takes groups of {width} bits, got {bits.shape[-1]} in all")
     if np.any((bits != 0) & (bits != 1)):
-        raise ValueError("bits must be 0 or 1")
+        raise InputError("bits must be 0 or 1")
     labels = bits[..., ::width].astype(dtype)
     for bit in range(1, width):
         labels += labels + bits[..., bit::width].astype(dtype)
@@ -148,7 +149,7 @@ class Modem:
         labels = np.asarray(labels)
         signed = labels.dtype.kind == "i" and labels.min(initial=0) < 0
         if labels.dtype.kind not in "iub" or signed or labels.max(initial=0) >= len(self.points):
-            raise ValueError(f"{self.name} labels are integers from 0 to {len(self.points) - 1}")
+            raise InputError(f"{self.name} labels are integers from 0 to {len(self.points) - 1}")
         symbols = np.empty(labels.shape, np.complex64)
         map_labels(
             np.require(labels, np.uint8, ["C", "W"]).reshape(-1), self.points, symbols.reshape(-1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
+from link.errors import InputError
 from link.kernels import Labels, Samples, as_samples
 from link.waveforms.modems import MODULATIONS, QPSK, Modem
 
@@ -19,7 +20,7 @@ class Superposition:
 
     def __post_init__(self) -> None:
         if not 0 < self.far_power_share < 1:
-            raise ValueError(f"far_power_share must be between 0 and 1, got {self.far_power_share}")
+            raise InputError(f"far_power_share must be between 0 and 1, got {self.far_power_share}")
 
     @property
     def amplitudes(self) -> tuple[float, float]:
@@ -47,5 +48,5 @@ class Superposition:
         by_bits = {bits: name for name, bits in MODULATIONS.items()}
         needed = [2 * modem.bits_per_symbol for modem in (self.far, self.near)]
         if max(needed) not in by_bits:
-            raise ValueError(f"orthogonal access would need {max(needed)} bits a symbol, above 8")
+            raise InputError(f"orthogonal access would need {max(needed)} bits a symbol, above 8")
         return Modem(by_bits[needed[0]]), Modem(by_bits[needed[1]])

@@ -8,6 +8,7 @@ import scipy.fft
 from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_count, require_positive
+from link.errors import InputError
 from link.kernels import Samples, as_samples, kernel
 
 DATA, EMPTY = -1, -2
@@ -87,7 +88,7 @@ class OfdmGrid:
         require_count(self.fft_size, least=0, prefix=self.prefix)
         require_positive(spacing_hz=self.spacing_hz)
         if not self.data_at.size:
-            raise ValueError("the grid leaves no room for data")
+            raise InputError("the grid leaves no room for data")
 
     @property
     def sample_rate_hz(self) -> float:
@@ -113,7 +114,7 @@ class OfdmGrid:
         if self.pattern is not None:
             layout = np.array(self.pattern)
             if layout.shape != shape or not np.isin(layout, range(EMPTY, self.antennas)).all():
-                raise ValueError(f"pattern must be {shape} integers from -2 to {self.antennas - 1}")
+                raise InputError(f"pattern must be {shape} integers from -2 to {self.antennas - 1}")
             return layout.astype(np.intp)
         spacing = self.antennas if self.pilot_spacing is None else self.pilot_spacing
         require_count(2**15, least=self.antennas, pilot_spacing=spacing)
@@ -151,7 +152,7 @@ class OfdmGrid:
         """Data (..., antennas, len(data_at)) as frames (..., antennas, symbols, fft_size)."""
         data = as_samples(data)
         if data.shape[-2:] != (self.antennas, self.data_at.size):
-            raise ValueError(
+            raise InputError(
                 f"data must be (..., {self.antennas}, {self.data_at.size}), got {data.shape}"
             )
         frames = np.empty(data.shape[:-1] + self.layout.shape, np.complex64)
@@ -163,7 +164,7 @@ class OfdmGrid:
         """Frames (..., symbols, fft_size) with those two axes as one."""
         frames = as_samples(frames)
         if frames.shape[-2:] != self.layout.shape:
-            raise ValueError(f"frames must end in shape {self.layout.shape}, got {frames.shape}")
+            raise InputError(f"frames must end in shape {self.layout.shape}, got {frames.shape}")
         return frames.reshape(*frames.shape[:-2], self.layout.size)
 
     def data(self, frames: ArrayLike) -> Samples:
@@ -174,7 +175,7 @@ class OfdmGrid:
         """Any number of symbols (..., m, fft_size) as samples: a unitary IFFT, then the prefix."""
         frames = as_samples(frames)
         if frames.ndim < 2 or frames.shape[-1] != self.fft_size:
-            raise ValueError(f"frames must be (..., symbols, {self.fft_size}), got {frames.shape}")
+            raise InputError(f"frames must be (..., symbols, {self.fft_size}), got {frames.shape}")
         spectra = _rotated(frames, self.fft_size // 2, self.fft_size)
         bodies = scipy.fft.ifft(spectra, norm="ortho", overwrite_x=True)
         whole = _rotated(bodies, -self.prefix, self.fft_size + self.prefix)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.kernels import Samples, Singles, as_samples, kernel
 
 _BLOCK = 2048
@@ -45,7 +46,7 @@ class RootRaisedCosine:
         require_count(1024, samples_per_symbol=self.samples_per_symbol)
         require_count(1024, span_symbols=self.span_symbols)
         if self.samples_per_symbol < 1 + self.rolloff:
-            raise ValueError("samples_per_symbol must be at least 1 + rolloff, or pulses alias")
+            raise InputError("samples_per_symbol must be at least 1 + rolloff, or pulses alias")
 
     @cached_property
     def taps(self) -> Singles:
@@ -80,7 +81,7 @@ class RootRaisedCosine:
         waveform, phases = np.atleast_1d(waveform), self.samples_per_symbol
         count = (waveform.shape[-1] - len(self.taps)) // phases + 1
         if count < 1:
-            raise ValueError(f"the waveform is shorter than a pulse, {len(self.taps)} samples")
+            raise InputError(f"the waveform is shorter than a pulse, {len(self.taps)} samples")
         out = np.zeros((*waveform.shape[:-1], count), np.complex64)
         for phase in range(phases):
             _add_filtered(self.taps[phase::phases], waveform[..., phase::phases], out)

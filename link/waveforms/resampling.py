@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from link.errors import InputError
 from link.kernels import Samples
 
 _MOST_RESAMPLED = 2**26
@@ -17,7 +18,7 @@ def resample(samples: Samples, from_hz: float, to_hz: float) -> Samples:
 
     ratio = Fraction(to_hz / from_hz).limit_denominator(10_000)
     if not 1e-3 <= ratio <= 1e3 or samples.size * ratio > _MOST_RESAMPLED:
-        raise ValueError(
+        raise InputError(
             f"{samples.size:,} samples at {from_hz:g} Hz cannot be brought to {to_hz:g} Hz: the "
             f"limits are a factor of 1,000 and {_MOST_RESAMPLED:,} samples"
         )

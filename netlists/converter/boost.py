@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
+from netlists.errors import InputError
+
 _PACKAGE = Path(__file__).parents[1]
 
 CONTROLLER_W = 0.5e-6
@@ -45,9 +47,9 @@ class Boost:
             check_positive(field.name, value, or_zero=field.name == "controller_w")
         check_output(self.output_v)
         if min(self.on_s, self.off_s) < SHORTEST_S:
-            raise ValueError(f"on_s and off_s must be at least {SHORTEST_S:g} s")
+            raise InputError(f"on_s and off_s must be at least {SHORTEST_S:g} s")
         if self.period_s <= self.pulse_s:
-            raise ValueError(
+            raise InputError(
                 f"period_s ({self.period_s:g}) must exceed the pulse's length ({self.pulse_s:g} s)"
             )
 
@@ -94,12 +96,12 @@ class Boost:
 
 def check_positive(name: str, value: float, *, or_zero: bool = False) -> None:
     if not (math.isfinite(value) and (value > 0 or (or_zero and value == 0))):
-        raise ValueError(f"{name} must be {'zero or ' * or_zero}positive and finite, got {value}")
+        raise InputError(f"{name} must be {'zero or ' * or_zero}positive and finite, got {value}")
 
 
 def check_output(output_v: float) -> None:
     if not LOWEST_OUTPUT_V <= output_v <= HIGHEST_OUTPUT_V:
-        raise ValueError(
+        raise InputError(
             f"output_v must be from {LOWEST_OUTPUT_V:g} V, which just turns the switches on, to "
             f"their rating of {HIGHEST_OUTPUT_V:g} V; got {output_v:g}"
         )

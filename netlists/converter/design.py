@@ -9,6 +9,7 @@ from scipy.optimize import brentq, minimize
 from netlists.converter.boost import CONTROLLER_W, EDGE_S, Boost, check_output, check_positive
 from netlists.converter.estimate import estimate, path_ohm, switches, untimed
 from netlists.converter.pulse import Pulse, ideally_timed, mean_currents
+from netlists.errors import InputError
 
 # The logarithms of the NMOS width, the PMOS width and the on-time lie between these.
 _LOWEST = np.log([10e-6, 10e-6, 4 * EDGE_S])
@@ -42,9 +43,9 @@ def design_boost(
     check_positive("controller_w", controller_w, or_zero=True)
     check_output(output_v)
     if not _INDUCTOR_H[0] <= inductor_h <= _INDUCTOR_H[1]:
-        raise ValueError(f"inductor_h must be from 10 nH to 100 mH, got {inductor_h:g}")
+        raise InputError(f"inductor_h must be from 10 nH to 100 mH, got {inductor_h:g}")
     if input_v >= output_v:
-        raise ValueError(
+        raise InputError(
             f"a boost converter's output ({output_v:g} V) must be above its input ({input_v:g} V)"
         )
 
@@ -104,7 +105,7 @@ def design_boost(
 def _with_period(boost: Boost, pulse: Pulse, input_v: float, input_w: float) -> Boost:
     input_a = input_w / input_v
     if input_a <= pulse.resting_a[0]:
-        raise ValueError(f"input_w ({input_w:g} W) is less than the converter's switches leak")
+        raise InputError(f"input_w ({input_w:g} W) is less than the converter's switches leak")
     period_s = pulse.charge_c[0] / (input_a - pulse.resting_a[0])
     shortest_s = 1.05 * boost.pulse_s
 
@@ -118,7 +119,7 @@ def _with_period(boost: Boost, pulse: Pulse, input_v: float, input_w: float) -> 
         low_s, high_s = max(period_s / spread, shortest_s), period_s * spread
         if excess(low_s) > 0 > excess(high_s):
             return replace(boost, period_s=brentq(excess, low_s, high_s, xtol=1e-4 * period_s))
-    raise ValueError(
+    raise InputError(
         f"no timing draws {input_w:g} W at {input_v:g} V in discontinuous mode through "
         f"{boost.inductor_h:g} H ({boost.winding_ohm:.3g} ohm) and switches driven at "
         f"{boost.output_v:g} V: use a smaller inductor, a higher voltage or less power"

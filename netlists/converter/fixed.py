@@ -10,6 +10,7 @@ from scipy.interpolate import PchipInterpolator
 
 from netlists.converter.boost import Boost
 from netlists.converter.pulse import mean_currents, single_pulse
+from netlists.errors import InputError
 
 _PAST_OUTPUT_V = 0.8  # Far enough for the body diode to conduct all the time.
 # The error at an interval's middle that splits it, near the design voltage and far above it. What
@@ -43,7 +44,7 @@ class BoostTable:
     def _at(self, input_v: ArrayLike) -> np.ndarray:
         volts = np.asarray(input_v, dtype=float)
         if not np.all(volts >= 0):
-            raise ValueError(f"input_v must be zero or positive, got {volts.min():g}")
+            raise InputError(f"input_v must be zero or positive, got {volts.min():g}")
         top_v = self.grid_v[-1]
         rows = self._curves(np.minimum(volts, top_v))
         rows[1:] = np.maximum(rows[1:], 0)

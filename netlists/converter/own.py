@@ -6,6 +6,7 @@ import numpy as np
 
 from netlists.circuit import GROUND, OUT, RF, Circuit
 from netlists.converter.pulse import ABSTOL_A, OPTIONS
+from netlists.errors import InputError
 from netlists.loader.syntax import number
 from netlists.spice.session import Vectors, analyse
 from netlists.steady.bench import ConvergenceError
@@ -21,18 +22,18 @@ def clock_s(circuit: Circuit) -> tuple[float, float] | None:
         [number(word) for word in re.split(r"[ ,]+", pulse[1].strip())] for pulse in pulses if pulse
     ]
     if any(len(values) != 7 for values in times):
-        raise ValueError(
+        raise InputError(
             f"each PULSE in {circuit.name} needs its seven values, the last being the period"
         )
     if not times:
         if any(element.kind == "l" for element in circuit.elements):
-            raise ValueError(
+            raise InputError(
                 f"{circuit.name} has an inductor but no PULSE source, so its period is unknown"
             )
         return None
     period_s = max(values[6] for values in times)
     if any(not v[6] > 0 or abs(period_s / v[6] - round(period_s / v[6])) > 1e-6 for v in times):
-        raise ValueError(f"the PULSE sources in {circuit.name} must repeat together")
+        raise InputError(f"the PULSE sources in {circuit.name} must repeat together")
     return max(values[2] for values in times), period_s
 
 

@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from netlists.circuit import Circuit, Element, Model
+from netlists.errors import InputError
 from netlists.loader.syntax import join_assignments, number, split_assignments
 from netlists.stress import rating_v
 
@@ -13,7 +14,7 @@ _CHARGE_LEVELS = {8, 14, 49, 54}
 _UNRATED_V = 5.0
 
 
-class NotApplicableError(ValueError):
+class NotApplicableError(InputError):
     """Harmonic balance cannot represent this circuit."""
 
 

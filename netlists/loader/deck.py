@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netlists.circuit import Circuit, bin_family
+from netlists.errors import InputError
 from netlists.loader.definitions import Library
 from netlists.loader.dialects import translate
 from netlists.loader.flatten import flatten
@@ -23,6 +24,20 @@ _MODEL_FROM = {"d": 3, "m": 4, "q": 4, "j": 4, "z": 4, "s": 5, "o": 5, "w": 4, "
 
 
 @dataclass(frozen=True, kw_only=True)
+class WrittenBench:
+    """The bench that a deck's author wrote around the rectifier. What it lacks is None."""
+
+    frequency_hz: float | None = None
+    input_w: float | None = None
+    """The power available from its source."""
+    source_ohm: float | None = None
+    load_ohm: float | None = None
+    temperature_c: float | None = None
+    parts: str = ""
+    """A sentence that says which elements were taken as the bench."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Deck:
     """Checked statements in plain ngspice, with their parameters not yet evaluated."""
 
@@ -34,6 +49,7 @@ class Deck:
     options: tuple[str, ...]
     warnings: tuple[str, ...]
     files: tuple[Path, ...]
+    bench: WrittenBench = WrittenBench()
 
     @property
     def parameters(self) -> dict[str, str]:
@@ -68,9 +84,9 @@ class Deck:
                     if close
                     else f"it has: {', '.join(list(known)[-12:]) or 'none'}"
                 )
-                raise ValueError(f"{self.name} uses no .param `{name}`; {hint}")
+                raise InputError(f"{self.name} uses no .param `{name}`; {hint}")
             if not math.isfinite(value):
-                raise ValueError(f"the parameter {name} must be finite, got {value}")
+                raise InputError(f"the parameter {name} must be finite, got {value}")
         result = []
         for statement in (*self.definitions, *self.subckt):
             if id(statement) in settable:
@@ -129,13 +145,13 @@ def read_deck(
         Whether it may hold PULSE sources, as a converter does and a rectifier may not.
     """
     if path.suffix.lower() in (".asc", ".asy", ".sch", ".kicad_sch"):
-        raise ValueError(f"{path} is a drawing and not a netlist; export its SPICE netlist")
+        raise InputError(f"{path} is a drawing and not a netlist; export its SPICE netlist")
     reader = Reader()
     written = reader.read(path)
     library = Library.sort(written)
     ports = [port.strip().lower() for port in ports] if ports else None
     if ports and len(set(ports)) != 3:
-        raise ValueError(f"ports takes three different names (rf, out, ref), got {','.join(ports)}")
+        raise InputError(f"ports takes three different names (rf, out, ref), got {','.join(ports)}")
     top = choose(library, path, subckt, ports)
     needed = library.needed_by(top)
     statements = [statement for item in needed for statement in item.statements]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from netlists.circuit import bin_family
+from netlists.errors import InputError
 from netlists.loader.dialects import CONDITIONALS
 from netlists.loader.statements import Statement
 from netlists.loader.syntax import assignment_pairs, split_assignments, split_model
@@ -159,7 +160,7 @@ class Library:
         self._count_elements(top, self.of_kind(".subckt"), {}, ())
         return [_inherit(item, ordered) for item in (ordered if conditional else _once(ordered))]
 
-    def undefined(self, statement: Statement, what: str) -> ValueError:
+    def undefined(self, statement: Statement, what: str) -> InputError:
         """The error for a name that has no definition, with a likely reason where there is one."""
         marks = [mark for mark in self.settings if mark.keyword == ".encrypted"]
         reason = f"; {marks[0].file.name} is encrypted, so ngspice cannot read it" if marks else ""

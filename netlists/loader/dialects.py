@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Container, Iterator
 
+from netlists.errors import InputError
 from netlists.loader.statements import Statement
 from netlists.loader.syntax import (
     join_assignments,
@@ -45,7 +46,7 @@ def translate(
         cards = list(_directive(text) if text[0] == "." else _element(text, models))
         for card in cards:
             if odd := re.search(r"[^ -~]|[`\"]", card):
-                raise ValueError(f"the character {odd[0]!r} has no meaning in a netlist")
+                raise InputError(f"the character {odd[0]!r} has no meaning in a netlist")
     except ValueError as error:
         raise statement.error(error) from None
     return [statement.rewritten(card) for card in cards]
@@ -58,7 +59,7 @@ def _check_steady(text: str, clocked: bool) -> None:
         advice = (
             "a clock must be a PULSE" if clocked else "the bench supplies the RF, so take it out"
         )
-        raise ValueError(f"{name.upper()} is a source that varies in time; {advice}")
+        raise InputError(f"{name.upper()} is a source that varies in time; {advice}")
 
 
 def _nominal(text: str) -> str:
@@ -72,7 +73,7 @@ def _nominal(text: str) -> str:
             if depth == 0:
                 break
         else:
-            raise ValueError(f"a bracket after {call[1]} is never closed")
+            raise InputError(f"a bracket after {call[1]} is never closed")
         mean = text[call.end() : commas[0]] if commas else "0"
         text = f"{text[: call.start()]}({mean}){text[end + 1 :]}"
     return text
@@ -88,7 +89,7 @@ def _values(values: dict[str, str], drop: Container[str] = ()) -> dict[str, str]
     kept = {name: text for name, text in values.items() if name not in drop}
     for name, text in kept.items():
         if re.fullmatch(r"\d+,\d\S*|[\d.e+-]+ (?!off$)[a-z]+", text) and name != "ic":
-            raise ValueError(f"{name}={text} is not one number: use a point, and no space")
+            raise InputError(f"{name}={text} is not one number: use a point, and no space")
     return {name: plain_numbers(_names(text)) for name, text in kept.items()}
 
 
@@ -98,7 +99,7 @@ def _directive(text: str) -> Iterator[str]:
         yield _model(text)
     elif keyword in (".param", ".func", *CONDITIONALS):
         if re.search(r"=\{(\d+,\d+\w*|[\d.]+a)\}", text):
-            raise ValueError("this value could be read in two ways: write it like 3.64 or 200e-18")
+            raise InputError("this value could be read in two ways: write it like 3.64 or 200e-18")
         yield plain_numbers(_names(text))
     elif keyword == ".subckt":
         head, defaults = split_assignments(text)
@@ -108,21 +109,21 @@ def _directive(text: str) -> Iterator[str]:
     elif keyword == ".global":
         yield _names(text)
     elif keyword == ".stray":
-        raise ValueError("this line has no `+`, so it does not continue the one above")
+        raise InputError("this line has no `+`, so it does not continue the one above")
     elif keyword == ".encrypted":
-        raise ValueError("this model is encrypted, so ngspice cannot read it; ask for a plain one")
+        raise InputError("this model is encrypted, so ngspice cannot read it; ask for a plain one")
     else:
-        raise ValueError(f"{keyword} is not supported in a circuit")
+        raise InputError(f"{keyword} is not supported in a circuit")
 
 
 def _model(text: str) -> str:
     name, kind, rest = split_model(text)
     if kind not in {*_MODEL_KINDS, *_PSPICE_KINDS}:
-        raise ValueError(
+        raise InputError(
             f"the model {name.upper()} is of the type `{kind}`, which is not supported"
         )
     if kind == "d" and (ideal := _IDEAL_DIODE.search(rest)):
-        raise ValueError(
+        raise InputError(
             f"{name.upper()} is an LTspice ideal diode ({ideal[0].capitalize()}=), which ngspice "
             "would run as something else; use a junction model with IS, N, RS and CJO"
         )
@@ -134,7 +135,7 @@ def _model(text: str) -> str:
     if kind in _PSPICE_KINDS:
         kind = _PSPICE_KINDS[kind]
         if values.pop(kind, "1") != "1":
-            raise ValueError(f"ngspice would not multiply by {kind.upper()}=; put it in each value")
+            raise InputError(f"ngspice would not multiply by {kind.upper()}=; put it in each value")
     if kind == "d":
         values = {"bv" if key == "vb" else key: value for key, value in values.items()}
         if values.get("bv") == "0":  # Qucs's way to say that there is no breakdown.
@@ -147,7 +148,7 @@ def _element(text: str, models: Container[str]) -> Iterator[str]:
     words = _names(head).split()
     kind = text[0]
     if not words or kind not in _KINDS or len(words) < 2:
-        raise ValueError(f"`{text[:40]}` is not an element that can be simulated here")
+        raise InputError(f"`{text[:40]}` is not an element that can be simulated here")
     if kind == "d" and len(words) == 5 and words[3] in models and words[4] != "off":
         values = {"area": words.pop(), **values}  # ngspice takes a bare area for the model's name.
     if kind == "k" and len(coils := [word for word in words[1:] if word[0] == "l"]) > 2:
@@ -176,16 +177,16 @@ def _element(text: str, models: Container[str]) -> Iterator[str]:
         yield join_assignments(" ".join(words), _values(values))
         return
     if len(words) < 3:
-        raise ValueError(f"{words[0].upper()} needs two nodes")
+        raise InputError(f"{words[0].upper()} needs two nodes")
     yield from _with_parasitics(words, _values(values, _NOT_ELECTRICAL | {"v", "ac"}))
 
 
 def _check_value(name: str, value: str, values: dict[str, str], models: Container[str]) -> None:
     if not value and not values.keys() & {"r", "c", "l", "q", "resistance", "capacitance"}:
-        raise ValueError(f"{name.upper()} needs two nodes and a value")
+        raise InputError(f"{name.upper()} needs two nodes and a value")
     spaced = re.fullmatch(r"[\d.]\S* (\S+)", value)
     if re.fullmatch(r"\d+,\d\S*", value) or (spaced and spaced[1] not in models):
-        raise ValueError(f"`{value}` is not one number: use a decimal point, and no space")
+        raise InputError(f"`{value}` is not one number: use a decimal point, and no space")
 
 
 def _with_parasitics(words: list[str], values: dict[str, str]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from netlists.circuit import GROUND, OUT, RF, Element, Model, bin_family
+from netlists.errors import InputError
 from netlists.loader.statements import Statement
 from netlists.loader.syntax import (
     assignment_pairs,
@@ -87,7 +88,7 @@ def _source(name: str, statements: Sequence[Statement]) -> Statement:
     return statements[-1]
 
 
-def _explain(error: session.SpiceError, statements: Sequence[Statement]) -> ValueError:
+def _explain(error: session.SpiceError, statements: Sequence[Statement]) -> InputError:
     """ngspice's complaint, at the user's file and line."""
     log = [
         line

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from netlists.circuit import GROUND, OUT, RF
+from netlists.errors import InputError
 from netlists.loader.definitions import Definition, Library
 
 _PORT_NAMES = (
@@ -20,7 +21,7 @@ def choose(library: Library, path: Path, name: str | None, ports: list[str] | No
     if name is not None:
         if name.lower() not in subckts:
             names = ", ".join(list(subckts)[-8:]) or "none"
-            raise ValueError(f"{path} has no subcircuit `{name}` (it has: {names})")
+            raise InputError(f"{path} has no subcircuit `{name}` (it has: {names})")
         return subckts[name.lower()]
     own = [item for item in subckts.values() if item.statements[0].file == path]
     if (
@@ -33,7 +34,7 @@ def choose(library: Library, path: Path, name: str | None, ports: list[str] | No
         library.bench[1:] and not own and not any(s.keyword[0] == "x" for s in library.bench)
     ):
         cause = "has no .subckt" if library.bench or library.definitions else "is empty: no .subckt"
-        raise ValueError(
+        raise InputError(
             f"{path} {cause}; put the rectifier in `.subckt NAME rf out ref`, or name its nodes "
             "with --ports"
         )
@@ -46,7 +47,7 @@ def choose(library: Library, path: Path, name: str | None, ports: list[str] | No
         fitting = [item for item in fitting if item.name in benched] or fitting
     if len(fitting) > 1:
         names = ", ".join(f"{i.name} (line {i.statements[0].line})" for i in fitting[:8])
-        raise ValueError(f"{path} has several subcircuits that fit: {names}; choose with --subckt")
+        raise InputError(f"{path} has several subcircuits that fit: {names}; choose with --subckt")
     return (fitting or unused)[-1]
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from netlists.errors import InputError
 from netlists.text import read_text
 
 MAX_INCLUDE_DEPTH = 64
@@ -52,8 +53,8 @@ class Statement:
     def rewritten(self, text: str) -> "Statement":
         return replace(self, written=text)
 
-    def error(self, cause: object) -> ValueError:
-        return ValueError(f"{self.place}: {cause}")
+    def error(self, cause: object) -> InputError:
+        return InputError(f"{self.place}: {cause}")
 
 
 def _logical_lines(path: Path, text: str) -> Iterator[Statement]:
@@ -65,7 +66,7 @@ def _logical_lines(path: Path, text: str) -> Iterator[Statement]:
         if in_commands or line[:8].lower() == ".control":
             in_commands = line[:5].lower() != ".endc"
             if in_commands and line[:7].lower() == ".subckt":
-                raise ValueError(f"{path}, line {number}: a .control block above has no .endc")
+                raise InputError(f"{path}, line {number}: a .control block above has no .endc")
             continue
         if _ENCRYPTED.match(line):
             line = ".encrypted"
@@ -170,7 +171,7 @@ def _target(statement: Statement) -> tuple[Path, str]:
     folder = statement.file.parent
     argument = statement.written[len(statement.keyword) :].strip()
     if not argument:
-        raise ValueError(f"{statement.keyword} names no file")
+        raise InputError(f"{statement.keyword} names no file")
     if quoted := re.fullmatch(r"""(["'])(.*?)\1\s*(.*)""", argument):
         name, section = quoted[2], quoted[3]
     elif statement.keyword != ".lib" or _locate(argument, folder).is_file():

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from netlists.errors import InputError
+
 _SCALES = {
     "t": 1e12, "g": 1e9, "meg": 1e6, "k": 1e3, "": 1.0, "mil": 25.4e-6, "m": 1e-3, "u": 1e-6,
     "n": 1e-9, "p": 1e-12, "f": 1e-15,
@@ -19,13 +21,13 @@ _NAME_EQUALS = re.compile(r"(?<![\w.])([a-z_]\w*)=(?!=)")
 
 
 def number(text: str) -> float:
-    """The value of `56nh`, `1meg` or `4k7`, or a `ValueError`."""
+    """The value of `56nh`, `1meg` or `4k7`, or an `InputError`."""
     if rkm := _RKM.fullmatch(text):
         text = f"{rkm[1]}.{rkm[3]}{rkm[2]}"
     if not (parts := _NUMBER.fullmatch(text)):
-        raise ValueError(f"`{text}` is not a number")
+        raise InputError(f"`{text}` is not a number")
     if not (suffix := _SUFFIX.fullmatch(parts[2])):
-        raise ValueError(
+        raise InputError(
             f"`{text}` has the unknown suffix `{parts[2]}` (SPICE knows f p n u m k meg g t)"
         )
     return float(parts[1]) * _SCALES[suffix[1]]
@@ -66,7 +68,7 @@ def join_assignments(head: str, values: Mapping[str, object]) -> str:
 def split_model(text: str) -> tuple[str, str, str]:
     """The name, the kind and the parameters of a `.model` card, without their brackets."""
     if not (match := re.fullmatch(r"\.model (\S+) (\w+) ?(.*)", text)):
-        raise ValueError("a .model needs a name and a type")
+        raise InputError("a .model needs a name and a type")
     name, kind, rest = match.groups()
     if rest.startswith("("):
         rest = "".join(rest[1:].rsplit(")", 1)) if rest.count(")") >= rest.count("(") else rest[1:]

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from netlists.errors import InputError
 from netlists.harmonic.devices import NotApplicableError
 from netlists.modulated import kernels
 from netlists.modulated.held import averaged
@@ -84,7 +85,7 @@ class Lattice:
     def _rows(self, input_w: Array) -> Array:
         rows = np.arcsinh(np.sqrt(input_w / self._unit_w)) / _ROW_STEP - 0.5
         if not rows.max() < _ROWS - 3:
-            raise ValueError("the waveform's peaks are more than 70 dB above its mean power")
+            raise InputError("the waveform's peaks are more than 70 dB above its mean power")
         return rows
 
     def _solve(self, solver: Follow, row: int, column: int) -> None:
@@ -127,7 +128,7 @@ class Lattice:
     def _look_up(self, nodes: Array, rows: Array, units: Array) -> Array:
         columns = np.arcsinh(units) / _COLUMN_STEP
         if not 0 <= columns.min() <= columns.max() < _COLUMNS - 3:
-            raise ValueError("an output voltage has the wrong sign, or is far beyond the rectifier")
+            raise InputError("an output voltage has the wrong sign, or is far beyond the rectifier")
         firsts, weights = steps = kernels.weigh(rows, len(rows))
         values = kernels.look_up(nodes, *steps, columns)
         while (holes := np.flatnonzero(np.isnan(values))).size:

@@ -9,6 +9,7 @@ import numpy as np
 from netlists.converter.boost import Boost
 from netlists.converter.estimate import ringing_s
 from netlists.converter.pulse import ALONE_S, OPTIONS, follow_switching, single_pulse
+from netlists.errors import InputError
 from netlists.spice.session import Vectors, analyse
 
 _VECTORS = {
@@ -57,7 +58,7 @@ class Stage:
         tail_s = min(abs(flux) / max(across_v, 1e-3), swing_s)
         stop_s = boost.pulse_s + 1.2 * tail_s + 4 * ring_s
         if stop_s - 4 * ring_s > boost.period_s:
-            raise ValueError(
+            raise InputError(
                 f"from {input_v:.3g} V to {store_v:.3g} V the converter's pulses would overlap, "
                 "which its start-up model does not cover; use a larger inductor"
             )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netlists.circuit import GROUND, OUT, RF, Circuit
+from netlists.errors import InputError
 from netlists.spice.session import Vectors
 from netlists.stress import limits
 
@@ -49,7 +50,7 @@ class Bench:
             ("temperature_c", self.temperature_c, -200, 500),
         ]:
             if not lowest <= value <= highest:
-                raise ValueError(f"{name} must be from {lowest:g} to {highest:g}, got {value:g}")
+                raise InputError(f"{name} must be from {lowest:g} to {highest:g}, got {value:g}")
 
     def __str__(self) -> str:
         load = f"into {self.load_ohm:g} ohm" if self.load_ohm else f"held at {self.load_v:.4g} V"

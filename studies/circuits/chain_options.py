@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from cosim.errors import InputError
+
 
 class ConverterChoice(StrEnum):
     boost = "boost"
@@ -28,5 +30,5 @@ def converter_settings(converter: ConverterChoice | None, **given: float | None)
     """The converter and those of its options that were given. Without one, none may be."""
     given = {name: value for name, value in given.items() if value is not None}
     if converter is None and given:
-        raise ValueError(f"--{next(iter(given)).replace('_', '-')} needs --converter boost")
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} needs --converter boost")
     return {"converter": converter and converter.value, **given}

@@ -9,6 +9,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.designing.converter import size_converter
 from cosim.designing.search import Design
+from cosim.errors import INPUT_ERRORS
 from link.units import from_db, w_to_dbm
 from netlists.converter import Boost
 from netlists.steady.plain import plain_bench
@@ -111,7 +112,7 @@ def report_converter(
             inductors_h=inductors_h,
             runner=run.runner,
         )
-    except ValueError as error:
+    except INPUT_ERRORS as error:
         run.warnings.append(f"no converter was designed: {error}")
         return
     best = table.iloc[0]

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from cosim.circuits.current_surface import Surface
 from cosim.circuits.sweeps import PARAMETER_PREFIX
 from cosim.circuits.touchstone import touchstone_text
+from cosim.errors import InputError
 from link.units import w_to_dbm
 from studies.frame.figures import new_figure
 from studies.frame.panels import evenly_picked
@@ -137,7 +138,7 @@ def add_touchstone(run: Run, frame: pd.DataFrame) -> pd.DataFrame:
     others = [name for name in _conditions(frame) if name != "frequency_hz"]
     groups = frame.groupby(others, sort=False)
     if len(groups) > MOST_TOUCHSTONE_FILES:
-        raise ValueError(
+        raise InputError(
             f"--touchstone would write {len(groups)} files; the limit is {MOST_TOUCHSTONE_FILES}"
         )
     names = (

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cosim.errors import InputError
 from studies.frame import options
 
 
@@ -61,9 +62,9 @@ def ber(
     from studies.frame.run import start_run
 
     if score is None and symbols is not None:
-        raise ValueError("--symbols goes with --score RECORDING")
+        raise InputError("--symbols goes with --score RECORDING")
     if score is not None and (record, ebn0_db, bits) != (None, None, None):
-        raise ValueError("--score counts the whole recording: drop --record, --ebn0-db and --bits")
+        raise InputError("--score counts the whole recording: drop --record, --ebn0-db and --bits")
     named = {
         "modulation": modulation,
         "channel.model": channel,

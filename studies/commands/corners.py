@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cosim.errors import InputError
 from studies.frame import options
 
 
@@ -15,7 +16,7 @@ def _spreads(texts: list[str]) -> dict[str, float]:
         try:
             found[name] = float(value.removesuffix("%")) / (100 if value.endswith("%") else 1)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"--spread takes NAME=VALUE, such as inductor=0.05; got {item!r}"
             ) from None
     return found

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import typer
 
+from cosim.errors import INPUT_ERRORS
+
 Finding = tuple[str, str, str]
 """What was checked, `ok`, `optional` or `FAILED`, and the detail or the remedy."""
 _PYPROJECT = Path(__file__).parents[2] / "pyproject.toml"
@@ -67,7 +69,7 @@ def _cache() -> Finding:
     folder = cache_folder()
     try:
         check_writable(folder)
-    except ValueError:
+    except INPUT_ERRORS:
         return "cache", "optional", f"{folder} cannot be written to: set COSIM_CACHE_DIR"
     size_mb = sum(path.stat().st_size for path in folder.glob("*.npz")) / 1e6
     return "cache", "ok", f"{folder}, {size_mb:.1f} MB"

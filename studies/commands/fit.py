@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cosim.errors import InputError
 from studies.frame import circuit_options as shared
 from studies.frame import options
 
@@ -12,7 +13,7 @@ from studies.frame import options
 def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
     pairs = [[part.strip() for part in text.split("=", 1)] for text in texts or ()]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
-        raise ValueError(f"{option} takes two words joined by =, got {' '.join(texts or ())!r}")
+        raise InputError(f"{option} takes two words joined by =, got {' '.join(texts or ())!r}")
     return {pair[0]: pair[1] for pair in pairs}
 
 

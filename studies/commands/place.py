@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from cosim.errors import InputError
 from studies.frame import options
 
 _METHODS = (
@@ -71,7 +72,7 @@ def place(
     from studies.placement import report
 
     if step_s is not None and not step_s > 0:
-        raise ValueError(f"--step-s must be positive, got {step_s}")
+        raise InputError(f"--step-s must be positive, got {step_s}")
     lists = {"start_m": start_m, "area_m": area_m, "height_m": height_m}
     limits = Limits(
         separation_m=separation_m,
@@ -102,7 +103,7 @@ def place(
         if scenario is None:
             report.place_and_present(run, fleet, limits, request, overrides or (), seed)
         elif request != report.Request() or start_m or area_m or within_s:
-            raise ValueError(
+            raise InputError(
                 "of the search's options, --scenario takes --height-m, --separation-m and --set"
             )
         else:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cosim.errors import InputError
 from studies.book.chapters import Chapter, all_names
 from studies.frame import options
 
@@ -13,7 +14,7 @@ def _chosen(only: str | None) -> list[str]:
     names = all_names()
     wanted = names if only is None else [name.strip() for name in only.lower().split(",")]
     if unknown := [name for name in wanted if name not in names]:
-        raise ValueError(f"there is no study {unknown[0]!r}; choose from {', '.join(names)}")
+        raise InputError(f"there is no study {unknown[0]!r}; choose from {', '.join(names)}")
     return [name for name in names if name in wanted]
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cosim.errors import InputError
 from studies.circuits import chain_options as chain
 from studies.frame import circuit_options as shared
 from studies.frame import options
@@ -68,7 +69,7 @@ def settle(
         )
         if reach_v is not None:
             if converter:
-                raise ValueError("--reach-v is for the rectifier alone; a converter has --output-v")
+                raise InputError("--reach-v is for the rectifier alone; a converter has --output-v")
             settings["reach_v"] = reach_v
         settings |= {
             "frequency_hz": frequency_hz,

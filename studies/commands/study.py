@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from cosim.errors import InputError
 from studies.book.chapters import STUDIES, Chapter
 from studies.frame import options
 
@@ -26,7 +27,7 @@ def study(
     from studies.frame.run import start_run
 
     if (name := name.lower()) not in STUDIES:
-        raise ValueError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")
+        raise InputError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")
     chapter = Chapter(name, quick, seed, figure_format.value)
     with start_run(
         chapter.command,

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cosim.errors import InputError
+
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier
     from studies.frame.run import Run
@@ -72,7 +74,7 @@ def open_rectifier(run: "Run", circuit: str, subckt: str | None, ports: str | No
 def choose_source(run: "Run", source_ohm: str | None, antenna: Path | None) -> complex | Path:
     if antenna is not None:
         if source_ohm is not None:
-            raise ValueError("give one of --source-ohm and --antenna")
+            raise InputError("give one of --source-ohm and --antenna")
         if antenna.is_file():
             run.read([antenna])
         run.settings["antenna"] = str(antenna)
@@ -81,7 +83,7 @@ def choose_source(run: "Run", source_ohm: str | None, antenna: Path | None) -> c
     try:
         return complex((source_ohm or "50").replace(" ", ""))
     except ValueError:
-        raise ValueError(
+        raise InputError(
             f"--source-ohm takes a number such as 50 or 30+45j, got {source_ohm!r}"
         ) from None
 
@@ -92,7 +94,7 @@ def split_parameters(texts: list[str] | None) -> dict[str, str]:
     for text in texts or ():
         name, _, value = (part.strip() for part in text.lower().partition("="))
         if not name or not value or name in found:
-            raise ValueError(f"--param takes NAME=VALUE, once for each name; got {text!r}")
+            raise InputError(f"--param takes NAME=VALUE, once for each name; got {text!r}")
         found[name] = value
     return found
 
@@ -103,5 +105,5 @@ def single_parameters(texts: list[str] | None) -> dict[str, float]:
 
     found = {name: as_values(name, text) for name, text in split_parameters(texts).items()}
     if lists := [name for name, values in found.items() if len(values) > 1]:
-        raise ValueError(f"this command takes one value for --param {lists[0]}")
+        raise InputError(f"this command takes one value for --param {lists[0]}")
     return {name: values[0] for name, values in found.items()}

@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from cosim.errors import InputError
+
 RECORD = "run.json"
 FORMAT_VERSION = 1
 
@@ -24,10 +26,10 @@ def check_writable(folder: Path) -> None:
         places = (folder.absolute(), *folder.absolute().parents)
         nearest = next(path for path in places if path.exists() or path.is_symlink())
         if not nearest.is_dir():
-            raise ValueError(f"--out {folder} cannot be used: {nearest} is not a folder")
+            raise InputError(f"--out {folder} cannot be used: {nearest} is not a folder")
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise ValueError(f"--out {folder} cannot be written to: {error.strerror}") from None
+        raise InputError(f"--out {folder} cannot be written to: {error.strerror}") from None
 
 
 def _earlier_outputs(folder: Path, command: str) -> list[Path]:
@@ -60,7 +62,7 @@ def publish(
     for path in (folder / name for name in files):
         if path.resolve() in spared or path.is_dir():
             kind = "a folder" if path.is_dir() else "an input of this run"
-            raise ValueError(f"{path} is {kind} and would be overwritten: choose another --out")
+            raise InputError(f"{path} is {kind} and would be overwritten: choose another --out")
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft:

@@ -11,6 +11,7 @@ import pandas as pd
 
 import cosim
 import netlists
+from cosim.errors import InputError
 from link.units import dbm_to_w
 from studies.circuits.fit_report import ERROR_FORMATS, fit_figure
 from studies.frame.claims import add_ledger, incomparable
@@ -47,11 +48,11 @@ def why_skipped() -> str | None:
 
 def _files() -> dict[str, Path]:
     if cause := why_skipped():
-        raise ValueError(cause)
+        raise InputError(cause)
     folder = os.environ[FOLDER_VARIABLE]
     paths = {name: Path(folder, f"{name}.csv").expanduser() for name in BOARDS}
     if missing := [path.name for path in paths.values() if not path.is_file()]:
-        raise ValueError(f"{FOLDER_VARIABLE} is {folder}, which lacks {', '.join(missing)}")
+        raise InputError(f"{FOLDER_VARIABLE} is {folder}, which lacks {', '.join(missing)}")
     return paths
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from cosim.errors import InputError
 from cosim.placement.airspace import Limits
 from cosim.placement.harvesting import HEIGHTS_M, place_harvesting_relay
 from cosim.placement.positions import Fleet
@@ -20,7 +21,7 @@ def place_powered(
     run: Run, fleet: Fleet, limits: Limits, scenario_file: Path, overrides: Sequence[str]
 ) -> None:
     if fleet.positions_m.shape[:2] != (1, len(_NODES)):
-        raise ValueError("with --scenario, the positions are three rows: source, far and near")
+        raise InputError("with --scenario, the positions are three rows: source, far and near")
     scenario = Scenario.from_file(scenario_file, overrides)
     run.read([scenario_file])
     names = [name.lower() for name in fleet.names]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.placement.airspace import Limits
 from cosim.placement.analysis import AXES, Placement, analyse_placement
 from cosim.placement.measurements import learn_link
@@ -40,7 +41,7 @@ class Request:
 
     def link(self) -> LinkSurrogate | None:
         if self.measurements and self.model:
-            raise ValueError("--measurements and --model each give the GRNN: use one")
+            raise InputError("--measurements and --model each give the GRNN: use one")
         if self.measurements:
             return learn_link(self.measurements)
         return LinkSurrogate.load(self.model) if self.model else None
@@ -119,7 +120,7 @@ def place_and_present(
     for name in ["centroid"] + ["fixed"] * (is_moving or limits.start_m is not None):
         try:
             relays[name] = relays.get(name) or analyse(method=name, limits=start)
-        except ValueError:
+        except INPUT_ERRORS:
             run.warnings.append(f"There is no room for the baseline {name}.")
     run.read(path for path in (request.measurements, request.model) if path)
     run.settings |= asdict(replace(request, method=method, evaluations=evaluations))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from cosim.errors import InputError
 from cosim.links.keys import AnyCase, AsList, Bits, Choice, LinkFile, Modulation, Setup, StopSection
 from cosim.links.sections import AmplifierSection, PulseSection
 from cosim.runner import Runner
@@ -26,7 +27,7 @@ def _complex_numbers(value: Any) -> tuple[str, ...]:
         try:
             numbers.append(complex("".join(str(item).lower().replace("i", "j").split())))
         except ValueError:
-            raise ValueError(f'must be numbers like 0.3 or "0.3-0.2j", got {item!r:.60}') from None
+            raise InputError(f'must be numbers like 0.3 or "0.3-0.2j", got {item!r:.60}') from None
     return tuple(str(number if number.imag else number.real).strip("()") for number in numbers)
 
 
@@ -52,7 +53,7 @@ class IsiSection(Choice):
     @classmethod
     def _known_model(cls, model: str) -> str:
         if model not in _MODELS:
-            raise ValueError(
+            raise InputError(
                 f"must be one of {', '.join(_MODELS)} with an equaliser, got {model[:60]!r}; "
                 "channel.rician_k makes its taps fade"
             )
@@ -137,14 +138,14 @@ class EqualisedFile(LinkFile):
             equaliser = make_equaliser(keys.name, self.modulation, **keys.parameters())
         elif keys.name != INFORMED:
             names = ", ".join([*EQUALISERS, INFORMED])
-            raise ValueError(f"equaliser.name must be one of {names}, got {keys.name[:60]!r}")
+            raise InputError(f"equaliser.name must be one of {names}, got {keys.name[:60]!r}")
         elif keys.parameters():
-            raise ValueError(f"{INFORMED} has no parameter {next(iter(keys.parameters()))!r}")
+            raise InputError(f"{INFORMED} has no parameter {next(iter(keys.parameters()))!r}")
         channel = self.channel.channel(
             pulse=self.pulse.pulse(), amplifier=self.amplifier.amplifier()
         )
         if "payload_symbols" in keys.model_fields_set and not channel.fades:
-            raise ValueError("equaliser.payload_symbols has no effect without channel.rician_k")
+            raise InputError("equaliser.payload_symbols has no effect without channel.rician_k")
         return Setup(
             lambda ebn0_db: EqualisedLink(
                 modem=modem,

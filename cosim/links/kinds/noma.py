@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from cosim.errors import INPUT_ERRORS
 from cosim.links.keys import AnyCase, Decibels, LinkFile, Modulation, Setup
 from cosim.links.sections import Antennas, FadingSection
 from cosim.runner import Runner
@@ -42,7 +43,7 @@ class NomaFile(LinkFile):
         try:
             if self.noma.access != "noma":
                 self.superposition().orthogonal_modems()
-        except ValueError as error:
+        except INPUT_ERRORS as error:
             raise KeyProblem("noma.access", f"cannot be used: {error}") from None
         return self
 

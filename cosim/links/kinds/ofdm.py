@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from cosim.errors import INPUT_ERRORS
 from cosim.links.interference import InterferenceSection
 from cosim.links.keys import AnyCase, AsList, LinkFile, Modulation, Setup
 from cosim.links.sections import AmplifierSection, Correlation, MimoSection, ProfileSection
@@ -100,7 +101,7 @@ class OfdmFile(LinkFile):
         self.mimo.check_correlation(self.channel)
         try:
             self.ofdm.grid(self.mimo.tx_antennas)
-        except ValueError as error:
+        except INPUT_ERRORS as error:
             raise KeyProblem("ofdm", f"is wrong: {error}") from None
         return self
 

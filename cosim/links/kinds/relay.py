@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from cosim.errors import InputError
 from cosim.links.keys import MAX_POINTS, LinkFile, Modulation, Points, Setup
 from cosim.links.kinds.noma import overlap_warning
 from cosim.links.sections import BlockSymbols
@@ -88,7 +89,7 @@ class RelayFile(LinkFile):
     def points(self) -> tuple[float, ...]:
         points = self.read_scenario().sweep.input_dbm
         if len(points) > MAX_POINTS:
-            raise ValueError(f"the scenario sweeps over {MAX_POINTS:,} powers: set sweep.input_dbm")
+            raise InputError(f"the scenario sweeps over {MAX_POINTS:,} powers: set sweep.input_dbm")
         return points
 
     def keys_in_force(self) -> dict[str, Any]:
@@ -101,7 +102,7 @@ class RelayFile(LinkFile):
 
         scenario = self.read_scenario()
         if axes := [name for name, values in scenario.sweep.other_axes.items() if len(values) > 1]:
-            raise ValueError(f"{self.scenario} also sweeps {axes[0]}: give that key one value")
+            raise InputError(f"{self.scenario} also sweeps {axes[0]}: give that key one value")
         relay = scenario.relay_link()
         require_simulated(relay)
         harvester = build_harvester(scenario, runner)

@@ -18,6 +18,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from cosim.errors import InputError
 from cosim.placement.positions import check_cells
 from cosim.tables import Column, read_table
 from learning.placement.grnn import GRNN
@@ -40,7 +41,7 @@ def _read(path: Path) -> pd.DataFrame:
     columns = [Column(name, name.replace("_", ""), {"": 1}) for name in names]
     check_cells(table := read_table(path, columns), columns, path)
     if missing := [name for name in names if name not in table.values]:
-        raise ValueError(f"{path} lacks {', '.join(missing)}")
+        raise InputError(f"{path} lacks {', '.join(missing)}")
     return table.values
 
 
@@ -97,7 +98,7 @@ def read_flights(run: Run) -> dict[str, pd.DataFrame]:
         return {}
     paths = [Path(folder, name).expanduser() for name in _COLUMNS]
     if missing := [path.name for path in paths if not path.is_file()]:
-        raise ValueError(f"{FOLDER_VARIABLE} is {folder}, which lacks {', '.join(missing)}")
+        raise InputError(f"{FOLDER_VARIABLE} is {folder}, which lacks {', '.join(missing)}")
     run.read(paths)
     return {path.name: _read(path) for path in paths}
 
