@@ -32,6 +32,11 @@ class Runner:
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"jobs must be at least 1, got {self.jobs}")
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """`jobs`, `cache` and `progress`, to hand on to an exported function."""
+        return {"jobs": self.jobs, "cache": self.cache, "progress": self.progress}
+
     def report(self, stage: str, done: int, total: int | None = None) -> None:
         if self.progress is not None:
             self.progress(stage, done, total)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 STUDIES = [found.name.replace("_", "-") for found in pkgutil.iter_modules(studies.papers.__path__)]
 VALIDATE = "validate"
+_VALIDATE_WRITES = "checks.csv built_ins.csv losses settling"
 QUICK = "This is a quick run: its numbers are coarse, and not for publication."
 _PAPERS = {
     "UAV relay with EH-MIMO-NOMA": (VALIDATE, "boards", "noma", "tracking"),
@@ -55,10 +56,17 @@ class Chapter:
         ask = None if self.name == VALIDATE else getattr(self._module(), "why_skipped", None)
         return ask() if ask else None
 
+    def writes(self) -> str:
+        """The study's `WRITES`, its claims, each figure's data and the LaTeX tables."""
+        names = (_VALIDATE_WRITES if self.name == VALIDATE else self._module().WRITES).split()
+        names += [f"{name}.csv" for name in ("claims", *names) if "." not in name]
+        return " ".join(names + ["table_[0-9]*.tex"] * (self.figure_format != "png"))
+
     def write(self, run: "Run") -> None:
         """Give `run` the chapter's results, each figure's data, and for a paper, LaTeX tables."""
         from studies.book.outline import add_sources, add_tables
 
+        run.reserve(self.writes())
         if self.name == VALIDATE:
             from studies.circuits.validate_report import run_validation
 

@@ -7,10 +7,11 @@ from typing import Literal
 
 from cosim.runner import Runner
 from studies.book.chapters import Chapter
-from studies.book.outline import Written, add_outline, read_back, stamp
+from studies.book.outline import OUTLINE, Written, add_outline, read_back, stamp
 from studies.frame.interruption import is_interruption
 from studies.frame.run import Run
 
+_OWN_FILES = f"report.html {OUTLINE}"
 Status = Literal["made", "kept", "skipped", "failed"]
 
 
@@ -23,16 +24,23 @@ class Outcome:
     """Why it was skipped or failed."""
 
 
+def reserve(chapter: Chapter, where: Path) -> None:
+    """Refuse a chapter's folder if a user's file is in the way of its results."""
+    if not chapter.why_skipped():
+        Run(Runner(), chapter.figure_format, where).reserve(f"{chapter.writes()} {_OWN_FILES}")
+
+
 def _write(chapter: Chapter, where: Path, runner: Runner, its_stamp: str) -> None:
     def progress(stage: str, done: int, total: int | None) -> None:
         runner.report(f"{chapter.name}: {stage}", done, total)
 
     started = time.perf_counter()
     progress("Starting", 0, None)
-    run = Run(replace(runner, progress=progress), chapter.figure_format)
+    run = Run(replace(runner, progress=progress), chapter.figure_format, where)
+    run.reserve(_OWN_FILES)
     chapter.write(run)
     add_outline(run, its_stamp)
-    run.publish(chapter.command, where, chapter.seed, started)
+    run.publish(chapter.command, chapter.seed, started)
 
 
 def make(chapter: Chapter, where: Path, runner: Runner) -> Outcome:

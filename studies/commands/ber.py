@@ -1,19 +1,25 @@
 """`cosim ber`: a link's bit error rate, simulated or from a recording."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cosim.errors import InputError
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
 def _name(help: str) -> typer.models.OptionInfo:
     return typer.Option(metavar="NAME", help=help)
 
 
+@command(writes="ber.csv ber constellation")
 def ber(
+    run: "Run",
     link_file: Annotated[
         Path | None,
         typer.Argument(metavar="[LINK.toml]", help="Without one, every key has its default."),
@@ -49,17 +55,11 @@ def ber(
         Path | None,
         typer.Option(metavar="FILE", help="What was sent, as SigMF or CSV, for --score."),
     ] = None,
-    out: options.Out = Path("results/ber"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
     """Bit error rate against Eb/N0 or input RF power, with intervals and theory."""
     from cosim.links.error_rates import analyse_ber
     from cosim.links.reading import read_link
-    from studies.frame.run import start_run
 
     if score is None and symbols is not None:
         raise InputError("--symbols goes with --score RECORDING")
@@ -74,28 +74,20 @@ def ber(
     }
     changes = [f"{key}={value}" for key, value in named.items() if value is not None]
     changes = [*(overrides or ()), *changes]
-    with start_run(
-        "ber",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-        seed=seed,
-    ) as run:
-        if score is not None:
+    if score is not None:
+        from cosim.links import scoring
+        from studies.links.report import present_score
+
+        present_score(scoring.score(score, symbols, link_file, changes), run)
+    else:
+        keys = read_link(link_file, changes)
+        if record is not None:
             from cosim.links import scoring
-            from studies.links.report import present_score
 
-            present_score(scoring.score(score, symbols, link_file, changes), run)
-        else:
-            keys = read_link(link_file, changes)
-            if record is not None:
-                from cosim.links import scoring
+            run.reserve("transmitted.sigmf received.sigmf symbols.sigmf channel.sigmf")
+            run.files |= scoring.record(keys, record, seed=seed)
+        analysis = analyse_ber(keys, run.runner, seed)
+        from studies.links.report import present
 
-                run.files |= scoring.record(keys, record, seed=seed)
-            analysis = analyse_ber(keys, run.runner, seed)
-            from studies.links.report import present
-
-            present(analysis, run)
-        run.read([link_file] if link_file else [])
+        present(analysis, run)
+    run.read([link_file] if link_file else [])

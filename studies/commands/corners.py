@@ -1,12 +1,16 @@
 """`cosim corners`: how process, temperature and tolerances move the outage curve."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cosim.errors import InputError
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
 def _spreads(texts: list[str]) -> dict[str, float]:
@@ -22,7 +26,9 @@ def _spreads(texts: list[str]) -> dict[str, float]:
     return found
 
 
+@command(writes="corners.csv yield.csv parts.csv band yield")
 def corners(
+    run: "Run",
     scenario_file: Annotated[
         Path | None,
         typer.Argument(metavar="[SCENARIO.toml]", help="Without one, every key has its default."),
@@ -49,39 +55,22 @@ def corners(
         str | None, typer.Option(metavar="LIST", help="By default 0, the scenario's and 70.")
     ] = None,
     parts: Annotated[int, typer.Option(metavar="N", help="Parts to draw.")] = 100,
-    out: options.Out = Path("results/corners"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
     """A band on the outage curve and a yield, over process, temperature and tolerances."""
     import cosim
     from studies.circuits.corners_report import report_corners
-    from studies.frame.run import start_run
 
     scenario = cosim.Scenario.from_file(scenario_file, overrides or ())
-    with start_run(
-        "corners",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
+    run.read([scenario_file] if scenario_file else [])
+    found = cosim.corners(
+        scenario,
+        target_outage=target_outage,
+        input_dbm=input_dbm,
+        spread=_spreads(spread or []),
+        temperature_c=temperature_c,
+        parts=parts,
         seed=seed,
-    ) as run:
-        run.read([scenario_file] if scenario_file else [])
-        found = cosim.corners(
-            scenario,
-            target_outage=target_outage,
-            input_dbm=input_dbm,
-            spread=_spreads(spread or []),
-            temperature_c=temperature_c,
-            parts=parts,
-            seed=seed,
-            jobs=jobs,
-            cache=not no_cache,
-            progress=run.runner.progress,
-        )
-        report_corners(run, found)
+        **run.runner.keywords,
+    )
+    report_corners(run, found)

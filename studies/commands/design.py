@@ -1,15 +1,19 @@
 """`cosim design`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.frame import circuit_options as shared
-from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
+@command(writes="design.cir bench.cir design.csv design schematic")
 def design(
+    run: "Run",
     circuit: shared.Circuit,
     frequency_hz: shared.Frequency,
     input_dbm: Annotated[
@@ -48,52 +52,33 @@ def design(
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
-    out: options.Out = Path("results/design"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Choose a rectifier's match, sizes, stages and load, and a converter to follow it."""
     import cosim
     from cosim.lists import as_values
     from studies.circuits.design_report import report_converter, report_design
-    from studies.frame.run import start_run
 
-    with start_run(
-        "design",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-    ) as run:
-        rectifier = shared.open_rectifier(run, circuit, subckt, ports)
-        inductors_h = as_values("--inductor-h", inductor_h)
-        settings: dict = {
-            "frequency_hz": frequency_hz,
-            "input_dbm": input_dbm,
-            "inductor_q": inductor_q,
-            "vary": vary,
-            "parameters": shared.single_parameters(param),
-            "load_ohm": load_ohm,
-            "rician_k": rician_k,
-            "antennas": antennas,
-            "within_ratings": not ignore_ratings,
-            "temperature_c": temperature_c,
-            "engine": engine.value,
-        }
-        source = shared.choose_source(run, source_ohm, antenna)
-        result = cosim.design(
-            rectifier,
-            source=source,
-            jobs=jobs,
-            cache=not no_cache,
-            progress=run.runner.progress,
-            **settings,
-        )
-        run.settings |= settings
-        report_design(run, rectifier, result, engine.value, faded=rician_k is not None)
-        if not no_converter:
-            run.settings |= {"output_v": output_v, "inductor_h": inductors_h}
-            report_converter(run, result, output_v, inductors_h)
+    if not no_converter:
+        run.reserve("converter.cir converter.csv")
+    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
+    inductors_h = as_values("--inductor-h", inductor_h)
+    settings: dict = {
+        "frequency_hz": frequency_hz,
+        "input_dbm": input_dbm,
+        "inductor_q": inductor_q,
+        "vary": vary,
+        "parameters": shared.single_parameters(param),
+        "load_ohm": load_ohm,
+        "rician_k": rician_k,
+        "antennas": antennas,
+        "within_ratings": not ignore_ratings,
+        "temperature_c": temperature_c,
+        "engine": engine.value,
+    }
+    source = shared.choose_source(run, source_ohm, antenna)
+    result = cosim.design(rectifier, source=source, **run.runner.keywords, **settings)
+    run.settings |= settings
+    report_design(run, rectifier, result, engine.value, faded=rician_k is not None)
+    if not no_converter:
+        run.settings |= {"output_v": output_v, "inductor_h": inductors_h}
+        report_converter(run, result, output_v, inductors_h)

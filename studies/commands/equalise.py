@@ -1,14 +1,23 @@
 """`cosim equalise`: train an equaliser on a recording."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
+@command(
+    writes="ber.csv decisions.csv equaliser.safetensors equalised",
+    without=("jobs", "no_cache", "scheduler"),
+)
 def equalise(
+    run: "Run",
     recording: Annotated[
         Path, typer.Argument(metavar="RECORDING", help="What was received, as SigMF.")
     ],
@@ -31,22 +40,18 @@ def equalise(
     track: Annotated[
         bool, typer.Option("--track", help="Keep adapting after training: lms, nlms, rls or cma.")
     ] = False,
-    out: options.Out = Path("results/equalise"),
-    figure_format: options.Format = options.FigureFormat.png,
     seed: options.Seed = 0,
 ) -> None:
     """Train an equaliser on a recording's known symbols, and decide the others."""
     from cosim.equalisation.recorded import equalise_recording
     from learning.equalisers.factory import make_equaliser
     from link.waveforms.pulses import RootRaisedCosine
-    from studies.frame.run import start_run
     from studies.links.equalised_recording import present
 
-    with start_run("equalise", out, figure_format=figure_format, seed=seed) as run:
-        chosen = make_equaliser(equaliser, modulation, seed, **({"track": True} if track else {}))
-        pulse = None if samples_per_symbol == 1 else RootRaisedCosine(rolloff, samples_per_symbol)
-        result = equalise_recording(
-            recording, symbols, chosen, training_symbols=training_symbols, pulse=pulse
-        )
-        run.settings |= {"samples_per_symbol": samples_per_symbol, "rolloff": rolloff}
-        present(result, run)
+    chosen = make_equaliser(equaliser, modulation, seed, **({"track": True} if track else {}))
+    pulse = None if samples_per_symbol == 1 else RootRaisedCosine(rolloff, samples_per_symbol)
+    result = equalise_recording(
+        recording, symbols, chosen, training_symbols=training_symbols, pulse=pulse
+    )
+    run.settings |= {"samples_per_symbol": samples_per_symbol, "rolloff": rolloff}
+    present(result, run)

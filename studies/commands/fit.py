@@ -1,13 +1,17 @@
 """`cosim fit`: adjust a deck to a measured table."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cosim.errors import InputError
 from studies.frame import circuit_options as shared
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
 def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
@@ -24,7 +28,9 @@ def _number_or_text(text: str) -> float | str:
         return text
 
 
+@command(writes="fitted.cir fit.csv errors.csv parameters.csv fit")
 def fit(
+    run: "Run",
     circuit: shared.Circuit,
     measured: Annotated[Path, typer.Argument(metavar="MEASURED.csv", help="The measurements.")],
     vary: Annotated[
@@ -62,50 +68,33 @@ def fit(
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
-    out: options.Out = Path("results/fit"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
     """Adjust a deck's .params to measurements, and report the error on rows held out."""
     import cosim
     from studies.circuits.fit_report import report_fit
-    from studies.frame.run import start_run
 
-    with start_run(
-        "fit",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
+    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
+    settings: dict = {
+        "vary": vary or None,
+        "parameters": shared.single_parameters(param),
+        "hold_out_hz": hold_out_hz,
+        "hold_out_share": hold_out_share,
+        "frequency_hz": frequency_hz,
+        "load_ohm": load_ohm,
+        "columns": _pairs("--column", column),
+        "rows": {k: _number_or_text(v) for k, v in _pairs("--rows", rows).items()},
+        "temperature_c": temperature_c,
+        "engine": engine.value,
+    }
+    found = cosim.fit(
+        rectifier,
+        measured,
+        source=shared.choose_source(run, source_ohm, antenna),
         seed=seed,
-    ) as run:
-        rectifier = shared.open_rectifier(run, circuit, subckt, ports)
-        settings: dict = {
-            "vary": vary or None,
-            "parameters": shared.single_parameters(param),
-            "hold_out_hz": hold_out_hz,
-            "hold_out_share": hold_out_share,
-            "frequency_hz": frequency_hz,
-            "load_ohm": load_ohm,
-            "columns": _pairs("--column", column),
-            "rows": {k: _number_or_text(v) for k, v in _pairs("--rows", rows).items()},
-            "temperature_c": temperature_c,
-            "engine": engine.value,
-        }
-        found = cosim.fit(
-            rectifier,
-            measured,
-            source=shared.choose_source(run, source_ohm, antenna),
-            seed=seed,
-            jobs=jobs,
-            cache=not no_cache,
-            progress=run.runner.progress,
-            **settings,
-        )
-        run.read([measured])
-        run.settings |= settings | {"held_out": found.held_out}
-        report_fit(run, found, measured.name)
+        **run.runner.keywords,
+        **settings,
+    )
+    run.read([measured])
+    run.settings |= settings | {"held_out": found.held_out}
+    report_fit(run, found, measured.name)

@@ -1,16 +1,20 @@
 """`cosim losses`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.circuits import chain_options as chain
 from studies.frame import circuit_options as shared
-from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
+@command(writes="losses.csv losses")
 def losses(
+    run: "Run",
     circuit: shared.Circuit,
     frequency_hz: shared.Frequency,
     input_dbm: shared.Powers,
@@ -26,37 +30,19 @@ def losses(
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
-    out: options.Out = Path("results/losses"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Measure where the power goes: reflection, match, conduction, leakage, gate drive, load."""
     from cosim.startup import power_budget
     from studies.circuits.losses_report import report_losses
-    from studies.frame.run import start_run
 
-    with start_run(
-        "losses",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-    ) as run:
-        run.settings |= chain.converter_settings(
-            converter, output_v=output_v, inductor_h=inductor_h
-        )
-        run.settings |= {"frequency_hz": frequency_hz, "input_dbm": input_dbm, "load_ohm": load_ohm}
-        run.settings |= {
-            "temperature_c": temperature_c,
-            "parameters": shared.single_parameters(param),
-        }
-        settings = dict(run.settings)
-        rectifier = shared.open_rectifier(run, circuit, subckt, ports)
-        settings["source"] = shared.choose_source(run, source_ohm, antenna)
-        frame = power_budget.losses(
-            rectifier, jobs=jobs, cache=not no_cache, progress=run.runner.progress, **settings
-        )
-        report_losses(run, rectifier.name, frame)
+    run.settings |= chain.converter_settings(converter, output_v=output_v, inductor_h=inductor_h)
+    run.settings |= {"frequency_hz": frequency_hz, "input_dbm": input_dbm, "load_ohm": load_ohm}
+    run.settings |= {
+        "temperature_c": temperature_c,
+        "parameters": shared.single_parameters(param),
+    }
+    settings = dict(run.settings)
+    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
+    settings["source"] = shared.choose_source(run, source_ohm, antenna)
+    frame = power_budget.losses(rectifier, **run.runner.keywords, **settings)
+    report_losses(run, rectifier.name, frame)

@@ -2,11 +2,15 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
 class Objective(StrEnum):
@@ -17,7 +21,12 @@ class Objective(StrEnum):
     throughput = "throughput"
 
 
+@command(
+    writes="optimum.csv baseline.csv sensitivity.csv designs.csv optimum.toml design.cir optimum "
+    "designs sensitivity schematic"
+)
 def optimise(
+    run: "Run",
     vary: Annotated[
         list[str],
         typer.Option(
@@ -37,37 +46,21 @@ def optimise(
         bool, typer.Option("--ignore-ratings", help="Allow devices past their voltage ratings.")
     ] = False,
     overrides: options.Overrides = None,
-    out: options.Out = Path("results/optimise"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
     seed: Annotated[int, typer.Option(hidden=True, help="The search draws nothing.")] = 0,
 ) -> None:
     """Choose keys of the link and the circuit together, for least outage or most throughput."""
     from cosim.optimising.optimum import optimise as search
     from cosim.scenarios.model import Scenario
-    from studies.frame.run import start_run
     from studies.optimising.report import present
 
     scenario = Scenario.from_file(scenario_file, overrides or ())
-    with start_run(
-        "optimise",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-    ) as run:
-        run.read([scenario_file] if scenario_file else [])
-        optimum = search(
-            scenario,
-            vary,
-            objective=objective.value,
-            within_ratings=not ignore_ratings,
-            jobs=jobs,
-            cache=not no_cache,
-            progress=run.runner.progress,
-        )
-        present(optimum, scenario, run)
-        run.settings["within_ratings"] = not ignore_ratings
+    run.read([scenario_file] if scenario_file else [])
+    optimum = search(
+        scenario,
+        vary,
+        objective=objective.value,
+        within_ratings=not ignore_ratings,
+        **run.runner.keywords,
+    )
+    present(optimum, scenario, run)
+    run.settings["within_ratings"] = not ignore_ratings

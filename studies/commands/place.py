@@ -2,12 +2,16 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cosim.errors import InputError
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 _METHODS = (
     "grnn-bat (the default), grnn-pso, grnn-genetic, grnn-cuckoo, grnn-offline, bat, pso, genetic, "
@@ -19,7 +23,9 @@ def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
+@command(writes="placement.csv")
 def place(
+    run: "Run",
     positions_file: Annotated[
         Path,
         typer.Argument(
@@ -57,18 +63,12 @@ def place(
         Path | None,
         _option("FILE", "Place this scenario's harvesting relay among source, far and near."),
     ] = None,
-    out: options.Out = Path("results/place"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
     """Place a relay among UAVs for the most throughput, or fly it along with their tracks."""
     from cosim.lists import parse_list
     from cosim.placement.airspace import Limits
     from cosim.placement.positions import read_fleet
-    from studies.frame.run import start_run
     from studies.placement import report
 
     if step_s is not None and not step_s > 0:
@@ -89,24 +89,22 @@ def place(
         video=video or clip is not None,
         clip=clip,
     )
-    with start_run(
-        "place",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-        seed=seed,
-    ) as run:
-        fleet = read_fleet(positions_file, step_s)
-        run.read([positions_file])
-        if scenario is None:
-            report.place_and_present(run, fleet, limits, request, overrides or (), seed)
-        elif request != report.Request() or start_m or area_m or within_s:
-            raise InputError(
-                "of the search's options, --scenario takes --height-m, --separation-m and --set"
-            )
-        else:
-            from studies.placement.powered import place_powered
+    fleet = read_fleet(positions_file, step_s)
+    run.read([positions_file])
+    if scenario is None:
+        run.reserve("links.csv comparison.csv map.csv history.csv map history")
+        if model is None:
+            run.reserve("grnn.safetensors")
+        if request.video:
+            run.reserve("video.csv video_quality video_frames")
+        report.place_and_present(run, fleet, limits, request, overrides or (), seed)
+    elif request != report.Request() or start_m or area_m or within_s:
+        raise InputError(
+            "of the search's options, --scenario takes --height-m, --separation-m and --set"
+        )
+    else:
+        from studies.placement.powered import place_powered
 
-            place_powered(run, fleet, limits, scenario, overrides or ())
+        run.reserve("harvesting_placement.csv harvesting_placement.toml")
+        run.reserve("harvesting_map.csv harvesting_map")
+        place_powered(run, fleet, limits, scenario, overrides or ())

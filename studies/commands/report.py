@@ -1,13 +1,17 @@
 """`cosim report`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cosim.errors import InputError
 from studies.book.chapters import Chapter, all_names
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
 def _chosen(only: str | None) -> list[str]:
@@ -18,37 +22,38 @@ def _chosen(only: str | None) -> list[str]:
     return [name for name in names if name in wanted]
 
 
+def _default_out(quick: bool, **_: object) -> Path:
+    return Path("results", "report-quick" if quick else "report")
+
+
+@command(
+    writes="claims.csv studies.csv figures.csv claims.tex report.tex",
+    default_out=_default_out,
+    figure_format=options.FigureFormat.pdf,
+)
 def report(
+    run: "Run",
     quick: options.Quick = False,
     only: Annotated[
         str | None, typer.Option(metavar="NAME,…", help="These studies; all by default.")
     ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="results/report by default, or results/report-quick."),
-    ] = None,
-    figure_format: options.Format = options.FigureFormat.pdf,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
     seed: options.Seed = 0,
 ) -> None:
-    """Every study in one report, with one ledger of claims. A second run resumes the first."""
-    from studies.book.binding import bind
-    from studies.book.making import make
-    from studies.frame.run import start_run
+    """Every study in one report, with one ledger of claims. A second run resumes the first.
 
-    names, out = _chosen(only), out or Path("results", "report-quick" if quick else "report")
-    vector = "svg" if figure_format == "svg" else "pdf"  # PNG is always saved too.
-    with start_run(
-        "report", out, jobs=jobs, no_cache=no_cache, scheduler=scheduler, seed=seed
-    ) as run:
-        run.settings |= {"quick": quick, "studies": names}
-        outcomes = [
-            make(Chapter(name, quick, seed, vector), out / name, run.runner) for name in names
-        ]
-        bind(run, outcomes, quick)
+    The default folder is results/report, or results/report-quick.
+    """
+    from studies.book.binding import bind
+    from studies.book.making import make, reserve
+
+    vector = "svg" if run.figure_format == "svg" else "pdf"  # PNG is always saved too.
+    chapters = [Chapter(name, quick, seed, vector) for name in _chosen(only)]
+    run.settings |= {"quick": quick, "studies": [chapter.name for chapter in chapters]}
+    for chapter in chapters:
+        reserve(chapter, run.out / chapter.name)
+    outcomes = [make(chapter, run.out / chapter.name, run.runner) for chapter in chapters]
+    bind(run, outcomes, quick)
     if failed := [one.chapter.name for one in outcomes if one.status == "failed"]:
-        raise RuntimeError(
+        run.failure = (
             f"the report lacks {', '.join(failed)}, which failed. Running it again keeps the rest"
         )

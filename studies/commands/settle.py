@@ -1,17 +1,21 @@
 """`cosim settle`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cosim.errors import InputError
 from studies.circuits import chain_options as chain
 from studies.frame import circuit_options as shared
-from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
+@command(writes="settling.csv waveforms.csv sensitivity.csv pulses.csv settling")
 def settle(
+    run: "Run",
     circuit: shared.Circuit,
     frequency_hz: shared.Frequency,
     input_dbm: shared.Powers,
@@ -41,53 +45,32 @@ def settle(
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
-    out: options.Out = Path("results/settle"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Simulate start-up from cold: rise and settling times, waveforms and sensitivity."""
     from cosim.startup.settling import simulate_start_up
     from studies.circuits.settle_report import report_settling
-    from studies.frame.run import start_run
 
-    with start_run(
-        "settle",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-    ) as run:
-        settings = chain.converter_settings(
-            converter,
-            store_f=store_f,
-            precharge_v=precharge_v,
-            output_v=output_v,
-            inductor_h=inductor_h,
-        )
-        if reach_v is not None:
-            if converter:
-                raise InputError("--reach-v is for the rectifier alone; a converter has --output-v")
-            settings["reach_v"] = reach_v
-        settings |= {
-            "frequency_hz": frequency_hz,
-            "input_dbm": input_dbm,
-            "load_ohm": load_ohm,
-            "temperature_c": temperature_c,
-            "parameters": shared.single_parameters(param),
-            "engine": engine.value,
-        }
-        rectifier = shared.open_rectifier(run, circuit, subckt, ports)
-        source = shared.choose_source(run, source_ohm, antenna)
-        found = simulate_start_up(
-            rectifier,
-            source=source,
-            jobs=jobs,
-            cache=not no_cache,
-            progress=run.runner.progress,
-            **settings,
-        )
-        run.settings |= settings | found.converter
-        report_settling(run, rectifier.name, found)
+    settings = chain.converter_settings(
+        converter,
+        store_f=store_f,
+        precharge_v=precharge_v,
+        output_v=output_v,
+        inductor_h=inductor_h,
+    )
+    if reach_v is not None:
+        if converter:
+            raise InputError("--reach-v is for the rectifier alone; a converter has --output-v")
+        settings["reach_v"] = reach_v
+    settings |= {
+        "frequency_hz": frequency_hz,
+        "input_dbm": input_dbm,
+        "load_ohm": load_ohm,
+        "temperature_c": temperature_c,
+        "parameters": shared.single_parameters(param),
+        "engine": engine.value,
+    }
+    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
+    source = shared.choose_source(run, source_ohm, antenna)
+    found = simulate_start_up(rectifier, source=source, **run.runner.keywords, **settings)
+    run.settings |= settings | found.converter
+    report_settling(run, rectifier.name, found)

@@ -1,41 +1,35 @@
 """`cosim study`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cosim.errors import InputError
 from studies.book.chapters import STUDIES, Chapter
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
-def study(
-    name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of: {', '.join(STUDIES)}.")],
-    quick: options.Quick = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The folder for the results; results/NAME by default."),
-    ] = None,
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
-    seed: options.Seed = 0,
-) -> None:
-    """Make a paper's figures, and test its claims."""
-    from studies.frame.run import start_run
-
+def _known(name: str) -> str:
     if (name := name.lower()) not in STUDIES:
         raise InputError(f"there is no study {name!r}; choose from {', '.join(STUDIES)}")
-    chapter = Chapter(name, quick, seed, figure_format.value)
-    with start_run(
-        chapter.command,
-        out or Path("results", name),
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-        seed=seed,
-    ) as run:
-        chapter.write(run)
+    return name
+
+
+@command(
+    writes="",
+    default_out=lambda name, **_: Path("results", _known(name)),
+    run_name=lambda name, **_: Chapter(_known(name)).command,
+)
+def study(
+    run: "Run",
+    name: Annotated[str, typer.Argument(metavar="NAME", help=f"One of: {', '.join(STUDIES)}.")],
+    quick: options.Quick = False,
+    seed: options.Seed = 0,
+) -> None:
+    """Make a paper's figures, and test its claims. The default folder is results/NAME."""
+    Chapter(_known(name), quick, seed, run.figure_format).write(run)

@@ -1,14 +1,20 @@
 """`cosim track`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
+@command(writes="tracker.safetensors predictions.npz scores.csv tracking", without=("scheduler",))
 def track(
+    run: "Run",
     channel_file: Annotated[
         Path, typer.Argument(metavar="CHANNEL", help="Channel estimates: .npz, CSV or SigMF.")
     ],
@@ -34,39 +40,31 @@ def track(
     updates: Annotated[
         int, typer.Option(min=0, metavar="N", help="Training updates; 0 only tracks.")
     ] = 200,
-    out: options.Out = Path("results/track"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
     seed: options.Seed = 0,
 ) -> None:
     """Fit the channel tracker on a measured channel, and score it on the later part."""
     from cosim.tracking import fitting, measurements
     from learning.tracking.tracker import ChannelTracker
-    from studies.frame.run import start_run
     from studies.tracking.report import present
 
-    with start_run(
-        "track", out, figure_format=figure_format, jobs=jobs, no_cache=no_cache, seed=seed
-    ) as run:
-        channel = measurements.read_channel(
-            channel_file,
-            key=key,
-            time_axis=time_axis,
-            reference_axis=reference_axis,
-            magnitude=magnitude,
-        )
-        start = ChannelTracker.load(model) if model else None
-        run.read([*channel.files, *([model] if model else [])])
-        run.warnings += channel.warnings
-        run.settings |= {"key": key, "time_axis": time_axis, "reference_axis": reference_axis}
-        run.settings |= {"magnitude": magnitude, "train_share": train_share, "updates": updates}
-        fit = fitting.track(
-            channel.samples,
-            start=start,
-            train_share=train_share,
-            updates=updates,
-            seed=seed,
-            runner=run.runner,
-        )
-        present(fit, channel_file.name, run)
+    channel = measurements.read_channel(
+        channel_file,
+        key=key,
+        time_axis=time_axis,
+        reference_axis=reference_axis,
+        magnitude=magnitude,
+    )
+    start = ChannelTracker.load(model) if model else None
+    run.read([*channel.files, *([model] if model else [])])
+    run.warnings += channel.warnings
+    run.settings |= {"key": key, "time_axis": time_axis, "reference_axis": reference_axis}
+    run.settings |= {"magnitude": magnitude, "train_share": train_share, "updates": updates}
+    fit = fitting.track(
+        channel.samples,
+        start=start,
+        train_share=train_share,
+        updates=updates,
+        seed=seed,
+        runner=run.runner,
+    )
+    present(fit, channel_file.name, run)

@@ -1,27 +1,15 @@
 """`cosim validate`."""
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from studies.book.chapters import VALIDATE, Chapter
-from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
-def validate(
-    out: options.Out = Path("results/validate"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
-) -> None:
+@command(writes="")
+def validate(run: "Run") -> None:
     """Test the source paper's harvester claims, and check the solvers against each other."""
-    from studies.frame.run import start_run
-
-    with start_run(
-        "validate",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-    ) as run:
-        Chapter(VALIDATE, figure_format=run.figure_format).write(run)
+    Chapter(VALIDATE, figure_format=run.figure_format).write(run)

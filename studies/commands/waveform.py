@@ -1,15 +1,19 @@
 """`cosim waveform`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.frame import circuit_options as shared
-from studies.frame import options
+from studies.frame.command import command
+
+if TYPE_CHECKING:
+    from studies.frame.run import Run
 
 
+@command(writes="waveform.csv envelopes.csv waveform envelopes")
 def waveform(
+    run: "Run",
     circuit: shared.Circuit,
     signals: Annotated[
         list[str],
@@ -37,48 +41,32 @@ def waveform(
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
-    out: options.Out = Path("results/waveform"),
-    figure_format: options.Format = options.FigureFormat.png,
-    jobs: options.Jobs = None,
-    no_cache: options.NoCache = False,
-    scheduler: options.Scheduler = None,
 ) -> None:
     """Simulate a rectifier under modulated carriers, beside an unmodulated one."""
     import cosim
     from cosim.waveforms.signals import build_envelope, named_apart, shared_keys, source_files
     from studies.circuits.waveform_report import report_waveforms
-    from studies.frame.run import start_run
 
     sections = shared_keys(signals, overrides or ())
-    with start_run(
-        "waveform",
-        out,
-        figure_format=figure_format,
-        jobs=jobs,
-        no_cache=no_cache,
-        scheduler=scheduler,
-    ) as run:
-        envelopes = named_apart([build_envelope(keys) for keys in sections])
-        run.read(path for keys in sections for path in source_files(keys))
-        rectifier = shared.open_rectifier(run, circuit, subckt, ports)
-        settings: dict = {
-            "frequency_hz": frequency_hz,
-            "input_dbm": input_dbm,
-            "load_ohm": load_ohm,
-            "output_f": output_f,
-            "temperature_c": temperature_c,
-            "parameters": shared.single_parameters(param),
-            "engine": engine.value,
-        }
-        frame = cosim.harvest_waveform(
-            rectifier,
-            envelopes,
-            source=shared.choose_source(run, source_ohm, antenna),
-            jobs=jobs,
-            cache=not no_cache,
-            progress=run.runner.progress,
-            **settings,
-        )
-        in_force = [keys.model_dump(exclude=set(keys.unused_keys())) for keys in sections]
-        run.settings |= settings | {"waveforms": in_force}
-        report_waveforms(run, rectifier.name, envelopes, frame)
+    envelopes = named_apart([build_envelope(keys) for keys in sections])
+    run.read(path for keys in sections for path in source_files(keys))
+    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
+    settings: dict = {
+        "frequency_hz": frequency_hz,
+        "input_dbm": input_dbm,
+        "load_ohm": load_ohm,
+        "output_f": output_f,
+        "temperature_c": temperature_c,
+        "parameters": shared.single_parameters(param),
+        "engine": engine.value,
+    }
+    frame = cosim.harvest_waveform(
+        rectifier,
+        envelopes,
+        source=shared.choose_source(run, source_ohm, antenna),
+        **run.runner.keywords,
+        **settings,
+    )
+    in_force = [keys.model_dump(exclude=set(keys.unused_keys())) for keys in sections]
+    run.settings |= settings | {"waveforms": in_force}
+    report_waveforms(run, rectifier.name, envelopes, frame)

@@ -1,20 +1,13 @@
-"""One run of a command: it collects results in memory, and writes them all when it succeeds.
-
-with start_run("harvest", out, figure_format=..., jobs=jobs, no_cache=no_cache) as run:
-    frame = compute(run.runner)
-    run.read(circuit.files)
-    run.csv("harvest.csv", frame)
-    run.report = Report("Title")
-    run.report.section("Heading", "Text.", run.figure("pce", figure, "Caption."), Table(frame))
-    run.summary += [Table(frame), "A line for the terminal."]
-"""
+"""One run of a command: it collects results in memory, and writes them all when it succeeds."""
 
 import contextlib
+import fnmatch
 import importlib.metadata
 import platform
 import sys
 import time
-from collections.abc import Iterable, Iterator
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -42,6 +35,11 @@ def _inert(cell: Any) -> Any:
 class Run:
     runner: Runner
     figure_format: str = "png"
+    out: Path = field(default_factory=Path)
+    named: Sequence[Path] = ()
+    """The files that the command line names, which no result may replace."""
+    reserved: list[str] = field(default_factory=list)
+    """Patterns for all that the run may write."""
     report: Report | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     """Every setting in force, for `run.json`."""
@@ -57,6 +55,23 @@ class Run:
     figures: dict[str, "Figure"] = field(default_factory=dict)
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The files that each figure is drawn from, by its name."""
+    failure: str | None = None
+    """Why the command fails, although it has results to write."""
+
+    def reserve(self, names: str) -> None:
+        """Say what the run may write, before it computes. A user's file in the way is refused.
+
+        `names` holds file names or shell patterns, with spaces between them. One without a suffix
+        is a figure.
+        """
+        formats = dict.fromkeys(("png", self.figure_format))
+        patterns = [
+            pattern
+            for name in names.split()
+            for pattern in ([name] if "." in name else [f"{name}.{kind}" for kind in formats])
+        ]
+        folder.reserve(self.out, patterns, self.named)
+        self.reserved += patterns
 
     def read(self, paths: Iterable[Path]) -> None:
         """Record input files with their hashes. No result overwrites one."""
@@ -82,7 +97,7 @@ class Run:
         self.figures[name], self.sources[name] = figure, list(data)
         return Picture(self.files[f"{name}.png"], caption, name)
 
-    def publish(self, command: str, out: Path, seed: int | None, started: float) -> None:
+    def publish(self, command: str, seed: int | None, started: float) -> None:
         """Write the files, the report and `run.json`. `started` is by `time.perf_counter`."""
         versions = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
         versions |= {"Python": platform.python_version(), **self.versions}
@@ -100,7 +115,11 @@ class Run:
             "warnings": self.warnings,
             "seconds": round(time.perf_counter() - started, 3),
         }
-        folder.publish(out, self.files, record, self.inputs)
+        for name in self.files if self.reserved else ():
+            if not any(fnmatch.fnmatchcase(name, pattern) for pattern in self.reserved):
+                message = f"{name} is not reserved: add it to what `cosim {command}` writes"
+                warnings.warn(message, stacklevel=1)
+        folder.publish(self.out, self.files, record, self.inputs)
 
 
 @contextlib.contextmanager
@@ -108,6 +127,8 @@ def start_run(
     command: str,
     out: Path,
     *,
+    writes: str | None = None,
+    named: Sequence[Path] = (),
     figure_format: str = "png",
     jobs: int | None = None,
     no_cache: bool = False,
@@ -116,12 +137,13 @@ def start_run(
 ) -> Iterator[Run]:
     """Check `out`, show progress while the block runs, then write and print what it collected."""
     started = time.perf_counter()
-    folder.check_writable(out)
-    with on_cluster(scheduler), console.progress_bar() as progress:
-        run = Run(Runner(jobs, not no_cache, progress), str(figure_format))
-        yield run
+    with console.progress_bar() as progress:
+        run = Run(Runner(jobs, not no_cache, progress), str(figure_format), out, named)
+        run.reserve("" if writes is None else f"{writes} report.html")
+        with on_cluster(scheduler):
+            yield run
 
-    run.publish(command, out, seed, started)
+    run.publish(command, seed, started)
     for item in run.summary:
         if isinstance(item, Table):
             console.show(item)
@@ -130,3 +152,5 @@ def start_run(
     for warning in run.warnings:
         console.warn(warning)
     console.say(f"Wrote {', '.join(run.files)} and {folder.RECORD} in {out}")
+    if run.failure:
+        raise RuntimeError(run.failure)

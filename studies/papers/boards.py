@@ -33,6 +33,9 @@ BOARDS = {
 }
 """Each set's file name, and the measured frequency nearest to the board's tuning."""
 _CLAIMED_PERCENT, _CLAIMED_AT_W = 93.0, float(dbm_to_w(-12))
+WRITES = "models.csv fit_errors.csv outage" + "".join(
+    f" {name}.cir {name}_parameters.csv {name}_fit" for name in BOARDS
+)
 _STYLES = {"table": ("C0", "-"), "linear": ("C1", "--"), "logistic": ("C2", "-.")}
 
 

@@ -23,7 +23,8 @@ def test_help_imports_no_library_but_the_command_lines_own():
     done = subprocess.run([sys.executable, "-c", HELP], capture_output=True, text=True, check=True)
     libraries = set(done.stderr.split()) - sys.stdlib_module_names
     assert libraries <= {
-        "studies",
+        *("studies", "cosim", "link", "netlists"),
+        "lazy_loader",
         "typer",
         "click",
         "annotated_doc",
@@ -35,10 +36,10 @@ def test_help_imports_no_library_but_the_command_lines_own():
 
 # Its one network trains on this machine.
 @pytest.mark.parametrize("name", sorted(set(COMMANDS) - {"track"}))
-def test_a_command_that_takes_jobs_hands_on_a_scheduler(name):
+def test_a_command_that_takes_jobs_takes_a_scheduler(name):
     command = getattr(import_module(f"studies.commands.{name}"), name)
-    if "jobs" in inspect.signature(command).parameters:
-        assert "scheduler=scheduler" in inspect.getsource(command)
+    parameters = inspect.signature(command).parameters
+    assert ("jobs" in parameters) == ("scheduler" in parameters)
 
 
 def test_examples_are_copied_and_an_edited_one_is_left_alone(tmp_path):

@@ -48,7 +48,11 @@ def made(tmp_path, monkeypatch):
         run.report.section(AWKWARD, [AWKWARD], picture, Table(table), add_ledger(run, claims))
 
     for name in ("one", "two"):
-        monkeypatch.setitem(sys.modules, f"studies.papers.{name}", SimpleNamespace(run=study))
+        monkeypatch.setitem(
+            sys.modules,
+            f"studies.papers.{name}",
+            SimpleNamespace(run=study, WRITES="numbers.csv curve"),
+        )
     for module in ("book.chapters", "commands.study"):
         monkeypatch.setattr(f"studies.{module}.STUDIES", ["boards", "one", "two"])
     monkeypatch.delenv("COSIM_BOARDS_DIR", raising=False)
@@ -130,6 +134,9 @@ def test_a_study_is_kept_until_something_that_it_depends_on_changes(made, monkey
     Path("input.txt").write_text("2")
     assert remade() == ["two"]
     Path("out/one/numbers.csv").write_text("edited")
+    made.clear()
+    assert (report("--no-cache"), made) == (2, [])
+    Path("out/one/numbers.csv").rename("mine.csv")
     assert remade() == ["one"]
     assert remade("--only=one", "--no-cache") == ["one"]
     assert remade("--only=one", "--quick") == ["one"]

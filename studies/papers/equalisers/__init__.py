@@ -14,6 +14,10 @@ from studies.papers.equalisers import figures, measure
 from studies.papers.equalisers.cases import OPTIMUM, cases
 from studies.papers.equalisers.claims import claims
 
+WRITES = (
+    "ber.csv ranking.csv training_length.csv learning_curves.csv ber_paper ber_nonlinear "
+    "ber_channels training constellations decision_regions costs input_power"
+)
 _CLOSE_LOOK_DB = 12
 _BY_TRAINING = ("lms", "mlse", "mlp", "rbf", "svm", "polynomial", "lstm", "neural-viterbi", OPTIMUM)
 

@@ -5,6 +5,11 @@ from studies.frame.report import Report
 from studies.frame.run import Run
 from studies.papers.noma import access, battery, harvesting, height, protocols, source_power
 
+WRITES = (
+    "slots.csv monte_carlo.csv source_power.csv access height efficiency fraction storage "
+    "battery protocols"
+)
+
 
 def run(run: Run, quick: bool, seed: int) -> None:
     """Make the figures, and judge the paper's claims about outage."""

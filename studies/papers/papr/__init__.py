@@ -7,6 +7,8 @@ from studies.frame.report import Report
 from studies.frame.run import Run
 from studies.papers.papr.plan import FULL, QUICK
 
+WRITES = "schemes.csv ber.csv spectrum.csv ccdf amplified dense harvest learning"
+
 
 def run(run: Run, quick: bool, seed: int) -> None:
     from studies.papers.papr import dense, harvest, learning_gain, schemes

@@ -12,6 +12,12 @@ from studies.papers.placement.plan import FULL, QUICK
 from studies.placement import harvesting
 from studies.placement.report import median_uav_losses
 
+WRITES = (
+    "flights.csv regression_scores.csv video.csv harvesting_placement.csv "
+    "harvesting_placement.toml harvesting_environments.csv missions map history video_quality "
+    "video_frames quality convergence cost regression harvesting_map"
+)
+
 
 def _video(run: Run, flown: missions.Missions, quick: bool, seed: int) -> pd.DataFrame | None:
     try:

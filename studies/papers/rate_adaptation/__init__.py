@@ -11,6 +11,8 @@ from studies.frame.run import Run
 from studies.papers.rate_adaptation import beyond, classification, throughput
 from studies.papers.rate_adaptation.claims import claims
 
+WRITES = "margins.csv needed_margins.csv thresholds network confusion throughput modes harvested"
+
 
 @dataclass(frozen=True)
 class Plan:

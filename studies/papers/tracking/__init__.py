@@ -8,6 +8,12 @@ from cosim.tracking.comparison import EstimatorComparison, compare_estimators
 from studies.frame.run import Run
 from studies.papers.tracking.plan import FADING, FULL, QUICK
 
+WRITES = (
+    "estimator_outage.csv opening_only.csv network_share.csv "
+    "training gains nmse against_wiener ablations ber pilots capacity "
+    "estimators"
+)
+
 
 def noma_outage(run: Run) -> EstimatorComparison:
     """The relay's outage with learned, MMSE and perfect knowledge of its channels."""

@@ -5,6 +5,8 @@ from studies.frame.report import Report
 from studies.frame.run import Run
 from studies.papers.waveforms import outage, rectifiers
 
+WRITES = "required.csv envelopes gain bandwidth tones outage"
+
 
 def run(run: Run, quick: bool, seed: int) -> None:
     """Make the figures, and test the small-signal theory of waveform design."""
