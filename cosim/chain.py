@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cosim.cache import Arrays
-from cosim.circuits.engine import CHECKED_STRESS, Engine
+from cosim.circuits.engine import CHECKED_STRESS, Engine, SpotCheck
 from cosim.circuits.loads import Converter, Harvested, best_point, make_converter
 from cosim.curve import HarvestCurve
 from cosim.errors import InputError
@@ -21,7 +21,7 @@ from link.units import dbm_to_w, w_to_dbm
 from netlists.builtin import DESIGN_INPUT_W
 from netlists.circuit import Circuit
 from netlists.converter import deck_text
-from netlists.steady.bench import Bench, Follow
+from netlists.steady.bench import Bench
 
 if TYPE_CHECKING:
     from cosim.circuits.own_converter import EfficiencyTable
@@ -148,35 +148,32 @@ def _refine(
     return [found[dbm] for dbm in sorted(found)]
 
 
-def _span(
-    chain: Chain, converter: Converter, engine: Engine, harmonic: bool, low_dbm: float
-) -> Arrays:
-    found = _span_points(chain, converter, engine, harmonic, low_dbm)
+def _span(chain: Chain, converter: Converter, engine: Engine, low_dbm: float) -> Arrays:
+    found = _span_points(chain, converter, engine, low_dbm)
     samples = [_sample(harvested) for harvested in found]
     return dict(zip(_Sample._fields, map(np.array, zip(*samples, strict=True)), strict=True))
 
 
 def _span_points(
-    chain: Chain, converter: Converter, engine: Engine, harmonic: bool, low_dbm: float
+    chain: Chain, converter: Converter, engine: Engine, low_dbm: float
 ) -> list[Harvested]:
-    """By harmonic balance if ngspice confirms the middle and the top, and else by ngspice."""
+    """The middle and the top of the span are checked."""
     if chain.waveform is not None:
         from cosim.waveforms.chain import span_harvester
 
-        harvest = span_harvester(chain, converter, engine, harmonic, (low_dbm, low_dbm + _SPAN_DB))
+        harvest = span_harvester(chain, converter, engine, (low_dbm, low_dbm + _SPAN_DB))
         return _refine(harvest, low_dbm, chain.tolerance)
 
-    def sample(follow: Follow) -> list[Harvested]:
-        return _refine(
-            lambda w: converter.harvest(follow, chain.bench(w)), low_dbm, chain.tolerance
-        )
+    def sample(engine: Engine) -> list[Harvested]:
+        solve = engine.solver()
+        return _refine(lambda w: converter.harvest(solve, chain.bench(w)), low_dbm, chain.tolerance)
 
-    found = sample(engine.follower(harmonic))
-    sound = [harvested for harvested in found if harvested.point.stress <= CHECKED_STRESS]
-    checked = sound[len(sound) // 2 :][:1] + sound[-1:]
-    if not all(engine.confirms(h.bench, h.point, 0 if h.output_w else _IDLE_W) for h in checked):
-        found = sample(engine.follower(False))
-    return found
+    def rests_on(found: list[Harvested]) -> list[SpotCheck]:
+        sound = [harvested for harvested in found if harvested.point.stress <= CHECKED_STRESS]
+        chosen = sound[len(sound) // 2 :][:1] + sound[-1:]
+        return [SpotCheck(h.bench, h.point, 0 if h.output_w else _IDLE_W) for h in chosen]
+
+    return engine.checked(sample, rests_on)
 
 
 def _sample(harvested: Harvested) -> _Sample:
@@ -198,7 +195,7 @@ def _sample(harvested: Harvested) -> _Sample:
     )
 
 
-def design_converter(chain: Chain, engine: Engine, harmonic: bool) -> Converter:
+def design_converter(chain: Chain, engine: Engine) -> Converter:
     """The chain's converter, set for the rectifier's best point at the design power."""
     if chain.load_ohm is not None or isinstance(chain.own_converter, Circuit):
         return make_converter(chain, None, engine.runner)
@@ -206,10 +203,10 @@ def design_converter(chain: Chain, engine: Engine, harmonic: bool) -> Converter:
     if chain.waveform is not None:
         from cosim.waveforms.chain import best_for_waveform
 
-        return make_converter(chain, best_for_waveform(chain, engine, harmonic), engine.runner)
-    held, point = best_point(engine.follower(harmonic), bench)
-    if not engine.confirms(held, point):
-        held, point = best_point(engine.follower(False), bench)
+        return make_converter(chain, best_for_waveform(chain, engine), engine.runner)
+    _, point = engine.checked(
+        lambda engine: best_point(engine.solver(), bench), lambda best: [SpotCheck(*best)]
+    )
     return make_converter(chain, point, engine.runner)
 
 
@@ -235,12 +232,12 @@ def characterise(
 
     def compute() -> Arrays:
         engine = Engine(chain.engine, runner)
-        harmonic = engine.prepare([chain.bench(chain.design_input_w)], 1000)
+        engine.prepare([chain.bench(chain.design_input_w)])
         runner.report("Designing the converter", 0)
-        converter = given or design_converter(chain, engine, harmonic)
+        converter = given or design_converter(chain, engine)
         parts = runner.map(
             lambda low: runner.remember(
-                f"span {low} {key}", lambda: _span(chain, converter, engine, harmonic, low)
+                f"span {low} {key}", lambda: _span(chain, converter, engine, low)
             ),
             lows_dbm,
             "Simulating the harvester",

@@ -63,8 +63,8 @@ def _lossless(rectifier: Rectifier, runner: Runner) -> dict[str, float]:
     )
     goal = sizing.Goal(bench=bench, input_w=(INPUT_W,), weights=(1,), stress_w=INPUT_W)
     sizes = rectifier.built_in.sizes(deck, FREQUENCY_HZ)
-    harmonic = engine.prepare([bench], sizing.USUAL_TRIALS)
-    return rectifier.optimise(engine, harmonic, goal, sizes, fixed).values
+    engine.prepare([bench])
+    return rectifier.optimise(engine, goal, sizes, fixed).values
 
 
 def _budgets(rectifier: Rectifier, load_ohm: float, runner: Runner, how: dict) -> pd.DataFrame:

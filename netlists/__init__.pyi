@@ -10,5 +10,6 @@ from .spice.session import stop_workers as stop_workers
 from .steady.bench import Bench as Bench
 from .steady.bench import Follow as Follow
 from .steady.bench import OperatingPoint as OperatingPoint
+from .steady.bench import SteadyStateSolver as SteadyStateSolver
 from .text import read_text as read_text
 from .variation import Spread as Spread

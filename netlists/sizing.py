@@ -12,11 +12,9 @@ import numpy as np
 from netlists.circuit import GROUND, OUT, RF, Circuit, Element
 from netlists.errors import InputError
 from netlists.loader.deck import Deck
-from netlists.steady.bench import Bench, ConvergenceError, Follow, OperatingPoint
+from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, SteadyStateSolver
 
 LOAD = "load_ohm"
-USUAL_TRIALS = 500
-"""About how many benches a search solves."""
 MATCHED = 0.8
 """A design that absorbs a smaller share of the available power may be on the wrong peak."""
 _RESTARTS = 3
@@ -100,7 +98,11 @@ def absorbed_share(goal: Goal, points: Sequence[OperatingPoint]) -> float:
 
 
 def optimise(
-    deck: Deck, goal: Goal, sizes: Mapping[str, Size], fixed: Mapping[str, float], follow: Follow
+    deck: Deck,
+    goal: Goal,
+    sizes: Mapping[str, Size],
+    fixed: Mapping[str, float],
+    follow: SteadyStateSolver,
 ) -> Sized:
     """The best values of `sizes` near their starts, with the parameters `fixed` held.
 

@@ -1,11 +1,15 @@
-"""Which solver makes each point. The choice depends on the circuits and the sweep alone."""
+"""The steady state of a bench, checked. No caller knows which solver ran, or falls back itself.
+
+`Engine.solve` takes benches that are known beforehand. A search, which chooses each bench from the
+points before it, takes an `Engine.solver` inside `Engine.checked`.
+"""
 
 import functools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,7 +17,13 @@ from cosim.cache import Arrays
 from cosim.errors import InputError
 from cosim.runner import Result, Runner
 from netlists.harmonic.devices import Device, NotApplicableError, split
-from netlists.steady.bench import Bench, ConvergenceError, Follow, OperatingPoint, disagreement
+from netlists.steady.bench import (
+    Bench,
+    ConvergenceError,
+    OperatingPoint,
+    SteadyStateSolver,
+    disagreement,
+)
 from netlists.steady.shooting import shoot
 
 if TYPE_CHECKING:
@@ -25,11 +35,23 @@ AGREEMENT = 0.0025
 """How closely harmonic balance must match ngspice at a spot check: half of the 0.5 % promised."""
 CHECKED_STRESS = 1.3
 """Past this a model no longer describes its device, and a transient of it can take minutes."""
+MANY_POINTS = 1000
+"""About how many benches a search solves."""
 _RUN_LENGTH = 256
+_MILD_W = 1e-6
 # What harmonic balance costs before its first point, in points of ngspice on four devices: its
 # start and its spot checks, and a table of one, two or three dimensions.
 _START_COST = 8
 _TABLE_COST = {1: 1, 2: 5, 3: 40}
+
+
+class SpotCheck(NamedTuple):
+    """A point on which a result rests."""
+
+    bench: Bench
+    point: OperatingPoint
+    slack_w: float = 0.0
+    """An error in the output power that passes in any case."""
 
 
 def to_arrays(points: Sequence[OperatingPoint]) -> Arrays:
@@ -72,8 +94,11 @@ class Engine:
 
         return HarmonicBalance(self.runner.remember)
 
-    def applies(self, benches: Sequence[Bench], points: int) -> bool:
-        """Whether harmonic balance is to make `points` points like `benches`."""
+    def is_quick(self, benches: Sequence[Bench], points: int = MANY_POINTS) -> bool:
+        """Whether `points` points like `benches` take milliseconds each, not tenths of a second.
+
+        It is for choosing how many points to ask for.
+        """
         if self.name == "ngspice":
             return False
         try:
@@ -86,41 +111,91 @@ class Engine:
         cost = _START_COST + sum(_TABLE_COST[device.dimensions] for device, _ in tables)
         return self.name == "hb" or points * size >= cost
 
-    def prepare(self, benches: Sequence[Bench], points: int) -> bool:
-        """As `applies`, and if it does, make the device tables on all cores."""
-        if not self.applies(benches, points):
+    def prepare(self, benches: Sequence[Bench], points: int = MANY_POINTS) -> bool:
+        """As `is_quick`, and make on all cores what the solvers will share. It only saves time."""
+        if not self.is_quick(benches, points):
             return False
         balance, tables = self.balance, _tables(benches)
         self.runner.map(lambda table: balance.table(*table), tables[:64], "Tabulating the devices")
         return True
 
-    def follower(self, harmonic: bool) -> Follow:
-        """A solver for benches that come one at a time. Its caller checks the ones it keeps."""
-        if not harmonic:
-            return shoot
+    def balance_for(self, bench: Bench) -> "HarmonicBalance | None":
+        """The tables and networks, for the envelope methods; none where only transients serve."""
+        return self.balance if self.prepare([bench]) else None
+
+    def solver(self, points: int = MANY_POINTS) -> SteadyStateSolver:
+        """A solver for about `points` benches, each much like the last. It is for one thread.
+
+        Its points are unchecked: use it inside `checked`, or only to steer a search.
+        """
+        chosen: SteadyStateSolver | None = None
+
+        def solve(bench: Bench) -> OperatingPoint:
+            nonlocal chosen
+            if chosen is None:
+                chosen = self._continuation() if self.is_quick([bench], points) else self.reference
+            return chosen(bench)
+
+        return solve
+
+    def _continuation(self) -> SteadyStateSolver:
         from netlists.harmonic.solver import Continuation
 
         continuation = Continuation(self.balance)
 
-        def follow(bench: Bench) -> OperatingPoint:
+        def solve(bench: Bench) -> OperatingPoint:
             try:
                 return continuation.solve(bench)
             except (ConvergenceError, NotApplicableError):
                 if self.name == "hb":
                     raise
-                return self.by_ngspice(bench)
+                return self.reference(bench)
 
-        return follow
+        return solve
 
-    def by_ngspice(self, bench: Bench) -> OperatingPoint:
+    def checked(
+        self,
+        work: Callable[["Engine"], Result],
+        rests_on: Callable[[Result], Iterable[SpotCheck]],
+    ) -> Result:
+        """The result of `work`, made again by ngspice alone if it rests on a point that is wrong.
+
+        `work` must take its solvers from the engine that it is given.
+        """
+        result = work(self)
+        if self.name != "auto" or all(self._confirms(*check) for check in rests_on(result)):
+            return result
+        return work(self.strict)
+
+    @property
+    def strict(self) -> "Engine":
+        """The engine whose points need no check: ngspice, unless the user asked for `hb`."""
+        return Engine("ngspice", self.runner) if self.name == "auto" else self
+
+    def for_trials(self, bench: Bench) -> "Engine":
+        """For a search's trials of circuits like `bench`, where a failure is only a bad trial.
+
+        It has one solver, the quickest that covers the circuit, and spends no time on another.
+        """
+        if self.name != "auto":
+            return self
+        quick = Engine("hb", self.runner)
+        quick.balance = self.balance
+        try:
+            quick.solver()(replace(bench, input_w=_MILD_W))
+        except (ConvergenceError, NotApplicableError):
+            return self.strict
+        return quick
+
+    def reference(self, bench: Bench) -> OperatingPoint:
+        """ngspice's point. Every spot check, and every other such point, comes from here."""
         arrays = self.runner.remember(f"ngspice {bench!r}", lambda: to_arrays([shoot(bench)]))
         return from_arrays(arrays)[0]
 
-    def confirms(self, bench: Bench, point: OperatingPoint, slack_w: float = 0.0) -> bool:
-        """The spot check, which only `auto` makes. An error under `slack_w` passes in any case."""
-        if self.name != "auto" or point.engine == "ngspice":
+    def _confirms(self, bench: Bench, point: OperatingPoint, slack_w: float = 0.0) -> bool:
+        if point.engine == "ngspice":
             return True
-        check = self.by_ngspice(bench)
+        check = self.reference(bench)
         is_slight = abs(check.output_w - point.output_w) < slack_w
         return is_slight or disagreement(bench, check, point) <= AGREEMENT
 
@@ -131,7 +206,7 @@ class Engine:
 
     def _solve(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
         if not self.prepare(benches, len(benches)):
-            return self.runner.map(self.by_ngspice, benches, "Simulating in ngspice")
+            return self.runner.map(self.reference, benches, "Simulating in ngspice")
         order = _along_path(benches)
         path = [benches[i] for i in order]
         runs = [path[start : start + _RUN_LENGTH] for start in range(0, len(path), _RUN_LENGTH)]
@@ -140,14 +215,13 @@ class Engine:
         if self.name == "auto":
             doubtful = self._doubtful(path, points)
             again = self._map_at(
-                doubtful, lambda i: self.by_ngspice(path[i]), "Simulating in ngspice"
+                doubtful, lambda i: self.reference(path[i]), "Simulating in ngspice"
             )
             points = [again.get(i, point) for i, point in enumerate(points)]
         return [points[i] for i in np.argsort(order)]
 
     def _solve_run(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
-        follow = self.follower(harmonic=True)
-        return [follow(bench) for bench in benches]
+        return list(map(self._continuation(), benches))
 
     def _map_at(
         self, indices: Sequence[int], function: Callable[[int], Result], stage: str
@@ -168,7 +242,7 @@ class Engine:
         while wanted:
             verdicts |= self._map_at(
                 sorted(wanted),
-                lambda n: self.confirms(path[made[n]], points[made[n]]),
+                lambda n: self._confirms(path[made[n]], points[made[n]]),
                 "Checking against ngspice",
             )
             gaps = list(pairwise(sorted(verdicts)))

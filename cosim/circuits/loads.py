@@ -17,7 +17,7 @@ from cosim.runner import Runner
 from netlists import converter as boost
 from netlists.circuit import GROUND, Circuit
 from netlists.converter.own import clock_s
-from netlists.steady.bench import Bench, Follow, OperatingPoint
+from netlists.steady.bench import Bench, OperatingPoint, SteadyStateSolver
 
 if TYPE_CHECKING:
     from cosim.chain import Chain
@@ -46,16 +46,18 @@ class Converter(Protocol):
     @property
     def settings(self) -> dict[str, float]: ...
 
-    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
+    def harvest(self, solve: SteadyStateSolver, bench: Bench) -> Harvested:
         """The chain's output at the power of `bench`."""
         ...
 
 
-def open_circuit_v(follow: Follow, bench: Bench) -> float:
-    return follow(replace(bench, load_ohm=_OPEN_OHM, load_v=0.0, smoothed=True)).output_v
+def open_circuit_v(solve: SteadyStateSolver, bench: Bench) -> float:
+    return solve(replace(bench, load_ohm=_OPEN_OHM, load_v=0.0, smoothed=True)).output_v
 
 
-def _loader(follow: Follow, bench: Bench) -> Callable[[float], tuple[Bench, OperatingPoint]]:
+def _loader(
+    solve: SteadyStateSolver, bench: Bench
+) -> Callable[[float], tuple[Bench, OperatingPoint]]:
     """The point for the logarithm of a load.
 
     A resistor never takes the output past open circuit, where a held one can set off oscillation.
@@ -64,18 +66,20 @@ def _loader(follow: Follow, bench: Bench) -> Callable[[float], tuple[Bench, Oper
     @functools.cache
     def loaded(log_ohm: float) -> tuple[Bench, OperatingPoint]:
         one = replace(bench, load_ohm=math.exp(log_ohm), load_v=0.0, smoothed=True)
-        return one, follow(one)
+        return one, solve(one)
 
     return loaded
 
 
 def best_point(
-    follow: Follow, bench: Bench, worth: Callable[[float, float], float] = lambda _, watts: watts
+    solve: SteadyStateSolver,
+    bench: Bench,
+    worth: Callable[[float, float], float] = lambda _, watts: watts,
 ) -> tuple[Bench, OperatingPoint]:
     """The load at which `worth` of the voltage and the power is greatest."""
     from scipy.optimize import minimize_scalar
 
-    loaded = _loader(follow, bench)
+    loaded = _loader(solve, bench)
 
     def cost(log_ohm: float) -> float:
         point = loaded(log_ohm)[1]
@@ -97,11 +101,14 @@ def storage_f(circuit: Circuit) -> float:
 
 
 def _harvested(
-    follow: Follow, at: tuple[Bench, OperatingPoint], output_w: float, input_f: float = 0.0
+    solve: SteadyStateSolver,
+    at: tuple[Bench, OperatingPoint],
+    output_w: float,
+    input_f: float = 0.0,
 ) -> Harvested:
     """The time constant is that of a linear source with the same short-circuit current."""
     bench, point = at
-    short_a = abs(follow(replace(bench, load_ohm=0.0, load_v=0.0)).output_a)
+    short_a = abs(solve(replace(bench, load_ohm=0.0, load_v=0.0)).output_a)
     charge_c = (storage_f(bench.circuit) + input_f) * abs(point.output_v)
     return Harvested(bench, point, max(output_w, 0.0), 4 * charge_c / short_a if short_a else 0.0)
 
@@ -118,25 +125,25 @@ class Resistive:
     def settings(self) -> dict[str, float]:
         return {"load_ohm": self.load_ohm}
 
-    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
+    def harvest(self, solve: SteadyStateSolver, bench: Bench) -> Harvested:
         bench = replace(bench, load_ohm=self.load_ohm, smoothed=self.smoothed)
-        point = follow(bench)
+        point = solve(bench)
         output_w = self.output_w(point.output_v, point.output_v * point.output_a)
-        return _harvested(follow, (bench, point), output_w)
+        return _harvested(solve, (bench, point), output_w)
 
 
 @dataclass(frozen=True)
-class Tracking:
+class IdealMppt:
     """A converter that always finds the voltage at which it delivers most."""
 
     output_w: Callable[[float, float], float]
     settings: dict[str, float]
 
-    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
-        bench, point = best_point(follow, bench, self.output_w)
+    def harvest(self, solve: SteadyStateSolver, bench: Bench) -> Harvested:
+        bench, point = best_point(solve, bench, self.output_w)
         output_w = self.output_w(point.output_v, point.output_v * point.output_a)
         return _harvested(
-            follow, (bench, point), output_w, self.settings.get("input_capacitor_f", 0)
+            solve, (bench, point), output_w, self.settings.get("input_capacitor_f", 0)
         )
 
 
@@ -147,10 +154,10 @@ class FixedTiming:
     table: "boost.BoostTable | SimulatedConverter"
     settings: dict[str, float]
 
-    def harvest(self, follow: Follow, bench: Bench) -> Harvested:
+    def harvest(self, solve: SteadyStateSolver, bench: Bench) -> Harvested:
         from scipy.optimize import brentq
 
-        loaded = _loader(follow, bench)
+        loaded = _loader(solve, bench)
 
         def surplus_a(log_ohm: float) -> float:
             point = loaded(log_ohm)[1]
@@ -167,7 +174,7 @@ class FixedTiming:
                 return Harvested(one, point, 0.0, 0.0)
         found = loaded(brentq(surplus_a, here, here + step, xtol=1e-4))
         output_w = float(self.table.output_w(max(found[1].output_v, 0.0)))
-        return _harvested(follow, found, output_w, self.settings["input_capacitor_f"])
+        return _harvested(solve, found, output_w, self.settings["input_capacitor_f"])
 
 
 def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) -> Converter:
@@ -196,7 +203,7 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
         )
     if chain.converter != "boost":
         if chain.tracking:
-            return Tracking(delivered_w, {})
+            return IdealMppt(delivered_w, {})
         return Resistive(design_v**2 / design_w, delivered_w, smoothed=True)
 
     designed, table = boost_for(design_v, design_w, chain, runner)
@@ -207,7 +214,7 @@ def make_converter(chain: "Chain", best: OperatingPoint | None, runner: Runner) 
     key = f"tracking {designed!r} {boost.deck_text()}"
     arrays = runner.remember(key, lambda: _arrays(boost.characterise_tracking(designed, table)))
     bound = boost.TrackingTable(least_ohm=float(arrays.pop("least_ohm")), **arrays)
-    return Tracking(lambda volts, watts: float(bound.output_w(max(volts, 0), watts)), settings)
+    return IdealMppt(lambda volts, watts: float(bound.output_w(max(volts, 0), watts)), settings)
 
 
 def _arrays(

@@ -87,13 +87,11 @@ class Rectifier:
             circuit=self.deck.circuit(fixed), frequency_hz=frequency_hz, input_w=power_w, load_ohm=1
         )
         goal = sizing.Goal(bench=bench, input_w=(power_w,), weights=(1,), stress_w=power_w)
-        harmonic = self._engine.applies([bench], sizing.USUAL_TRIALS)
-        return self.optimise(self._engine, harmonic, goal, sizes, fixed).values
+        return self.optimise(self._engine, goal, sizes, fixed).values
 
     def optimise(
         self,
         engine: Engine,
-        harmonic: bool,
         goal: sizing.Goal,
         sizes: Mapping[str, sizing.Size],
         fixed: Mapping[str, float],
@@ -102,11 +100,11 @@ class Rectifier:
 
         def search() -> dict[str, np.ndarray]:
             engine.runner.report(f"Sizing {self.name}", 0)
-            sized = sizing.optimise(self.deck, goal, sizes, fixed, engine.follower(harmonic))
+            sized = sizing.optimise(self.deck, goal, sizes, fixed, engine.solver())
             values = {f"value {name}": np.array(value) for name, value in sized.values.items()}
             return values | {"score": np.array([sized.pce, sized.stress])}
 
-        key = f"sized {engine.name} {harmonic} {self.deck.text({})} {goal!r} {sizes!r} {fixed!r}"
+        key = f"sized {engine.name} {self.deck.text({})} {goal!r} {sizes!r} {fixed!r}"
         found = engine.runner.remember(key, search)
         values = {name.removeprefix("value "): float(v) for name, v in found.items() if " " in name}
         return sizing.Sized(values, *found["score"].tolist())

@@ -222,10 +222,10 @@ def corners(
         replace(chain, temperature_c=part.temperature_c).bench(chain.design_input_w)
     engine = Engine(chain.engine, _SharingRunner(1, cache))
     runner.report("Designing the converter", 0)
-    harmonic = engine.prepare([chain.bench(chain.design_input_w)], 1000)
+    engine.prepare([chain.bench(chain.design_input_w)])
     line = _Line(
         chain=chain,
-        converter=design_converter(chain, engine, harmonic),
+        converter=design_converter(chain, engine),
         spread=limits,
         link=scenario.relay_link(),
         input_dbm=np.unique([*scenario.sweep.input_dbm, at_dbm]),

@@ -147,12 +147,13 @@ def fit(
 
     first = make({name: size.start for name, size in sizes.items()})
     benches(first, frame)  # A row out of range is refused before the search.
-    harmonic = _is_harmonic(solver, benches(first, thin(training, 1, 1))[0])
-    # Trials leave nothing on disk, and one that harmonic balance cannot solve is simply a bad one.
-    trials = Engine("hb" if harmonic else "ngspice", replace(runner, cache=False))
-    search = Search(circuit=make, sizes=sizes, benches=benches, engine=trials, harmonic=harmonic)
+    # Trials leave nothing on disk.
+    mild = benches(first, thin(training, 1, 1))[0]
+    trials = Engine(solver.for_trials(mild).name, replace(runner, cache=False))
+    is_quick = trials.is_quick([mild])
+    search = Search(circuit=make, sizes=sizes, benches=benches, engine=trials, is_quick=is_quick)
     key = (
-        f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {sizes} {harmonic} {seed} "
+        f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {sizes} {is_quick} {seed} "
         f"{training.to_numpy().tolist()} {source_ohm} {temperature_c}"
     )
     found = runner.remember(key, lambda: search.run(training, seed))
@@ -170,7 +171,7 @@ def fit(
         values=fixed | values,
         deck_text=rectifier.deck.text(fixed | values, title),
         held_out=rule,
-        warnings=(*fitted.warnings, *_warnings(table, harmonic)),
+        warnings=(*fitted.warnings, *_warnings(table, is_quick)),
     )
 
 
@@ -213,13 +214,6 @@ def evaluate(deck: Deck, names: Sequence[str], given: Mapping[str, float]) -> di
     elements = replace(deck, subckt=(*body, *probes, end)).circuit(given).elements
     rests = {element.label: element.rest for element in elements}
     return {name: number(rests[f"ifit_probe_{i}"].split()[-1]) for i, name in enumerate(names)}
-
-
-def _is_harmonic(solver: Engine, bench: Bench) -> bool:
-    """Whether harmonic balance covers the circuit, tried at a power that any circuit bears."""
-    if not solver.prepare([bench], 100_000):
-        return False
-    return solver.follower(True)(replace(bench, input_w=1e-6)).engine == "hb"
 
 
 def _compare(frame: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:
@@ -286,11 +280,11 @@ def _summarise(
     return pd.DataFrame(found)
 
 
-def _warnings(table: pd.DataFrame, harmonic: bool) -> list[str]:
+def _warnings(table: pd.DataFrame, is_quick: bool) -> list[str]:
     found = []
     if not table.held_out.any():
         found.append("No row is held out, so nothing here shows how well the deck predicts.")
-    if not harmonic:
+    if not is_quick:
         found.append(
             "The search ran on ngspice's transients, so on few rows and from one start: it may "
             "have missed a better fit."

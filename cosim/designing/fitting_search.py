@@ -58,7 +58,7 @@ class Search:
     sizes: Mapping[str, Size]
     benches: Benches
     engine: Engine
-    harmonic: bool
+    is_quick: bool
 
     def values(self, x: np.ndarray) -> dict[str, float]:
         return {n: s.decode(v) for (n, s), v in zip(self.sizes.items(), x, strict=True)}
@@ -70,11 +70,11 @@ class Search:
         """Each row's PCE; 0 where there is no steady state or the values make no valid circuit."""
         pce = np.zeros(len(rows))
         # A solver of its own, so that no trial depends on which came before it.
-        follow = self.engine.follower(self.harmonic)
+        solve = self.engine.solver()
         with contextlib.suppress(*INPUT_ERRORS):
             for i, bench in enumerate(self.benches(self.circuit(self.values(x)), rows)):
                 with contextlib.suppress(RuntimeError):
-                    pce[i] = follow(bench).output_w / bench.input_w
+                    pce[i] = solve(bench).output_w / bench.input_w
         return pce
 
     def misses(self, x: np.ndarray, rows: pd.DataFrame, *, rough: bool) -> np.ndarray:
@@ -143,7 +143,7 @@ class Search:
 
     def run(self, training: pd.DataFrame, seed: int) -> Arrays:
         """`x`, the encoded values, and the `slopes` of the `error` there."""
-        effort = BY_HARMONIC_BALANCE if self.harmonic else BY_TRANSIENT
+        effort = BY_HARMONIC_BALANCE if self.is_quick else BY_TRANSIENT
         report, count = self.engine.runner.report, len(self.sizes)
         rough = thin(training, max(effort.rough_rows, count + 3), 3)
         middle = thin(training, max(effort.middle_rows, 2 * count), 5)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cosim.circuits.engine import Engine
+from cosim.circuits.engine import Engine, SpotCheck
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.touchstone import source_impedance_ohm
 from cosim.designing.ranges import parse_ranges
@@ -180,31 +180,29 @@ def design(
         bool(entry) and not vary and "stages" in deck.parameters and "stages" not in given
     )
 
-    def search(harmonic: bool) -> list[sizing.Sized]:
+    def search(engine: Engine) -> list[sizing.Sized]:
         found: list[sizing.Sized] = []
         for stages in range(1, MOST_STAGES + 1 if choose_stages else 2):
             runner.report("Searching", len(found))
             fixed = given | ({"stages": float(stages)} if choose_stages else {})
             start = _next_start(sizes, found[-1], stages) if found else sizes
-            found.append(rectifier.optimise(solver, harmonic, goal, start, fixed))
+            found.append(rectifier.optimise(engine, goal, start, fixed))
             # Past the best count a stage only adds loss, unless it is needed to share the stress.
             if _best(found, goal) is not found[-1] and _merit(found[-2], goal) >= 0:
                 break
         return found
 
-    def confirm(
-        found: list[sizing.Sized],
-    ) -> tuple[sizing.Sized, list[Bench], list[OperatingPoint]]:
-        best = _best(found, goal)
-        benches = sizing.benches_of(deck, goal, best.values)
-        benches.append(replace(benches[0], input_w=input_w))
-        solve = solver.follower(True) if engine == "hb" else solver.by_ngspice
-        return best, benches, [solve(one) for one in benches]
+    def rests_on(found: list[sizing.Sized]) -> list[SpotCheck]:
+        best, solve = _best(found, goal), solver.solver()
+        solved = [(one, solve(one)) for one in sizing.benches_of(deck, goal, best.values)]
+        mean_w = (best.pce + 2e-5) * input_w
+        return [SpotCheck(one, at, 0.005 * max(at.output_w, mean_w)) for one, at in solved]
 
-    harmonic = solver.prepare([bench], sizing.USUAL_TRIALS)
-    best, benches, points = confirm(found := search(harmonic))
-    if harmonic and abs(sizing.score(goal, points[:-1])[0] - best.pce) > 0.005 * best.pce + 1e-7:
-        best, benches, points = confirm(found := search(False))
+    solver.prepare([bench])
+    best = _best(found := solver.checked(search, rests_on), goal)
+    benches = sizing.benches_of(deck, goal, best.values)
+    benches.append(replace(benches[0], input_w=input_w))
+    points = list(map(solver.strict.solver(), benches))
     pce, stress = sizing.score(goal, points[:-1])
     if pce < 1e-7:
         raise ConvergenceError(f"the search found no values at which {rectifier.name} rectifies")

@@ -27,7 +27,6 @@ from link.units import dbm_to_w, w_to_dbm
 from netlists.circuit import Circuit
 from netlists.converter.boost import CONTROLLER_W
 from netlists.converter.fixed import BoostTable
-from netlists.harmonic.devices import NotApplicableError
 from netlists.steady.bench import Bench, OperatingPoint
 
 _CHAIN_KEYS = ("load_ohm", "output_v", "inductor_h", "controller_w", "temperature_c")
@@ -53,12 +52,11 @@ class Sketcher:
         self._loads: dict[float, tuple[float, float]] = {}
         self._converters: dict[object, Converter] = {}
         chain, self._load_ohm = self.chain(scenario), 1e4
-        engine, bench = Engine("hb", self._runner), chain.bench(chain.design_input_w)
-        try:
-            harmonic = engine.prepare([bench], 1) and bool(engine.balance.system(bench))
-        except NotApplicableError:
-            harmonic = False
-        self.is_quick, self._follow = harmonic, engine.follower(harmonic)
+        bench = replace(chain.bench(chain.design_input_w), load_ohm=self._load_ohm)
+        engine = Engine("auto", self._runner)
+        engine.prepare([bench])
+        engine = engine.for_trials(bench)
+        self.is_quick, self._follow = engine.is_quick([bench]), engine.solver()
 
     def _base_at(self, frequency_hz: float) -> Chain:
         scenario = self._scenario.with_overrides({"frequency_hz": frequency_hz})

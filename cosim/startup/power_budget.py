@@ -64,7 +64,7 @@ def losses(
             return {name: np.array(value) for name, value in rectifier_flow(bench).items()}
         from netlists.startup.switching import converter_flow
 
-        harvested = designed[0].harvest(setup.follower(), bench)
+        harvested = designed[0].harvest(setup.engine.solver(), bench)
         if not harvested.output_w:  # The converter would drain the store, so it is off.
             flow = rectifier_flow(setup.at(dbm, 1e12)) | {"delivered": 0.0, "converter": 0.0}
         else:

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from cosim.circuits.engine import Engine, SpotCheck
 from cosim.startup.setup import Setup
-from netlists.steady.bench import Bench, Follow
+from netlists.steady.bench import Bench
 
 LOWEST_DBM, HIGHEST_DBM = -60, 20
 _STEP_DB = 2
@@ -24,9 +25,11 @@ def least_power_dbm(
     """
     from scipy.optimize import brentq
 
-    def search(follow: Follow) -> tuple[float, float, bool]:
+    def search(engine: Engine) -> tuple[float, float, list[SpotCheck]]:
+        solve = engine.solver()
+
         def weakest(dbm: float) -> tuple[float, float]:
-            points = [(follow(load(setup.at(dbm))), volts) for load, volts in loads]
+            points = [(solve(load(setup.at(dbm))), volts) for load, volts in loads]
             margin = min(point.output_v / volts for point, volts in points) - 1
             return margin, max(point.stress for point, _ in points)
 
@@ -39,12 +42,13 @@ def least_power_dbm(
                 dbm = brentq(lambda x: weakest(x)[0], dbm - _STEP_DB, dbm, xtol=2e-3)
             if margin >= 0 or stress > _HOPELESS_STRESS:
                 benches = [load(setup.at(dbm)) for load, _ in loads]
-                sure = all(setup.engine.confirms(bench, follow(bench)) for bench in benches)
-                return (dbm, weakest(dbm)[1], sure) if margin >= 0 else (math.nan, math.nan, sure)
-        return math.nan, math.nan, True
+                checks = [SpotCheck(bench, solve(bench)) for bench in benches]
+                if margin < 0:
+                    return math.nan, math.nan, checks
+                return dbm, max(check.point.stress for check in checks), checks
+        return math.nan, math.nan, []
 
-    dbm, stress, sure = search(setup.follower())
-    return (dbm, stress) if sure else search(setup.engine.follower(False))[:2]
+    return setup.engine.checked(search, lambda found: found[2])[:2]
 
 
 def power_to_reach(setup: Setup, output_v: float, load_ohm: float) -> tuple[float, float]:

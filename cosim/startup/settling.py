@@ -54,7 +54,7 @@ def _rectifier_alone(setup: Setup, load_ohm: float, reach_v: float | None) -> St
                 f"{bench} gives only {point.output_v:.2g} V, too little to have a settling time; "
                 "check the power, the ports and the frequency"
             )
-    balance = engine.balance if setup.harmonic else None
+    balance = engine.balance_for(setup.bench)
 
     def solve(bench: Bench, point: OperatingPoint) -> Arrays:
         rise = start_up(bench, point.output_v, balance)

@@ -1,6 +1,5 @@
 """What `settle` and `losses` share: a rectifier on its bench, and the converter behind it."""
 
-import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Runner
 from link.units import dbm_to_w
-from netlists.steady.bench import Bench, Follow
+from netlists.steady.bench import Bench
 
 if TYPE_CHECKING:
     from cosim.circuits.loads import Converter
@@ -34,14 +33,6 @@ class Setup:
     def at(self, input_dbm: float, load_ohm: float = 0.0) -> Bench:
         return replace(self.bench, input_w=float(dbm_to_w(input_dbm)), load_ohm=load_ohm)
 
-    @functools.cached_property
-    def harmonic(self) -> bool:
-        """Whether harmonic balance covers the deck."""
-        return self.engine.prepare([self.bench], 10_000)
-
-    def follower(self) -> Follow:
-        return self.engine.follower(self.harmonic)
-
     def design(self, output_v: float, inductor_h: float) -> "tuple[Converter, Boost]":
         """The boost converter that a scenario with this rectifier would get."""
         from cosim.chain import Chain, design_converter
@@ -56,7 +47,8 @@ class Setup:
             source_ohm=self.bench.source_ohm,
         )
         self.engine.runner.report("Designing the converter", 0)
-        converter = design_converter(chain, self.engine, self.harmonic)
+        self.engine.prepare([self.bench])
+        converter = design_converter(chain, self.engine)
         return converter, Boost.among(converter.settings)
 
 

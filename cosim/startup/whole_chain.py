@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cosim.circuits.engine import Engine, SpotCheck
 from cosim.circuits.loads import open_circuit_v, storage_f
 from cosim.errors import InputError
 from cosim.startup.sensitivity import power_to_supply
@@ -14,7 +15,7 @@ from cosim.startup.setup import Setup
 from netlists.startup.charging import START_V, Charger, Charging
 from netlists.startup.rise import Rise
 from netlists.startup.switching import Stage
-from netlists.steady.bench import Bench, Follow
+from netlists.steady.bench import Bench
 
 BATTERY_V = 3.7
 """One lithium cell."""
@@ -27,18 +28,20 @@ def _current_curve(setup: Setup, bench: Bench) -> tuple[Callable, Callable]:
     """The rectifier's DC current and its stress, against its output voltage."""
     from scipy.interpolate import CubicSpline
 
-    def sample(follow: Follow) -> dict[str, np.ndarray]:
-        open_v = max(open_circuit_v(follow, bench), 1e-6)
+    def sample(engine: Engine) -> list[SpotCheck]:
+        solve = engine.solver()
+        open_v = max(open_circuit_v(solve, bench), 1e-6)
         volts = open_v * np.sin(np.linspace(0, np.pi / 2, _CURVE_POINTS))
         held = [replace(bench, load_v=v) for v in volts.tolist()]
-        points = [follow(one) for one in held]
-        if not setup.engine.confirms(held[_CURVE_POINTS // 3], points[_CURVE_POINTS // 3]):
-            return sample(setup.engine.follower(False))
-        amps, stress = np.transpose([(point.output_a, point.stress) for point in points])
-        return {"volts": volts, "amps": amps, "stress": stress}
+        return [SpotCheck(one, solve(one)) for one in held]
+
+    def simulate() -> dict[str, np.ndarray]:
+        solved = setup.engine.checked(sample, lambda solved: [solved[_CURVE_POINTS // 3]])
+        rows = [(one.bench.load_v, one.point.output_a, one.point.stress) for one in solved]
+        return dict(zip(("volts", "amps", "stress"), np.transpose(rows), strict=True))
 
     key = f"current curve {setup.engine.name} {bench!r}"
-    found = setup.engine.runner.remember(key, lambda: sample(setup.follower()))
+    found = setup.engine.runner.remember(key, simulate)
     volts, amps = found["volts"], found["amps"]
     spline = CubicSpline(volts, amps)
     slope_s = min((amps[-1] - amps[-3]) / (volts[-1] - volts[-3]), 0.0)

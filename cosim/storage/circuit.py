@@ -9,7 +9,7 @@ from scipy.interpolate import PchipInterpolator
 
 from cosim.cache import Arrays
 from cosim.chain import Chain
-from cosim.circuits.engine import Engine
+from cosim.circuits.engine import Engine, SpotCheck
 from cosim.circuits.loads import open_circuit_v, storage_f
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
@@ -19,7 +19,7 @@ from link.units import dbm_to_w, w_to_dbm
 from netlists.converter import Boost, deck_text
 from netlists.startup.charging import START_V, STOP_V, controller_a
 from netlists.startup.switching import resting_current
-from netlists.steady.bench import Bench, Follow, OperatingPoint
+from netlists.steady.bench import Bench, SteadyStateSolver
 
 _COLD_DBM = np.arange(-30.0, 11, 2)
 _FINE_DBM = np.linspace(_COLD_DBM[0], _COLD_DBM[-1], 401)
@@ -35,7 +35,7 @@ _DIODE_V = 0.4
 def _leak_a(chain: Chain, volts: float, runner: Runner) -> float:
     """What flows back into the unfed rectifier from an output at `volts`."""
     bench = replace(chain.bench(_NO_SIGNAL_W), load_v=volts)
-    return abs(Engine(chain.engine, runner).by_ngspice(bench).output_a)
+    return abs(Engine(chain.engine, runner).reference(bench).output_a)
 
 
 def _input_f(chain: Chain, harvester: ScenarioHarvester) -> float:
@@ -53,34 +53,34 @@ def hold_s(chain: Chain, harvester: ScenarioHarvester, runner: Runner) -> float:
     return _input_f(chain, harvester) * abs(volts) / amps if amps else math.inf
 
 
-def _held_currents(follow: Follow, bench: Bench) -> tuple[Array, Bench, OperatingPoint]:
+def _held_currents(solve: SteadyStateSolver, bench: Bench) -> tuple[Array, SpotCheck]:
     """The current at each of `_RECTIFIER_V`, negative past open circuit, and a point to check."""
-    top_v = min(max(open_circuit_v(follow, bench), 1e-6), _RECTIFIER_V[-1])
+    top_v = min(max(open_circuit_v(solve, bench), 1e-6), _RECTIFIER_V[-1])
     volts = top_v * np.sin(np.linspace(0, np.pi / 2, _HELD_POINTS))
     held = [replace(bench, load_v=v) for v in volts.tolist()]
-    points = [follow(one) for one in held]
+    points = [solve(one) for one in held]
     amps = np.array([point.output_a for point in points])
     slope_s = min((amps[-1] - amps[-2]) / (volts[-1] - volts[-2]), 0.0)
     inside_v = np.minimum(_RECTIFIER_V, top_v)
     curve = PchipInterpolator(volts, amps)(inside_v) + slope_s * (_RECTIFIER_V - inside_v)
-    return curve, held[2], points[2]
+    return curve, SpotCheck(held[2], points[2], _SLIGHT_W)
 
 
 def _simulate_cold(chain: Chain, boost: Boost, runner: Runner) -> Arrays:
     """The store's current at `_FINE_DBM`, through the converter's body diode."""
-    engine = Engine(chain.engine, runner)
     benches = [chain.bench(input_w) for input_w in dbm_to_w(_COLD_DBM).tolist()]
 
-    def sample(harmonic: bool) -> list:
-        def at(bench: Bench) -> tuple:
-            return _held_currents(engine.follower(harmonic), bench)
+    def sample(engine: Engine) -> list[tuple[Array, SpotCheck]]:
+        engine.prepare(benches[:1])
+        return runner.map(
+            lambda bench: _held_currents(engine.solver(), bench),
+            benches,
+            "Simulating the cold start",
+        )
 
-        return runner.map(at, benches, "Simulating the cold start")
-
-    found = sample(engine.prepare(benches[:1], 1000))
-    _, held, point = found[_COLD_DBM.tolist().index(_CHECKED_DBM)]
-    if not engine.confirms(held, point, _SLIGHT_W):
-        found = sample(False)
+    found = Engine(chain.engine, runner).checked(
+        sample, lambda found: [found[_COLD_DBM.tolist().index(_CHECKED_DBM)][1]]
+    )
     fine_a = PchipInterpolator(_COLD_DBM, [row[0] for row in found])(_FINE_DBM)
     rectifier_a = PchipInterpolator(_RECTIFIER_V, fine_a, axis=1)
     drops_v = np.linspace(0, _RECTIFIER_V[-1] - START_V, 801)

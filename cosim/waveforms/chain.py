@@ -42,11 +42,11 @@ def _point(response: Response, gain: float, power_w: float) -> OperatingPoint:
 
 
 class _ModulatedChain:
-    def __init__(self, chain: "Chain", input_w: float, engine: Engine, harmonic: bool) -> None:
+    def __init__(self, chain: "Chain", input_w: float, engine: Engine) -> None:
         assert chain.waveform is not None
         self._chain, self._waveform, self._fine = chain, chain.waveform, chain.waveform.resolved()
         bench = replace(chain.bench(input_w), load_ohm=chain.load_ohm or 1e4)
-        self._rectifier, self._runner = ModulatedRectifier(bench, engine, harmonic), engine.runner
+        self._rectifier, self._runner = ModulatedRectifier(bench, engine), engine.runner
 
     def follow(self, bench: Bench, gain: float = 1.0) -> OperatingPoint:
         """The solver that converters take, with the root-mean-square voltage as the output's."""
@@ -97,9 +97,9 @@ class _Draw:
         return max(float(self.table.input_a(input_v)), 0.0)
 
 
-def best_for_waveform(chain: "Chain", engine: Engine, harmonic: bool) -> OperatingPoint:
+def best_for_waveform(chain: "Chain", engine: Engine) -> OperatingPoint:
     """The rectifier's best point behind a large capacitor, at the design power."""
-    modulated = _ModulatedChain(chain, chain.design_input_w, engine, harmonic)
+    modulated = _ModulatedChain(chain, chain.design_input_w, engine)
     return best_point(modulated.follow, chain.bench(chain.design_input_w))[1]
 
 
@@ -107,11 +107,10 @@ def span_harvester(
     chain: "Chain",
     converter: Converter,
     engine: Engine,
-    harmonic: bool,
     span_dbm: tuple[float, float],
 ) -> Callable[[float], Harvested]:
     """The chain's output at any mean power of a span."""
-    modulated = _ModulatedChain(chain, float(dbm_to_w(np.mean(span_dbm))), engine, harmonic)
+    modulated = _ModulatedChain(chain, float(dbm_to_w(np.mean(span_dbm))), engine)
     verdicts = {}
 
     def gain_at(dbm: float) -> float:

@@ -68,10 +68,10 @@ def _solve_curve(
 
 
 def _solve_span(
-    span: tuple[Bench, pd.DataFrame], signals: Sequence[Envelope], engine: Engine, harmonic: bool
+    span: tuple[Bench, pd.DataFrame], signals: Sequence[Envelope], engine: Engine
 ) -> list[_Row]:
     middle, grid = span
-    rectifier = ModulatedRectifier(middle, engine, harmonic)
+    rectifier = ModulatedRectifier(middle, engine)
     found: dict[Hashable, _Row] = {}
     for _, curve in grid.groupby(["waveform", "output_f"]):
         signal, added_f = signals[curve["waveform"].iloc[0]], curve["output_f"].iloc[0]
@@ -80,14 +80,15 @@ def _solve_span(
 
 
 def _solve(bench: Bench, grid: pd.DataFrame, signals: Sequence[Envelope], engine: Engine) -> Arrays:
-    runner, harmonic = engine.runner, engine.prepare([bench], 1000)
+    runner = engine.runner
+    engine.prepare([bench])
     middle_dbm = (grid["input_dbm"] // _SPAN_DB + 0.5) * _SPAN_DB
     spans = [
         (replace(bench, load_ohm=float(load_ohm), input_w=float(dbm_to_w(dbm))), part)  # type: ignore[arg-type]
         for (load_ohm, dbm), part in grid.groupby([grid["load_ohm"], middle_dbm])
     ]
     parts = runner.map(
-        lambda span: _solve_span(span, signals, engine, harmonic), spans, "Following the waveforms"
+        lambda span: _solve_span(span, signals, engine), spans, "Following the waveforms"
     )
     rows, verdicts = zip(*(pair for part in parts for pair in part), strict=True)
     stage = "Running transients" if any(verdict.pending for verdict in verdicts) else None
@@ -203,7 +204,8 @@ def current_table(
 
     def compute() -> Arrays:
         engine = Engine("auto", runner)
-        lattice = ModulatedRectifier(bench, engine, engine.prepare([bench], 1000)).lattice
+        engine.prepare([bench])
+        lattice = ModulatedRectifier(bench, engine).lattice
         return {"current_a": lattice.current_a(powers_w[:, None], volts)}
 
     return runner.remember(f"table {bench!r} {powers_w.tolist()} {volts}", compute)["current_a"]

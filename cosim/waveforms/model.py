@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cosim.circuits.engine import CHECKED_STRESS, Engine
+from cosim.circuits.engine import CHECKED_STRESS, Engine, SpotCheck
 from cosim.errors import InputError
 from cosim.runner import Runner
 from link.waveforms.envelopes import Envelope
@@ -17,7 +17,7 @@ from netlists.modulated import replay
 from netlists.modulated.capacitors import equivalent_f, node_shares, refitted
 from netlists.modulated.lattice import Lattice, Load, Response
 from netlists.startup.transient import smallest_short_f
-from netlists.steady.bench import Bench, ConvergenceError, Follow, OperatingPoint
+from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint
 
 TOO_WIDE = 0.015
 """The error in power, from the waveform's speed, at which the surface gives way."""
@@ -114,24 +114,19 @@ def method_warnings(name: str, methods: Sequence[str], input_dbm: Sequence[float
 class ModulatedRectifier:
     """The rectifier of `bench`, for mean powers within some 5 dB of that of `bench`."""
 
-    def __init__(self, bench: Bench, engine: Engine, harmonic: bool) -> None:
-        self._engine = engine
+    def __init__(self, bench: Bench, engine: Engine) -> None:
         self._bench = bench = replace(bench, load_v=0.0, smoothed=True)
-        self._follow = engine.follower(True) if harmonic else engine.by_ngspice
-        point = self._follow(bench)
-        self._harmonic = harmonic and (
-            point.stress > CHECKED_STRESS or engine.confirms(bench, point, _NEGLIGIBLE_W)
-        )
-        if self._harmonic:
-            from netlists.harmonic.solver import Continuation
 
-            solver: Follow = Continuation(engine.balance).solve
-        else:
-            solver = self._follow = engine.by_ngspice
-        self._scale_v = self._follow(bench).output_v
+        def rests_on(found: tuple[Engine, OperatingPoint]) -> list[SpotCheck]:
+            return [SpotCheck(bench, found[1], _NEGLIGIBLE_W)] * (found[1].stress <= CHECKED_STRESS)
+
+        self._engine, point = engine.checked(lambda one: (one, one.solver()(bench)), rests_on)
+        self._solve, self._scale_v = self._engine.solver(), point.output_v
         if not self._scale_v:
             raise InputError(f"{bench} gives no output; check its ports and its diodes")
-        self.lattice = Lattice(bench, self._scale_v, solver, self._harmonic)
+        nodes = self._engine.for_trials(bench)  # The lattice mends a node that fails.
+        self._is_quick = nodes.is_quick([bench])
+        self.lattice = Lattice(bench, self._scale_v, nodes.solver(), self._is_quick)
 
     @functools.cached_property
     def _shares(self) -> dict[str, float]:
@@ -160,7 +155,7 @@ class ModulatedRectifier:
     def tone(self, bench: Bench, added_f: float = 0.0) -> OperatingPoint:
         """The output under an unmodulated carrier."""
         circuit = refitted(bench.circuit, min(added_f, _SMOOTHING_F), bench.short_f)
-        return self._follow(replace(bench, circuit=circuit, smoothed=False))
+        return self._solve(replace(bench, circuit=circuit, smoothed=False))
 
     def _ripple_gain(self, bench: Bench, added_f: float = 0.0) -> float:
         """The surface holds the output steady through a carrier cycle. This undoes that."""
@@ -194,7 +189,7 @@ class ModulatedRectifier:
             ]
 
         verdict = None
-        if self._harmonic:
+        if self._is_quick:
             verdict = self._by_envelope(stand_ins(_CHECK_SAMPLES, _CHECKED_LENGTH / bandwidth_hz))
         verdict = verdict or Verdict("unchecked", self._ripple_gain(bench, added_f))
         shortest_s = min(_SHORTEST_LENGTH / bandwidth_hz, envelope.duration_s)

@@ -17,7 +17,7 @@ from netlists.errors import InputError
 from netlists.harmonic.devices import NotApplicableError
 from netlists.modulated import kernels
 from netlists.modulated.held import averaged
-from netlists.steady.bench import Bench, ConvergenceError, Follow
+from netlists.steady.bench import Bench, ConvergenceError, SteadyStateSolver
 
 Array = NDArray[np.float64]
 Load = float | Callable[[float], float]
@@ -66,7 +66,9 @@ class Lattice:
     needed. Where it fails, a plain transient takes its place. `scale_v` has the output's sign.
     """
 
-    def __init__(self, bench: Bench, scale_v: float, solver: Follow, is_quick: bool) -> None:
+    def __init__(
+        self, bench: Bench, scale_v: float, solver: SteadyStateSolver, is_quick: bool
+    ) -> None:
         self._bench = replace(bench, load_ohm=0.0, smoothed=False)
         self._unit_w, self._unit_v = bench.input_w / 4, scale_v / 2
         self._solver, self._is_quick = solver, is_quick
@@ -88,7 +90,7 @@ class Lattice:
             raise InputError("the waveform's peaks are more than 70 dB above its mean power")
         return rows
 
-    def _solve(self, solver: Follow, row: int, column: int) -> None:
+    def _solve(self, solver: SteadyStateSolver, row: int, column: int) -> None:
         input_w = max(self._unit_w * math.sinh(_ROW_STEP * (row + 0.5)) ** 2, 1e-15)
         held_v = self._unit_v * math.sinh(_COLUMN_STEP * column)
         point = solver(replace(self._bench, input_w=input_w, load_v=held_v))

@@ -127,8 +127,9 @@ class ConvergenceError(RuntimeError):
     """A solver could not show that it had reached the steady state."""
 
 
-Follow = Callable[[Bench], OperatingPoint]
+SteadyStateSolver = Callable[[Bench], OperatingPoint]
 """A solver for benches that come one at a time, each much like the last."""
+Follow = SteadyStateSolver
 
 
 def between(vectors: Vectors, plus: str, minus: str) -> np.ndarray:

@@ -12,8 +12,9 @@ import skrf
 
 import cosim
 from cosim.cache import cache_folder
+from cosim.circuits.engine import Engine, SpotCheck
 from netlists.harmonic.solver import Continuation
-from netlists.steady.bench import ConvergenceError
+from netlists.steady.bench import Bench, ConvergenceError
 
 SWEEP = {"frequency_hz": 900e6, "input_dbm": "-30:0:1", "load_ohm": 1e4}
 
@@ -47,6 +48,23 @@ def test_auto_replaces_the_points_that_fail_or_disagree(doubler, monkeypatch):
     frame = cosim.harvest(doubler, cache=False, **SWEEP)
     assert list(frame.query("engine == 'ngspice'")["input_dbm"]) == [-20, -5, -4, -3, -2, -1, 0]
     np.testing.assert_allclose(frame["output_v"], right["output_v"], rtol=1e-3)
+
+
+def test_a_search_that_rests_on_a_wrong_point_is_made_again(doubler, monkeypatch):
+    circuit = cosim.Rectifier(doubler).circuit(900e6)
+    bench = Bench(circuit=circuit, frequency_hz=900e6, input_w=1e-4, load_ohm=1e4)
+
+    def found(engine, slack_w=0.0):
+        return Engine(engine, cosim.Runner(1)).checked(
+            lambda engine: engine.solver()(bench), lambda point: [SpotCheck(bench, point, slack_w)]
+        )
+
+    right = found("auto")
+    assert right.engine == "hb"
+    wrong = replace(right, output_v=1.01 * right.output_v, output_w=1.02 * right.output_w)
+    monkeypatch.setattr(Continuation, "solve", lambda *_: wrong)
+    assert found("auto").output_v == pytest.approx(right.output_v, rel=1e-3)
+    assert found("auto", slack_w=0.03 * right.output_w) == found("hb") == wrong
 
 
 def test_results_depend_on_neither_jobs_nor_the_cache(doubler):
