@@ -11,9 +11,11 @@ from .designing.fitting import fit as fit
 from .designing.search import Design as Design
 from .designing.search import design as design
 from .equalisation.recorded import equalise_recording as equalise_recording
-from .harvesters.build import ScenarioHarvester as ScenarioHarvester
+from .harvesters.base import Harvester as Harvester
 from .harvesters.build import build_harvester as build_harvester
-from .harvesters.formulas import Harvester as Harvester
+from .harvesters.build import harvester as harvester
+from .harvesters.described import ScenarioHarvester as ScenarioHarvester
+from .harvesters.described import as_harvester as as_harvester
 from .harvesters.formulas import LinearHarvester as LinearHarvester
 from .harvesters.formulas import LogisticHarvester as LogisticHarvester
 from .harvesters.measured import measured_curve as measured_curve

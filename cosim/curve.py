@@ -3,25 +3,33 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from cosim.harvesters.base import Array, Harvester, checked_power_w
 
 
 @dataclass(frozen=True, kw_only=True)
-class HarvestCurve:
+class HarvestCurve(Harvester):
     """Samples joined by straight lines in efficiency against log power.
 
     That keeps the efficiency between its samples, so never above 1. Below the first sample the
     output follows the square law, and above the last it is constant.
     """
 
-    input_w: NDArray[np.float64]
+    input_w: Array
     """Available RF power, increasing."""
-    output_w: NDArray[np.float64]
+    output_w: Array
     """DC power delivered."""
+    name, kind = "sampled curve", "table"
 
-    def dc_power_w(self, rf_power_w: ArrayLike) -> NDArray[np.float64]:
-        """DC power in watts, with the shape of `rf_power_w`."""
-        rf_power_w = np.asarray(rf_power_w, dtype=float)
+    def __post_init__(self) -> None:
+        input_w = checked_power_w(self.input_w)
+        span_w = float(input_w[0]), float(input_w[-1])
+        output_w = np.asarray(self.output_w, dtype=float)
+        vars(self).update(input_w=input_w, output_w=output_w, breaks_w=input_w, span_w=span_w)
+
+    def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
+        rf_power_w = checked_power_w(rf_power_w)
         inside_w = np.clip(rf_power_w, self.input_w[0], self.input_w[-1])
         pce = np.interp(np.log(inside_w), np.log(self.input_w), self.output_w / self.input_w)
         return pce * inside_w * np.minimum(rf_power_w / inside_w, 1) ** 2

@@ -5,8 +5,9 @@ Any load, tracker or storage capacitor follows from it with no more circuit simu
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,16 @@ from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.sweeps import MAX_POINTS, tabulate
 from cosim.circuits.touchstone import source_impedance_ohm
 from cosim.errors import InputError
+from cosim.harvesters.base import checked_power_w
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from link.units import dbm_to_w
 from netlists.steady.bench import Bench
 
+if TYPE_CHECKING:
+    from cosim.chain import Chain
+
+_LOWEST_W = 1e-9
 _OPEN_OHM = 1e8
 _SHARES = np.linspace(0, 1, 26)
 _FINE_STEPS = 2000
@@ -90,13 +96,30 @@ class Surface:
         return _at(volts, (volts * amps).argmax(axis=-1)), (volts * amps).max(axis=-1)
 
     def loaded_v(self, input_w: ArrayLike, load_ohm: float) -> NDArray[np.float64]:
-        """The output voltage into a resistor beside a large capacitor; NaN if off the surface."""
+        """The output voltage into a resistor beside a large capacitor: 0 and `inf` included."""
+        if not load_ohm >= 0:
+            raise InputError(f"load_ohm cannot be negative, got {load_ohm}")
         volts, amps = self._fine(input_w)
-        surplus_a = (amps - volts / load_ohm) * np.sign(self.grid_v[-1, -1])
+        if load_ohm == 0 and self._shares[0] <= 0:
+            return np.zeros(volts.shape[:-1])
+        surplus_a = (amps - volts / max(load_ohm, _SLACK)) * np.sign(self.grid_v[-1, -1])
         past = (surplus_a <= 0).argmax(axis=-1)
+        if self._ends_open:
+            # The last voltage is that of a very large load, and a larger one lies just past it.
+            past = np.where(surplus_a.min(axis=-1) > 0, _FINE_STEPS - 1, past)
+        if not np.all(past > 0):
+            raise InputError(
+                f"the voltage into {load_ohm:g} ohm is outside the surface, which has the voltages "
+                "`grid_v`"
+            )
         before_a, past_a = _at(surplus_a, past - 1), _at(surplus_a, past)
         step_v = _at(volts, past) - _at(volts, past - 1)
-        return np.where(past > 0, _at(volts, past) + step_v * past_a / (before_a - past_a), np.nan)
+        return _at(volts, past) + step_v * past_a / (before_a - past_a)
+
+    @property
+    def _ends_open(self) -> bool:
+        slack_a = 1e-3 * np.abs(self.grid_a).max(axis=1)
+        return bool(np.all(np.abs(self.grid_a[:, -1] - self.grid_v[:, -1] / _OPEN_OHM) <= slack_a))
 
 
 def _at(rows: np.ndarray, index: np.ndarray) -> np.ndarray:
@@ -140,6 +163,13 @@ def surface(
         source_ohm=source_impedance_ohm(source, frequency_hz)[0],
         temperature_c=temperature_c,
     )
+    return _simulate(opened, powers_dbm, None if output_v is None else volts, solver)
+
+
+def _simulate(
+    opened: Bench, powers_dbm: np.ndarray, output_v: np.ndarray | None, solver: Engine
+) -> Surface:
+    volts = _SHARES if output_v is None else output_v
     rows = [replace(opened, input_w=power_w) for power_w in dbm_to_w(powers_dbm).tolist()]
     if output_v is None:
         grid_v = np.outer([point.output_v for point in solver.solve(rows)], _SHARES)
@@ -152,9 +182,41 @@ def surface(
         for row, own_v in zip(rows, grid_v.tolist(), strict=True)
         for held_v in own_v
     ]
-    grid = {"temperature_c": temperature_c, "frequency_hz": frequency_hz, "held_v": grid_v.ravel()}
-    table = tabulate(
-        pd.DataFrame(grid | {"input_dbm": powers_dbm.repeat(len(volts))}), benches, solver
-    )
+    grid = {"temperature_c": opened.temperature_c, "frequency_hz": opened.frequency_hz}
+    axes = {"held_v": grid_v.ravel(), "input_dbm": powers_dbm.repeat(len(volts))}
+    table = tabulate(pd.DataFrame(grid | axes), benches, solver)
     table.attrs["warnings"] = list(opened.circuit.warnings)
     return Surface(table)
+
+
+@dataclass(frozen=True)
+class LazySurface:
+    """`Surface.current_a` of a chain's rectifier, simulated over the decades that are asked for."""
+
+    chain: "Chain"
+    highest_w: float
+    runner: Runner
+    _decades: dict[int, Surface] = field(default_factory=dict, repr=False, compare=False)
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A copy leaves the decades behind, so that its bytes do not depend on earlier calls."""
+        return type(self), (self.chain, self.highest_w, self.runner)
+
+    def __call__(self, input_w: ArrayLike, output_v: ArrayLike) -> NDArray[np.float64]:
+        input_w, output_v = np.broadcast_arrays(checked_power_w(input_w), output_v)
+        if not np.all((input_w >= _LOWEST_W) & (input_w <= self.highest_w * (1 + _SLACK))):
+            raise InputError(f"input_w must be from {_LOWEST_W:g} to {self.highest_w:g}")
+        decades = np.ceil(np.log10(input_w) - _SLACK / 10).astype(int)
+        amps = np.empty(input_w.shape)
+        for decade in np.unique(decades).tolist():
+            at = decades == decade
+            amps[at] = self._decade(decade).current_a(input_w[at], output_v[at])
+        return amps
+
+    def _decade(self, decade: int) -> Surface:
+        if decade not in self._decades:
+            opened = replace(self.chain.bench(1.0), load_ohm=_OPEN_OHM, smoothed=True)
+            powers_dbm = 10.0 * decade + np.arange(20, 31)
+            solver = Engine(self.chain.engine, self.runner)
+            self._decades[decade] = _simulate(opened, powers_dbm, None, solver)
+        return self._decades[decade]

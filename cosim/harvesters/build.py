@@ -1,17 +1,23 @@
 """From a scenario's `[harvester]` keys to a curve, with what is known about that curve."""
 
 import math
-from dataclasses import dataclass, field
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cosim.curve import HarvestCurve
-from cosim.harvesters.formulas import Array, Harvester, LinearHarvester, LogisticHarvester
-from cosim.runner import Runner
-from cosim.scenarios.harvester import names_a_file
+from cosim.errors import InputError
+from cosim.harvesters.described import ScenarioHarvester as ScenarioHarvester
+from cosim.harvesters.described import as_harvester
+from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
+from cosim.runner import Progress, Runner
+from cosim.scenarios.harvester import names_a_file, source_key
 from cosim.scenarios.model import Scenario
+from link.checks import require_within
 from link.units import dbm_to_w, to_db, w_to_dbm
 
 if TYPE_CHECKING:
@@ -24,50 +30,73 @@ BEYOND_CURVE = 1e-6
 """The share of blocks that may pass a simulated curve's end unheeded."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScenarioHarvester:
-    """The harvester of a scenario."""
+def harvester(
+    source: str | Path | Scenario | Callable[[Any], Any] | None = None,
+    *,
+    frequency_hz: float | None = None,
+    waveform: str | Mapping[str, Any] | None = None,
+    highest_dbm: float = _SIMULATED_LIMITS_DBM[1],
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+    **keys: Any,
+) -> ScenarioHarvester:
+    """A harvester in one line: a callable from available RF power to DC power, both in watts.
 
-    name: str
-    model: Harvester
-    samples: dict[str, np.ndarray] = field(default_factory=dict)
-    """Arrays on the samples of a table or a circuit: `input_w`, `output_w` and, for a circuit,
-    `rectified_w`, `rectified_v`, `stress`, `settle_s` and `engine`. Empty for a formula."""
-    settings: dict[str, float] = field(default_factory=dict)
-    """What a simulation chose for itself, such as the converter's timing."""
-    files: tuple[Path, ...] = ()
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    Parameters
+    ----------
+    source : str, Path, Scenario or callable, optional
+        A built-in rectifier's name, a SPICE file, a table of measurements, a scenario, or a
+        function, which goes to `as_harvester` with `keys`. Left out, `keys` choose the model.
+    frequency_hz : float, optional
+        The carrier. By default the scenario's, which is 900 MHz.
+    waveform : str or mapping, optional
+        What modulates the carrier, as in a scenario's `[waveform]`. By default nothing does.
+    highest_dbm : float
+        How far up a circuit is simulated, at most 30 dBm. Its output is constant above that.
+    jobs, cache, progress
+        As for `harvest`.
+    **keys
+        The keys of a scenario's `[harvester]`, such as `converter`, `load_ohm` or `efficiency`.
 
-    @property
-    def breaks_w(self) -> Array:
-        """The RF powers at which the curve's pieces join."""
-        return self.samples.get("input_w", np.empty(0))
+    Returns
+    -------
+    ScenarioHarvester
+        See `Harvester` for what it knows besides its curve.
 
-    def peak(self) -> tuple[float, float]:
-        """The RF power at which efficiency is highest (NaN if at all), and that efficiency."""
-        if isinstance(self.model, LinearHarvester):
-            return math.nan, self.model.efficiency
-        if isinstance(self.model, LogisticHarvester):
-            return self.model.peak()
-        pce = self.samples["output_w"] / self.breaks_w
-        return float(self.breaks_w[pce.argmax()]), float(pce.max())
+    Examples
+    --------
+    >>> float(harvester(efficiency=0.5)(1e-4))
+    5e-05
+    """
+    if not (source is None or isinstance(source, str | os.PathLike | Scenario)):
+        if frequency_hz is not None or waveform is not None:
+            raise InputError("frequency_hz and waveform have no effect on a function: remove them")
+        return as_harvester(source, **keys)
+    require_within(-50, _SIMULATED_LIMITS_DBM[1], highest_dbm=highest_dbm)
+    if isinstance(source, str | os.PathLike):
+        if given := {"circuit", "table"} & keys.keys():
+            raise InputError(f"{given.pop()} and the first argument both name the harvester")
+        keys[source_key(source)] = os.fspath(source)
+    changes = {"frequency_hz": frequency_hz, "waveform": waveform}
+    changes |= {f"harvester.{key}": value for key, value in keys.items()}
+    scenario = (source if isinstance(source, Scenario) else Scenario()).with_overrides(
+        {key: value for key, value in changes.items() if value is not None}
+    )
+    return build_harvester(scenario, Runner(jobs, cache, progress), highest_dbm=highest_dbm)
 
-    def overstress_edges_w(self) -> Array:
-        """The RF powers at which over-stress begins and ends, in turn, from the lowest up."""
-        if "stress" not in self.samples:
-            return np.empty(0)
-        excess, log_w = self.samples["stress"] - 1, np.log(self.breaks_w)
-        at = np.flatnonzero(np.diff(excess > 0))
-        edges_w = np.exp(log_w[at] - excess[at] * np.diff(log_w)[at] / np.diff(excess)[at])
-        return np.append(0.0, edges_w) if excess[0] > 0 else edges_w
 
+def build_harvester(
+    scenario: Scenario, runner: Runner, *, highest_dbm: float | None = None
+) -> ScenarioHarvester:
+    """Evaluate, read or simulate the scenario's harvester.
 
-def build_harvester(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
-    """Evaluate, read or simulate the scenario's harvester."""
+    A circuit is simulated up to `highest_dbm`: by default as far as the scenario's fading reaches.
+    """
     keys = scenario.harvester
     if keys.model == "circuit":
-        return _simulate(scenario, runner)
+        reach_dbm = simulated_reach_dbm(scenario) if highest_dbm is None else highest_dbm
+        return _simulate(scenario, reach_dbm, runner)
     if keys.table is not None:
         from cosim.harvesters.measured import measured_curve
 
@@ -86,14 +115,16 @@ def build_harvester(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
             files=(path,),
             notes=curve.notes,
             warnings=curve.warnings,
+            settle_s=keys.settle_s,
         )
     formula = LinearHarvester if keys.model == "linear" else LogisticHarvester
     parameters = {name: getattr(keys, name) for name in formula.__dataclass_fields__}
-    return ScenarioHarvester(name=f"{keys.model} harvester", model=formula(**parameters))
+    return ScenarioHarvester(name=formula.name, model=formula(**parameters), settle_s=keys.settle_s)
 
 
 def _samples(curve: HarvestCurve) -> dict[str, np.ndarray]:
-    return {name: value for name, value in vars(curve).items() if isinstance(value, np.ndarray)}
+    values = {field.name: getattr(curve, field.name) for field in fields(curve)}
+    return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
 
 def simulated_reach_dbm(scenario: Scenario) -> float:
@@ -147,11 +178,12 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
     return rectifier.name, chain, tuple(dict.fromkeys(files))
 
 
-def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
+def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> ScenarioHarvester:
     from cosim.chain import characterise
+    from cosim.circuits.current_surface import LazySurface
 
     name, chain, files = scenario_chain(scenario, runner)
-    curve = characterise(chain, float(dbm_to_w(simulated_reach_dbm(scenario))), runner)
+    curve = characterise(chain, float(dbm_to_w(highest_dbm)), runner)
     warnings = chain.circuit.warnings
     if chain.waveform is not None:
         from cosim.waveforms.model import method_warnings
@@ -165,5 +197,6 @@ def _simulate(scenario: Scenario, runner: Runner) -> ScenarioHarvester:
         samples=_samples(curve),
         settings=dict(curve.settings),
         files=files,
+        current_a=LazySurface(chain, curve.input_w[-1], replace(runner, progress=None)),
         warnings=warnings,
     )

@@ -1,42 +1,37 @@
 """The linear and logistic harvesters of the literature, and fitting the logistic one to a curve."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit
 
 from cosim.errors import InputError
+from cosim.harvesters.base import Array as Array
+from cosim.harvesters.base import Harvester, checked_power_w
 from link.units import w_to_dbm
-
-Array = NDArray[np.float64]
-
-
-class Harvester(Protocol):
-    """A memoryless map from available RF power to DC power."""
-
-    def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
-        """DC power in watts, with the shape of `rf_power_w`."""
-        ...
 
 
 @dataclass(frozen=True, kw_only=True)
-class LinearHarvester:
+class LinearHarvester(Harvester):
     """The same efficiency at every power."""
 
     efficiency: float
+    name, kind = "linear harvester", "linear"
 
     def __post_init__(self) -> None:
         if not 0 < self.efficiency <= 1:
             raise InputError(f"efficiency must be above 0 and at most 1, got {self.efficiency}")
 
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
-        return self.efficiency * np.asarray(rf_power_w, dtype=float)
+        return self.efficiency * checked_power_w(rf_power_w)
+
+    def peak(self) -> tuple[float, float]:
+        return np.nan, self.efficiency
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogisticHarvester:
+class LogisticHarvester(Harvester):
     """A curve that starts at zero, rises around `knee_w` and levels off.
 
     The model of Boshkovska et al., IEEE Commun. Lett. 19(12), 2015. Parameters that would give more
@@ -46,6 +41,7 @@ class LogisticHarvester:
     saturation_w: float
     knee_w: float
     steepness_per_w: float
+    name, kind = "logistic harvester", "logistic"
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -59,7 +55,7 @@ class LogisticHarvester:
             )
 
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
-        rf_power_w = np.asarray(rf_power_w, dtype=float)
+        rf_power_w = checked_power_w(rf_power_w)
         # A product, because the published difference loses digits near zero power.
         onset = -np.expm1(-self.steepness_per_w * rf_power_w)
         rise = expit(self.steepness_per_w * (rf_power_w - self.knee_w))

@@ -1,5 +1,6 @@
 """The `[harvester]` section of a scenario."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -140,6 +141,11 @@ class HarvesterSection(Section):
 
 
 _HARVESTER_DEFAULTS = dict(HarvesterSection.model_construct())
+
+
+def source_key(source: str | os.PathLike[str]) -> str:
+    """The key that takes a built-in's name or a file: `table` or `circuit`."""
+    return "table" if Path(source).suffix.lower() in TABLE_SUFFIXES else "circuit"
 
 
 def names_a_file(converter: object) -> bool:

@@ -1,0 +1,220 @@
+"""A curve together with what is known about it, and any function as such a harvester."""
+
+import functools
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cosim.errors import InputError
+from cosim.harvesters.base import Array, Harvester, OfPower, checked_power_w
+from link.checks import require_positive
+
+if TYPE_CHECKING:
+    from link.storage.store import ColdStart
+
+_CURVE_COLUMNS = {
+    "device_stress": "stress",
+    "settling_s": "settle_s",
+    "rectifier_w": "rectified_w",
+    "rectifier_v": "rectified_v",
+}
+_MODEL_FACTS = ("kind", "breaks_w", "span_w", *_CURVE_COLUMNS)
+_OWN_FACTS = ("settings", "files", "notes", "warnings", "current_a", "cold_start")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class ScenarioHarvester(Harvester):
+    """A named `model`, with the samples and the files that it was made from."""
+
+    name: str = field()
+    model: Harvester
+    samples: dict[str, np.ndarray] = field(default_factory=dict)
+    """The columns of `harvester.csv`: `input_w`, `output_w` and, for a circuit, `net_w`,
+    `rectified_w`, `rectified_v`, `stress`, `settle_s` and `engine`. Empty for a formula. To compute
+    with them, use the attributes of `Harvester`."""
+    settings: Mapping[str, float] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None
+    cold_start: "Callable[[], ColdStart] | None" = None
+    settle_s: float | None = None
+    """One settling time for every power, where neither the samples nor the model give any."""
+
+    def __post_init__(self) -> None:
+        if self.model is not None and not isinstance(self.model, Harvester):
+            vars(self)["model"] = _Function(_function_of(self.model))
+        facts = {name: getattr(self.model or Harvester, name) for name in _MODEL_FACTS}
+        if self.settle_s is not None:
+            require_positive(settling_s=self.settle_s)
+            facts["settling_s"] = functools.partial(_constant, self.settle_s)
+        vars(self).update(facts | _sampled_facts(self.samples))
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} harvester {self.name!r}>"
+
+    def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
+        return self.model.dc_power_w(rf_power_w)
+
+    def net_power_w(self, rf_power_w: ArrayLike) -> Array:
+        return self.model.net_power_w(rf_power_w)
+
+    def peak(self) -> tuple[float, float]:
+        if "output_w" not in self.samples:
+            return self.model.peak()
+        pce = self.samples["output_w"] / self.breaks_w
+        return float(self.breaks_w[pce.argmax()]), float(pce.max())
+
+
+def _sampled_facts(samples: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    if not samples:
+        return {}
+    input_w = samples["input_w"]
+    facts = {
+        "kind": "circuit" if "stress" in samples else "table",
+        "breaks_w": input_w,
+        "span_w": (float(input_w[0]), float(input_w[-1])),
+    }
+    for fact, column in _CURVE_COLUMNS.items():
+        if column not in samples:
+            continue
+        # A converter that is off has no settling time, so those samples say nothing of it.
+        if (kept := samples["output_w" if column == "settle_s" else "input_w"] > 0).any():
+            facts[fact] = functools.partial(_between, np.log(input_w[kept]), samples[column][kept])
+    return facts
+
+
+def _between(log_w: Array, values: Array, rf_power_w: ArrayLike) -> Array:
+    with np.errstate(divide="ignore"):
+        return np.interp(np.log(checked_power_w(rf_power_w)), log_w, values)
+
+
+def _constant(value: float, rf_power_w: ArrayLike) -> Array:
+    return np.full(np.shape(rf_power_w), value)
+
+
+def _elementwise(function: Callable[[Any], Any], rf_power_w: ArrayLike) -> Array:
+    """`function` of each power, whether it was written for arrays or for one number."""
+    power_w = checked_power_w(rf_power_w)
+    try:
+        values = function(power_w)
+    except (TypeError, ValueError):
+        # `if`, `min` and `math.exp` refuse an array. A fault of any other kind is raised again.
+        values = np.vectorize(function, otypes=[float])(power_w)
+    if values is None or np.shape(values) not in ((), power_w.shape):
+        got = "nothing" if values is None else f"the shape {np.shape(values)}"
+        raise InputError(
+            f"{_name_of(function)} must return a value for each RF power: it was given the shape "
+            f"{power_w.shape}, and returned {got}"
+        )
+    values = np.asarray(values, dtype=float) + np.zeros(power_w.shape)
+    if (unknown := np.isnan(values) & np.isfinite(power_w)).any():
+        raise InputError(f"{_name_of(function)} returns NaN at {power_w[unknown].min():g} W")
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class _Function(Harvester):
+    function: Callable[[Any], Any]
+    breaks_w: Array = field(default_factory=lambda: np.empty(0))
+    device_stress: OfPower | None = None
+    settling_s: OfPower | None = None
+
+    def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
+        return np.maximum(self.net_power_w(rf_power_w), 0.0)
+
+    def net_power_w(self, rf_power_w: ArrayLike) -> Array:
+        net_w = _elementwise(self.function, rf_power_w)
+        if (net_w > np.asarray(rf_power_w) * (1 + 1e-9) + 1e-15).any():
+            warnings.warn(
+                f"The harvester {_name_of(self.function)} gives more power than it receives. "
+                "Both must be in watts.",
+                stacklevel=1,
+            )
+        return net_w
+
+
+def _function_of(source: object) -> Callable[[Any], Any]:
+    function = getattr(source, "dc_power_w", source)
+    if not callable(function):
+        raise InputError(
+            f"a harvester must be a function from RF watts to DC watts, got {source!r:.60}. "
+            "cosim.harvester makes one from a circuit, a table or an efficiency"
+        )
+    return function
+
+
+def _name_of(source: object) -> str:
+    name = getattr(source, "__name__", type(source).__name__)
+    return "function" if name in ("<lambda>", "partial") else name
+
+
+def as_harvester(
+    source: Callable[[Any], Any] | Harvester,
+    *,
+    name: str | None = None,
+    breaks_w: ArrayLike = (),
+    device_stress: OfPower | None = None,
+    settling_s: OfPower | float | None = None,
+    current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None,
+    cold_start: "ColdStart | None" = None,
+) -> ScenarioHarvester:
+    """Any function from RF watts to DC watts as a `Harvester`, with what is known about it.
+
+    Whatever takes a harvester calls this, so it is needed only to state the facts.
+
+    Parameters
+    ----------
+    source : callable or Harvester
+        Takes an array of watts, or one number. Where it returns less than zero, the harvester
+        drains its store by that much. A `Harvester` keeps its own facts, and takes no others.
+    name : str, optional
+        For reports. By default the function's own.
+    breaks_w : array_like
+        The RF powers of any steps and corners, which quadrature might otherwise step over.
+    device_stress, settling_s, current_a
+        As the attributes of `Harvester`. `settling_s` may be one number.
+    cold_start : link.ColdStart, optional
+        How an empty store is charged.
+
+    Returns
+    -------
+    ScenarioHarvester
+
+    Examples
+    --------
+    >>> harvest = as_harvester(lambda rf_w: 0.5 * (rf_w - 1e-5), breaks_w=[1e-5])
+    >>> harvest([0, 3e-5]).round(9).tolist(), harvest.idle_w
+    ([0.0, 1e-05], 5e-06)
+    """
+    breaks_w = np.unique(checked_power_w(breaks_w))
+    if isinstance(owner := getattr(source, "__self__", None), Harvester):
+        source = owner if source == owner.dc_power_w else source
+    if isinstance(source, Harvester):
+        facts = device_stress, settling_s, current_a, cold_start
+        if breaks_w.size or any(fact is not None for fact in facts):
+            raise InputError("a Harvester keeps its own facts: to state others, pass a function")
+        if isinstance(source, ScenarioHarvester):
+            return replace(source, name=name) if name else source
+        own = {fact: getattr(source, fact) for fact in _OWN_FACTS}
+        own["settings"] = dict(source.settings)
+        return ScenarioHarvester(name=name or source.name, model=source, **own)
+
+    model = _Function(
+        _function_of(source),
+        breaks_w,
+        device_stress and functools.partial(_elementwise, device_stress),
+        functools.partial(_elementwise, settling_s) if callable(settling_s) else None,
+    )
+    return ScenarioHarvester(
+        name=name or _name_of(source),
+        model=model,
+        settle_s=None if callable(settling_s) else settling_s,
+        current_a=current_a,
+        cold_start=cold_start and (lambda: cold_start),
+    )
