@@ -13,7 +13,7 @@ import cosim
 import link
 from benchmarks.peers import run_peer
 from benchmarks.peers.timing import millions_per_second
-from link.outage.relay import Hop, RelayLink, UserHop
+from link.relay.outage import Hop, RelayLink, UserHop
 
 QAM16 = link.Modem("16qam")
 W1 = link.FlatLink(modem=QAM16, ebn0_db=10)

@@ -9,8 +9,8 @@ import numpy as np
 
 import cosim
 from cosim.storage.flights import analyse_slots
-from link.outage.gains import rician_gain
-from link.outage.monte_carlo import simulate_outage
+from link.fading.power import rician_gain
+from link.relay.monte_carlo import simulate_outage
 
 DRAWS = 1_000_000
 

@@ -24,7 +24,7 @@ from cosim.outage.curves import exposure, harvester_warnings, outage_at
 from cosim.outage.targets import OutageSearch
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
-from link.outage.relay import USERS, RelayLink
+from link.relay.outage import USERS, RelayLink
 from link.units import dbm_to_w
 from netlists import variation
 from netlists.harmonic.devices import NotApplicableError

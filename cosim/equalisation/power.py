@@ -11,9 +11,9 @@ from scipy.special import ndtr, ndtri
 
 from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
-from link.outage.gains import Array
-from link.outage.quadrature import fading_mean
-from link.outage.relay import RelayLink
+from link.fading.power import Array
+from link.fading.quadrature import fading_mean
+from link.relay.outage import RelayLink
 from link.simulation.relayed import require_basic
 from link.units import dbm_to_w, from_db, to_db
 

@@ -11,9 +11,11 @@ from cosim.links.keys import AnyCase, AsList, Choice, Decibels
 from cosim.scenarios.reading import KeyProblem, Section
 from cosim.scenarios.values import Positive
 from link.channels.amplifier import Rapp
-from link.channels.fading import RAYLEIGH, Fading, Nakagami, Rician
 from link.channels.multipath import PROFILES, DelayProfile
 from link.channels.profiles import TDL_PATHS
+from link.fading.law import Fading
+from link.fading.nakagami import Nakagami
+from link.fading.rician import RAYLEIGH, Rician
 from link.receivers.detectors import check_detector
 from link.waveforms.pulses import RootRaisedCosine
 

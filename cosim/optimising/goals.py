@@ -14,8 +14,8 @@ from cosim.harvesters.formulas import Array
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.outage.curves import exposure, outage_at
 from cosim.scenarios.model import Scenario
-from link.outage.gains import NEGLIGIBLE
-from link.outage.relay import USERS, RelayLink
+from link.fading.power import NEGLIGIBLE
+from link.relay.outage import USERS, RelayLink
 
 Objective = Literal["outage", "far", "near", "mean", "throughput"]
 """The worse user's outage, one user's, their mean weighted by rate, or what both receive."""

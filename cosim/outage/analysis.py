@@ -22,8 +22,8 @@ from cosim.outage.targets import Floor, OutageSearch
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
 from link.budget import free_space_range_m
-from link.outage.monte_carlo import simulate_outage
-from link.outage.relay import RelayLink, User
+from link.relay.monte_carlo import simulate_outage
+from link.relay.outage import RelayLink, User
 from link.units import dbm_to_w, w_to_dbm
 
 TARGETS = (0.1, 0.01, 0.001)

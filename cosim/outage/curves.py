@@ -10,7 +10,7 @@ from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import Array
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
-from link.outage.relay import USERS, RelayLink, User
+from link.relay.outage import USERS, RelayLink, User
 from link.units import dbm_to_w, from_db, to_db, w_to_dbm
 
 SETTLING_TIMES = 10

@@ -7,7 +7,7 @@ import numpy as np
 
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import LinearHarvester, fit_logistic
-from link.outage.relay import RelayLink, User
+from link.relay.outage import RelayLink, User
 from link.units import dbm_to_w, from_db
 
 _LEFT_OUT = 0.05

@@ -10,8 +10,8 @@ from scipy.optimize import brentq, minimize_scalar
 
 from cosim.harvesters.build import BEYOND_CURVE, ScenarioHarvester
 from cosim.harvesters.formulas import Array
-from link.outage.estimates import Curve
-from link.outage.relay import RelayLink, User
+from link.relay.estimates import Curve
+from link.relay.outage import RelayLink, User
 from link.units import dbm_to_w, to_db, w_to_dbm
 
 HIGHEST_SEARCHED_DBM = 40.0

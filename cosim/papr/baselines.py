@@ -8,7 +8,7 @@ import numpy as np
 
 from cosim.papr.comparison import CCDF, SNR_DB
 from cosim.runner import Runner
-from link.channels.fading import Rician
+from link.fading.rician import Rician
 from link.papr.clipping import Clipped, ToneReservation
 from link.papr.linear import DftSpread, Ofdm
 from link.papr.peaks import exceeded_db, papr_db

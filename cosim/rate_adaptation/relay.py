@@ -6,8 +6,8 @@ from numpy.typing import ArrayLike
 from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
-from link.outage.quadrature import fading_mean
-from link.outage.relay import RelayLink
+from link.fading.quadrature import fading_mean
+from link.relay.outage import RelayLink
 from link.simulation.relayed import require_basic
 from link.units import dbm_to_w
 

@@ -8,7 +8,7 @@ from cosim.scenarios.reading import Key, Settings
 from cosim.scenarios.storage import displaced_storage_keys
 from cosim.scenarios.values import any_case
 from cosim.scenarios.waveform import displace_waveform
-from link.outage.protocol import USERS
+from link.relay.protocol import USERS
 
 # Keys that set the same thing, of which an override on one side displaces the other side.
 _ALTERNATIVES = [

@@ -10,9 +10,9 @@ from cosim.errors import InputError
 from cosim.scenarios.reading import KeyProblem, Section
 from cosim.scenarios.values import Efficiency, LevelDbm, Rate, Share, ThresholdDb, any_case
 from link.budget import free_space_loss_db
-from link.outage.gains import MAX_RICIAN_K
-from link.outage.hops import MAX_SHADOWING_DB, State
-from link.outage.protocol import Combining, Forwarding
+from link.fading.hops import MAX_SHADOWING_DB, State
+from link.fading.power import MAX_RICIAN_K
+from link.relay.protocol import Combining, Forwarding
 
 FREE_SPACE = "free-space"
 AIRBORNE_M = 10.0

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from cosim.scenarios.harvester import HarvesterSection
 from cosim.scenarios.protocols import unused_protocol_keys
 from cosim.scenarios.storage import SLOT_SECTIONS
-from link.outage.protocol import USERS
+from link.relay.protocol import USERS
 
 if TYPE_CHECKING:
     from cosim.scenarios.model import Scenario

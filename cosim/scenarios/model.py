@@ -26,10 +26,10 @@ from cosim.scenarios.storage import StorageSection, UavSection
 from cosim.scenarios.values import Positive, Rate, ShareOrNone, ThresholdDb, any_case
 from cosim.scenarios.waveform import WaveformSection, anchor_waveform
 from link.budget import thermal_noise_w
-from link.outage.estimates import pilot_error
-from link.outage.hops import ErrorVariance, Hop, State, UserHop
-from link.outage.protocol import Access
-from link.outage.relay import USERS, RelayLink, User, sinr_threshold
+from link.fading.hops import ErrorVariance, Hop, State, UserHop
+from link.relay.estimates import pilot_error
+from link.relay.outage import USERS, RelayLink, User, sinr_threshold
+from link.relay.protocol import Access
 from link.units import dbm_to_w, from_db
 
 Estimator = Literal[

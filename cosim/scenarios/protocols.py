@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from cosim.scenarios.hops import PROTOCOL_KEYS, NearSection
 from cosim.scenarios.reading import KeyProblem, Settings
 from cosim.scenarios.values import any_case
-from link.outage.protocol import MAX_COMBINED_ANTENNAS, MAX_COMBINED_K
+from link.relay.protocol import MAX_COMBINED_ANTENNAS, MAX_COMBINED_K
 
 if TYPE_CHECKING:
     from cosim.scenarios.model import Scenario

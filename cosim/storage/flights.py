@@ -20,7 +20,7 @@ from cosim.storage.doubts import relay_warnings, result_warnings
 from cosim.storage.relay import hover_w, storing_relay
 from cosim.storage.supply import Supplies
 from link.checks import require_count
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 from link.storage.bursts import LENGTHS
 from link.storage.ledger import ENERGIES, POLICIES
 from link.storage.relay import StoringRelay

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 
 from cosim.errors import InputError
 from cosim.scenarios.model import Scenario
-from link.outage.relay import RelayLink
+from link.relay.outage import RelayLink
 from link.storage.fading import Motion
 from link.storage.hover import hover_power_w
 from link.storage.relay import StoringRelay

@@ -12,7 +12,7 @@ from cosim.outage.curves import outage_at
 from cosim.outage.targets import OutageSearch
 from cosim.runner import Runner
 from cosim.scenarios.model import ESTIMATORS, Scenario
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 
 
 @dataclass(frozen=True, kw_only=True)

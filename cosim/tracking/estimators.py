@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 
 from learning.tracking.tracker import ChannelTracker
 from link.channels.profiles import LOS_DOPPLER_SHARE
-from link.outage.hops import ErrorVariance
+from link.fading.hops import ErrorVariance
 from link.prediction.clarke import Clarke, gaussian
 from link.prediction.streams import Gains, Reals
 from link.prediction.tuning import tuned

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.channels import doppler
+from link.channels.antennas import convolve, correlate_antennas
 from link.channels.doppler import interpolate
-from link.channels.fading import convolve, correlate_antennas
 from link.channels.profiles import LTE_PATHS, TDL_LOS_DB, TDL_PATHS
 from link.checks import require_choice, require_positive, require_within
 from link.errors import InputError

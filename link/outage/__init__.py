@@ -1,1 +1,1 @@
-"""Outage of the energy-harvesting NOMA relay, by quadrature and by Monte Carlo."""
+"""The outage and the means of any system, estimated from its margins alone."""

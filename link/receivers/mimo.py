@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from link.channels.fading import stack_channel
+from link.channels.antennas import stack_channel
 from link.checks import require_within
 from link.errors import InputError
 from link.kernels import Samples, Singles, as_samples, f32, inlined, kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from link.channels.fading import stack_channel
+from link.channels.antennas import stack_channel
 from link.errors import InputError
 from link.kernels import Labels, Samples, Singles, f32, inlined, kernel
 from link.waveforms.modems import Modem

@@ -7,11 +7,13 @@ from functools import partial
 import numpy as np
 
 from link.channels.amplifier import Rapp
+from link.channels.antennas import apply_channel, correlate_antennas
 from link.channels.doppler import jakes
-from link.channels.fading import Fading, Rician, apply_channel, correlate_antennas
 from link.channels.interference import Interference
 from link.checks import require_count, require_within
 from link.errors import InputError
+from link.fading.law import Fading
+from link.fading.rician import Rician
 from link.kernels import Labels, Samples, Singles, kernel
 from link.noise import CHUNK, Words, add_awgn, add_noise, fill_labels, new_stream, noise_variance_at
 from link.receivers import mimo

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from link.channels.fading import Fading
 from link.checks import require_count, require_within
+from link.fading.law import Fading
 from link.kernels import Labels, Samples
 from link.noise import complex_normal, noise_variance_at
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 from link.simulation.counts import Counts, count_errors
 from link.simulation.flat import FlatLink
 from link.simulation.monte_carlo import BATCH_GAINS, ONLY_USER, whole_trials

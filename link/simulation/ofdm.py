@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from link.channels.amplifier import Rapp
-from link.channels.fading import Rician, apply_channel
+from link.channels.antennas import apply_channel
 from link.channels.interference import Interference
 from link.channels.multipath import SINC_MARGIN, Multipath
 from link.checks import require_choice, require_count, require_within
 from link.errors import InputError
+from link.fading.rician import Rician
 from link.kernels import Labels, Samples
 from link.noise import add_awgn, noise_variance_at
 from link.receivers.detectors import check_detector, detect

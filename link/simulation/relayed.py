@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from link.channels.fading import Rician
 from link.checks import require_count, require_positive
 from link.errors import InputError
-from link.outage.relay import Harvest, Hop, RelayLink
+from link.fading.rician import Rician
+from link.relay.outage import Harvest, Hop, RelayLink
 from link.simulation.counts import Counts
 from link.simulation.noma import Powers, Traffic, best_power, equalised
 from link.units import from_db

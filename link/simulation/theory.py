@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
-from link.channels.fading import Fading
 from link.errors import InputError
+from link.fading.law import Fading
 from link.waveforms.modems import Modem
 from link.waveforms.noma import Superposition
 
 Floats = NDArray[np.float64]
-_LOG_GAIN_STEP = 0.02
 
 
 def _tail(distance: float, snr: ArrayLike) -> Floats:
@@ -85,9 +84,5 @@ def average_over_fading(
     """
     if fading is None:
         return float(error_rate(np.asarray(snr * combined)))
-    power = fading.total_power(combined)
-    step = _LOG_GAIN_STEP * min(1, 10 * power.std() / power.mean())
-    lowest = max(power.ppf(1e-100), 1e-30 / max(snr, 1))
-    gains = np.exp(np.arange(np.log(lowest), np.log(power.isf(1e-17)), step))
-    density = best_of * power.cdf(gains) ** (best_of - 1) * power.pdf(gains)
-    return float(step * np.sum(error_rate(snr * gains) * density * gains))
+    power = fading.power(summed=combined, best_of=best_of)
+    return power.smooth_mean(lambda gains: error_rate(snr * gains))

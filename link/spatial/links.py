@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from link.channels.fading import Fading
 from link.checks import require_count, require_within
 from link.codes.dvbs2 import Dvbs2Code
 from link.codes.interleaver import Interleaver
 from link.errors import InputError
+from link.fading.law import Fading
 from link.kernels import Labels, Samples, Singles, kernel
 from link.noise import Words, add_noise, fill_labels, new_stream
 from link.simulation.counts import Counts, count_differences, count_errors

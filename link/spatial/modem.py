@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from link.channels.fading import stack_channel
+from link.channels.antennas import stack_channel
 from link.checks import require_positive
 from link.errors import InputError
 from link.kernels import Labels, Samples, Singles

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
 from link.kernels import kernel
-from link.outage.monte_carlo import clopper_pearson
+from link.outage.estimate import clopper_pearson
 
 BATCHES = 20
 LENGTHS = np.unique(np.ceil(2 ** (np.arange(280) / 8)).astype(np.int64))

@@ -14,11 +14,11 @@ import scipy.fft
 
 from link.channels.profiles import LOS_DOPPLER_SHARE
 from link.errors import InputError
+from link.fading.hops import NEPERS_PER_DB, Hop
+from link.fading.power import Array
 from link.kernels import Samples, kernel
 from link.noise import complex_normal
-from link.outage.gains import Array
-from link.outage.hops import NEPERS_PER_DB, Hop
-from link.outage.monte_carlo import Channels
+from link.relay.monte_carlo import Channels
 
 CHUNK = 2**15
 MOST_DOPPLER_PER_SLOT = 10.0

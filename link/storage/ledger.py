@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from link.fading.power import Array
 from link.kernels import inlined, kernel
-from link.outage.gains import Array
 
 POLICIES = ("spend-at-once", "accumulate", "battery-assisted")
 _AT_ONCE, _ACCUMULATE, _ASSISTED = range(3)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from link.checks import require_count, require_positive
-from link.outage.gains import Array
-from link.outage.monte_carlo import user_snrs
-from link.outage.relay import User
+from link.fading.power import Array
+from link.relay.monte_carlo import user_snrs
+from link.relay.outage import User
 from link.storage import ledger
 from link.storage.bursts import Drawdown, Failures
 from link.storage.fading import CHUNK, HopFading

@@ -8,8 +8,8 @@ import numpy as np
 
 from link.checks import require_positive, require_within
 from link.errors import InputError
-from link.outage.gains import Array
-from link.outage.relay import Harvest
+from link.fading.power import Array
+from link.relay.outage import Harvest
 
 COLD_LEVELS = 25
 """How many store voltages, evenly spaced from 0 to the start, describe a cold start."""

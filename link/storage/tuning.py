@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from link.outage.gains import Array
+from link.fading.power import Array
 from link.storage import ledger
 from link.storage.fading import CHUNK, HopFading
 from link.storage.relay import Arrivals, StoringRelay, arrivals_at, settled_volts

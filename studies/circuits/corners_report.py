@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import netlists
 from cosim.designing.corners import BAND, Corners
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 from studies.frame.figures import new_figure
 from studies.frame.panels import LOWEST_OUTAGE, shared_legend
 from studies.frame.report import Report, Table

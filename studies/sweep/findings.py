@@ -16,7 +16,7 @@ from cosim.outage.analysis import (
 )
 from cosim.scenarios.harvester import names_a_file
 from cosim.scenarios.model import Scenario
-from link.outage.relay import RelayLink
+from link.relay.outage import RelayLink
 from link.units import w_to_dbm
 from studies.frame.report import quantity
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cosim.outage.analysis import SweepAnalysis
-from link.outage.relay import User
+from link.relay.outage import User
 from link.units import dbm_to_w, to_db
 from studies.frame.report import quantity
 from studies.sweep.findings import in_dbm, percent

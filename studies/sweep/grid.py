@@ -9,7 +9,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from cosim.outage.grid import GridAnalysis
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 from studies.frame.figures import new_figure
 from studies.frame.panels import LOWEST_OUTAGE, axis_scale, outage_axis, shared_legend
 from studies.frame.report import Report, Table

@@ -3,7 +3,7 @@
 import itertools
 
 from cosim.tracking.comparison import EstimatorComparison
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 from studies.frame.figures import new_figure
 from studies.frame.panels import outage_axis, shared_legend
 from studies.frame.report import Picture, Table

@@ -15,7 +15,7 @@ from cosim.harvesters.build import ScenarioHarvester
 from cosim.links.error_rates import point_rng, rate_columns
 from cosim.runner import Runner
 from learning.equalisers.base import Equaliser
-from link.outage.relay import RelayLink
+from link.relay.outage import RelayLink
 from link.simulation.monte_carlo import ONLY_USER, simulate
 from link.units import to_db
 from link.waveforms.modems import Modem

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.optimize import brentq
 
-from link.outage.estimates import pilot_error
-from link.outage.gains import Array
-from link.outage.hops import ErrorVariance, Hop, UserHop
-from link.outage.relay import USERS, RelayLink, User
+from link.fading.hops import ErrorVariance, Hop, UserHop
+from link.fading.power import Array
+from link.relay.estimates import pilot_error
+from link.relay.outage import USERS, RelayLink, User
 from link.units import from_db, to_db
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.figures import new_figure

@@ -10,7 +10,7 @@ from cosim.harvesters.formulas import LinearHarvester
 from cosim.outage.analysis import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.outage.curves import scenario_table
 from cosim.scenarios.model import Scenario
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 from link.units import dbm_to_w
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.figures import new_figure

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from cosim.scenarios.hops import HopSection
 from link.budget import free_space_loss_db
-from link.outage.hops import Hop
+from link.fading.hops import Hop
 from link.units import from_db
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.figures import new_figure

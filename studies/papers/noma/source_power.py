@@ -7,7 +7,7 @@ from cosim.outage.analysis import required_powers
 from cosim.outage.curves import outage_at
 from cosim.outage.targets import OutageSearch
 from cosim.scenarios.model import Scenario
-from link.outage.relay import USERS
+from link.relay.outage import USERS
 from link.units import dbm_to_w, w_to_dbm
 from studies.frame.claims import Claim, judged
 from studies.frame.report import Report, Table, quantity

@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 import link
 from link import FlatLink, Modem, NomaLink, OfdmLink, Superposition
-from link.outage.relay import Hop, RelayLink, UserHop
+from link.relay.outage import Hop, RelayLink, UserHop
 
 FADINGS = [None, link.RAYLEIGH, link.Rician(4), link.Nakagami(0.6), link.Nakagami(3)]
 QPSK, QAM16 = Modem("qpsk"), Modem("16qam")
@@ -241,8 +241,8 @@ def test_no_theory_is_offered_where_it_would_be_wrong(settings):
 def test_the_relay_draws_each_hops_states():
     from scipy.stats import norm
 
-    from link.outage.hops import Hop, State, UserHop
-    from link.outage.relay import RelayLink
+    from link.fading.hops import Hop, State, UserHop
+    from link.relay.outage import RelayLink
 
     states = (
         State(probability=0.7, rician_k=1e4),

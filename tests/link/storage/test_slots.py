@@ -12,8 +12,8 @@ from scipy.integrate import solve_ivp
 from scipy.special import j0
 from scipy.stats import binom, ncx2
 
-from link.outage.hops import State
-from link.outage.relay import Hop, RelayLink, UserHop
+from link.fading.hops import State
+from link.relay.outage import Hop, RelayLink, UserHop
 from link.storage.bursts import LENGTHS, Failures
 from link.storage.fading import CHUNK, HopFading, Motion, scatter_chunks
 from link.storage.hover import hover_power_w

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from link.outage.relay import Hop, RelayLink, UserHop
+from link.relay.outage import Hop, RelayLink, UserHop
 from link.storage.bursts import Failures
 from link.storage.fading import CHUNK, Motion
 from link.storage.relay import StoringRelay

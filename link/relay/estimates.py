@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike
 from scipy.special import chndtr, i0e, ndtr
 
 from link.errors import InputError
-from link.outage.gains import NEGLIGIBLE, Array, log_normal_gain, rician_gain
-from link.outage.hops import NEPERS_PER_DB, Hop, State
-from link.outage.quadrature import fading_mean
+from link.fading.hops import NEPERS_PER_DB, Hop, State
+from link.fading.power import NEGLIGIBLE, Array, log_normal_gain, rician_gain
+from link.fading.quadrature import fading_mean
 
 Curve = Callable[[Array], Array]
 

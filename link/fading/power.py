@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ NEGLIGIBLE = 1e-100
 """The probability that lies beyond a table. Results hold their relative accuracy above 1e-80."""
 MAX_RICIAN_K = 1e9
 _STEPS_PER_SPREAD = 16
+_WIDEST_LOG_GAIN = 40.0
 # Past this many standard deviations a normal law holds a negligible probability.
 _NORMAL_REACH = 22
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
@@ -88,6 +89,42 @@ class GainLaw:
             spread,
         )
 
+    @classmethod
+    def around_peak(cls, log_density: Callable[[Array], Array]) -> Self:
+        """`from_density` for a law of mean near 1, whose ends and spread are found here."""
+        grid = np.sinh(np.linspace(-1, 1, 4001) * np.arcsinh(_WIDEST_LOG_GAIN / 1e-5)) * 1e-5
+        with np.errstate(all="ignore"):
+            values = np.nan_to_num(log_density(grid), nan=-np.inf, neginf=-np.inf)
+        peak = values.max()
+        first, last = np.flatnonzero(values > peak + np.log(NEGLIGIBLE))[[0, -1]]
+        if not np.all(np.isfinite(values[first : last + 1])) or values[last] > peak - 40:
+            raise InputError("quadrature needs a fading law with a smooth density and no sharp end")
+        near_peak = grid[values > peak - 0.5]
+        spread = min(1.0, float(np.ptp(near_peak)) / 2)
+        return cls.from_density(lambda x: log_density(x) - peak, grid[first], grid[last], spread)
+
+    def plus(self, other: "GainLaw") -> "GainLaw":
+        """The law of the sum of this gain and an independent one."""
+        spread = min(self.spread, other.spread) / np.sqrt(2)
+        (low, high), (other_low, other_high) = self.log_support, other.log_support
+        lowest = max(np.logaddexp(low, other_low), -_WIDEST_LOG_GAIN)
+        grid = np.arange(lowest, np.logaddexp(high, other_high), spread / _STEPS_PER_SPREAD)
+        # The trapezoid rule in the logarithm of the two gains' ratio, whose Jacobian is 1.
+        ratio = np.arange(max(low - other_high, -50), min(high - other_low, 50), spread / 3)
+        values = logsumexp(
+            self.log_density(grid[:, None] - np.logaddexp(0, -ratio))
+            + other.log_density(grid[:, None] - np.logaddexp(0, ratio)),
+            axis=1,
+        )
+        return _trimmed(grid, values, spread)
+
+    def summed(self, count: int) -> "GainLaw":
+        """The law of the sum of `count` independent gains."""
+        if count == 1:
+            return self
+        half = self.summed(count // 2)
+        return half.plus(half).plus(self) if count % 2 else half.plus(half)
+
     def best_of(self, count: int) -> "GainLaw":
         """The law of the greatest of `count` independent gains."""
         start, step, log_cdf = self.log_cdf.start, self.log_cdf.step, self.log_cdf.samples
@@ -114,9 +151,7 @@ class GainLaw:
         width, fine = min(2 * reach, high - low), min(1.5 * table.step, 0.8 * sigma)
         nodes = np.clip(grid - reach, low, high - width) + np.arange(0, width, fine)
         values = logsumexp(table(nodes) - 0.5 * ((grid - nodes) / sigma) ** 2, axis=1)
-        first, last = np.flatnonzero(values > values.max() + np.log(NEGLIGIBLE) - 20)[[0, -1]]
-        curve = _EvenCurve(lowest, step, values - values.max())
-        return GainLaw.from_density(curve, grid[first, 0], grid[last, 0], spread)
+        return _trimmed(grid[:, 0], values, spread)
 
     def cdf(self, gain: ArrayLike) -> Array:
         """The probability of a gain below `gain`, which may be zero or infinite."""
@@ -128,12 +163,33 @@ class GainLaw:
         curve = _EvenCurve(self.log_cdf.start, self.log_cdf.step, log_survival)
         return np.exp(np.minimum(curve(_log(gain)), 0))
 
+    def at_log_cdf(self, log_probability: Array) -> Array:
+        """The gains at which the logarithm of `cdf` has these values."""
+        curve = self.log_cdf
+        # The log odds are nearly straight in both tails, where the probability is not.
+        odds, wanted = (x - np.log(-np.expm1(x)) for x in (curve.samples, log_probability))
+        places = np.arange(0, len(odds) - 1, 0.25)
+        fine = _EvenCurve(0, 1, odds)(places)
+        place = np.interp(wanted, fine, places)
+        place += np.minimum(wanted - odds[0], 0) / (odds[1] - odds[0])
+        return np.exp(curve.start + curve.step * place)
+
     def quantile(self, probability: float) -> float:
-        """The gain whose `cdf` is `probability`, to a fraction of the table's step."""
-        curve, wanted = self.log_cdf, np.log(probability)
-        place = np.interp(wanted, curve.samples, np.arange(len(curve.samples)))
-        place += min(wanted - curve.samples[0], 0) / (curve.samples[1] - curve.samples[0])
-        return float(np.exp(curve.start + curve.step * place))
+        """The gain whose `cdf` is `probability`."""
+        return float(self.at_log_cdf(np.minimum(np.log(probability), -NEGLIGIBLE)))
+
+    def smooth_mean(self, function: Callable[[Array], Array]) -> float:
+        """The mean of a smooth function of the gain, by the trapezoid rule on the table's nodes."""
+        table = self.log_density
+        below = max(0, int((table.start - self.log_support[0]) / table.step))
+        log_gain = table.start + table.step * np.arange(-below, len(table.samples))
+        return float(table.step * np.exp(table(log_gain)) @ function(np.exp(log_gain)))
+
+    def times(self, factor: float) -> "GainLaw":
+        """The law of `factor` times this gain."""
+        start = self.log_cdf.start + np.log(factor)
+        moved = (replace(curve, start=start) for curve in (self.log_density, self.log_cdf))
+        return GainLaw(next(moved), next(moved), self.spread)
 
     @functools.cached_property
     def log_support(self) -> tuple[float, float]:
@@ -141,6 +197,14 @@ class GainLaw:
         curve = self.log_cdf
         highest = curve.start + curve.step * (len(curve.samples) - 1)
         return float(np.log(self.quantile(NEGLIGIBLE))), highest
+
+
+def _trimmed(grid: Array, log_density: Array, spread: float) -> GainLaw:
+    """The law with this density on an even grid of ln g, less its negligible ends."""
+    peak = log_density.max()
+    first, last = np.flatnonzero(log_density > peak + np.log(NEGLIGIBLE) - 20)[[0, -1]]
+    curve = _EvenCurve(grid[0], spread / _STEPS_PER_SPREAD, log_density - peak)
+    return GainLaw.from_density(curve, grid[first], grid[last], spread)
 
 
 @dataclass(frozen=True)
@@ -160,6 +224,9 @@ class MixedLaw:
     def survival(self, gain: ArrayLike) -> Array:
         terms = (p * law.survival(np.divide(gain, by)) for p, by, law in self.parts)
         return np.minimum(sum(terms), 1)
+
+    def smooth_mean(self, function: Callable[[Array], Array]) -> float:
+        return sum(p * law.times(by).smooth_mean(function) for p, by, law in self.parts)
 
     @classmethod
     def scaled(cls, law: "GainLaw | MixedLaw", factor: float) -> Self:
@@ -193,7 +260,7 @@ def rician_gain(k: float) -> GainLaw:
 
     # Amplitudes are in units of the scattered part's. Under `deepest` the density is flat in g.
     reach = np.sqrt(-np.log(NEGLIGIBLE)) + 1
-    deepest = np.sqrt(1e-8 / (k + 1))
+    deepest = np.sqrt(1e-10 / (k + 1))
     ends = np.array([max(direct - reach, deepest), direct + reach])
     lowest, highest = np.log(ends**2 / (k + 1))
     return GainLaw.from_density(log_density, lowest, highest, spread=np.sqrt(2 / (k + 2)))

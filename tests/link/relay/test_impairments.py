@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.special import k1
 from scipy.stats import binom, ncx2, norm
 
-from link.outage.estimates import decoded_mean, decoding_failure, pilot_error
-from link.outage.hops import Hop, State, UserHop
-from link.outage.monte_carlo import simulate_outage
-from link.outage.relay import USERS, RelayLink
+from link.fading.hops import Hop, State, UserHop
+from link.relay.estimates import decoded_mean, decoding_failure, pilot_error
+from link.relay.monte_carlo import simulate_outage
+from link.relay.outage import USERS, RelayLink
 
 ACCURACY = 1e-4  # A tenth of what is promised.
 URBAN = (

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.errors import InputError
-from link.outage.gains import Array
-from link.outage.hops import Hop, UserHop
+from link.fading.hops import Hop, UserHop
+from link.fading.power import Array
 
 User = Literal["far", "near"]
 USERS: tuple[User, User] = ("far", "near")

@@ -7,9 +7,9 @@ import pytest
 from scipy.special import k1
 from scipy.stats import binom, ncx2
 
-from link.outage.hops import State
-from link.outage.monte_carlo import simulate_outage
-from link.outage.relay import Hop, RelayLink, UserHop
+from link.fading.hops import State
+from link.relay.monte_carlo import simulate_outage
+from link.relay.outage import Hop, RelayLink, UserHop
 
 KNOTS_W = np.array([2e-6, 5e-6, 2e-5, 6e-5, 3e-4])
 SPLIT = {"harvest_fraction": 0.0, "power_split": 0.6, "antenna_noise_w": 4e-7}

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,16 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.errors import InputError
-from link.outage.estimates import Curve, decoded_mean, decoding_failure
-from link.outage.gains import Array, GainLaw, MixedLaw
-from link.outage.hops import Hop, UserHop
-from link.outage.protocol import USERS, RelayProtocol, User, sinr_threshold
-from link.outage.quadrature import fading_mean
+from link.fading.hops import Hop, UserHop
+from link.fading.power import Array, GainLaw, MixedLaw
+from link.fading.quadrature import fading_mean
+from link.relay.estimates import Curve, decoded_mean, decoding_failure
+from link.relay.protocol import USERS, RelayProtocol, User, sinr_threshold
+from link.systems.system import Harvest
 
 __all__ = ["USERS", "Harvest", "Hop", "RelayLink", "User", "UserHop", "sinr_threshold"]
-
-Harvest = Callable[[Array], Array]
-"""DC power against the RF power available, both in watts, element by element."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +95,7 @@ class RelayLink(RelayProtocol):
 
     def _combined(self, user: User, fed: Harvest, breaks_w: Array) -> Curve:
         """The probability that the first hop suffices and the second fails, on all antennas."""
-        from link.outage.combining import Combiner
+        from link.relay.combining import Combiner
 
         part, whole = (fed, np.asarray) if self.combining == "dc" else (np.asarray, fed)
         amplifies = self.forwarding == "amplify"

@@ -13,10 +13,10 @@ from scipy.special import comb
 from scipy.stats import binom, ncx2
 
 from link.budget import free_space_range_m
-from link.outage.gains import rician_gain
-from link.outage.monte_carlo import OutageCount, simulate_outage
-from link.outage.quadrature import fading_mean
-from link.outage.relay import USERS, Hop, RelayLink, UserHop, sinr_threshold
+from link.fading.power import rician_gain
+from link.fading.quadrature import fading_mean
+from link.relay.monte_carlo import OutageCount, simulate_outage
+from link.relay.outage import USERS, Hop, RelayLink, UserHop, sinr_threshold
 
 ACCURACY = 1e-4  # A tenth of what is promised.
 

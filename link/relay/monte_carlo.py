@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaincinv
 
 from link.errors import InputError
-from link.outage.gains import Array
-from link.outage.relay import Harvest, Hop, RelayLink, User
+from link.fading.power import Array
+from link.outage.estimate import clopper_pearson
+from link.relay.outage import Harvest, Hop, RelayLink, User
 
 _GAINS_AT_ONCE = 2**17
 
@@ -28,16 +28,6 @@ class OutageCount:
     def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
         """Clopper and Pearson's exact interval, which holds where no failure was seen too."""
         return clopper_pearson(self.failures, self.blocks - self.failures, confidence)
-
-
-def clopper_pearson(
-    failures: np.ndarray, successes: np.ndarray, confidence: float
-) -> tuple[Array, Array]:
-    """The interval of a failure's probability. The counts need not be whole."""
-    tail = (1 - confidence) / 2
-    low = np.where(failures > 0, betaincinv(failures, successes + 1, tail), 0)
-    high = np.where(successes > 0, 1 - betaincinv(successes, failures + 1, tail), 1)
-    return low, high
 
 
 def _normal(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.complex128]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from link.errors import InputError
-from link.outage.gains import Array, GainLaw, MixedLaw, rician_gain, summed_gain
+from link.fading.power import Array, GainLaw, MixedLaw, rician_gain, summed_gain
 
 MAX_SHADOWING_DB = 20.0
 NEPERS_PER_DB = math.log(10) / 10

@@ -1,9 +1,7 @@
-"""Flat fading of unit mean power, correlation between antennas, and y = Hx."""
+"""Correlation between antennas, and y = Hx."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,64 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 from link.checks import require_within
 from link.errors import InputError
 from link.kernels import Samples, as_samples, kernel
-from link.noise import add_awgn, complex_normal
-
-
-class Fading(Protocol):
-    """A distribution of complex gains with E|h|² = 1."""
-
-    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Samples:
-        """Independent gains."""
-        ...
-
-    def total_power(self, branches: int) -> Any:
-        """The scipy distribution of Σ|h|² over independent branches."""
-        ...
-
-
-@dataclass(frozen=True)
-class Rician:
-    """A steady ray `k` times as strong as the scatter; 0 is Rayleigh.
-
-    The ray has phase zero at every antenna, as between broadside arrays far apart.
-    """
-
-    k: float = 0.0
-
-    def __post_init__(self) -> None:
-        require_within(0, 1e4, rician_k=self.k)
-
-    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Samples:
-        ray = np.full(shape, math.sqrt(self.k / (self.k + 1)), np.complex64)
-        return add_awgn(ray, 1 / (self.k + 1), rng, overwrite=True)
-
-    def total_power(self, branches: int) -> Any:
-        from scipy.stats import ncx2
-
-        return ncx2(2 * branches, 2 * branches * self.k, scale=0.5 / (self.k + 1))
-
-
-RAYLEIGH = Rician(0.0)
-
-
-@dataclass(frozen=True)
-class Nakagami:
-    """Gamma-distributed power of shape `m`, with a uniform phase; 1 is Rayleigh."""
-
-    m: float
-
-    def __post_init__(self) -> None:
-        require_within(0.5, 1e4, nakagami_m=self.m)
-
-    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Samples:
-        gains = complex_normal(shape, rng)
-        power = rng.standard_gamma(self.m, shape).astype(np.float32) / np.float32(self.m)
-        return gains * (np.sqrt(power) / np.abs(gains))
-
-    def total_power(self, branches: int) -> Any:
-        from scipy.stats import gamma
-
-        return gamma(branches * self.m, scale=1 / self.m)
 
 
 def exponential_correlation(antennas: int, neighbours: float) -> NDArray[np.float64]:

@@ -15,10 +15,10 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from link.errors import InputError
+from link.fading.hops import Hop, State
+from link.fading.power import Array, GainLaw, rician_gain
 from link.kernels import inlined, kernel
-from link.outage.estimates import Curve, slow_mean
-from link.outage.gains import Array, GainLaw, rician_gain
-from link.outage.hops import Hop, State
+from link.relay.estimates import Curve, slow_mean
 
 _TAPS = 6
 _SUBSAMPLES, _STEEP_SUBSAMPLES = 8, 512

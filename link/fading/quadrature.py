@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.errors import InputError
-from link.outage.gains import NEGLIGIBLE, Array, GainLaw, MixedLaw
+from link.fading.law import Fading
+from link.fading.power import NEGLIGIBLE, Array, GainLaw, MixedLaw
 
 TOLERANCE = 2e-6
 """The most that one panel's error estimate may be of the whole integral."""
@@ -41,7 +42,7 @@ _NODES, _RULES = _clenshaw_curtis()
 
 def fading_mean(
     function: Callable[[Array], Array],
-    law: GainLaw | MixedLaw,
+    law: Fading | GainLaw | MixedLaw,
     mean_w: ArrayLike,
     *,
     breaks_w: ArrayLike = (),
@@ -52,7 +53,9 @@ def fading_mean(
     Parameters
     ----------
     function
-        Maps a one-dimensional array of received powers, in watts, to values between 0 and 1.
+        Maps a one-dimensional array of received powers, in watts, to finite values.
+    law
+        The fading, or the distribution of its power gain.
     mean_w : array_like, shape (...)
         Mean received powers.
     breaks_w : array_like
@@ -68,12 +71,14 @@ def fading_mean(
     mean_w = np.asarray(mean_w, dtype=float)
     if not np.all((mean_w > 0) & (mean_w < np.inf)):
         raise InputError("the mean received power must be positive and finite")
+    if isinstance(law, Fading):
+        law = law.power()
     if isinstance(law, MixedLaw):
         terms = (
             p * fading_mean(function, part, by * mean_w, breaks_w=breaks_w, above_w=above_w)
             for p, by, part in law.parts
         )
-        return np.minimum(sum(terms), 1)
+        return np.asarray(sum(terms))
     log_mean, inverse = np.unique(np.log(mean_w).ravel(), return_inverse=True)
     breaks_w = np.asarray(breaks_w, dtype=float)
     log_breaks = np.log(breaks_w[breaks_w > 0])
@@ -93,7 +98,7 @@ def fading_mean(
             edges = np.union1d(np.linspace(low, high, count + 1), inside)
             means[group] = _integrate(function, law, log_mean[group], edges)
         first = group.stop
-    return np.minimum(means, 1)[inverse].reshape(mean_w.shape)
+    return means[inverse].reshape(mean_w.shape)
 
 
 def _integrate(
@@ -105,7 +110,10 @@ def _integrate(
         for first in range(0, len(start), _PANELS_AT_ONCE):
             part = slice(first, first + _PANELS_AT_ONCE)
             log_power = start[part, None] + width[part, None] * _NODES
-            values = function(np.exp(log_power.ravel())).reshape(log_power.shape)
+            values = np.reshape(function(np.exp(log_power.ravel())), log_power.shape)
+            if not np.all(np.isfinite(values)):
+                bad_w = np.exp(log_power[~np.isfinite(values)][0])
+                raise InputError(f"the function to average is not finite at {bad_w:.3g} W")
             # The floor keeps `exp` off its slow path, and far below anything that counts.
             density = np.exp(np.maximum(law.log_density(log_power[..., None] - log_mean), -350))
             terms = (_RULES.T * (values * width[part, None])[:, None]) @ density
@@ -117,12 +125,12 @@ def _integrate(
     panels = estimate(start, width)
     while True:
         # Every panel is judged again each time, because the total can fall as a spike is resolved.
-        total = panels[:, 0].sum(axis=0)
-        rough = (panels[:, 1] > TOLERANCE * total + NEGLIGIBLE).any(axis=1) & (width > _NARROWEST)
+        total, size = panels[:, 0].sum(axis=0), np.abs(panels[:, 0]).sum(axis=0)
+        rough = (panels[:, 1] > TOLERANCE * size + NEGLIGIBLE).any(axis=1) & (width > _NARROWEST)
         if not rough.any():
-            return np.where(total > NEGLIGIBLE, total, 0)
+            return np.where(size > NEGLIGIBLE, total, 0)
         if len(start) > _MOST_PANELS + len(edges):
-            raise RuntimeError("the outage integral does not converge: the curve is too rough")
+            raise RuntimeError("the integral over fading does not converge: the curve is too rough")
         new_start = (start[rough, None] + width[rough, None] * _SPLIT[:-1]).ravel()
         new_width = np.repeat(width[rough] * _SPLIT[1], len(_SPLIT) - 1)
         panels = np.concatenate([panels[~rough], estimate(new_start, new_width)])

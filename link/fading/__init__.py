@@ -1,0 +1,1 @@
+"""Fading laws: one object for quadrature, sampling, slots and bit error rates."""

@@ -1,0 +1,1 @@
+"""The harvesting relay and its two users: its protocol and its exact outage."""

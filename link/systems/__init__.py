@@ -1,0 +1,1 @@
+"""Systems: random gains, and the margins that say whether a link works."""

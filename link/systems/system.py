@@ -1,0 +1,145 @@
+"""`System`: random gains, and a function from them to named margins."""
+
+import copy
+import difflib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from link.errors import InputError
+from link.fading.law import Complex, Fading, Gains
+from link.fading.power import Array
+
+Harvest = Callable[[Array], Array]
+"""DC power against the RF power available, both in watts, element by element."""
+
+ONLY_MARGIN = "link"
+"""The name of the margin of a function that returns one array."""
+
+
+class System:
+    """A link written as NumPy: its random gains, and when it works.
+
+    Parameters
+    ----------
+    function : callable
+        `function(input_w, harvest, *, gains..., parameters...)`. `input_w` is a float, the mean RF
+        power in watts, and `harvest` maps RF watts to DC watts. Each gain is a complex array of
+        shape (draws, *shape). It returns a dictionary of margins of shape (draws,), or one such
+        array, which is then named "link". A margin is what the link has over what it needs, so
+        under 1 is an outage; a boolean is true where the link works.
+    exact_outage : callable, optional
+        `exact_outage(input_w, harvest, **parameters)` for an array of powers: a dictionary of each
+        margin's outage. It is then used in place of sampling.
+    **arguments
+        A `Gains` for each random argument of `function`, and values for any of its others.
+
+    Attributes
+    ----------
+    gains : dict of str to Gains
+    parameters : dict
+        Every other keyword argument of `function`, with its value.
+
+    Examples
+    --------
+    >>> def sensor(input_w, harvest, *, h, needed_w=1e-6):
+    ...     return {"node": harvest(input_w * abs(h) ** 2) / needed_w}
+    >>> System(sensor, h=Gains(RAYLEIGH)).with_parameters(needed_w=2e-6).parameters
+    {'needed_w': 2e-06}
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        /,
+        *,
+        exact_outage: Callable[..., Mapping[str, Any]] | None = None,
+        **arguments: Any,
+    ) -> None:
+        if not callable(function):
+            raise InputError(f"a System needs a function that gives its margins, got {function!r}")
+        self.function, self.exact_outage = function, exact_outage
+        self.gains: dict[str, Gains] = {}
+        self.parameters = _defaults(function)
+        self._assign(arguments)
+
+    @property
+    def name(self) -> str:
+        """The function's name."""
+        named = getattr(self.function, "func", self.function)
+        return getattr(named, "__name__", type(named).__name__)
+
+    def __repr__(self) -> str:
+        arguments = [f"{name}={value!r}" for name, value in (self.gains | self.parameters).items()]
+        return f"System({', '.join([self.name, *arguments])})"
+
+    def with_parameters(self, **changes: Any) -> Self:
+        """A copy with other values for some parameters or gains."""
+        changed = copy.copy(self)
+        changed._assign(changes)
+        return changed
+
+    def _assign(self, changes: dict[str, Any]) -> None:
+        arguments = self.parameters | self.gains | changes
+        signature = inspect.signature(self.function)
+        for name, value in changes.items():
+            if isinstance(value, Fading):
+                raise InputError(f"{name} is a fading law: give link.Gains({value!r}, shape)")
+        try:
+            signature.bind_partial(0.0, None, **arguments)
+            signature.bind(0.0, None, **arguments)
+        except TypeError as error:
+            unknown = [name for name in changes if name not in signature.parameters]
+            close = unknown and difflib.get_close_matches(unknown[0], signature.parameters, 1)
+            raise InputError(
+                f"{self.name}{signature} cannot be called with input_w, harvest and "
+                f"{', '.join(arguments) or 'nothing else'}: {error}"
+                + (f". Did you mean {close[0]}?" if close else "")
+            ) from None
+        self.gains = {name: v for name, v in arguments.items() if isinstance(v, Gains)}
+        self.parameters = {name: v for name, v in arguments.items() if name not in self.gains}
+
+    def draw(self, draws: int, rng: np.random.Generator) -> dict[str, Complex]:
+        """Every gain in that many independent blocks."""
+        return {name: gains.draw(draws, rng) for name, gains in self.gains.items()}
+
+    def margins(
+        self, input_w: float, harvest: Harvest, gains: Mapping[str, Complex]
+    ) -> dict[str, Array]:
+        """Each margin in each of the blocks of `gains`, with the shape (draws,)."""
+        draws = len(next(iter(gains.values()))) if gains else 1
+        # Deep fades divide by zero and overflow, and what comes of it is checked below.
+        with np.errstate(all="ignore"):
+            result = self.function(float(input_w), harvest, **gains, **self.parameters)
+        named = result if isinstance(result, Mapping) else {ONLY_MARGIN: result}
+        if not named:
+            raise InputError(f"{self.name} returned no margin")
+        return {str(name): self._checked(str(name), named[name], draws, input_w) for name in named}
+
+    def _checked(self, name: str, margin: Any, draws: int, input_w: float) -> Array:
+        values, what = np.asarray(margin), f"the margin {name!r} of {self.name}"
+        if values.dtype.kind == "c":
+            raise InputError(f"{what} is complex: a gain's power is abs(gain) ** 2")
+        if values.dtype.kind not in "fiub":
+            raise InputError(f"{what} must be an array of numbers, got {type(margin).__name__}")
+        if values.size != draws or (values.ndim and len(values) != draws):
+            raise InputError(
+                f"{what} has the shape {values.shape} for {draws} draws, where it needs one value "
+                "a draw. Each gain has the draws on its first axis: sum or select over the rest, "
+                "as in .sum(axis=1), and give each user a margin of its own"
+            )
+        values = values.reshape(draws).astype(float, copy=False)
+        if np.isnan(values).any():
+            raise InputError(
+                f"{what} is NaN in some draws at {10 * np.log10(input_w * 1e3):.4g} dBm, so it is "
+                "unknown whether they are outages. Look for 0/0 or 0·inf where nothing is harvested"
+            )
+        return values
+
+
+def _defaults(function: Callable[..., Any]) -> dict[str, Any]:
+    """The default of each argument after the input power and the harvester."""
+    later = list(inspect.signature(function).parameters.values())[2:]
+    return {p.name: p.default for p in later if p.default is not p.empty}
