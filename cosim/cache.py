@@ -5,23 +5,20 @@ import functools
 import hashlib
 import io
 import os
-import tempfile
 import threading
-import zipfile
+import uuid
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-import platformdirs
+
+from cosim.cache_space import cache_folder, keep_within, limit_bytes
+from cosim.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 
 _MEMORY_BYTES = 256 * 2**20
-
-
-def cache_folder() -> Path:
-    """`COSIM_CACHE_DIR`, or the user's cache folder. It may be deleted at any time."""
-    return Path(os.environ.get("COSIM_CACHE_DIR") or platformdirs.user_cache_dir("swipt-cosim"))
+_CHECKSUM_BYTES = 32
 
 
 @functools.cache
@@ -47,45 +44,58 @@ def _name(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()
 
 
+def _checksum(name: str, content: bytes) -> bytes:
+    """Zip's own checksums leave out its headers, such as the names of the arrays."""
+    return hashlib.sha256(name.encode() + content).digest()
+
+
 def load(store: Store, key: str) -> Arrays | None:
     """The arrays under `key`; none if they are absent or fail their checksum."""
-    try:
-        with np.load(io.BytesIO(store.read(_name(key)) or b"")) as entry:
-            return dict(entry)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+    entry = store.read(name := _name(key)) or b""
+    content, checksum = entry[:-_CHECKSUM_BYTES], entry[-_CHECKSUM_BYTES:]
+    if checksum != _checksum(name, content):
         return None
+    with np.load(io.BytesIO(content)) as arrays:
+        return dict(arrays)
 
 
 def save(store: Store, key: str, arrays: Arrays) -> None:
-    entry = io.BytesIO()
-    np.savez(entry, allow_pickle=False, **arrays)
-    store.write(_name(key), entry.getvalue())
+    if objects := [name for name, array in arrays.items() if np.asarray(array).dtype.hasobject]:
+        raise InputError(f"the cache keeps arrays of numbers or text, and {objects[0]} is neither")
+    np.savez(file := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+    name, content = _name(key), file.getvalue()
+    store.write(name, content + _checksum(name, content))
 
 
 class DiskCache:
     """A `Store` whose entries appear whole or not at all, so that runs can share the folder."""
 
     def __init__(self, ngspice_version: str) -> None:
-        self._folder = cache_folder()
+        self._folder, self._limit_bytes = cache_folder(), limit_bytes()
         self._salt = source_digest(("netlists", "link", "learning", "cosim")) + ngspice_version
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{_name(self._salt + name)}.npz"
 
     def read(self, name: str) -> bytes | None:
-        try:
-            return self._path(name).read_bytes()
-        except OSError:
-            return None
+        entry = None
+        with contextlib.suppress(OSError):
+            entry = (path := self._path(name)).read_bytes()
+            os.utime(path)  # What was used longest ago goes first.
+        return entry
 
     def write(self, name: str, entry: bytes) -> None:
+        path = self._path(name)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}.draft")
         # A full or read-only disk costs the next run some time, and must not cost this one.
         with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
-                draft = Path(scratch, "entry.npz")
+            try:
                 draft.write_bytes(entry)
-                draft.replace(self._path(name))
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
+            keep_within(self._folder, self._limit_bytes, len(entry))
 
 
 class MemoryCache:

@@ -26,18 +26,26 @@ def _digest(header: str, arrays: Mapping[str, np.ndarray]) -> str:
 def save_model(
     path: str | Path, kind: str, settings: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
 ) -> None:
-    """Write a model of real arrays. An existing file is replaced whole or not at all."""
-    path = Path(path)
+    """Write a model of real arrays. It replaces only a saved model, whole or not at all."""
+    path = Path(path).resolve() if Path(path).is_symlink() else Path(path)
     if not path.parent.is_dir():
         raise InputError(f"{path} cannot be written: there is no folder {path.parent}")
+    if path.exists() and (path.stat().st_size or not path.is_file()):
+        try:
+            _read(path)
+        except InputError as error:
+            raise InputError(f"{error}, so it is not replaced: name another file") from None
     header = {"format_version": FORMAT_VERSION, "kind": kind, "settings": dict(settings)}
     text = json.dumps(header, default=lambda value: value.tolist())
     stored = {name: np.array(array, order="C") for name, array in arrays.items()}
     content = safetensors.numpy.save(stored, {"swipt-cosim": text, "sha256": _digest(text, stored)})
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        draft.write_bytes(content)
-        draft.replace(path)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            draft.write_bytes(content)
+            draft.replace(path)
+    except OSError as error:  # A full disk's error names no file, and others name the draft.
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def saved_bytes(save: Callable[[Path], None]) -> bytes:
@@ -47,8 +55,7 @@ def saved_bytes(save: Callable[[Path], None]) -> bytes:
         return path.read_bytes()
 
 
-def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The settings and arrays of a file that `save_model` wrote for `kind`."""
+def _read(path: str | Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -58,8 +65,14 @@ def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, n
         header = json.loads(metadata["swipt-cosim"])
     except FileNotFoundError:
         raise InputError(f"{path} does not exist") from None
-    except (OSError, KeyError, ValueError, safetensors.SafetensorError):
+    except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError):
         raise InputError(f"{path} is not a model saved by swipt-cosim, or is damaged") from None
+    return header, arrays
+
+
+def load_model(path: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The settings and arrays of a file that `save_model` wrote for `kind`."""
+    header, arrays = _read(path)
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(f"{path} was saved by a newer swipt-cosim; upgrade to open it")
     if header["kind"] != kind:

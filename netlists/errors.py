@@ -1,5 +1,13 @@
-"""The error that bad input raises, so that it can be told from a fault in the program."""
+"""The errors that the package raises on purpose. Any other is a fault in the program."""
 
 
 class InputError(ValueError):
     """A netlist or a bench that cannot be simulated as given. The message names the cause."""
+
+
+class RunError(RuntimeError):
+    """Valid work could not be done, as when a library is missing. The message says what to do."""
+
+
+class SimulationError(RunError):
+    """A solver found no answer for this circuit at this point. A search may try another."""

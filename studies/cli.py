@@ -4,17 +4,20 @@ import importlib
 import pkgutil
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Annotated
 
 import typer
 
 import studies.commands
-from studies.frame.interruption import is_interruption
+from studies.frame.failures import explain
+from studies.frame.terminal import spell_for_terminal
 
 # Each is the function of that name in the module of that name under `studies.commands`.
 # Those modules import heavy libraries inside the function, so that `--help` answers at once.
 COMMANDS = [found.name for found in pkgutil.iter_modules(studies.commands.__path__)]
+_DEBUG = "Show a failure's traceback. It may stand anywhere on the line."
 
 
 def _build_app() -> typer.Typer:
@@ -27,7 +30,7 @@ def _build_app() -> typer.Typer:
     )
 
     @app.callback()
-    def _cosim() -> None:
+    def _cosim(debug: Annotated[bool, typer.Option("--debug", help=_DEBUG)] = False) -> None:
         """From a rectifier's SPICE netlist to the outage of the radio link that it powers."""
 
     for name in COMMANDS:
@@ -35,28 +38,19 @@ def _build_app() -> typer.Typer:
     return app
 
 
-def _fail(cause: object, status: int) -> NoReturn:
-    print(f"error: {cause}", file=sys.stderr)
-    sys.exit(status)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command, and exit with 2 on bad input, 1 on a failed simulation and 130 on Ctrl-C."""
+    """Run a command, and exit with 2 on bad input, 1 on any other failure and 130 on Ctrl-C."""
+    given = sys.argv[1:] if arguments is None else arguments
+    spell_for_terminal()
     # Leave through the exit handlers, which end the ngspice workers.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        _build_app()(arguments, prog_name="cosim")
-    except KeyboardInterrupt:
-        _fail("interrupted", 130)
-    except SystemError as error:
-        if not is_interruption(error):
-            raise
-        _fail("interrupted", 130)
-    except ValueError as error:
-        _fail(error, 2)
-    except (RuntimeError, OSError) as error:
-        _fail(error, 1)
-    except MemoryError:
-        _fail("out of memory", 1)
+        _build_app()([word for word in given if word != "--debug"], prog_name="cosim")
+    except (Exception, KeyboardInterrupt) as error:
+        if "--debug" in given:
+            traceback.print_exc()
+        cause, status = explain(error)
+        print(f"error: {cause}", file=sys.stderr)
+        sys.exit(status)
     finally:
         signal.signal(signal.SIGTERM, previous)

@@ -1,6 +1,8 @@
 """Autoencoders trained on demand, and kept in the cache. This needs torch."""
 
+import contextlib
 import hashlib
+import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,7 +11,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from cosim.cache import cache_folder, source_digest
+from cosim.cache import source_digest
+from cosim.cache_space import cache_folder, keep_within, limit_bytes
 from cosim.papr.comparison import score
 from cosim.runner import Progress, Runner
 from learning.papr.autoencoder import PaprAutoencoder
@@ -53,9 +56,14 @@ def dense_autoencoder(
     Training resumes from `checkpoint`, or else from a file in the cache. A finished one is loaded.
     """
     recipe = DenseRecipe(**options)  # type: ignore[arg-type]
-    if checkpoint is None and cache:
-        checkpoint = _cached_checkpoint(recipe)
-    return DenseAutoencoder(recipe).fit(checkpoint=checkpoint, progress=progress)
+    cached = _cached_checkpoint(recipe) if checkpoint is None and cache else None
+    is_new = cached is not None and not cached.exists()
+    model = DenseAutoencoder(recipe).fit(checkpoint=checkpoint or cached, progress=progress)
+    if cached:
+        with contextlib.suppress(OSError):
+            os.utime(cached)
+            keep_within(cached.parent, limit_bytes(), cached.stat().st_size * is_new)
+    return model
 
 
 def _dense_row(recipe: DenseRecipe, symbols: int, cache: bool) -> dict:

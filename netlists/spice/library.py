@@ -5,13 +5,15 @@ import os
 import sys
 from pathlib import Path
 
+from netlists.errors import RunError
+
 INSTALL_HINT = (
     "Install it with `apt-get install ngspice libngspice0`, `brew install libngspice` or "
     "`conda install -c conda-forge ngspice`, or set NGSPICE_LIBRARY_PATH."
 )
 
 
-class NgspiceMissingError(RuntimeError):
+class NgspiceMissingError(RunError):
     """ngspice's shared library cannot be found or loaded."""
 
 
@@ -22,10 +24,10 @@ def find_library() -> str:
     and the system.
     """
     if chosen := os.environ.get("NGSPICE_LIBRARY_PATH"):
-        return str(Path(chosen).absolute()) if os.sep in chosen else chosen
+        return str(Path(chosen).absolute()) if Path(chosen).name != chosen else chosen
     for prefix in (sys.prefix, "/opt/homebrew"):
-        for name in ("libngspice.so.0", "libngspice.dylib"):
-            if (path := Path(prefix, "lib", name)).exists():
+        for name in ("lib/libngspice.so.0", "lib/libngspice.dylib", "Library/bin/ngspice.dll"):
+            if (path := Path(prefix, name)).exists():
                 return str(path)
     if found := ctypes.util.find_library("ngspice"):
         return found

@@ -3,20 +3,22 @@
 import atexit
 import contextlib
 import functools
-import multiprocessing
 import os
+import pickle
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from netlists.errors import RunError, SimulationError
 from netlists.spice.library import INSTALL_HINT, NgspiceMissingError, find_library
 
 TIME_LIMIT_S = 300.0
@@ -26,12 +28,15 @@ _RUNS_PER_WORKER = 4000
 # OpenMP only slows small circuits down. `lta` reads LTspice's forms. Without `xtrtol`, a POLY or
 # TABLE source overrides the equal time steps that the solvers ask for.
 _SPICEINIT = "set num_threads=1\nset ngbehavior=lta\nset xtrtol=1000000000\n"
+# Exit statuses that are the deck's doing: ngspice's own exit, then an abort and a bad address on
+# POSIX and on Windows.
+_CRASHES = (1, -6, -11, 3, 0xC0000005)
 _FAILURE = re.compile(r"^\w+ (.*\b(error|fatal)\b|doAnalyses|.*simulation\(s\) aborted)", re.I)
 
 Vectors = dict[str, np.ndarray]
 
 
-class SpiceError(RuntimeError):
+class SpiceError(SimulationError):
     """ngspice rejected a deck or gave up on an analysis. `log` holds what it said."""
 
     def __init__(self, message: str, log: Sequence[str] = ()) -> None:
@@ -39,7 +44,7 @@ class SpiceError(RuntimeError):
         self.log = list(log)
 
 
-class WorkerError(RuntimeError):
+class WorkerError(RunError):
     """A worker was killed or ran out of time, which says nothing about the deck."""
 
 
@@ -54,68 +59,86 @@ class Output:
 class _Worker:
     def __init__(self) -> None:
         library = find_library()
-        self.runs = 0
+        self.runs, self.is_late = 0, False
         self.folder = tempfile.mkdtemp(prefix="cosim-ngspice-")
         Path(self.folder, ".spiceinit").write_text(_SPICEINIT)
-        self.connection, theirs = multiprocessing.Pipe()
-        with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("worker.py"), str(theirs.fileno())],
-                cwd=self.folder,
-                env=os.environ
-                | {
-                    "NGSPICE_LIBRARY_PATH": library,
-                    "SPICE_USERINIT_DIR": self.folder,
-                    "OPENBLAS_NUM_THREADS": "1",
-                },
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C goes to the parent alone, which then cleans up.
-            )
-        _living.add(self)
+        self.process: Any = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("worker.py")],
+            cwd=self.folder,
+            env=os.environ
+            | {
+                "NGSPICE_LIBRARY_PATH": library,
+                "SPICE_USERINIT_DIR": self.folder,
+                "OPENBLAS_NUM_THREADS": "1",
+            },
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            # Windows' way to keep Ctrl-C from the worker, which elsewhere sees to that itself.
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        _pool().living.add(self)
         self.version = self.exchange(None, TIME_LIMIT_S)
         if isinstance(self.version, OSError):
             self.close()
             raise NgspiceMissingError(f"ngspice cannot be loaded from {library}. {INSTALL_HINT}")
 
+    def _give_up(self) -> None:
+        self.is_late = True
+        self.process.kill()
+
     def exchange(self, request: object, time_limit_s: float) -> Any:
         """The reply to `request`. Whatever interrupts the wait ends the worker."""
+        deadline = threading.Timer(time_limit_s, self._give_up)
+        deadline.daemon = True
         try:
             if request is not None:
-                self.connection.send(request)
-            if not self.connection.poll(time_limit_s):
-                raise WorkerError(f"ngspice did not finish a run within {time_limit_s:g} s")
-            return self.connection.recv()
-        except (EOFError, OSError):
+                self.process.stdin.write(pickle.dumps(request))
+                self.process.stdin.flush()
+            deadline.start()
+            return pickle.load(self.process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(1)  # For its own status.
             self.close()
-            status = self.process.returncode
-            if status in (-6, -11, 1):  # An abort, a bad address or its own exit: the deck's doing.
+            if self.is_late:
+                raise WorkerError(
+                    f"ngspice did not finish a run within {time_limit_s:g} s"
+                ) from None
+            if (status := self.process.returncode) in _CRASHES:
                 raise SpiceError("ngspice crashed on this circuit") from None
             raise WorkerError(f"the ngspice worker was killed (status {status})") from None
         except BaseException:
             self.close()
             raise
+        finally:
+            deadline.cancel()
 
     def close(self) -> None:
-        _living.discard(self)
-        with self.process:
+        _pool().living.discard(self)
+        with contextlib.suppress(OSError), self.process:  # A request may be left unsent.
             self.process.kill()
-        self.connection.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-_living: set[_Worker] = set()
-_idle: list[_Worker] = []
-os.register_at_fork(after_in_child=_living.clear)
-os.register_at_fork(after_in_child=_idle.clear)
+@dataclass
+class _Pool:
+    living: set[_Worker] = field(default_factory=set)
+    idle: list[_Worker] = field(default_factory=list)
+
+
+_pools: dict[int, _Pool] = {}
+
+
+def _pool() -> _Pool:
+    """This process's workers. A forked child must not use its parent's."""
+    return _pools.setdefault(os.getpid(), _Pool())
 
 
 def _borrow() -> _Worker:
     while True:
         try:
-            worker = _idle.pop()
+            worker = _pool().idle.pop()
         except IndexError:
             return _Worker()
         if worker.process.poll() is None:
@@ -127,14 +150,14 @@ def stop_idle_workers() -> None:
     """End the ngspice workers that are between runs."""
     with contextlib.suppress(IndexError):
         while True:
-            _idle.pop().close()
+            _pool().idle.pop().close()
 
 
 @atexit.register
 def stop_workers() -> None:
     """End every ngspice worker now. A later run starts new ones."""
-    _idle.clear()
-    for worker in list(_living):
+    _pool().idle.clear()
+    for worker in list(_pool().living):
         worker.close()
 
 
@@ -142,7 +165,7 @@ def stop_workers() -> None:
 def ngspice_version() -> str:
     """The version of the ngspice that the workers load, such as `39`."""
     worker = _borrow()
-    _idle.append(worker)
+    _pool().idle.append(worker)
     return worker.version
 
 
@@ -179,7 +202,7 @@ def run(
             worker.close()  # A failed deck can poison the next one.
             raise SpiceError(f"ngspice: {' '.join(output.log[failed - 1 :][:3])}", output.log)
     if worker.runs < _RUNS_PER_WORKER:
-        _idle.append(worker)
+        _pool().idle.append(worker)
     else:
         worker.close()
     return outputs

@@ -1,18 +1,19 @@
 """The process that holds ngspice. `session.py` runs this file as a script, in an empty folder.
 
 A request is a deck, a list of commands and the vectors wanted. The reply has the log of the load,
-and the log and vectors of each command. The process ends when its parent's end of standard input
-closes, so it cannot outlive a parent that was killed.
+and the log and vectors of each command. Both are pickled, on standard input and output. The
+process ends when its input closes, so it cannot outlive a parent that was killed.
 """
 
+import contextlib
 import os
+import pickle
+import queue
 import shutil
-import sys
 import threading
 from collections.abc import Sequence
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from PySpice.Spice.NgSpice.Shared import NgSpiceShared, ffi
@@ -22,6 +23,9 @@ Log = list[str]
 
 class Ngspice(NgSpiceShared):
     """PySpice's interface, keeping the log for the caller: PySpice raises on harmless lines."""
+
+    # On Windows PySpice looks for ngspice's scripts under this, and leaves it unset.
+    NGSPICE_PATH = Path(NgSpiceShared.LIBRARY_PATH).parent.parent
 
     def __init__(self) -> None:
         self.log: Log = []
@@ -67,34 +71,53 @@ class Ngspice(NgSpiceShared):
         return found
 
 
-def _end_with_parent(folder: Path) -> None:
-    os.read(sys.stdin.fileno(), 1)
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
+def serve(requests: queue.SimpleQueue, replies: BinaryIO) -> None:
+    def send(reply: object) -> None:
+        replies.write(pickle.dumps(reply))
+        replies.flush()
 
-
-def serve(connection: Connection) -> None:
     try:
         ngspice = Ngspice()
     except OSError as error:
-        connection.send(error)
+        send(error)
         return
-    connection.send(str(ngspice.ngspice_version))
+    send(str(ngspice.ngspice_version))
     while True:
-        cards, commands, wanted = connection.recv()
-        replies: list[tuple[Log, dict[str, np.ndarray]]] = [(ngspice.load(cards), {})]
+        cards, commands, wanted = requests.get()
+        found: list[tuple[Log, dict[str, np.ndarray]]] = [(ngspice.load(cards), {})]
         for command in commands:
             plot = ngspice.last_plot
             log = ngspice.call(command)
             ngspice.log = []
-            replies.append((log, ngspice.vectors(wanted) if ngspice.last_plot != plot else {}))
-        connection.send(replies)
+            found.append((log, ngspice.vectors(wanted) if ngspice.last_plot != plot else {}))
+        send(found)
         ngspice.call("destroy all")
         ngspice.call("remcirc")
 
 
+def _listen(pipe: BinaryIO, requests: queue.SimpleQueue, folder: Path) -> None:
+    """Pass on requests until the parent has gone, and then end, whatever ngspice is doing."""
+    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+        while True:
+            requests.put(pickle.load(pipe))
+    os.chdir(folder.parent)  # Windows removes no folder that a process is in.
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def main() -> None:
+    if hasattr(os, "setsid"):
+        os.setsid()  # Ctrl-C goes to the parent alone, which then cleans up.
+    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # ngspice neither reads the requests nor prints among the replies.
+    for standard in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), standard)
+    requests: queue.SimpleQueue = queue.SimpleQueue()
+    # The listener is no daemon, so the folder is removed however `serve` ends.
+    threading.Thread(target=_listen, args=[incoming, requests, Path.cwd()]).start()
+    with replies:
+        serve(requests, replies)
+
+
 if __name__ == "__main__":
-    # The watcher is no daemon, so the folder is removed however `serve` ends.
-    threading.Thread(target=_end_with_parent, args=[Path.cwd()]).start()
-    with Connection(int(sys.argv[1])) as parent:
-        serve(parent)
+    main()

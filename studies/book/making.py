@@ -8,7 +8,7 @@ from typing import Literal
 from cosim.runner import Runner
 from studies.book.chapters import Chapter
 from studies.book.outline import OUTLINE, Written, add_outline, read_back, stamp
-from studies.frame.interruption import is_interruption
+from studies.frame.failures import explain, is_interruption
 from studies.frame.run import Run
 
 _OWN_FILES = f"report.html {OUTLINE}"
@@ -22,6 +22,7 @@ class Outcome:
     written: Written | None = None
     cause: str = ""
     """Why it was skipped or failed."""
+    error: Exception | None = None
 
 
 def reserve(chapter: Chapter, where: Path) -> None:
@@ -58,5 +59,4 @@ def make(chapter: Chapter, where: Path, runner: Runner) -> Outcome:
     except Exception as error:
         if is_interruption(error):
             raise
-        is_plain = isinstance(error, ValueError | RuntimeError | OSError)
-        return Outcome(chapter, "failed", cause=str(error) if is_plain else repr(error))
+        return Outcome(chapter, "failed", cause=explain(error)[0], error=error)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from cosim.errors import INPUT_ERRORS
+from cosim.errors import INPUT_ERRORS, RUN_ERRORS
 
 Finding = tuple[str, str, str]
 """What was checked, `ok`, `optional` or `FAILED`, and the detail or the remedy."""
@@ -55,7 +55,7 @@ def _ngspice() -> Finding:
     try:
         found = f"version {netlists.ngspice_version()}, from {netlists.find_library()}"
         divided_v = analyse(["v1 a 0 3", "r1 a b 2", "r2 b 0 1"], "op", ["b"])["b"][0]
-    except RuntimeError as error:
+    except RUN_ERRORS as error:
         return "ngspice", "FAILED", str(error)
     if abs(divided_v - 1) > 1e-6:
         return "ngspice", "FAILED", f"{found}, solves a voltage divider wrongly: reinstall it"
@@ -63,7 +63,7 @@ def _ngspice() -> Finding:
 
 
 def _cache() -> Finding:
-    from cosim.cache import cache_folder
+    from cosim.cache_space import cache_folder, entries
     from studies.frame.folder import check_writable
 
     folder = cache_folder()
@@ -71,7 +71,7 @@ def _cache() -> Finding:
         check_writable(folder)
     except INPUT_ERRORS:
         return "cache", "optional", f"{folder} cannot be written to: set COSIM_CACHE_DIR"
-    size_mb = sum(path.stat().st_size for path in folder.glob("*.npz")) / 1e6
+    size_mb = sum(entry.size_bytes for entry in entries(folder)) / 1e6
     return "cache", "ok", f"{folder}, {size_mb:.1f} MB"
 
 

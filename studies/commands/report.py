@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cosim.errors import InputError
+from cosim.errors import InputError, RunError
 from studies.book.chapters import Chapter, all_names
 from studies.frame import options
 from studies.frame.command import command
@@ -53,7 +53,9 @@ def report(
         reserve(chapter, run.out / chapter.name)
     outcomes = [make(chapter, run.out / chapter.name, run.runner) for chapter in chapters]
     bind(run, outcomes, quick)
-    if failed := [one.chapter.name for one in outcomes if one.status == "failed"]:
-        run.failure = (
-            f"the report lacks {', '.join(failed)}, which failed. Running it again keeps the rest"
+    if failed := [one for one in outcomes if one.status == "failed"]:
+        names = ", ".join(one.chapter.name for one in failed)
+        run.failure = RunError(
+            f"the report lacks {names}, which failed. Running it again keeps the rest"
         )
+        run.failure.__cause__ = failed[0].error

@@ -55,7 +55,7 @@ class Run:
     figures: dict[str, "Figure"] = field(default_factory=dict)
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The files that each figure is drawn from, by its name."""
-    failure: str | None = None
+    failure: Exception | None = None
     """Why the command fails, although it has results to write."""
 
     def reserve(self, names: str) -> None:
@@ -153,4 +153,4 @@ def start_run(
         console.warn(warning)
     console.say(f"Wrote {', '.join(run.files)} and {folder.RECORD} in {out}")
     if run.failure:
-        raise RuntimeError(run.failure)
+        raise run.failure

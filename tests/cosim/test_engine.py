@@ -11,7 +11,7 @@ import pytest
 import skrf
 
 import cosim
-from cosim.cache import cache_folder
+from cosim.cache_space import cache_folder
 from cosim.circuits.engine import Engine, SpotCheck
 from netlists.harmonic.solver import Continuation
 from netlists.steady.bench import Bench, ConvergenceError
@@ -121,7 +121,7 @@ def test_two_scripts_with_no_main_guard_share_one_cache(doubler, tmp_path, monke
     ]
     printed = [run.communicate()[0].strip() for run in runs]
     assert printed == [cosim.harvest(doubler, **SWEEP).to_csv().strip()] * 2
-    assert {path.suffix for path in cache_folder().iterdir()} == {".npz"}
+    assert {path.suffix for path in cache_folder().iterdir()} == {".npz", ".tally"}
 
 
 def test_the_surface_predicts_any_load(doubler, tmp_path):
