@@ -1,3 +1,4 @@
+from .cache_space import clear_cache as clear_cache
 from .circuits.current_surface import Surface as Surface
 from .circuits.current_surface import surface as surface
 from .circuits.rectifier import Rectifier as Rectifier

@@ -14,5 +14,5 @@ RUN_ERRORS = (RunError, netlists.errors.RunError)
 """Valid work that could not be done. These are kinds of `RuntimeError`."""
 SIMULATION_ERRORS = (SimulationError, netlists.errors.SimulationError)
 """Those of `RUN_ERRORS` in which a solver found no answer for the values given."""
-INFEASIBLE = (*INPUT_ERRORS, *SIMULATION_ERRORS)
+INFEASIBLE_ERRORS = (*INPUT_ERRORS, *SIMULATION_ERRORS)
 """All that a search may read as a point that it cannot use. A killed worker is not among them."""

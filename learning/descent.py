@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from learning.torch_support import torch
+from link.errors import SimulationError
 
 Progress = Callable[[str, int, int], None]
 
@@ -29,7 +30,7 @@ def descend(
         adam.zero_grad()
         value = loss()
         if not value.isfinite():
-            raise RuntimeError(f"training diverged at step {update}; lower the learning rate")
+            raise SimulationError(f"training diverged at step {update}; lower the learning rate")
         value.backward()
         if most_gradient:
             torch.nn.utils.clip_grad_norm_(parameters, most_gradient, error_if_nonfinite=True)

@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Iterator
 
+from link.errors import RunError
+
 try:
     import torch
 except ModuleNotFoundError:
-    raise RuntimeError('this needs PyTorch: run `pip install "swipt-cosim[learn]"`') from None
+    raise RunError('this needs PyTorch: run `pip install "swipt-cosim[learn]"`') from None
 
 __all__ = ["best_device", "one_thread", "torch"]
 

@@ -9,6 +9,8 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from link.compiling import compiled
+
 Samples = NDArray[np.complex64]
 Labels = NDArray[np.uint8]
 Singles = NDArray[np.float32]
@@ -19,7 +21,7 @@ f32 = np.float32
 np.empty(31 * 2**20, np.uint8)
 
 _OPTIONS = {"fastmath": {"contract", "nsz", "reassoc"}, "error_model": "numpy"}
-kernel = numba.njit(cache=True, nogil=True, **_OPTIONS)
+kernel = compiled(**_OPTIONS)
 # For scalar functions that become part of a kernel's loop.
 inlined = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 

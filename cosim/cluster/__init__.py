@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 from collections.abc import Iterator
 
+from cosim.errors import RunError
 from cosim.places import working_at
 
 WAIT_S = 10.0
@@ -27,7 +28,7 @@ def on_cluster(scheduler: str | None, *, wait_s: float = WAIT_S) -> Iterator[Non
         yield
         return
     if importlib.util.find_spec("distributed") is None:
-        raise RuntimeError('a scheduler needs Dask: run `pip install "swipt-cosim[cluster]"`')
+        raise RunError('a scheduler needs Dask: run `pip install "swipt-cosim[cluster]"`')
     from cosim.cluster.client import connect
 
     with connect(scheduler, wait_s) as cluster, working_at(cluster):

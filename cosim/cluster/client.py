@@ -21,7 +21,7 @@ from cosim.cache import DiskCache, MemoryCache, Store
 from cosim.cluster import worker
 from cosim.cluster.pickling import pack
 from cosim.cluster.versions import require_same, versions
-from cosim.errors import InputError
+from cosim.errors import InputError, RunError
 from cosim.places import Map, Place, Results, in_threads
 
 _CONNECT_S = 5.0
@@ -53,7 +53,7 @@ class Cluster(Place):
         deadline = time.monotonic() + self._wait_s
         while not (threads := sum(self._client.nthreads().values())):
             if time.monotonic() >= deadline:
-                raise RuntimeError(
+                raise RunError(
                     f"the scheduler at {self._address} has had no workers for {self._wait_s:g} s: "
                     f"start some with `dask worker {self._address}`"
                 )
@@ -66,7 +66,7 @@ class Cluster(Place):
             if isinstance(its, OSError):  # It has just left.
                 continue
             if isinstance(its, BaseException):
-                raise RuntimeError(
+                raise RunError(
                     f"the worker at {address} cannot load swipt-cosim ({its}): install "
                     f"version {own['swipt-cosim']} there, with Python {own['Python']}"
                 )
@@ -174,13 +174,13 @@ class Cluster(Place):
         try:
             yield
         except distributed.KilledWorker:
-            raise RuntimeError(
+            raise RunError(
                 f"one task ended several workers in turn, perhaps for lack of memory. {_RESUME}"
             ) from None
         except Exception as error:
             if self._client.status == "running" and not isinstance(error, OSError | CancelledError):
                 raise
-            raise RuntimeError(f"lost the scheduler at {self._address}. {_RESUME}") from None
+            raise RunError(f"lost the scheduler at {self._address}. {_RESUME}") from None
 
 
 def _digest(packed: bytes) -> str:
@@ -213,7 +213,7 @@ def _open(address: str) -> distributed.Client:
     try:
         return distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, AssertionError):
-        raise RuntimeError(
+        raise RunError(
             f"no Dask scheduler answered at {address} within {_CONNECT_S:g} s: check the address, "
             "or start one with `dask scheduler`"
         ) from None

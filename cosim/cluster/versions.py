@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import netlists
 from cosim.cache import source_digest
+from cosim.errors import RunError
 
 Versions = Mapping[str, str]
 
@@ -39,7 +40,7 @@ def require_same(worker: str, its: Versions, clients: Versions) -> None:
     for name, wanted in clients.items():
         if its.get(name, wanted if name in _OPTIONAL else None) != wanted:
             has = f"{name} {its[name]}" if name in its else f"no {name}"
-            raise RuntimeError(
+            raise RunError(
                 f"the worker at {worker} has {has}, and this machine has {wanted}: "
                 "install the same on both, and restart the worker"
             )

@@ -16,7 +16,7 @@ from cosim.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_con
 from cosim.circuits.engine import Engine
 from cosim.circuits.loads import Converter
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
-from cosim.errors import InputError
+from cosim.errors import SIMULATION_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.lists import Values, as_values
 from cosim.outage.analysis import NOTABLE_SHARE
@@ -135,7 +135,7 @@ class _Line:
             chain = replace(chain, tolerance=_QUICK_TOLERANCE)
             try:
                 harvester = self._curve(replace(chain, engine=quick_engine))
-            except (RuntimeError, NotApplicableError):
+            except (*SIMULATION_ERRORS, NotApplicableError):
                 harvester = self._curve(chain)
         searches = [OutageSearch(self.link, harvester, u, self.input_dbm.max()) for u in USERS]
         return _Outcome(

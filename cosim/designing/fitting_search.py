@@ -15,7 +15,7 @@ from scipy.stats import norm, qmc
 from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
 from cosim.designing.fitting_rows import thin
-from cosim.errors import INPUT_ERRORS
+from cosim.errors import INPUT_ERRORS, SIMULATION_ERRORS
 from netlists.circuit import Circuit
 from netlists.sizing import Size
 from netlists.steady.bench import Bench
@@ -73,7 +73,7 @@ class Search:
         solve = self.engine.solver()
         with contextlib.suppress(*INPUT_ERRORS):
             for i, bench in enumerate(self.benches(self.circuit(self.values(x)), rows)):
-                with contextlib.suppress(RuntimeError):
+                with contextlib.suppress(*SIMULATION_ERRORS):
                     pce[i] = solve(bench).output_w / bench.input_w
         return pce
 

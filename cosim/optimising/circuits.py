@@ -16,7 +16,7 @@ from cosim.chain import HIGHEST_DBM, LOWEST_DBM
 from cosim.circuits.loads import Converter
 from cosim.circuits.rectifier import Rectifier
 from cosim.curve import HarvestCurve
-from cosim.errors import INPUT_ERRORS
+from cosim.errors import INFEASIBLE_ERRORS, INPUT_ERRORS, SIMULATION_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
@@ -173,7 +173,7 @@ class CircuitProblem:
                 return score(held | values_at(axes, x))
             except (
                 *INPUT_ERRORS,
-                RuntimeError,
+                *SIMULATION_ERRORS,
             ):  # Values at which the solver or the converter fails.
                 return None
 
@@ -210,7 +210,7 @@ class CircuitProblem:
                 x = search.best(points, basins=2, steps=steps)
             try:
                 drafts.append(self.draft(draft.values | values_at(search.axes, x, DIGITS)))
-            except (*INPUT_ERRORS, RuntimeError):
+            except INFEASIBLE_ERRORS:
                 continue
             gain, draft = draft.promise - drafts[-1].promise, most_promising(drafts)
             if reach < 1 and abs(gain) < _WORTH_A_ROUND and draft.merit < INFEASIBLE:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from cosim.cache import Arrays
-from cosim.errors import INPUT_ERRORS
+from cosim.errors import INFEASIBLE_ERRORS
 from cosim.optimising import goals
 from cosim.optimising.axes import Values, spread, step_through, values_at
 from cosim.optimising.circuits import (
@@ -89,7 +89,7 @@ def _drafts(problem: CircuitProblem, peak: Values) -> list[Draft]:
                     drafts[key] = [problem.draft(alike[0] | choices)]
                 else:
                     drafts[key] = search(values, choices)
-            except (*INPUT_ERRORS, RuntimeError):
+            except INFEASIBLE_ERRORS:
                 if not drafts:
                     raise
                 return math.inf, values

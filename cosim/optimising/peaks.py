@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cosim.errors import INPUT_ERRORS
+from cosim.errors import INFEASIBLE_ERRORS
 from cosim.optimising.axes import Values, point_of, spread, step_through, values_at
 from cosim.optimising.circuits import DIGITS, CircuitProblem, rated_dbm
 from cosim.optimising.ranges import PARAMETER
@@ -44,7 +44,7 @@ class Peaks:
         sketcher = self._problem.sketcher
         try:
             sketcher.converter(sketcher.chain(self._problem.scenario.with_overrides(values)))
-        except (*INPUT_ERRORS, RuntimeError):
+        except INFEASIBLE_ERRORS:
             return otherwise
         return values
 
@@ -86,7 +86,7 @@ class Peaks:
         def merit(values: Values) -> tuple[float, Values]:
             try:
                 search = self._search(values := self._like(values), usual=False)
-            except (*INPUT_ERRORS, RuntimeError):
+            except INFEASIBLE_ERRORS:
                 return math.inf, values
             cost = self._problem.stage_cost(values, _WORTH_A_STAGE)
             return search.promise(point_of(self._axes, values)) + cost, values

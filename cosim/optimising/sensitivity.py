@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from cosim.errors import INPUT_ERRORS
+from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.optimising import goals
 from cosim.optimising.axes import Axis, Values
@@ -43,7 +43,7 @@ def _rows(
             try:
                 other = scenario.with_overrides({name: changed})
                 harvester = harvester_for(other)
-            except (*INPUT_ERRORS, RuntimeError):  # Past the key's limits, or the solver's.
+            except INFEASIBLE_ERRORS:  # Past the key's limits, or the solver's.
                 continue
             curve = goals.cost_curve(objective, other, harvester)
             if curve(0) != own(0) and changed != value:

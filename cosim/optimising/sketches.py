@@ -17,7 +17,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.loads import Converter, FixedTiming, Harvested, best_point, make_converter
 from cosim.circuits.rectifier import Rectifier
 from cosim.curve import HarvestCurve
-from cosim.errors import InputError
+from cosim.errors import SIMULATION_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.harvesters.formulas import Array
 from cosim.optimising.ranges import circuit_sizes
@@ -164,7 +164,7 @@ class Sketcher:
         for input_w in dbm_to_w(input_dbm).tolist():
             try:
                 found.append(self._harvest(converter, chain.bench(input_w)))
-            except RuntimeError:
+            except SIMULATION_ERRORS:
                 if len(found) < 2:
                     raise
                 break

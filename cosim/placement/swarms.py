@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cosim.errors import RunError
 from cosim.placement.bat import Floats, Objective, Optimum
 from link.checks import require_choice, require_count
 
@@ -14,7 +15,7 @@ try:
     from niapy.problems import Problem
     from niapy.task import Task
 except ModuleNotFoundError:
-    raise RuntimeError('this needs niapy: run `pip install "swipt-cosim[swarm]"`') from None
+    raise RunError('this needs niapy: run `pip install "swipt-cosim[swarm]"`') from None
 
 
 def _breed(population: Any, index: int, rate: float, task: Task, rng: np.random.Generator) -> Any:

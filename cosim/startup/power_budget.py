@@ -9,7 +9,7 @@ import pandas as pd
 
 from cosim.cache import Arrays
 from cosim.circuits.rectifier import Rectifier
-from cosim.errors import InputError
+from cosim.errors import InputError, SimulationError
 from cosim.lists import Values
 from cosim.runner import Progress, Runner
 from cosim.startup.setup import set_up
@@ -80,7 +80,7 @@ def losses(
         flow = {name: float(v) for name, v in runner.remember(key, lambda: measure(dbm)).items()}
         accounted = math.fsum(flow[share] for share in SHARES) / bench.input_w
         if abs(accounted - 1) > CLOSURE:
-            raise RuntimeError(
+            raise SimulationError(
                 f"at {dbm:g} dBm the measured shares add up to {accounted:.1%} of the input; "
                 "an inductor, capacitor or line of the deck may have losses inside its model"
             )

@@ -7,7 +7,6 @@ decoding", MILCOM 2003). Plain min-sum would miss the standard's thresholds at t
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +14,7 @@ from link.codes import lanes
 from link.codes.graph import DEGREE, RESTING_TURN, ROW, SECOND_TURN, START, TURN, Graph, Indices
 from link.codes.lanes import CYCLE, HALF, ROW_BYTES, WIDTH, Lanes
 from link.codes.scaling import scale_for
+from link.compiling import compiled
 from link.errors import InputError
 from link.kernels import Labels, f32, inlined, kernel
 
@@ -213,7 +213,7 @@ def _read_rows(graph: Graph, rows: Bytes, bits: Labels) -> None:
 
 
 # Without `kernel`'s freedom to reorder products, which would join the two factors again.
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _quantise(llr: NDArray[np.floating], scale: float, steps: Bytes) -> None:
     # Two factors, so that each is within single precision's range whenever the LLRs are.
     root, top = llr.dtype.type(np.sqrt(scale * _STEPS)), f32(_LARGEST_INPUT)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from link.errors import InputError
+from link.errors import InputError, SimulationError
 from link.fading.law import Fading
 from link.fading.power import NEGLIGIBLE, Array, GainLaw, MixedLaw
 
@@ -130,7 +130,9 @@ def _integrate(
         if not rough.any():
             return np.where(size > NEGLIGIBLE, total, 0)
         if len(start) > _MOST_PANELS + len(edges):
-            raise RuntimeError("the integral over fading does not converge: the curve is too rough")
+            raise SimulationError(
+                "the integral over fading does not converge: the curve is too rough"
+            )
         new_start = (start[rough, None] + width[rough, None] * _SPLIT[:-1]).ravel()
         new_width = np.repeat(width[rough] * _SPLIT[1], len(_SPLIT) - 1)
         panels = np.concatenate([panels[~rough], estimate(new_start, new_width)])

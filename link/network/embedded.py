@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from link.checks import require_count
+from link.errors import SimulationError
 from link.network import contention, radio
 from link.network.channel import GROUP, PAIR
 from link.network.model import Array, Performance, Wifi, checked_layout
@@ -42,7 +43,7 @@ class EmbeddedNetwork:
             mac, radio.chances(wifi), groups, pairs, of_uav, _level(wifi, rssi_dbm)
         )
         if np.isnan(solved).any():
-            raise RuntimeError(
+            raise SimulationError(
                 f"the embedded model does not settle for {len(uavs)} UAVs on so overloaded a "
                 "channel: lower load_bps, allow more attempts, or use ns-3"
             )

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from link.checks import require_count, require_positive, require_within
-from link.errors import InputError
+from link.errors import InputError, RunError
 from link.network.model import Array, Performance, Wifi, checked_layout
 
 PROGRAM = Path(__file__).with_name("ns3_process.py")
@@ -69,7 +69,7 @@ class Ns3Network:
 
     def _run(self, cases: list[dict]) -> list:
         if not ns3_installed():
-            raise RuntimeError('this needs ns-3: run `pip install "swipt-cosim[ns3]"`')
+            raise RunError('this needs ns-3: run `pip install "swipt-cosim[ns3]"`')
         request = json.dumps({**asdict(self), "cases": cases}, default=np.generic.item)
         # ns-3 searches its working folder for libraries, all the way down: give it an empty one.
         # -P keeps this file, which has the name of ns-3's package, off the program's path.
@@ -84,7 +84,7 @@ class Ns3Network:
                     timeout=self.time_limit_s,
                 )
             except subprocess.TimeoutExpired:
-                raise RuntimeError(
+                raise RunError(
                     f"ns-3 did not finish in {self.time_limit_s:g} s: "
                     "ask for fewer positions or seconds, or raise time_limit_s"
                 ) from None
@@ -92,7 +92,7 @@ class Ns3Network:
                 # A crash's cause comes before a long stack trace, and an exception's comes last.
                 fatal = re.search(r".*(NS_ASSERT|NS_FATAL|aborted\.|\*\*\* Break).*", done.stderr)
                 cause = fatal[0] if fatal else done.stderr.strip().rpartition("\n")[2]
-                raise RuntimeError(f"ns-3 failed with status {done.returncode}: {cause}")
+                raise RunError(f"ns-3 failed with status {done.returncode}: {cause}")
             return list(map(json.loads, Path(folder, "answers.jsonl").read_text().splitlines()))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.channels.antennas import stack_channel
-from link.errors import InputError
+from link.errors import InputError, SimulationError
 from link.kernels import Labels, Samples, Singles, f32, inlined, kernel
 from link.waveforms.modems import Modem
 
@@ -116,7 +116,7 @@ def maximum_likelihood(channel: ArrayLike, received: ArrayLike, modem: Modem) ->
         raise InputError("the channel and the received samples must be finite")
     labels = np.zeros((count, tx, uses), np.uint8)
     if not _search(channel, received, modem.points.real.copy(), modem.points.imag.copy(), labels):
-        raise RuntimeError(
+        raise SimulationError(
             f"maximum likelihood for {tx} streams of {modem.name} takes too long in this much "
             "noise: raise the SNR or use lmmse"
         )

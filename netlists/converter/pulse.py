@@ -9,6 +9,7 @@ from scipy.integrate import cumulative_trapezoid
 
 from netlists.converter.boost import EDGE_S, SHORTEST_S, Boost
 from netlists.converter.estimate import estimate, node_f, ringing_s
+from netlists.errors import SimulationError
 from netlists.spice.session import SpiceError, Vectors, analyse
 
 OPTIONS = ".options reltol=1e-4 trtol=2 chgtol=1e-15 gmin=1e-14"
@@ -106,7 +107,7 @@ def single_pulse(boost: Boost, input_v: float) -> Pulse:
             break
         tail_s = stop_s * 1.5
     else:
-        raise RuntimeError(f"the converter's inductor does not come to rest at {input_v:g} V")
+        raise SimulationError(f"the converter's inductor does not come to rest at {input_v:g} V")
     decay_s = 2 / (1 / (boost.core_ohm * farad) + boost.winding_ohm / henry)
     return Pulse(
         charge_c=np.average(late, axis=1, weights=weights),
@@ -141,7 +142,7 @@ def mean_currents(boost: Boost, input_v: float, pulse: Pulse) -> np.ndarray:
                 return limit[:3]
             last_limit_a = limit[0]
         periods *= 2
-    raise RuntimeError(f"the converter reaches no steady state at {input_v:g} V")
+    raise SimulationError(f"the converter reaches no steady state at {input_v:g} V")
 
 
 def ideally_timed(boost: Boost, input_v: float, on_s: float) -> tuple[Boost, Pulse]:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
+from netlists.compiling import compiled
+
+_compiled = compiled(error_model="numpy", fastmath={"contract", "reassoc"})
 
 _MOST_UPDATES = 24
 

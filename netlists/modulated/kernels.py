@@ -6,12 +6,13 @@ step is such a sum: `weights[step]`, from the row `firsts[step]` on.
 
 import math
 
-import numba
 import numpy as np
+
+from netlists.compiling import compiled
 
 DONE, HOLE, STUCK = range(3)
 _MOST_ITERATIONS = 300
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiled(error_model="numpy")
 
 
 @_compiled

@@ -16,6 +16,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 
 from netlists.converter.boost import LOWEST_OUTPUT_V, Boost
+from netlists.errors import SimulationError
 from netlists.startup.switching import Stage, resting_current
 
 START_V = LOWEST_OUTPUT_V
@@ -127,7 +128,9 @@ class Charger:
                 first_step=period_s / 100, dense_output=span_s > period_s,
             )  # fmt: skip
             if not found.success:
-                raise RuntimeError(f"the store's charging could not be followed: {found.message}")
+                raise SimulationError(
+                    f"the store's charging could not be followed: {found.message}"
+                )
             if found.sol is None:
                 rows.append(np.append(now_s + found.t[-1], found.y[:, -1]))
             else:

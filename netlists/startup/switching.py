@@ -9,7 +9,7 @@ import numpy as np
 from netlists.converter.boost import Boost
 from netlists.converter.estimate import ringing_s
 from netlists.converter.pulse import ALONE_S, OPTIONS, follow_switching, single_pulse
-from netlists.errors import InputError
+from netlists.errors import InputError, SimulationError
 from netlists.spice.session import Vectors, analyse
 
 _VECTORS = {
@@ -140,7 +140,7 @@ def converter_flow(boost: Boost, input_v: float) -> dict[str, float]:
             if np.abs(mean_w - before_w).max() < 3e-3 * np.abs(mean_w).sum():
                 break
             if (periods := 2 * periods) > _MOST_PERIODS:
-                raise RuntimeError(f"the converter reaches no steady state at {input_v:g} V")
+                raise SimulationError(f"the converter reaches no steady state at {input_v:g} V")
             before_w = mean_w
     leakage_w = float(watts[0, 0]) if input_v <= boost.output_v else 0.0
     return {

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from netlists.circuit import OUT
+from netlists.errors import SimulationError
 from netlists.spice import session
 from netlists.startup.rise import RISE, Rise
 from netlists.steady.bench import Bench, ConvergenceError
@@ -25,7 +26,7 @@ _TIME_LIMIT_S = 3600.0
 _SHORT_OHM = 1.8
 
 
-class TooLongError(RuntimeError):
+class TooLongError(SimulationError):
     """The transient would take more than `MOST_STEPS`."""
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netlists.circuit import GROUND, OUT, RF, Circuit
-from netlists.errors import InputError
+from netlists.errors import InputError, SimulationError
 from netlists.spice.session import Vectors
 from netlists.stress import limits
 
@@ -123,7 +123,7 @@ class OperatingPoint:
     engine: str
 
 
-class ConvergenceError(RuntimeError):
+class ConvergenceError(SimulationError):
     """A solver could not show that it had reached the steady state."""
 
 

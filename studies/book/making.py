@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from cosim.errors import RunError
 from cosim.runner import Runner
 from studies.book.chapters import Chapter
 from studies.book.outline import OUTLINE, Written, add_outline, read_back, stamp
@@ -55,7 +56,7 @@ def make(chapter: Chapter, where: Path, runner: Runner) -> Outcome:
         _write(chapter, where, runner, its_stamp)
         if written := read_back(where, its_stamp):
             return Outcome(chapter, "made", written)
-        raise RuntimeError(f"its inputs, or its results in {where}, changed while it ran")
+        raise RunError(f"its inputs, or its results in {where}, changed while it ran")
     except Exception as error:
         if is_interruption(error):
             raise

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from cosim.errors import RUN_ERRORS
 from studies.frame.claims import add_ledger
 from studies.frame.report import Report
 from studies.frame.run import Run
@@ -22,7 +23,7 @@ WRITES = (
 def _video(run: Run, flown: missions.Missions, quick: bool, seed: int) -> pd.DataFrame | None:
     try:
         from studies.placement.video import add_video
-    except RuntimeError as missing:
+    except RUN_ERRORS as missing:
         run.warnings.append(f"The video is left out: {missing}")
         return None
     relays = {name: flown.shown[name] for name in (missions.OPTIMISED, missions.UNOPTIMISED)}

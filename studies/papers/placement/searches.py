@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cosim.errors import RUN_ERRORS
 from cosim.placement.airspace import Limits
 from cosim.placement.analysis import analyse_placement, place
 from cosim.placement.bat import Bat
@@ -32,7 +33,7 @@ def available_methods(run: Run, quick: bool) -> list[str]:
     theirs = [name for name in methods if name.endswith(OPTIMISERS[1:])]
     try:
         importlib.import_module("cosim.placement.swarms")
-    except RuntimeError as missing:
+    except RUN_ERRORS as missing:
         run.warnings.append(f"{', '.join(theirs)} are left out: {missing}")
         return [name for name in methods if name not in theirs]
     return [name for name in methods if not (quick and _is_slow(name))]
