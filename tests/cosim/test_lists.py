@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosim.lists import parse_list
+from cosim.lists import as_values, parse_list
 
 
 @pytest.mark.parametrize(
@@ -38,3 +38,31 @@ def test_a_range_holds_exact_decimals_and_both_ends(first, count, step):
 def test_bad_lists(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_list(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("12n,56nH,0.3pF,4k7,1meg", [12e-9, 56e-9, 0.3e-12, 4700, 1e6]),
+        ("900MHz, 900 mhz,2.45GHz,2.45g", [9e8, 9e8, 2.45e9, 2.45e9]),
+        ("23m,23mm,35um,100µ,10mil,2MΩ,5mohm", [0.023, 0.023, 35e-6, 1e-4, 254e-6, 2e6, 5e-3]),
+        ("1n:1.3n:100p", [1e-9, 1.1e-9, 1.2e-9, 1.3e-9]),
+    ],
+)
+def test_numbers_as_decks_write_them(text, values):
+    assert as_values("size", text) == values
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("load_ohm", "1M", "ambiguous"),
+        ("store_f", "1F", "ambiguous"),
+        ("input_dbm", "1mW", "plain numbers"),
+        ("--temperature-c", "300K", "plain numbers"),
+        ("l", "12x", "not a finite number"),
+    ],
+)
+def test_a_suffix_whose_meaning_is_unsure_is_refused(name, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        as_values(name, text)
