@@ -13,13 +13,16 @@ class HarvestCurve(Harvester):
     """Samples joined by straight lines in efficiency against log power.
 
     That keeps the efficiency between its samples, so never above 1. Below the first sample the
-    output follows the square law, and above the last it is constant.
+    output follows the square law, and above the last it is constant. A drain on the store is
+    joined by straight lines too, and is constant past both ends.
     """
 
     input_w: Array
     """Available RF power, increasing."""
     output_w: Array
     """DC power delivered."""
+    net_w: Array | None = None
+    """As `output_w`, but negative where the harvester drains its store."""
     name, kind = "sampled curve", "table"
 
     def __post_init__(self) -> None:
@@ -33,3 +36,10 @@ class HarvestCurve(Harvester):
         inside_w = np.clip(rf_power_w, self.input_w[0], self.input_w[-1])
         pce = np.interp(np.log(inside_w), np.log(self.input_w), self.output_w / self.input_w)
         return pce * inside_w * np.minimum(rf_power_w / inside_w, 1) ** 2
+
+    def net_power_w(self, rf_power_w: ArrayLike) -> Array:
+        output_w = self.dc_power_w(rf_power_w)
+        if self.net_w is None:
+            return output_w
+        log_w = np.log(np.maximum(rf_power_w, self.input_w[0]))
+        return output_w + np.interp(log_w, np.log(self.input_w), np.minimum(self.net_w, 0))

@@ -13,7 +13,7 @@ from cosim.errors import InputError
 from link.units import dbm_to_w
 
 if TYPE_CHECKING:
-    from link.storage.store import ColdStart
+    from link.storage.store import ColdStart, Sampling
 
 Array = NDArray[np.float64]
 OfPower = Callable[[Array], Array]
@@ -69,6 +69,10 @@ class Harvester:
         I(P, V): the rectifier's DC current against RF power in watts and output voltage.
     cold_start : callable or None
         Returns the `link.ColdStart` that says how an empty store is charged. It may simulate.
+    hold_s : callable or None
+        Returns the time constant with which the rectifier's capacitor leaks while there is no RF.
+    sampling : callable or None
+        Returns the `link.Sampling` of a charger that sets its input voltage now and then.
     settings : mapping
         What a simulation chose for itself, such as the converter's timing.
     files, notes, warnings : tuple
@@ -85,6 +89,8 @@ class Harvester:
     rectifier_v: OfPower | None = None
     current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None
     cold_start: "Callable[[], ColdStart] | None" = None
+    hold_s: Callable[[], float] | None = None
+    sampling: "Callable[[], Sampling] | None" = None
     settings: Mapping[str, float] = MappingProxyType({})
     files: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()

@@ -181,6 +181,7 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
 def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> ScenarioHarvester:
     from cosim.chain import characterise
     from cosim.circuits.current_surface import LazySurface
+    from cosim.harvesters.off_steady import OffSteady
 
     name, chain, files = scenario_chain(scenario, runner)
     curve = characterise(chain, float(dbm_to_w(highest_dbm)), runner)
@@ -191,12 +192,16 @@ def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> Scenari
         name = f"{name}, {chain.waveform.name}"
         powers_dbm = w_to_dbm(curve.input_w).round().tolist()
         warnings += tuple(method_warnings(chain.waveform.name, curve.engine.tolist(), powers_dbm))
+    quiet = replace(runner, progress=None)
+    off_steady = OffSteady(chain, curve, quiet)
     return ScenarioHarvester(
         name=name,
         model=curve,
         samples=_samples(curve),
         settings=dict(curve.settings),
         files=files,
-        current_a=LazySurface(chain, curve.input_w[-1], replace(runner, progress=None)),
+        current_a=LazySurface(chain, curve.input_w[-1], quiet),
+        hold_s=off_steady.hold_s,
+        cold_start=off_steady.cold_start if chain.converter == "boost" else None,
         warnings=warnings,
     )

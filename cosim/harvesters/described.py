@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester, OfPower, checked_power_w
-from link.checks import require_positive
+from link.checks import require_positive, require_within
 
 if TYPE_CHECKING:
-    from link.storage.store import ColdStart
+    from link.storage.store import ColdStart, Sampling
 
 _CURVE_COLUMNS = {
     "device_stress": "stress",
@@ -24,7 +24,17 @@ _CURVE_COLUMNS = {
     "rectifier_v": "rectified_v",
 }
 _MODEL_FACTS = ("kind", "breaks_w", "span_w", *_CURVE_COLUMNS)
-_OWN_FACTS = ("settings", "files", "notes", "warnings", "current_a", "cold_start")
+_HALVINGS = 40
+_OWN_FACTS = (
+    "settings",
+    "files",
+    "notes",
+    "warnings",
+    "current_a",
+    "cold_start",
+    "hold_s",
+    "sampling",
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -43,6 +53,8 @@ class ScenarioHarvester(Harvester):
     warnings: tuple[str, ...] = ()
     current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None
     cold_start: "Callable[[], ColdStart] | None" = None
+    hold_s: Callable[[], float] | None = None
+    sampling: "Callable[[], Sampling] | None" = None
     settle_s: float | None = None
     """One settling time for every power, where neither the samples nor the model give any."""
 
@@ -69,6 +81,58 @@ class ScenarioHarvester(Harvester):
             return self.model.peak()
         pce = self.samples["output_w"] / self.breaks_w
         return float(self.breaks_w[pce.argmax()]), float(pce.max())
+
+    def over_share(self, share: float) -> "ScenarioHarvester":
+        """The harvester of a node that is fed for `share` of the time, and never turns it off.
+
+        Its output is less by `idle_w` over the rest of the time, so `share` times that output is
+        the node's mean income.
+        """
+        require_within(0, 1, share=share)
+        if not (self.idle_w and 0 < share < 1):
+            return self
+        less = _Less(self.model, self.idle_w * (1 - share) / share)
+        input_w = np.union1d(self.breaks_w, _zeros_w(less.net_power_w, self._surveyed_w()))
+        if not self.samples:
+            facts = {"device_stress": self.device_stress, "settling_s": self.settling_s}
+            return replace(self, model=_Less(less.whole, less.draw_w, input_w, **facts))
+        nearest = np.searchsorted(self.breaks_w, input_w)
+        samples = {
+            name: _between(np.log(self.breaks_w), column, input_w)
+            if column.dtype == float
+            else column[nearest]
+            for name, column in self.samples.items()
+        }
+        samples |= {"input_w": input_w, "output_w": less(input_w)}
+        return replace(self, model=less, samples=samples | {"net_w": less.net_power_w(input_w)})
+
+
+@dataclass(frozen=True, eq=False)
+class _Less(Harvester):
+    """A harvester less a constant draw."""
+
+    whole: Harvester
+    draw_w: float
+    breaks_w: Array = field(default_factory=lambda: np.empty(0))
+    device_stress: OfPower | None = None
+    settling_s: OfPower | None = None
+
+    def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
+        return np.maximum(self.whole.dc_power_w(rf_power_w) - self.draw_w, 0.0)
+
+    def net_power_w(self, rf_power_w: ArrayLike) -> Array:
+        return self.whole.net_power_w(rf_power_w) - self.draw_w
+
+
+def _zeros_w(function: OfPower, input_w: Array) -> Array:
+    """Where `function` changes sign between two of `input_w`, just on the side that is off."""
+    at = np.flatnonzero(np.diff(function(input_w) > 0))
+    rises = function(input_w[at]) <= 0
+    off_w, on_w = input_w[at + ~rises], input_w[at + rises]
+    for _ in range(_HALVINGS):
+        delivers = function(middle_w := (off_w + on_w) / 2) > 0
+        off_w, on_w = np.where(delivers, off_w, middle_w), np.where(delivers, middle_w, on_w)
+    return off_w
 
 
 def _sampled_facts(samples: Mapping[str, np.ndarray]) -> dict[str, Any]:

@@ -48,6 +48,7 @@ def result_warnings(scenario: Scenario, table: pd.DataFrame) -> Iterator[str]:
     # The quadrature's too, or a start-up that takes the whole harvest would go unmentioned.
     matters = table.filter(regex="^(outage|quadrature)_(far|near)$").min(axis=1) < 0.9
     spent_w = table.amplifier_w + table.electronics_w
+    brought_w = table.steady_w + table.idle_draw_w
     simulated = scenario.harvester.model == "circuit" and scenario.storage.start_v is None
     for rows, doubt in [
         (
@@ -65,11 +66,16 @@ def result_warnings(scenario: Scenario, table: pd.DataFrame) -> Iterator[str]:
             "the run, or storage.empty_v lets the relay drain the store below what it needs",
         ),
         (
+            ~table.starts_from_empty & (table.silent_share < 1) & matters,
+            "the relay runs only because its store was charged for it: from an empty store it has "
+            "not started by the end of the run",
+        ),
+        (
             -table.stored_w > _NOTABLE_DRAIN * spent_w.where(spent_w > 0),
             "the relay lives partly on the store's opening charge, which will not last",
         ),
         (
-            (table.settling_loss_w > _NOTABLE_SETTLING * table.steady_w) & matters,
+            (table.settling_loss_w > _NOTABLE_SETTLING * brought_w) & matters,
             f"settling takes over {100 * _NOTABLE_SETTLING:g} % of the harvest, and its one time "
             "constant is a rough model",
         ),

@@ -18,7 +18,7 @@ from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
 from cosim.storage.doubts import relay_warnings, result_warnings
 from cosim.storage.relay import hover_w, storing_relay
-from cosim.storage.supply import Supplies
+from cosim.storage.supply import supply_of
 from link.checks import require_count
 from link.relay.outage import USERS
 from link.storage.bursts import LENGTHS
@@ -98,14 +98,18 @@ def _energy_cells(task: _Task, flight: Flight, slots: int) -> dict[str, float]:
         life_s, unaided_s = battery_j / (hover + np.array([watts["battery"], radio_w]))
         # Not the difference of the two lives, which would lose its digits beside hovering.
         gained_s = unaided_s * (radio_w - watts["battery"]) / np.float64(hover + watts["battery"])
+    has_stopped = flight.cold_slots or relay.supply.idle_w
     return {
         "silent_share": flight.silent_slots / slots,
         "cold_share": flight.cold_slots / slots,
         "ends_cold": flight.ends_cold,
         "first_sent_s": flight.first_sent_slot * relay.slot_s,
+        "starts_from_empty": not math.isnan(flight.from_empty_slots),
+        "from_empty_s": flight.from_empty_slots * relay.slot_s,
+        "idle_draw_w": relay.link.rectifiers * relay.supply.idle_w,
         "steady_w": watts["steady"],
         "settling_loss_w": watts["steady"] - watts["settled"] if relay.supply.settling else 0.0,
-        "cold_loss_w": watts["settled"] - watts["harvested"] if flight.cold_slots else 0.0,
+        "cold_loss_w": watts["settled"] - watts["harvested"] if has_stopped else 0.0,
         **{f"{name}_w": watts[name] for name in (*ENERGIES, "stored")},
         "hover_w": hover,
         "life_s": life_s,
@@ -153,11 +157,9 @@ def _tasks(scenario: Scenario, harvester: ScenarioHarvester | None, runner: Runn
         with faults_at(point):
             relays.append(storing_relay(one, Supply(harvest=np.zeros_like)))
     harvesters = [harvester] * len(points) if harvester else grid_harvesters(scenarios, runner)
-    supplies: dict[int, Supplies] = {}
     tasks = []
     for point, one, own, relay in zip(points, scenarios, harvesters, relays, strict=True):
-        supply = supplies.setdefault(id(own), Supplies(one, own, runner)).supply(one.storage)
-        relay = replace(relay, supply=supply)
+        relay = replace(relay, supply=supply_of(own, one.storage))
         tasks += [
             _Task(point, one, own, relay, one.sweep.input_dbm[first : first + _POWERS_A_TASK])
             for first in range(0, len(powers), _POWERS_A_TASK)

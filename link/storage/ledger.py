@@ -46,8 +46,9 @@ class Tables(NamedTuple):
     """A supply, as the loops read it."""
 
     harvest: Array
-    """At `LOG_POWERS`, a slot's steady energy. Where the rectifier settles there follow the terms
-    of `Settling.response`, what `load` leaves of the steady energy, and the steady voltage squared.
+    """At `LOG_POWERS`, the steady energy that RF brings in a slot. Where the rectifier settles
+    there follow the terms of `Settling.response`, what `load` leaves of the steady energy, and the
+    steady voltage squared.
     """
     load: Array
     """A slot's energy over the square of the voltage, at even steps; empty without settling."""
@@ -79,6 +80,7 @@ def harvest_slots(tables: Tables, log_power: Array, volts: Array) -> tuple[Array
             share = place - at
             joules = _between(table, at, 0, share)
             total += joules
+            out[slot] += min(joules, 0.0)
             if len(load):
                 square = _between(table, at, 2, share) + v * _between(table, at, 3, share)
                 square = _between(table, at, 1, share) + v * square
@@ -151,9 +153,12 @@ def run_slots(
             charged, left_s = _charge_cold(terms, cold_a, log_power[slot], level)
             gained, running = charged + gained * left_s / terms.harvest_s, left_s > 0
             cold_slots += 1
+        # A converter may draw on the reserve, and on no more than there is.
+        gained = max(gained, -max(level + terms.reserve_j, 0.0))
+        wasted = max(gained, 0.0) * (1 - terms.charge_efficiency)
         harvested += gained
-        leaked += lost + gained * (1 - terms.charge_efficiency)
-        level += gained * terms.charge_efficiency
+        leaked += lost + wasted
+        level += gained - wasted
         spilled += max(level - terms.full_j, 0.0)
         level = min(level, terms.full_j)
 

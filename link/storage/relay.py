@@ -14,7 +14,7 @@ from link.relay.outage import RelayLink, User
 from link.storage import ledger
 from link.storage.fading import Motion
 from link.storage.ledger import LOG_POWERS, POLICIES
-from link.storage.store import Store, Supply
+from link.storage.store import Sampling, Store, Supply
 
 MOST_ANTENNA_PAIRS = 300
 _LOAD_STEPS = 4096
@@ -92,9 +92,10 @@ class StoringRelay:
     def tables(self) -> ledger.Tables:
         supply, rf_w = self.supply, np.exp(LOG_POWERS)
         harvest_s = self.link.harvest_share * self.slot_s
-        columns, load, top_v = [steady_j := harvest_s * supply.harvest(rf_w)], np.empty(0), 1.0
-        if not np.all((steady_j >= 0) & (steady_j < np.inf)):
-            raise InputError("the harvester gave a DC power that is negative or not finite")
+        steady_j = harvest_s * (supply.harvest(rf_w) + supply.idle_w)
+        if not np.all(np.isfinite(steady_j)):
+            raise InputError("the harvester gave a DC power that is not finite")
+        columns, load, top_v = [steady_j], np.empty(0), 1.0
         if (settling := supply.settling) and (volts := settling.steady_v(rf_w)).any():
             terms, top_v = settling.response(rf_w, harvest_s), float(volts.max())
             load_v = np.linspace(0, top_v, _LOAD_STEPS + 1)
@@ -102,7 +103,10 @@ class StoringRelay:
             kept = settling.kept_share(self.slot_s - harvest_s)
             columns += [*terms[:3], kept * terms[3], kept * terms[4]]
             # So that a settled rectifier gives just what its curve says.
-            columns += [steady_j - np.interp(volts, load_v, load) * volts**2, volts**2]
+            columns += [
+                np.maximum(steady_j, 0) - np.interp(volts, load_v, load) * volts**2,
+                volts**2,
+            ]
         return ledger.Tables(
             np.column_stack(columns),
             load.reshape(-1, 1),
@@ -123,6 +127,16 @@ class Arrivals:
     wanted: np.ndarray
 
 
+def _kept_share(relay: StoringRelay, sampling: Sampling, rf_w: Array) -> tuple[Array, float]:
+    """What an old sample leaves of the harvest: in each slot of `rf_w`, and over all of them."""
+    slots_a_sample = sampling.interval_s / relay.slot_s
+    sampled = (np.arange(len(rf_w)) // slots_a_sample * slots_a_sample).round().astype(int)
+    fresh_w = relay.supply.harvest(rf_w) + relay.supply.idle_w
+    kept_w = (fresh_w * sampling.kept_share(rf_w, rf_w[sampled])).sum(axis=1)
+    fresh_w = np.maximum(fresh_w.sum(axis=1), 1e-300)
+    return kept_w / fresh_w, float(kept_w.sum() / fresh_w.sum())
+
+
 def arrivals_at(relay: StoringRelay, source: Channels, input_w: float, volts: Array) -> Arrivals:
     """Harvest and decoding over `source`. The rectifiers' `volts` are brought up to date."""
     link = relay.link
@@ -137,6 +151,13 @@ def arrivals_at(relay: StoringRelay, source: Channels, input_w: float, volts: Ar
     }
     wanted = np.any(list(useful.values()), axis=0)
     offered_j, steady_j = ledger.harvest_slots(relay.tables, log_power, volts)
+    if (sampling := relay.supply.sampling) and sampling.interval_s > relay.slot_s:
+        each, overall = _kept_share(relay, sampling, rf_w)
+        offered_j, steady_j = each * offered_j, overall * steady_j
+    # The converters are on for the whole slot, and not only while they harvest.
+    idle_j = link.rectifiers * relay.supply.idle_w * relay.slot_s
+    offered_j -= idle_j
+    steady_j -= idle_j * len(offered_j)
     return Arrivals(log_power, offered_j, steady_j, useful, np.asarray(wanted))
 
 

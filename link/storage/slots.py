@@ -40,6 +40,9 @@ class Flight:
         self._has_filled, self._has_run = False, running
         self.first_sent_slot = math.nan
         """From the very start, counting from 1."""
+        self.from_empty_slots = math.nan
+        """As `first_sent_slot`, had the store opened with nothing in it."""
+        self._from_empty = np.array([-store.reserve_j, not cold], dtype=float)
         self.restart()
 
     def restart(self) -> None:
@@ -91,6 +94,11 @@ class Flight:
         sent_w, sends = sent_j * relay.watts_per_joule, sent_j > 0
         if math.isnan(self.first_sent_slot) and sends.any():
             self.first_sent_slot = self._slots_run + int(sends.argmax()) + 1
+        if math.isnan(self.from_empty_slots):
+            chunk = arrivals.offered_j, arrivals.wanted, arrivals.log_power, relay.tables.cold_a
+            starts = ledger.run_slots(self._terms, self._from_empty, *chunk)[0] > 0
+            if starts.any():
+                self.from_empty_slots = self._slots_run + int(starts.argmax()) + 1
         self._slots_run += len(sent_j)
         self._has_filled |= bool(energies[ENERGIES.index("spilled")] > 0)
         self._has_run |= cold_slots < len(sent_j)

@@ -49,7 +49,7 @@ class ColdStart:
     input_f: float = 0.0
     """Each rectifier's own capacitance, which must be charged with the store."""
     leak_a: tuple[float, ...] = (0.0,) * COLD_LEVELS
-    """What that loses between harvests, at each of the store's levels."""
+    """What that and the controller lose between harvests, at each of the store's levels."""
 
     def __post_init__(self) -> None:
         require_positive(start_v=self.start_v)
@@ -86,10 +86,26 @@ class Settling:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """A charger that sets its input voltage from a sample, and keeps it while the power changes."""
+
+    interval_s: float
+    kept_share: Callable[[Array, Array], Array]
+    """Of the RF power now and that at the sample: the harvest over that with a fresh sample."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Supply:
     """A harvester, with what it takes to get going."""
 
     harvest: Harvest
-    """In its steady state."""
+    """In its steady state, and net: negative where it draws more than it delivers."""
     settling: Settling | None = None
+    """Of what RF brings, which is `harvest` plus `idle_w`."""
     cold: ColdStart | None = None
+    sampling: Sampling | None = None
+
+    @property
+    def idle_w(self) -> float:
+        """What the harvester draws while there is no RF, as between two harvests."""
+        return max(0.0, -float(self.harvest(np.zeros(1))[0]))

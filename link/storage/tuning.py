@@ -55,7 +55,7 @@ def _best(relay: StoringRelay, trial: list[Arrivals]) -> float:
     link, terms = relay.link, relay.terms("accumulate", 0.0)
     wanted = np.mean([one.wanted.mean() for one in trial])
     mean_j = terms.charge_efficiency * np.mean([one.offered_j.mean() for one in trial])
-    if not (wanted and mean_j):
+    if not (wanted and mean_j > 0):
         return relay.transmit_w
     useful = {user: np.mean([one.useful[user].mean() for one in trial]) for user in link.users}
     # A user whose message never reaches the relay would make every power look alike.

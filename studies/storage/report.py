@@ -14,8 +14,9 @@ from studies.storage import figures
 from studies.sweep import findings
 from studies.sweep.report import record, settings_table
 
+_ASSISTED = "battery-assisted"
 _LEDGER = {
-    "steady_w": "The harvester's steady state offers",
+    "steady_w": "The harvester's steady state offers, less its own draw",
     "settling_loss_w": "Lost to settling",
     "cold_loss_w": "Lost to cold starts",
     "battery_w": "Added by the UAV's battery",
@@ -80,7 +81,7 @@ def battery_findings(analysis: SlotAnalysis) -> Iterator[str]:
         powers = [f"{one.transmit_dbm:.1f} dBm ({one.policy})" for _, one in fixed.iterrows()]
         yield f"The relay sends with {' or '.join(powers)}."
     row = rows.iloc[-1]
-    if row.hover_w and row.harvested_w:
+    if row.hover_w and row.harvested_w > 0:
         yield (
             f"Hovering takes {quantity(row.hover_w, 'W')}, {row.hover_w / row.harvested_w:.2g} "
             f"times the harvest of {quantity(row.harvested_w, 'W')}."
@@ -97,7 +98,7 @@ def battery_findings(analysis: SlotAnalysis) -> Iterator[str]:
 def _start_findings(analysis: SlotAnalysis) -> Iterator[str]:
     row, relay = _shown(analysis).iloc[0], analysis.relay
     if row.settling_loss_w > 0:
-        share = findings.percent(row.settling_loss_w / row.steady_w)
+        share = findings.percent(row.settling_loss_w / (row.steady_w + row.idle_draw_w))
         yield f"Settling takes {share} of what the steady state offers."
     if row.cold_share:
         yield f"The converter is not running in {findings.percent(row.cold_share)} of slots."
@@ -105,6 +106,29 @@ def _start_findings(analysis: SlotAnalysis) -> Iterator[str]:
         never = math.isnan(row.first_sent_s)
         when = "never sends" if never else f"first sends after {_duration(row.first_sent_s)}"
         yield f"From the store's opening charge the relay {when} ({row.policy})."
+    yield from _empty_store_findings(analysis)
+
+
+def _empty_store_findings(analysis: SlotAnalysis) -> Iterator[str]:
+    """Whether, and when, a relay with no help starts: at the point shown, and over the sweep."""
+    table, shown = (rows[rows.policy != _ASSISTED] for rows in (analysis.table, _shown(analysis)))
+    if shown.empty:
+        yield "The UAV's battery starts the relay at once, even from an empty store."
+        return
+    row = shown.iloc[-1]
+    if not row.starts_from_empty:
+        yield f"From an empty store the relay does not start within the run ({row.policy})."
+    else:
+        free = "" if analysis.relay.supply.cold else ", if its converter works from 0 V"
+        yield (
+            f"From an empty store the relay first sends after {_duration(row.from_empty_s)} "
+            f"({row.policy}){free}."
+        )
+    starts = table[table.policy == row.policy].groupby("input_dbm").starts_from_empty.all()
+    if starts.any() and not starts.all():
+        yield f"The least swept power at which it starts is {starts.idxmax():.4g} dBm."
+    elif len(starts) > 1 and not table.starts_from_empty.any():
+        yield "Nor does it at any other swept power: something else must charge its store first."
 
 
 def _assumptions(analysis: SlotAnalysis) -> Iterator[str]:
@@ -118,9 +142,10 @@ def _assumptions(analysis: SlotAnalysis) -> Iterator[str]:
     )
     if relay.supply.cold is None:
         yield "No cold start is charged."
+    idle = quantity(relay.supply.idle_w, "W") if relay.supply.idle_w else "nothing"
     yield (
-        "The harvester's curve holds whatever the store's level, and its converter draws nothing "
-        "outside the harvest time."
+        f"The harvester's curve holds whatever the store's level. It draws {idle} outside the "
+        "harvest time."
     )
     yield "The relay knows when the first hop has failed, and knows nothing of the second's fading."
     yield "Each channel is constant over a slot, and every hop changes at the same rate."

@@ -112,3 +112,17 @@ def test_a_surface_has_a_voltage_for_any_load_or_says_why_not():
     assert surface.loaded_v(10**-4.7, 0) == 0
     with pytest.raises(InputError, match="outside the surface"):
         cosim.surface("doubler", **bench, output_v=[0, 0.05, 0.1]).loaded_v(1e-5, 1e6)
+
+
+def test_a_node_that_is_fed_for_a_share_pays_the_draw_all_the_time():
+    input_w = np.geomspace(1e-11, 1e-3, 321)
+    net_w = 0.5 * input_w - 1e-6
+    samples = {"input_w": input_w, "output_w": np.maximum(net_w, 0), "net_w": net_w}
+    sampled = cosim.ScenarioHarvester(name="", model=cosim.HarvestCurve(**samples), samples=samples)
+    for harvest in (sampled, cosim.as_harvester(lambda rf_w: 0.5 * rf_w - 1e-6)):
+        shared = harvest.over_share(0.25)
+        assert shared([0, 7e-6, 2e-5]) == pytest.approx([0, 0, 6e-6], rel=2e-3)
+        assert shared.net_power_w(1e-6) == pytest.approx(-3.5e-6, rel=1e-2)
+        corner_w = shared.breaks_w[shared(shared.breaks_w) == 0].max()
+        assert corner_w == pytest.approx(8e-6, rel=1e-2) and shared(corner_w * (1 + 1e-9)) > 0
+        assert harvest.over_share(1) is harvest

@@ -133,3 +133,40 @@ def test_bad_keys_are_refused(changes, phrase):
 def test_doubts_are_told(changes, phrase):
     with pytest.warns(UserWarning, match=phrase):
         slots(LINEAR.with_overrides(changes), slots=5000, jobs=1)
+
+
+DRAWING = cosim.as_harvester(lambda rf_w: 0.5 * rf_w - 2e-7, name="drawing")
+
+
+def test_a_converter_s_draw_is_paid_for_the_whole_slot():
+    found = analyse_slots(LINEAR.with_overrides(STEADY), slots=1000, harvester=DRAWING).table.iloc[
+        0
+    ]
+    assert found.idle_draw_w == 2e-7
+    assert found.harvested_w == pytest.approx(0.3 * 0.5 * 10**-5.3 - 2e-7, rel=1e-3)
+    assert found.harvested_w == pytest.approx(0.3 * DRAWING.over_share(0.3)(10**-5.3), rel=1e-3)
+
+
+def test_a_converter_drains_the_store_until_it_is_empty_and_no_further():
+    keys = {"sweep.input_dbm": -60, "storage.initial_v": 1, "storage.leakage_ohm": 1e15}
+    found = analyse_slots(LINEAR.with_overrides(STEADY | keys), slots=1000, harvester=DRAWING)
+    stored_j = found.trace.stored_j
+    assert stored_j[99] == pytest.approx(0.5e-6 - 2e-7 + 0.15e-9, rel=1e-4)
+    assert stored_j.iloc[-1] == pytest.approx(0, abs=1e-20)
+    assert found.table.harvested_w[0] == pytest.approx(-0.5e-6 / 10)
+
+
+def test_every_row_says_whether_and_when_it_starts_from_empty():
+    keys = {"storage.start_v": 1.5, "storage.cold_efficiency": 0.2, "storage.leakage_ohm": 1e15}
+    harvest_w = 0.5 * 10**-5.3
+    cold_s = 1e-6 * 1.5**2 / (0.2 * harvest_w)
+    running_s = 1e-6 * (1.8**2 - 1.5**2) / 2 / harvest_w
+    row = table(STEADY | keys).iloc[0]
+    assert row.starts_from_empty and row.cold_share == 0
+    assert row.from_empty_s == pytest.approx((cold_s + running_s) / 0.3, abs=0.02)
+
+    stuck = LINEAR.with_overrides(keys | {"storage.cold_efficiency": 0, "sweep.input_dbm": -18})
+    with pytest.warns(UserWarning, match="In 2 of 3 rows, the relay runs only because"):
+        rows = slots(stuck, slots=50_000, jobs=1)
+    assert rows.starts_from_empty.tolist() == [False, False, True]
+    assert rows.outage_far.max() < 0.1 and rows.from_empty_s[:2].isna().all()

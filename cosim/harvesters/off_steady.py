@@ -2,17 +2,16 @@
 
 import functools
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from cosim.cache import Arrays
-from cosim.chain import Chain
+from cosim.chain import Chain, ChainCurve
 from cosim.circuits.engine import Engine, SpotCheck
 from cosim.circuits.loads import open_circuit_v, storage_f
-from cosim.harvesters.build import ScenarioHarvester
-from cosim.harvesters.formulas import Array
+from cosim.harvesters.base import Array
 from cosim.runner import Runner
 from link.storage.store import COLD_LEVELS, ColdStart
 from link.units import dbm_to_w, w_to_dbm
@@ -36,21 +35,6 @@ def _leak_a(chain: Chain, volts: float, runner: Runner) -> float:
     """What flows back into the unfed rectifier from an output at `volts`."""
     bench = replace(chain.bench(_NO_SIGNAL_W), load_v=volts)
     return abs(Engine(chain.engine, runner).reference(bench).output_a)
-
-
-def _input_f(chain: Chain, harvester: ScenarioHarvester) -> float:
-    return storage_f(chain.circuit) + harvester.settings.get("input_capacitor_f", 0.0)
-
-
-def hold_s(chain: Chain, harvester: ScenarioHarvester, runner: Runner) -> float:
-    """The time constant with which the unfed, unloaded rectifier lets its capacitors discharge.
-
-    It is taken at the voltage that the design power gives.
-    """
-    samples = harvester.samples
-    volts = float(np.interp(chain.design_input_w, samples["input_w"], samples["rectified_v"]))
-    amps = _leak_a(chain, volts, runner)
-    return _input_f(chain, harvester) * abs(volts) / amps if amps else math.inf
 
 
 def _held_currents(solve: SteadyStateSolver, bench: Bench) -> tuple[Array, SpotCheck]:
@@ -99,18 +83,53 @@ def _tabulated(current_a: Array, rf_w: Array) -> Array:
     return np.transpose([np.interp(dbm, _FINE_DBM, column, left=0) for column in current_a.T])
 
 
-def boost_cold_start(chain: Chain, harvester: ScenarioHarvester, runner: Runner) -> ColdStart:
-    """The cold start of the built-in boost converter behind the chain's rectifier."""
-    boost = Boost.among(harvester.settings)
-    key = f"cold start {chain!r} {boost!r} {deck_text()}"
-    current_a = runner.remember(key, lambda: _simulate_cold(chain, boost, runner))["current_a"]
-    levels_v = np.linspace(0, START_V, COLD_LEVELS) + _DIODE_V
-    held_v = levels_v[:: COLD_LEVELS // 2].tolist()
-    leaks_a = runner.map(lambda volts: _leak_a(chain, volts, runner), held_v)
-    return ColdStart(
-        start_v=START_V,
-        stop_v=STOP_V,
-        current_a=functools.partial(_tabulated, current_a),
-        input_f=_input_f(chain, harvester),
-        leak_a=tuple(np.interp(levels_v, held_v, leaks_a).tolist()),
-    )
+@dataclass(frozen=True)
+class OffSteady:
+    """Each method simulates when it is first called."""
+
+    chain: Chain
+    curve: ChainCurve
+    runner: Runner
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A copy leaves the results behind, so that its bytes do not depend on earlier calls."""
+        return type(self), (self.chain, self.curve, self.runner)
+
+    def hold_s(self) -> float:
+        """The time constant with which the unfed, unloaded rectifier discharges its capacitors.
+
+        It is taken at the voltage that the design power gives.
+        """
+        return self._hold_s
+
+    def cold_start(self) -> ColdStart:
+        """How the converter charges an empty store."""
+        return self._cold_start
+
+    @property
+    def _input_f(self) -> float:
+        return storage_f(self.chain.circuit) + self.curve.settings.get("input_capacitor_f", 0.0)
+
+    @functools.cached_property
+    def _hold_s(self) -> float:
+        curve = self.curve
+        volts = float(np.interp(self.chain.design_input_w, curve.input_w, curve.rectified_v))
+        amps = _leak_a(self.chain, volts, self.runner)
+        return self._input_f * abs(volts) / amps if amps else math.inf
+
+    @functools.cached_property
+    def _cold_start(self) -> ColdStart:
+        chain, runner, boost = self.chain, self.runner, Boost.among(self.curve.settings)
+        key = f"cold start {chain!r} {boost!r} {deck_text()}"
+        current_a = runner.remember(key, lambda: _simulate_cold(chain, boost, runner))["current_a"]
+        store_v = np.linspace(0, START_V, COLD_LEVELS)
+        held_v = (store_v + _DIODE_V)[:: COLD_LEVELS // 2].tolist()
+        leaks_a = runner.map(lambda volts: _leak_a(chain, volts, runner), held_v)
+        leak_a = np.interp(store_v + _DIODE_V, held_v, leaks_a)
+        return ColdStart(
+            start_v=START_V,
+            stop_v=STOP_V,
+            current_a=functools.partial(_tabulated, current_a),
+            input_f=self._input_f,
+            leak_a=tuple((leak_a + [controller_a(boost, volts) for volts in store_v]).tolist()),
+        )
