@@ -16,8 +16,8 @@ Values = ArrayLike | str
 """A number, several, or a list as the command line takes it."""
 
 
-_NO_PREFIXES = re.compile(r"[_-](db[mi]?|c)$")
-"""The names of decibels and temperatures, in which `1mW` or `300K` is not a scaled number."""
+LEVELS = re.compile(r"([_-]db[mi]?|temperature[_-]c)$")
+"""The names of decibels and temperatures, which no factor scales: `1mW` is not 0.001 dBm."""
 
 
 def _prefixed(word: str) -> str:
@@ -84,7 +84,7 @@ def as_values(name: str, values: Values) -> list[float]:
     """The numbers of `values`, with `name` in any complaint. Text may have SI prefixes."""
     try:
         if isinstance(values, str):
-            values = parse_list(values, prefixes=not _NO_PREFIXES.search(name))
+            values = parse_list(values, prefixes=not LEVELS.search(name))
         numbers = np.ravel(values).astype(float)
     except ValueError as error:
         raise InputError(f"{name}: {error}") from None

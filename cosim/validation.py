@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cosim.circuits.engine import AGREEMENT, Engine
+from cosim.circuits.parameters import built_in_ranges
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.sweeps import harvest
 from cosim.runner import Progress, Runner
@@ -54,21 +55,15 @@ class Validation:
     """`check, difference, limit, passed`: each solver against another."""
 
 
-def _lossless(rectifier: Rectifier, runner: Runner) -> dict[str, float]:
+def _lossless(rectifier: Rectifier) -> dict[str, float]:
     """The match, the widths and the load, chosen again for an inductor without loss."""
     assert rectifier.built_in is not None
-    deck, engine, fixed = rectifier.deck, Engine("auto", runner), {"q": _LOSSLESS_Q}
-    bench = Bench(
-        circuit=deck.circuit(fixed), frequency_hz=FREQUENCY_HZ, input_w=INPUT_W, load_ohm=1
-    )
-    goal = sizing.Goal(bench=bench, input_w=(INPUT_W,), weights=(1,), stress_w=INPUT_W)
-    sizes = rectifier.built_in.sizes(deck, FREQUENCY_HZ)
-    engine.prepare([bench])
-    return rectifier.optimise(engine, goal, sizes, fixed).values
+    ranges = built_in_ranges(rectifier.built_in, FREQUENCY_HZ)
+    return rectifier.sized(FREQUENCY_HZ, ranges, {"q": _LOSSLESS_Q})
 
 
 def _budgets(rectifier: Rectifier, load_ohm: float, runner: Runner, how: dict) -> pd.DataFrame:
-    lossless = _lossless(rectifier, runner)
+    lossless = _lossless(rectifier)
     designs = {"lossless": (lossless.pop(sizing.LOAD), lossless), "real": (load_ohm, {})}
     rows = {}
     for match, (ohm, values) in designs.items():

@@ -1,7 +1,6 @@
 """The rectifiers that ship with the product, and loading a circuit by name or by path."""
 
 import difflib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,14 +9,12 @@ from netlists.circuit import Circuit
 from netlists.errors import InputError
 from netlists.loader.deck import Deck, read_deck
 from netlists.loader.syntax import number
-from netlists.sizing import LOAD, Size, literal_values
+from netlists.sizing import literal_values
 
 FOLDER = Path(__file__).parent / "circuits"
 DESIGN_INPUT_W = 10**-4.2
 """-12 dBm, at which the built-ins are matched."""
 MOST_STAGES = 8
-# 124 nH at 900 MHz: a larger coil of this Q would be near its self-resonance.
-_LARGEST_COIL_OHM = 700.0
 _BALUN = ("c_match", "l_match", "l_tank", "c_tank")
 PARTS = {"sms7630": 7630.0, "hsms285x": 2850.0, "hsms282x": 2820.0}
 
@@ -50,23 +47,6 @@ class BuiltIn:
             name: own[name] * growth for name in ("c_pump", "c_out") if name in own
         }
         return {"frequency": frequency_hz, **storage, **self.preset}
-
-    def sizes(self, deck: Deck, frequency_hz: float) -> dict[str, Size]:
-        """The match, the devices and the load, from the file's values scaled in frequency."""
-        own = literal_values(deck)
-        omega, scale = 2 * math.pi * frequency_hz, own["frequency"] / frequency_hz
-        sizes = {LOAD: Size(self.load_ohm, 50, 1e8)}
-        for name in self.match:
-            if name.startswith("l"):
-                sizes[name] = Size(own[name] * scale, 1 / omega, _LARGEST_COIL_OHM / omega)
-            else:
-                knee_ohm = {"c_in": 50, "c_tank": 5000}.get(name, 2000)
-                sizes[name] = Size(own[name] * scale, 0, 1 / omega, knee=1 / (omega * knee_ohm))
-        for name in self.devices:
-            sizes[name] = Size(
-                own[name], *((1e-6, 2e-3) if name.startswith("w_") else (0.01, 0.49))
-            )
-        return sizes
 
 
 _SCHOTTKY = {

@@ -6,6 +6,7 @@ points before it, takes an `Engine.solver` inside `Engine.checked`.
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from itertools import pairwise
@@ -21,13 +22,12 @@ from netlists.steady.bench import (
     Bench,
     ConvergenceError,
     OperatingPoint,
-    SteadyStateSolver,
     disagreement,
 )
 from netlists.steady.shooting import shoot
 
 if TYPE_CHECKING:
-    from netlists.harmonic.solver import HarmonicBalance
+    from netlists.harmonic.solver import Continuation, HarmonicBalance
 
 EngineName = Literal["auto", "ngspice", "hb"]
 
@@ -123,35 +123,12 @@ class Engine:
         """The tables and networks, for the envelope methods; none where only transients serve."""
         return self.balance if self.prepare([bench]) else None
 
-    def solver(self, points: int = MANY_POINTS) -> SteadyStateSolver:
+    def solver(self, points: int = MANY_POINTS) -> "Solver":
         """A solver for about `points` benches, each much like the last. It is for one thread.
 
         Its points are unchecked: use it inside `checked`, or only to steer a search.
         """
-        chosen: SteadyStateSolver | None = None
-
-        def solve(bench: Bench) -> OperatingPoint:
-            nonlocal chosen
-            if chosen is None:
-                chosen = self._continuation() if self.is_quick([bench], points) else self.reference
-            return chosen(bench)
-
-        return solve
-
-    def _continuation(self) -> SteadyStateSolver:
-        from netlists.harmonic.solver import Continuation
-
-        continuation = Continuation(self.balance)
-
-        def solve(bench: Bench) -> OperatingPoint:
-            try:
-                return continuation.solve(bench)
-            except (ConvergenceError, NotApplicableError):
-                if self.name == "hb":
-                    raise
-                return self.reference(bench)
-
-        return solve
+        return Solver(self, points)
 
     def checked(
         self,
@@ -221,7 +198,7 @@ class Engine:
         return [points[i] for i in np.argsort(order)]
 
     def _solve_run(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
-        return list(map(self._continuation(), benches))
+        return list(map(self.solver(sys.maxsize), benches))
 
     def _map_at(
         self, indices: Sequence[int], function: Callable[[int], Result], stage: str
@@ -250,3 +227,32 @@ class Engine:
         failed = [n for n, agrees in verdicts.items() if not agrees]
         between = [n for a, b in gaps if not verdicts[a] for n in range(a + 1, b)]
         return [made[n] for n in sorted(failed + between)]
+
+
+class Solver:
+    """An engine's `SteadyStateSolver`, which also knows how its last point would change."""
+
+    def __init__(self, engine: Engine, points: int) -> None:
+        self._engine, self._points = engine, points
+        self._is_chosen = False
+        self._continuation: Continuation | None = None
+
+    def _balanced(self, bench: Bench) -> OperatingPoint | None:
+        """The point by harmonic balance; none where ngspice is to make it."""
+        if not self._is_chosen and self._engine.is_quick([bench], self._points):
+            from netlists.harmonic.solver import Continuation
+
+            self._continuation = Continuation(self._engine.balance)
+        self._is_chosen = True
+        try:
+            return self._continuation.solve(bench) if self._continuation else None
+        except (ConvergenceError, NotApplicableError):
+            if self._engine.name == "hb":
+                raise
+            return None
+
+    def __call__(self, bench: Bench) -> OperatingPoint:
+        return self._balanced(bench) or self._engine.reference(bench)
+
+    def changes(self, bench: Bench, neighbours: Sequence[Bench]) -> None:
+        return None

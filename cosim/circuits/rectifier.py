@@ -4,9 +4,9 @@ import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from cosim.circuits.engine import Engine
+from cosim.circuits.parameters import Ranges, built_in_ranges, load_range, starting_values
+from cosim.circuits.sizing import Goal, size_circuit
 from cosim.errors import InputError
 from cosim.runner import Runner
 from netlists import builtin, sizing
@@ -77,34 +77,22 @@ class Rectifier:
             return {}
         if not self.built_in.match:
             return fixed
-        sizes = self.built_in.sizes(self.deck, frequency_hz)
+        ranges = built_in_ranges(self.built_in, frequency_hz)
         if fixed.get("stages", own.get("stages")) == own.get("stages"):
-            sizes = {
-                name: size for name, size in sizes.items() if name not in self.built_in.devices
-            }
-        power_w = builtin.DESIGN_INPUT_W
+            ranges = {name: ranges[name] for name in self.built_in.match}
+        return self.sized(frequency_hz, ranges, fixed)
+
+    def sized(
+        self, frequency_hz: float, ranges: Ranges, held: Mapping[str, float]
+    ) -> dict[str, float]:
+        """`held`, and the best load and values of `ranges` for a 50 Ω source at -12 dBm."""
         bench = Bench(
-            circuit=self.deck.circuit(fixed), frequency_hz=frequency_hz, input_w=power_w, load_ohm=1
+            circuit=self.deck.circuit(held),
+            frequency_hz=frequency_hz,
+            input_w=builtin.DESIGN_INPUT_W,
+            load_ohm=1,
         )
-        goal = sizing.Goal(bench=bench, input_w=(power_w,), weights=(1,), stress_w=power_w)
-        return self.optimise(self._engine, goal, sizes, fixed).values
-
-    def optimise(
-        self,
-        engine: Engine,
-        goal: sizing.Goal,
-        sizes: Mapping[str, sizing.Size],
-        fixed: Mapping[str, float],
-    ) -> sizing.Sized:
-        """`netlists.sizing.optimise` on this deck, through the cache."""
-
-        def search() -> dict[str, np.ndarray]:
-            engine.runner.report(f"Sizing {self.name}", 0)
-            sized = sizing.optimise(self.deck, goal, sizes, fixed, engine.solver())
-            values = {f"value {name}": np.array(value) for name, value in sized.values.items()}
-            return values | {"score": np.array([sized.pce, sized.stress])}
-
-        key = f"sized {engine.name} {self.deck.text({})} {goal!r} {sizes!r} {fixed!r}"
-        found = engine.runner.remember(key, search)
-        values = {name.removeprefix("value "): float(v) for name, v in found.items() if " " in name}
-        return sizing.Sized(values, *found["score"].tolist())
+        start = starting_values(self.deck, self.built_in, frequency_hz)
+        ranges = {sizing.LOAD: load_range(self.built_in)} | ranges
+        goal = Goal(benches=(bench,))
+        return size_circuit(self.deck, goal, ranges, start, held, self._engine, wide=False).values

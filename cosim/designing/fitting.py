@@ -8,24 +8,24 @@ import numpy as np
 import pandas as pd
 
 from cosim.circuits.engine import Engine
+from cosim.circuits.parameters import Ranges, built_in_ranges, parameter_ranges, within
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.touchstone import source_impedance_ohm
 from cosim.designing.fitting_rows import hold_out, read_rows, thin
 from cosim.designing.fitting_search import LOOSEST_FACTOR, Search, leeway
-from cosim.designing.ranges import parse_ranges
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
+from cosim.search.ranges import Range
+from cosim.search.vary import Vary, split_items
 from link.units import w_to_dbm
-from netlists import builtin, sizing
+from netlists import builtin
 from netlists.circuit import Circuit
 from netlists.loader.deck import Deck
 from netlists.loader.syntax import number
-from netlists.sizing import Size
 from netlists.steady.bench import Bench
 
 FORMAT_VERSION = 1
-MAX_PARAMETERS = 24
 # What `board` varies unless told otherwise, and the factors on its start between which it stays.
 BOARD_RANGES = {
     "l_match": (1 / 8, 4),
@@ -70,7 +70,7 @@ def fit(
     circuit: str | Path | Rectifier,
     measured: str | Path,
     *,
-    vary: str | Sequence[str] | None = None,
+    vary: Vary | None = None,
     parameters: Mapping[str, float] | None = None,
     hold_out_hz: Values | None = None,
     hold_out_share: float | None = None,
@@ -115,10 +115,10 @@ def fit(
         raise InputError(f"{path} has no row with any output left to fit, holding out {rule}")
     centre_hz = float(f"{np.sqrt(training.frequency_hz.min() * training.frequency_hz.max()):.4g}")
     fixed = rectifier.parameters(centre_hz, parameters or {})
-    sizes = _sizes(rectifier, vary, fixed, centre_hz)
-    if (settings := len(training.drop_duplicates(list(training)[:3]))) <= len(sizes):
+    ranges, start = _ranges(rectifier, vary, fixed, centre_hz)
+    if (settings := len(training.drop_duplicates(list(training)[:3]))) <= len(ranges):
         raise InputError(
-            f"{path} leaves {settings} settings to fit, too few for {len(sizes)} parameters"
+            f"{path} leaves {settings} settings to fit, too few for {len(ranges)} parameters"
         )
 
     carriers_hz = frame.frequency_hz.unique().tolist()
@@ -145,23 +145,25 @@ def fit(
     def make(values: Mapping[str, float]) -> Circuit:
         return rectifier.deck.circuit(fixed | dict(values))
 
-    first = make({name: size.start for name, size in sizes.items()})
+    first = make(start)
     benches(first, frame)  # A row out of range is refused before the search.
     # Trials leave nothing on disk.
     mild = benches(first, thin(training, 1, 1))[0]
     trials = Engine(solver.for_trials(mild).name, replace(runner, cache=False))
     is_quick = trials.is_quick([mild])
-    search = Search(circuit=make, sizes=sizes, benches=benches, engine=trials, is_quick=is_quick)
+    search = Search(
+        circuit=make, ranges=ranges, start=start, benches=benches, engine=trials, is_quick=is_quick
+    )
     key = (
-        f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {sizes} {is_quick} {seed} "
-        f"{training.to_numpy().tolist()} {source_ohm} {temperature_c}"
+        f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {ranges} {start} {is_quick} "
+        f"{seed} {training.to_numpy().tolist()} {source_ohm} {temperature_c}"
     )
     found = runner.remember(key, lambda: search.run(training, seed))
     values = {name: float(f"{value:.6g}") for name, value in search.values(found["x"]).items()}
 
     fitted = make(values)
     table = _compare(frame.assign(held_out=held), benches(fitted, frame), solver)
-    summary = _summarise(sizes, values, found["slopes"], float(found["error"]))
+    summary = _summarise(ranges, start, values, found["slopes"], float(found["error"]))
     title = f"{rectifier.name} fitted to {path.name} by cosim fit (format {FORMAT_VERSION})"
     return Fit(
         name=rectifier.name,
@@ -175,36 +177,35 @@ def fit(
     )
 
 
-def _sizes(
+def _ranges(
     rectifier: Rectifier,
-    vary: str | Sequence[str] | None,
+    vary: Vary | None,
     fixed: Mapping[str, float],
     centre_hz: float,
-) -> dict[str, Size]:
+) -> tuple[Ranges, dict[str, float]]:
     deck, is_board = rectifier.deck, rectifier.built_in is builtin.BUILT_IN["board"]
     if vary is None and not is_board:
         names = ", ".join(list(deck.parameters)[-12:]) or "none: write a value as {name}"
         raise InputError(f"name the .params to adjust with --vary; {deck.name} has {names}")
     if vary is None:
         vary = [name for name in BOARD_RANGES if name not in fixed]
-    items = (vary if isinstance(vary, str) else ",".join(vary)).lower().split(",")
-    asked = {item.partition("=")[0].strip() for item in items}
-    entry = rectifier.built_in
-    usual = entry.sizes(deck, centre_hz) if entry else {}
-    known = {}
-    for name, value in evaluate(deck, sorted(asked & set(deck.parameters)), fixed).items():
-        if is_board and name in BOARD_RANGES and value > 0:
-            known[name] = Size(value, *(value * factor for factor in BOARD_RANGES[name]))
-        elif name in usual and usual[name].knee:  # A capacitor that the match may have left out.
-            known[name] = replace(usual[name], start=value)
-        elif value > 0:
-            known[name] = sizing.around(value)
-    sizes = parse_ranges(vary, deck, known)
-    if len(sizes) > MAX_PARAMETERS:
-        raise InputError(f"a fit varies at most {MAX_PARAMETERS} parameters, got {len(sizes)}")
-    if rectifier.built_in and (whole := {"stages", "part"} & set(sizes)):
-        raise InputError(f"{min(whole)} is a choice and cannot be fitted: set it with --param")
-    return sizes
+    asked = {name.lower() for name, _ in split_items(vary)}
+    own = evaluate(deck, sorted(asked & set(deck.parameters)), fixed)
+    built_in = rectifier.built_in
+    # A capacitor that the match may have left out can be fitted from zero.
+    usual = built_in_ranges(built_in, centre_hz) if built_in else {}
+    usual = {name: one for name, one in usual.items() if one.knee}
+    for name in BOARD_RANGES.keys() & own.keys() if is_board else ():
+        if own[name] > 0:
+            low, high = (own[name] * factor for factor in BOARD_RANGES[name])
+            usual[name] = Range(name=name, low=low, high=high, scale="log")
+    ranges = parameter_ranges(vary, deck, built_in, usual, own)
+    if stepped := [name for name, one in ranges.items() if one.choices or one.scale != "log"]:
+        raise InputError(
+            f"{stepped[0]} is a choice or may be negative, and cannot be fitted: set it with "
+            "--param, or give it a range low:high from 0 up"
+        )
+    return ranges, within(ranges, own)
 
 
 def evaluate(deck: Deck, names: Sequence[str], given: Mapping[str, float]) -> dict[str, float]:
@@ -256,26 +257,30 @@ def _errors(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _summarise(
-    sizes: Mapping[str, Size], values: Mapping[str, float], slopes: np.ndarray, error: float
+    ranges: Ranges,
+    start: Mapping[str, float],
+    values: Mapping[str, float],
+    slopes: np.ndarray,
+    error: float,
 ) -> pd.DataFrame:
-    bounds = np.array([[s.encode(s.lowest), s.encode(s.highest)] for s in sizes.values()])
+    bounds = np.array([[one.warp(one.low), one.warp(one.high)] for one in ranges.values()])
     reach, partners = leeway(slopes, error, np.ptp(bounds, axis=1))
     found = []
-    for i, (name, size) in enumerate(sizes.items()):
-        x, ends, partner, note = size.encode(values[name]), bounds[i], partners[i], ""
+    for i, (name, one) in enumerate(ranges.items()):
+        x, ends, partner, note = one.warp(values[name]), bounds[i], partners[i], ""
         if partner is None:
             note = "has little effect"
         elif min(x - ends[0], ends[1] - x) < _AT_END:
             note = "at the end of its range"
         elif reach[i] > np.log(LOOSEST_FACTOR):
-            note = f"trades off against {list(sizes)[partner]}"
+            note = f"trades off against {list(ranges)[partner]}"
         low, high = (
-            float(f"{size.decode(v):.4g}") for v in np.clip([x - reach[i], x + reach[i]], *ends)
+            float(f"{one.unwarp(v):.4g}") for v in np.clip([x - reach[i], x + reach[i]], *ends)
         )
         found.append(
-            {"parameter": name, "start": size.start, "fitted": values[name], "low": low}
+            {"parameter": name, "start": start[name], "fitted": values[name], "low": low}
             | {"high": high, "determined": not note, "note": note}
-            | {"range_low": size.lowest, "range_high": size.highest}
+            | {"range_low": one.low, "range_high": one.high}
         )
     return pd.DataFrame(found)
 

@@ -14,10 +14,10 @@ from scipy.stats import norm, qmc
 
 from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
+from cosim.circuits.parameters import Ranges
 from cosim.designing.fitting_rows import thin
 from cosim.errors import INPUT_ERRORS, SIMULATION_ERRORS
 from netlists.circuit import Circuit
-from netlists.sizing import Size
 from netlists.steady.bench import Bench
 
 TOLERATED_RISE = 0.1
@@ -55,16 +55,21 @@ BY_TRANSIENT = Effort(16, 1, 6, 1, 9, 18)
 @dataclass(frozen=True, kw_only=True)
 class Search:
     circuit: Callable[[Mapping[str, float]], Circuit]
-    sizes: Mapping[str, Size]
+    ranges: Ranges
+    start: Mapping[str, float]
     benches: Benches
     engine: Engine
     is_quick: bool
 
     def values(self, x: np.ndarray) -> dict[str, float]:
-        return {n: s.decode(v) for (n, s), v in zip(self.sizes.items(), x, strict=True)}
+        return {n: one.unwarp(v) for (n, one), v in zip(self.ranges.items(), x, strict=True)}
 
-    def _encoded(self, which: str) -> np.ndarray:
-        return np.array([size.encode(getattr(size, which)) for size in self.sizes.values()])
+    @property
+    def _box(self) -> np.ndarray:
+        """The lowest values, the highest and the start, each on its range's own scale."""
+        return np.transpose(
+            [[r.warp(v) for v in (r.low, r.high, self.start[n])] for n, r in self.ranges.items()]
+        )
 
     def pce(self, x: np.ndarray, rows: pd.DataFrame) -> np.ndarray:
         """Each row's PCE; 0 where there is no steady state or the values make no valid circuit."""
@@ -91,7 +96,7 @@ class Search:
         self, x: np.ndarray, rows: pd.DataFrame, *, rough: bool, rounds: int, gain: float
     ) -> tuple[float, np.ndarray]:
         """The RMS error and the place, after `rounds` steps or one that gains under `gain`."""
-        low, high, start = map(self._encoded, ("lowest", "highest", "start"))
+        low, high, start = self._box
         last: dict[bytes, np.ndarray] = {}
 
         def misses(at: np.ndarray) -> np.ndarray:
@@ -124,7 +129,7 @@ class Search:
 
     def _scan(self, rows: pd.DataFrame, effort: Effort, seed: int) -> list[np.ndarray]:
         """The best of many draws about the start and across the ranges, no two of them alike."""
-        low, high, start = map(self._encoded, ("lowest", "highest", "start"))
+        low, high, start = self._box
         unit = qmc.Halton(len(start), seed=seed).random(effort.scan_draws)
         spreads = np.resize(_SCAN_SPREADS, len(unit))[:, None]
         draws = start + spreads * norm.ppf(unit)
@@ -144,7 +149,7 @@ class Search:
     def run(self, training: pd.DataFrame, seed: int) -> Arrays:
         """`x`, the encoded values, and the `slopes` of the `error` there."""
         effort = BY_HARMONIC_BALANCE if self.is_quick else BY_TRANSIENT
-        report, count = self.engine.runner.report, len(self.sizes)
+        report, count = self.engine.runner.report, len(self.ranges)
         rough = thin(training, max(effort.rough_rows, count + 3), 3)
         middle = thin(training, max(effort.middle_rows, 2 * count), 5)
         fine = thin(training, max(effort.fine_rows, 3 * count), 9)
@@ -167,7 +172,7 @@ class Search:
     def _slopes(self, x: np.ndarray, rows: pd.DataFrame) -> np.ndarray:
         """Central differences, since telling parameters apart takes more accuracy than a step."""
         shifts = _WIDE_STEP * np.eye(len(x))
-        ends = np.clip([*(x + shifts), *(x - shifts)], *map(self._encoded, ("lowest", "highest")))
+        ends = np.clip([*(x + shifts), *(x - shifts)], *self._box[:2])
         moved = self.engine.runner.map(lambda at: self.misses(at, rows, rough=False), list(ends))
         (above, below), (high, low) = np.split(np.array(moved), 2), np.split(ends, 2)
         return (above - below).T / (high - low).diagonal()

@@ -8,13 +8,13 @@ import pandas as pd
 
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.optimising import goals
-from cosim.optimising.axes import Axis, Values
 from cosim.optimising.harvesters import Harvesters
-from cosim.optimising.ranges import PARAMETER, STAGES, changes_harvester, key_schema
+from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, key_schema
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.outage.curves import harvester_warnings
 from cosim.outage.grid import exposure_warnings
 from cosim.scenarios.model import Scenario
+from cosim.search.ranges import Range, Values
 
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier
@@ -39,7 +39,7 @@ def _depends_on_frequency(scenario: Scenario) -> bool:
 
 
 def searched_objective(
-    scenario: Scenario, axes: Sequence[Axis], objective: goals.Objective
+    scenario: Scenario, axes: Sequence[Range], objective: goals.Objective
 ) -> goals.Objective:
     """At fixed rates, most throughput is least mean outage, which keeps its digits near zero."""
     moves_rates = any(
@@ -52,7 +52,7 @@ def searched_objective(
 
 def check_effects(
     scenario: Scenario,
-    axes: Sequence[Axis],
+    axes: Sequence[Range],
     own: Values,
     objective: goals.Objective,
     rectifier: "Rectifier | None",
@@ -103,7 +103,7 @@ def check_effects(
             raise InputError(f"{axis.name} has no effect on this scenario's outage")
 
 
-def _check_range(axis: Axis, schema: dict) -> None:
+def _check_range(axis: Range, schema: dict) -> None:
     for word, breaks in [
         ("minimum", np.less),
         ("exclusiveMinimum", np.less_equal),
@@ -117,7 +117,7 @@ def _check_range(axis: Axis, schema: dict) -> None:
             )
 
 
-def _at_ends(scenario: Scenario, table: pd.DataFrame, axes: Sequence[Axis]) -> Iterator[str]:
+def _at_ends(scenario: Scenario, table: pd.DataFrame, axes: Sequence[Range]) -> Iterator[str]:
     for axis in axes:
         schema, places = key_schema(scenario, axis.name), table[axis.name].map(axis.place)
         natural = [schema.get("minimum", 0), schema.get("maximum")]
@@ -137,7 +137,7 @@ def doubts(
     given: Scenario,
     table: pd.DataFrame,
     scenarios: Sequence[Scenario],
-    axes: Sequence[Axis],
+    axes: Sequence[Range],
     harvesters: Harvesters,
     within_ratings: bool,
 ) -> Iterator[str]:

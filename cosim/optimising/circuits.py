@@ -1,7 +1,8 @@
 """A circuit and its link together, at one input power.
 
-The search climbs on sketches, a round at a time. Each round starts from a draft: a fine sketch with
-its own converter, on which the link's keys are searched anew. Drafts decide between designs.
+The search climbs on the surrogate's sketches, a round at a time. Each round starts from a
+candidate: a fine sketch with its own converter, on which the link's keys are searched anew.
+Candidates decide between designs.
 """
 
 import functools
@@ -14,25 +15,25 @@ import numpy as np
 
 from cosim.chain import HIGHEST_DBM, LOWEST_DBM
 from cosim.circuits.loads import Converter
+from cosim.circuits.parameters import restaged
 from cosim.circuits.rectifier import Rectifier
 from cosim.curve import HarvestCurve
 from cosim.errors import INFEASIBLE_ERRORS, INPUT_ERRORS, SIMULATION_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
-from cosim.optimising.axes import Axis, Values, point_of, values_at
+from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, own_values
 from cosim.optimising.links import LinkProblem
-from cosim.optimising.ranges import PARAMETER, STAGES, changes_harvester, own_values
-from cosim.optimising.search import INFEASIBLE, Score, Search
-from cosim.optimising.sketches import Sketcher
+from cosim.optimising.surrogate import SurrogateModel
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
+from cosim.search.minimax import INFEASIBLE, Score, Search
+from cosim.search.ranges import Range, Values, point_of, values_at
 from link.units import to_db, w_to_dbm
 
 DIGITS = 6
 """Of the values of a circuit."""
-_LOAD = "harvester.load_ohm"
 _DEEPEST_DB = 40.0
 _GUARD_DB = 3.0
 _MOST_POWERS = 16
@@ -47,17 +48,17 @@ class Round(NamedTuple):
     steps: int
 
 
-class Draft(NamedTuple):
+class Candidate(NamedTuple):
     merit: float
-    promise: float
-    """As `Score.promise`. A round may end just past the ratings, which the next one mends."""
+    penalised_cost: float
+    """As `Score.penalised_cost`. A round may end just past the ratings: the next mends that."""
     values: Values
     converter: Converter
     harvester: ScenarioHarvester
 
 
-def most_promising(drafts: Iterable[Draft]) -> Draft:
-    return min(drafts, key=lambda draft: draft.promise)
+def least_costly(candidates: Iterable[Candidate]) -> Candidate:
+    return min(candidates, key=lambda candidate: candidate.penalised_cost)
 
 
 def rated_dbm(scenario: Scenario) -> float:
@@ -80,7 +81,7 @@ class CircuitProblem:
     scenario: Scenario
     given: Scenario
     """The same before the varied keys were set, so that a built-in is still matched by itself."""
-    axes: Sequence[Axis]
+    axes: Sequence[Range]
     rectifier: Rectifier
     runner: Runner
     objective: goals.Objective
@@ -89,12 +90,12 @@ class CircuitProblem:
     """By how much sketches were found to understate the stress."""
 
     def __post_init__(self) -> None:
-        self.sketcher = Sketcher(self.scenario, self.rectifier, self.runner)
+        self.surrogate = SurrogateModel(self.scenario, self.rectifier, self.runner)
         self.circuit_axes = [axis for axis in self.axes if changes_harvester(axis.name)]
         self.smooth = [axis for axis in self.circuit_axes if not axis.choices]
         self._link_axes = [axis for axis in self.axes if not changes_harvester(axis.name)]
-        self._fine_db = 0.75 if self.sketcher.is_quick else 1.5
-        sizes = {PARAMETER + name for name in self.sketcher.sizes}
+        self._fine_db = 0.75 if self.surrogate.is_quick else 1.5
+        sizes = {PARAMETER + name for name in self.surrogate.sizes}
         names = {axis.name for axis in self.smooth}
         scales = sizes <= names and any(axis.name == STAGES for axis in self.axes)
         self.widths = [name for name in sorted(sizes) if scales and ".w_" in name]
@@ -133,26 +134,26 @@ class CircuitProblem:
         """Over all powers that the fading reaches, and a little more for other keys of the link."""
         low_dbm, high_dbm = self._span_dbm(scenario, 1e-7)
         powers_dbm = _even(low_dbm, min(high_dbm + _GUARD_DB, HIGHEST_DBM), self._fine_db, 80)
-        return self.sketcher.harvester(scenario, powers_dbm, like)
+        return self.surrogate.harvester(scenario, powers_dbm, like)
 
-    def draft(self, values: Values) -> Draft:
+    def candidate(self, values: Values) -> Candidate:
         """A fine sketch with its own converter, and the link's best keys for it."""
         scenario = self.scenario.with_overrides(values)
-        converter = self.sketcher.converter(self.sketcher.chain(scenario))
+        converter = self.surrogate.converter(self.surrogate.chain(scenario))
         harvester = self.fine_sketch(scenario, converter)
         values = self.link_values(values, harvester)
         score = self._score(self.scenario.with_overrides(values), harvester)
-        return Draft(float(score.merit()), score.promise(), values, converter, harvester)
+        return Candidate(float(score.merit()), score.penalised_cost(), values, converter, harvester)
 
-    def _powers_that_matter(self, draft: Draft, step_db: float) -> list[float]:
+    def _powers_that_matter(self, candidate: Candidate, step_db: float) -> list[float]:
         """Under the lowest of these, the square law in place of the curve changes nothing."""
-        scenario = self.scenario.with_overrides(draft.values)
-        samples, high_dbm = draft.harvester.samples, self._span_dbm(scenario, 1e-4)[1]
+        scenario = self.scenario.with_overrides(candidate.values)
+        samples, high_dbm = candidate.harvester.samples, self._span_dbm(scenario, 1e-4)[1]
 
         def cost(first: int) -> float:
             cut = {name: column[first:] for name, column in samples.items()}
             model = HarvestCurve(input_w=cut["input_w"], output_w=cut["output_w"])
-            harvester = replace(draft.harvester, model=model, samples=cut)
+            harvester = replace(candidate.harvester, model=model, samples=cut)
             return float(self._score(scenario, harvester).costs.max())
 
         full, first, sample_dbm = cost(0), 0, w_to_dbm(samples["input_w"])
@@ -164,7 +165,7 @@ class CircuitProblem:
         return _even(low_dbm, high_dbm, step_db, _MOST_POWERS)
 
     def search(
-        self, axes: Sequence[Axis], held: Values, score: Callable[[Values], Score]
+        self, axes: Sequence[Range], held: Values, score: Callable[[Values], Score]
     ) -> Search:
         """A search along `axes`, with the other values `held`."""
 
@@ -179,13 +180,13 @@ class CircuitProblem:
 
         return Search(axes, guarded, noisy=True)
 
-    def _outage_search(self, draft: Draft, step_db: float) -> Search:
-        powers_dbm = self._powers_that_matter(draft, step_db)
+    def _outage_search(self, candidate: Candidate, step_db: float) -> Search:
+        powers_dbm = self._powers_that_matter(candidate, step_db)
 
         @functools.lru_cache(8)
         def sketch(circuit: tuple[tuple[str, float], ...]) -> ScenarioHarvester:
             scenario = self.scenario.with_overrides(dict(circuit))
-            return self.sketcher.harvester(scenario, powers_dbm, draft.converter)
+            return self.surrogate.harvester(scenario, powers_dbm, candidate.converter)
 
         def score(values: Values) -> Score:
             circuit = tuple((axis.name, values[axis.name]) for axis in self.circuit_axes)
@@ -193,41 +194,43 @@ class CircuitProblem:
 
         # The link's keys come first, so that their slopes use the sketch that is at hand.
         axes = [axis for axis in (*self._link_axes, *self.smooth) if not axis.choices]
-        return self.search(axes, draft.values, score)
+        return self.search(axes, candidate.values, score)
 
     def refine(
-        self, draft: Draft, rounds: Sequence[Round], others: Sequence[Values] = ()
-    ) -> list[Draft]:
-        """`draft`, and designs near it or, in a round that reaches everywhere, near `others`."""
-        drafts = [draft]
+        self, candidate: Candidate, rounds: Sequence[Round], others: Sequence[Values] = ()
+    ) -> list[Candidate]:
+        """`candidate`, and designs near it or, in a round that reaches all over, `others`."""
+        candidates = [candidate]
         for step_db, reach, steps in rounds if self.smooth else ():
-            search = self._outage_search(draft, step_db)
-            x = point_of(search.axes, draft.values)
+            search = self._outage_search(candidate, step_db)
+            x = point_of(search.axes, candidate.values)
             if reach < 1:
                 x = search.climb(x, reach, steps)
             else:
-                points = np.array([x, *(point_of(search.axes, draft.values | o) for o in others)])
+                points = np.array(
+                    [x, *(point_of(search.axes, candidate.values | o) for o in others)]
+                )
                 x = search.best(points, basins=2, steps=steps)
             try:
-                drafts.append(self.draft(draft.values | values_at(search.axes, x, DIGITS)))
+                candidates.append(
+                    self.candidate(candidate.values | values_at(search.axes, x, DIGITS))
+                )
             except INFEASIBLE_ERRORS:
                 continue
-            gain, draft = draft.promise - drafts[-1].promise, most_promising(drafts)
-            if reach < 1 and abs(gain) < _WORTH_A_ROUND and draft.merit < INFEASIBLE:
+            gain, candidate = (
+                candidate.penalised_cost - candidates[-1].penalised_cost,
+                least_costly(candidates),
+            )
+            if reach < 1 and abs(gain) < _WORTH_A_ROUND and candidate.merit < INFEASIBLE:
                 break
-        return drafts
+        return candidates
 
     def restaged(self, values: Values, choices: Values) -> Values | None:
-        """`values` for another count of stages; None unless there are `widths` to scale.
-
-        With more stages of narrower transistors, the match sees about what it did.
-        """
+        """`values` for another count of stages; None unless there are `widths` to scale."""
         changed = {name for name in choices if choices[name] != values[name]}
         if changed != {STAGES} or not self.widths:
             return None
-        growth = choices[STAGES] / values[STAGES]
-        scaled = values | choices | {name: values[name] / growth for name in self.widths}
-        scaled |= {_LOAD: values[_LOAD] * growth**2} if _LOAD in values else {}
+        scaled = restaged(values, choices[STAGES] / values[STAGES]) | choices
         return scaled | values_at(self.smooth, point_of(self.smooth, scaled), DIGITS)
 
     def own(self, choices: Values) -> Values:

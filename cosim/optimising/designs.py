@@ -11,19 +11,19 @@ import numpy as np
 from cosim.cache import Arrays
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.optimising import goals
-from cosim.optimising.axes import Values, spread, step_through, values_at
 from cosim.optimising.circuits import (
+    Candidate,
     CircuitProblem,
-    Draft,
     Round,
     excess_stress,
-    most_promising,
+    least_costly,
     rated_dbm,
 )
 from cosim.optimising.harvesters import Harvesters
+from cosim.optimising.keys import PARAMETER
 from cosim.optimising.peaks import Peaks
-from cosim.optimising.ranges import PARAMETER
-from cosim.optimising.search import INFEASIBLE, Score
+from cosim.search.minimax import INFEASIBLE, Score
+from cosim.search.ranges import Values, spread, step_through, values_at
 
 _CORRECTIONS = 3
 _SAME_DB = 0.1
@@ -58,72 +58,74 @@ def _verified(
     return min(found, key=lambda one: one[0])
 
 
-def _drafts(problem: CircuitProblem, peak: Values) -> list[Draft]:
-    """Each choice of the rectifier gets a search of its own, and each of the converter a draft."""
-    drafts: dict[tuple[float, ...], list[Draft]] = {}
+def _candidates(problem: CircuitProblem, peak: Values) -> list[Candidate]:
+    """Each choice of the rectifier gets its own search, and each of the converter a candidate."""
+    candidates: dict[tuple[float, ...], list[Candidate]] = {}
     stepped = [axis for axis in problem.circuit_axes if axis.choices]
 
-    def search(values: Values, choices: Values) -> list[Draft]:
-        if drafts:
-            best = most_promising(itertools.chain(*drafts.values()))
+    def search(values: Values, choices: Values) -> list[Candidate]:
+        if candidates:
+            best = least_costly(itertools.chain(*candidates.values()))
             if scaled := problem.restaged(best.values, choices):
-                return problem.refine(problem.draft(scaled), _RESTAGED)
+                return problem.refine(problem.candidate(scaled), _RESTAGED)
         own = problem.own(choices)
-        if drafts:  # The converter and the link stay much as they are for another rectifier.
+        if candidates:  # The converter and the link stay much as they are for another rectifier.
             start = values | {name: v for name, v in own.items() if name.startswith(PARAMETER)}
-            return problem.refine(problem.draft(start), _FIRST)
+            return problem.refine(problem.candidate(start), _FIRST)
         anywhere = (
-            spread(problem.smooth, 16) if problem.smooth and problem.sketcher.is_quick else ()
+            spread(problem.smooth, 16) if problem.smooth and problem.surrogate.is_quick else ()
         )
         others = [own, *(values_at(problem.smooth, x) for x in anywhere)]
-        return problem.refine(problem.draft(values), _FIRST, others)
+        return problem.refine(problem.candidate(values), _FIRST, others)
 
     def merit(values: Values) -> tuple[float, Values]:
         choices = {axis.name: values[axis.name] for axis in stepped}
         rectifier = {n: value for n, value in choices.items() if n.startswith(PARAMETER)}
-        best = (most_promising(made).values for made in drafts.values())
+        best = (least_costly(made).values for made in candidates.values())
         alike = [other for other in best if rectifier.items() <= other.items()]
-        if (key := tuple(choices.values())) not in drafts:
+        if (key := tuple(choices.values())) not in candidates:
             try:
                 if alike:
-                    drafts[key] = [problem.draft(alike[0] | choices)]
+                    candidates[key] = [problem.candidate(alike[0] | choices)]
                 else:
-                    drafts[key] = search(values, choices)
+                    candidates[key] = search(values, choices)
             except INFEASIBLE_ERRORS:
-                if not drafts:
+                if not candidates:
                     raise
                 return math.inf, values
-        draft = most_promising(drafts[key])
-        return draft.promise + problem.stage_cost(values, _WORTH_A_STAGE), draft.values
+        candidate = least_costly(candidates[key])
+        return candidate.penalised_cost + problem.stage_cost(
+            values, _WORTH_A_STAGE
+        ), candidate.values
 
     merit(peak)
     chosen = step_through(stepped, peak, merit)
-    made = drafts[tuple(chosen[axis.name] for axis in stepped)]
-    made += problem.refine(most_promising(made), _LATER)
-    return made if _best(made).merit < INFEASIBLE else list(itertools.chain(*drafts.values()))
+    made = candidates[tuple(chosen[axis.name] for axis in stepped)]
+    made += problem.refine(least_costly(made), _LATER)
+    return made if _best(made).merit < INFEASIBLE else list(itertools.chain(*candidates.values()))
 
 
-def _best(drafts: list[Draft]) -> Draft:
-    return min(drafts, key=lambda draft: draft.merit)
+def _best(candidates: list[Candidate]) -> Candidate:
+    return min(candidates, key=lambda candidate: candidate.merit)
 
 
 def _search(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Values]:
     problem.runner.report("Designing for peak PCE", 0)
     peak = (peaks := Peaks(problem)).best()
     problem.runner.report("Designing for the link", 0)
-    draft = _best(_drafts(problem, peaks.first() if problem.widths else peak))
-    if problem.within_ratings and draft.merit > INFEASIBLE:
+    candidate = _best(_candidates(problem, peaks.first() if problem.widths else peak))
+    if problem.within_ratings and candidate.merit > INFEASIBLE:
         return _search(replace(problem, within_ratings=False), harvesters)
 
     def refined(values: Values) -> Values:
-        return _best(problem.refine(problem.draft(values), _LATER[-1:])).values
+        return _best(problem.refine(problem.candidate(values), _LATER[-1:])).values
 
     # A power split, for one, changes the power that the baseline has to be designed for.
-    powers_dbm = [rated_dbm(problem.scenario.with_overrides(v)) for v in (draft.values, peak)]
+    powers_dbm = [rated_dbm(problem.scenario.with_overrides(v)) for v in (candidate.values, peak)]
     if np.ptp(powers_dbm) > _SAME_DB:
-        peak = problem.draft(peak).values
+        peak = problem.candidate(peak).values
     baseline = _verified(problem, harvesters, peaks.near(peak), peaks.near)
-    best = _verified(problem, harvesters, draft.values, refined)
+    best = _verified(problem, harvesters, candidate.values, refined)
     return min(best, baseline, key=lambda one: one[0])[1], baseline[1]
 
 
@@ -136,7 +138,7 @@ def joint_design(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Value
     def compute() -> Arrays:
         return {"json": np.array(json.dumps(_search(problem, harvesters)))}
 
-    chain = problem.sketcher.chain(problem.scenario)
+    chain = problem.surrogate.chain(problem.scenario)
     key = f"optimum {problem.given!r} {problem.axes!r} {problem.objective} "
     key += f"{problem.within_ratings} {chain!r} {chain.own_converter!r} "
     found = problem.runner.remember(key + problem.rectifier.deck.text({}), compute)

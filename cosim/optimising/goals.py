@@ -14,6 +14,7 @@ from cosim.harvesters.formulas import Array
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.outage.curves import exposure, outage_at
 from cosim.scenarios.model import Scenario
+from cosim.search.minimax import PER_NEPER
 from link.fading.power import NEGLIGIBLE
 from link.relay.outage import USERS, RelayLink
 
@@ -26,8 +27,6 @@ HOPELESS = 0.9999
 _NOISE = 1e-6
 # Where throughput equals the rate to the last digit, this weight on the outage still has a slope.
 _TIE = 1e-8
-# About what a neper of power is worth in the other costs, so that one tolerance serves them all.
-_PER_NEPER = 10.0
 _STRIDES_DB = (0.25, 0.5, *range(1, 12), *range(12, 61, 3))
 
 
@@ -56,13 +55,13 @@ def costs(
     lost = log_odds(np.minimum(outages @ rates / rates.sum(), 1))[:, None]
     if objective == "mean":
         return lost
-    return _TIE * lost - _PER_NEPER * np.log((1 - outages) @ rates + 1e-9)[:, None]
+    return _TIE * lost - PER_NEPER * np.log((1 - outages) @ rates + 1e-9)[:, None]
 
 
 def is_hopeless(objective: Objective, cost: float) -> bool:
     """Whether a cost lies on the plateau on which the link nearly always fails."""
     if objective == "throughput":
-        return cost > -_PER_NEPER * math.log(1 - HOPELESS)
+        return cost > -PER_NEPER * math.log(1 - HOPELESS)
     return bool(cost > log_odds(HOPELESS))
 
 

@@ -10,9 +10,9 @@ from cosim.errors import INPUT_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
-from cosim.optimising.axes import Axis, Values, point_of, spread, values_at
-from cosim.optimising.search import INFEASIBLE, Score, Search
 from cosim.scenarios.model import Scenario
+from cosim.search.minimax import INFEASIBLE, Score, Search
+from cosim.search.ranges import Range, Values, point_of, spread, values_at
 
 _SAMPLES_PER_KEY = 64
 _MOST_SAMPLES = 512
@@ -20,7 +20,7 @@ _MOST_SAMPLES = 512
 _LADDER_DB = (30.0, 20.0, 12.0, 6.0, 3.0, 1.0)
 
 
-def _scan(axes: Sequence[Axis]) -> Array:
+def _scan(axes: Sequence[Range]) -> Array:
     return spread(axes, min(_SAMPLES_PER_KEY * len(axes), _MOST_SAMPLES))
 
 
@@ -29,7 +29,7 @@ class LinkProblem:
     """A scenario with one input power, and the keys to choose in it."""
 
     scenario: Scenario
-    axes: Sequence[Axis]
+    axes: Sequence[Range]
     harvester_for: Callable[[Scenario], ScenarioHarvester]
     objective: goals.Objective
     within_ratings: bool

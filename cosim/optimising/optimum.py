@@ -12,17 +12,17 @@ import pandas as pd
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, simulated_reach_dbm
 from cosim.optimising import goals
-from cosim.optimising.axes import Axis, Values, spread, values_at
 from cosim.optimising.checks import check_effects, doubts, searched_objective
 from cosim.optimising.harvesters import Harvesters
+from cosim.optimising.keys import changes_harvester, own_values, parse_vary
 from cosim.optimising.links import LinkProblem
-from cosim.optimising.ranges import changes_harvester, own_values, parse_vary
 from cosim.optimising.sensitivity import sensitivities
 from cosim.outage.curves import scenario_table
 from cosim.outage.grid import MAX_CIRCUITS, grid_points
 from cosim.runner import Progress, Runner
 from cosim.scenarios.axes import POWER_AXIS
 from cosim.scenarios.model import Scenario
+from cosim.search.ranges import Range, Values, spread, values_at
 
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier
@@ -53,7 +53,7 @@ class Optimum:
     `sketched`: simulated at fewer powers, with a scaled converter and no check by ngspice."""
     pair: tuple[tuple[Scenario, ScenarioHarvester], tuple[Scenario, ScenarioHarvester]]
     """The reference row's optimum and baseline, with their harvesters."""
-    axes: tuple[Axis, ...]
+    axes: tuple[Range, ...]
     objective: goals.Objective
     is_joint: bool
     """Whether keys of a circuit were varied."""
@@ -91,7 +91,7 @@ def _groups(scenario: Scenario, own: Values, most: int) -> list[list[_Row]]:
     ]
 
 
-def _widest(rows: Sequence[_Row], axes: Sequence[Axis]) -> Iterator[Scenario]:
+def _widest(rows: Sequence[_Row], axes: Sequence[Range]) -> Iterator[Scenario]:
     """The strongest row, with values all over the ranges."""
     yield (strongest := max((row.start for row in rows), key=lambda one: one.sweep.input_dbm))
     for x in spread(axes, 32):
@@ -102,7 +102,7 @@ def _widest(rows: Sequence[_Row], axes: Sequence[Axis]) -> Iterator[Scenario]:
 
 
 def _optimise_links(
-    groups: list[list[_Row]], axes: Sequence[Axis], own: Values, harvesters: Harvesters, goal: dict
+    groups: list[list[_Row]], axes: Sequence[Range], own: Values, harvesters: Harvesters, goal: dict
 ) -> list[Values]:
     is_rebuilt = any(changes_harvester(axis.name) for axis in axes)
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from cosim.errors import INFEASIBLE_ERRORS
-from cosim.optimising.axes import Values, point_of, spread, step_through, values_at
 from cosim.optimising.circuits import DIGITS, CircuitProblem, rated_dbm
-from cosim.optimising.ranges import PARAMETER
-from cosim.optimising.search import Score, Search
+from cosim.optimising.keys import PARAMETER
+from cosim.search.minimax import Score, Search
+from cosim.search.ranges import Values, point_of, spread, step_through, values_at
 from link.units import to_db
 
 _WORTH_A_STAGE = 0.1
@@ -23,14 +23,14 @@ class Peaks:
         self._found: dict[tuple[tuple[str, float], ...], Values] = {}
 
     def _search(self, held: Values, usual: bool) -> Search:
-        problem, sketcher = self._problem, self._problem.sketcher
+        problem, surrogate = self._problem, self._problem.surrogate
         start = problem.scenario.with_overrides(held)
         mean_dbm = start.sweep.input_dbm[0] + float(to_db(start.relay_link().feed_gain))
         powers_dbm = [mean_dbm] + [rated_dbm(start)] * problem.within_ratings
-        like = sketcher.converter(sketcher.chain(start), usual)
+        like = surrogate.converter(surrogate.chain(start), usual)
 
         def score(values: Values) -> Score:
-            mean, *rated = sketcher.points(start.with_overrides(values), powers_dbm, like)[0]
+            mean, *rated = surrogate.points(start.with_overrides(values), powers_dbm, like)[0]
             # While the converter delivers nothing, the rectifier still shows the way.
             pce = (mean.output_w + 1e-4 * mean.point.output_w) / mean.bench.input_w
             pce += 1e-8 * abs(mean.point.output_v) + 1e-30
@@ -41,9 +41,9 @@ class Peaks:
 
     def _if_buildable(self, values: Values, otherwise: Values) -> Values:
         """Where nothing is harvested, a search may end on a power too small for any converter."""
-        sketcher = self._problem.sketcher
+        surrogate = self._problem.surrogate
         try:
-            sketcher.converter(sketcher.chain(self._problem.scenario.with_overrides(values)))
+            surrogate.converter(surrogate.chain(self._problem.scenario.with_overrides(values)))
         except INFEASIBLE_ERRORS:
             return otherwise
         return values
@@ -59,7 +59,7 @@ class Peaks:
         starts = [point_of(self._axes, own), point_of(self._axes, at_mean)]
         # A built-in is matched for each choice, so only its first is looked at all over.
         if is_wide := not (self._problem.rectifier.built_in and self._found):
-            starts += list(spread(self._axes, 32 if self._problem.sketcher.is_quick else 8))
+            starts += list(spread(self._axes, 32 if self._problem.surrogate.is_quick else 8))
         x = self._search(own, usual=True).best(np.array(starts), basins=1 + is_wide)
         return self._if_buildable(own | values_at(self._axes, x, DIGITS), own)
 
@@ -89,6 +89,6 @@ class Peaks:
             except INFEASIBLE_ERRORS:
                 return math.inf, values
             cost = self._problem.stage_cost(values, _WORTH_A_STAGE)
-            return search.promise(point_of(self._axes, values)) + cost, values
+            return search.penalised_cost(point_of(self._axes, values)) + cost, values
 
         return self._like(step_through(self._problem.circuit_axes, self._problem.own({}), merit))

@@ -9,11 +9,11 @@ import pandas as pd
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.optimising import goals
-from cosim.optimising.axes import Axis, Values
-from cosim.optimising.ranges import changes_harvester, key_schema
+from cosim.optimising.keys import changes_harvester, key_schema
 from cosim.outage.curves import scenario_table
 from cosim.scenarios.axes import POWER_AXIS
 from cosim.scenarios.model import Scenario
+from cosim.search.ranges import Range, Values
 from link.units import to_db
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def sensitivities(
     objective: goals.Objective,
     scenario: Scenario,
     values: Values,
-    axes: Sequence[Axis],
+    axes: Sequence[Range],
     harvester_for: HarvesterFor,
     circuit: "CircuitProblem | None",
 ) -> pd.DataFrame:
@@ -71,7 +71,7 @@ def sensitivities(
     rows = [row | {"sketched": False} for row in _rows(objective, scenario, exact, harvester_for)]
     if circuit:
         parts = {a.name: values[a.name] for a in axes if a.name not in exact and not a.choices}
-        like = circuit.sketcher.converter(circuit.sketcher.chain(scenario))
+        like = circuit.surrogate.converter(circuit.surrogate.chain(scenario))
         sketched = _rows(objective, scenario, parts, lambda one: circuit.fine_sketch(one, like))
         rows += [row | {"sketched": True} for row in sketched]
     frame = pd.DataFrame(rows, columns=[*COLUMNS, "cost"])

@@ -12,13 +12,13 @@ from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
-from cosim.optimising.axes import Axis, spread, values_at
-from cosim.optimising.search import INFEASIBLE, Score, Search
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.outage.curves import exposure, harvester_warnings, outage_at, scenario_table
 from cosim.outage.simple_models import simple_models
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
+from cosim.search.minimax import INFEASIBLE, Score, Search
+from cosim.search.ranges import Range, spread, values_at
 
 Position = tuple[float, float, float]
 """x, y and the height above the ground, in metres."""
@@ -61,14 +61,14 @@ class Site:
         return self.keep_away_m - np.array([math.dist(relay, n) for n in self.nodes.values()])
 
     @property
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[Range]:
         """The box around the nodes in which the relay is looked for."""
         ground = np.array(list(self.nodes.values()))[:, :2]
         margin_m = 0.15 * np.ptp(ground, axis=0).max() + 2 * self.keep_away_m + self.heights_m[0]
         lows, highs = ground.min(axis=0) - margin_m, ground.max(axis=0) + margin_m
-        axes = [Axis(name=COORDINATES[i], low=lows[i], high=highs[i]) for i in range(2)]
+        axes = [Range(name=COORDINATES[i], low=lows[i], high=highs[i]) for i in range(2)]
         low_m, high_m = self.heights_m
-        return axes + [Axis(name="z_m", low=low_m, high=high_m, scale="log")] * (low_m < high_m)
+        return axes + [Range(name="z_m", low=low_m, high=high_m, scale="log")] * (low_m < high_m)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cosim.optimising.goals import HOPELESS
+from cosim.optimising.keys import PARAMETER
 from cosim.optimising.optimum import Optimum
-from cosim.optimising.ranges import PARAMETER
 from cosim.outage.analysis import NOTABLE_SHARE
 from cosim.outage.curves import scenario_table
 from link.units import dbm_to_w, to_db

@@ -9,7 +9,8 @@ from scipy.stats import rice
 import cosim
 import netlists
 from cosim.designing.converter import size_converter
-from netlists.sizing import Size, literal_values
+from cosim.search.ranges import Range
+from netlists.sizing import literal_values
 from studies.cli import main
 from tests.netlists.plain_transient import plain_transient
 
@@ -115,8 +116,8 @@ def test_a_stage_that_gains_next_to_nothing_is_not_added():
 
 
 def test_a_capacitor_that_is_all_but_gone_is_left_out():
-    size = Size(1e-13, 0, 1e-10, knee=1e-14)
-    assert [size.rounded(f) for f in (1e-17, 1.234567e-15)] == [0, 1.2346e-15]
+    size = Range(name="c", low=0, high=1e-10, scale="log", knee=1e-14)
+    assert [size.rounded(f, 5) for f in (1e-17, 1.234567e-15)] == [0, 1.2346e-15]
 
 
 def test_a_negative_output_is_named_as_why_there_is_no_converter():
@@ -208,7 +209,10 @@ def test_schematics_show_the_values_in_force(name):
     [
         ({"vary": "lmm"}, "did you mean lm"),
         ({"vary": "lm=5:1"}, "must rise"),
-        ({"vary": "lm=1n:5n"}, "plain numbers"),
+        ({"vary": "lm=1n:5x"}, "not a finite number"),
+        ({"vary": "lm=1n:9n:E13"}, "must be one of E3"),
+        ({"objective": "best"}, "objective must be"),
+        ({"frequency_hz": "1meg:1g:1meg"}, "at most 200"),
         ({"vary": "lm", "parameters": {"lm": 1e-8}}, "both set and varied"),
         ({"inductor_q": 0}, "inductor_q must be positive"),
         ({"load_ohm": -5}, "load_ohm must be"),
@@ -216,4 +220,4 @@ def test_schematics_show_the_values_in_force(name):
 )
 def test_bad_requests_are_refused(deck, settings, cause):
     with pytest.raises(ValueError, match=cause):
-        cosim.design(deck, **POINT, **settings)
+        cosim.design(deck, **POINT | settings)

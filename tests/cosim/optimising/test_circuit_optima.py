@@ -7,11 +7,11 @@ import pytest
 import cosim
 from cosim.circuits.rectifier import Rectifier
 from cosim.optimising import designs
-from cosim.optimising.circuits import CircuitProblem, Draft
+from cosim.optimising.circuits import Candidate, CircuitProblem
+from cosim.optimising.keys import own_values, parse_vary
 from cosim.optimising.optimum import optimise
-from cosim.optimising.ranges import own_values, parse_vary
-from cosim.optimising.search import Score
-from cosim.optimising.sketches import Sketcher
+from cosim.optimising.surrogate import SurrogateModel
+from cosim.search.minimax import Score
 
 DECK = """* A doubler whose match is far out of tune
 .param lm=25n
@@ -83,12 +83,12 @@ def test_a_power_split_keeps_to_the_ratings_and_a_time_share_says_that_it_cannot
 def test_a_boost_converter_scaled_from_2_db_away_is_close_to_the_one_designed(mine):
     keys = {LM: 51.5e-9, "harvester.converter": "boost", "harvester.design_input_dbm": -17}
     scenario = mine.with_overrides(keys)
-    sketcher = Sketcher(scenario, Rectifier(scenario.harvester.circuit), cosim.Runner())
-    chain, powers_dbm = sketcher.chain(scenario), [-19, -17, -14, -11]
-    other = sketcher.chain(scenario.with_overrides({"harvester.design_input_dbm": -15}))
+    surrogate = SurrogateModel(scenario, Rectifier(scenario.harvester.circuit), cosim.Runner())
+    chain, powers_dbm = surrogate.chain(scenario), [-19, -17, -14, -11]
+    other = surrogate.chain(scenario.with_overrides({"harvester.design_input_dbm": -15}))
     scaled, designed = (
-        [point.output_w for point in sketcher.points(scenario, powers_dbm, like)[0]]
-        for like in (sketcher.converter(other), sketcher.converter(chain))
+        [point.output_w for point in surrogate.points(scenario, powers_dbm, like)[0]]
+        for like in (surrogate.converter(other), surrogate.converter(chain))
     )
     assert scaled == pytest.approx(designed, rel=0.05)
 
@@ -119,15 +119,15 @@ def test_a_stage_count_whose_first_round_ends_just_past_the_ratings_still_compet
 
     def made(values, cost=-5.0, excess=-1.0):
         score = Score(np.array([cost]), np.array([excess]))
-        return Draft(float(score.merit()), score.promise(), values, None, None)
+        return Candidate(float(score.merit()), score.penalised_cost(), values, None, None)
 
-    def refine(draft, rounds, others=()):
-        excess = 0.003 if draft.values[stages] == 2 and rounds[0].reach == 1 else -0.001
-        return [draft, made(draft.values, -7.0 - draft.values[stages], excess)]
+    def refine(candidate, rounds, others=()):
+        excess = 0.003 if candidate.values[stages] == 2 and rounds[0].reach == 1 else -0.001
+        return [candidate, made(candidate.values, -7.0 - candidate.values[stages], excess)]
 
-    for name, stand_in in {"draft": made, "refine": refine, "own": dict}.items():
+    for name, stand_in in {"candidate": made, "refine": refine, "own": dict}.items():
         monkeypatch.setattr(problem, name, stand_in)
-    best = designs._best(designs._drafts(problem, {stages: 1}))
+    best = designs._best(designs._candidates(problem, {stages: 1}))
     assert (best.values[stages], best.merit) == (2, -9)
 
 
@@ -149,9 +149,9 @@ def test_another_count_of_transistor_stages_is_sketched_without_a_match_of_its_o
         scenario=given.with_overrides(own), given=given, axes=axes, rectifier=rectifier,
         runner=cosim.Runner(), objective="outage", within_ratings=True,
     )  # fmt: skip
-    monkeypatch.setattr(Rectifier, "optimise", lambda *_: pytest.fail("It was matched."))
+    monkeypatch.setattr(Rectifier, "sized", lambda *_: pytest.fail("It was matched."))
     scaled = problem.restaged(own, {stages: 2})
-    parameters = problem.sketcher.chain(given.with_overrides(scaled)).circuit.parameters
+    parameters = problem.surrogate.chain(given.with_overrides(scaled)).circuit.parameters
     assert dict(parameters)["stages"] == 2
     assert dict(parameters)["w_n"] == pytest.approx(own["harvester.parameters.w_n"] / 2)
 

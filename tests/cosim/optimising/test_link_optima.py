@@ -11,9 +11,9 @@ from scipy.optimize import minimize_scalar
 
 import cosim
 import studies
-from cosim.optimising.axes import Axis, spread, values_at
 from cosim.optimising.optimum import optimise
-from cosim.optimising.search import Score, Search
+from cosim.search.minimax import Score, Search
+from cosim.search.ranges import Range, spread, values_at
 
 ALPHA, SHARE, SPLIT = "relay.harvest_fraction", "relay.far_power_share", "relay.power_split"
 # The quadrature's tolerance is 2e-6 a panel.
@@ -177,7 +177,7 @@ def test_a_narrow_basin_is_found_at_the_best_whole_number(tmp_path):
 
 
 def test_a_value_at_the_end_of_its_range_is_that_end():
-    axis = Axis(name="c", low=0, high=1e-12, scale="log", knee=5e-14)
+    axis = Range(name="c", low=0, high=1e-12, scale="log", knee=5e-14)
     assert [axis.value(1e-12), axis.value(1 - 1e-12)] == [0, 1e-12]
 
 
@@ -215,7 +215,7 @@ def test_what_cannot_be_varied_is_refused_by_name(vary, keys, message):
 
 
 def test_the_search_finds_a_corner_on_a_limit_in_the_deeper_basin():
-    axes = [Axis(name=name, low=-4, high=4) for name in "xy"]
+    axes = [Range(name=name, low=-4, high=4) for name in "xy"]
 
     def score(place):
         x, y = values_at(axes, place).values()

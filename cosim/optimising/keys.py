@@ -3,14 +3,17 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, TypeAdapter
 
+from cosim.circuits.parameters import Ranges, parameter_range, usual_ranges
 from cosim.errors import INPUT_ERRORS, InputError
-from cosim.lists import parse_list
-from cosim.optimising.axes import Axis, Values
 from cosim.scenarios.model import Scenario
+from cosim.search.ranges import USUAL_FACTOR, Range, Values
+from cosim.search.series import preferred_values
+from cosim.search.vary import Vary, between, check_count, parse_span, split_items
 from netlists import sizing
 
 if TYPE_CHECKING:
@@ -18,11 +21,8 @@ if TYPE_CHECKING:
 
 PARAMETER = "harvester.parameters."
 STAGES = f"{PARAMETER}stages"
-MOST_KEYS = 24
-_MOST_CHOICES = 1000
 _EDGE = 1e-4
 _SPAN_DB = 20.0
-_FACTOR = 30.0
 _USUAL: dict[str, tuple[float, float]] = {
     "antennas": (1, 8),
     "height_m": (10, 120),
@@ -38,7 +38,7 @@ _USUAL: dict[str, tuple[float, float]] = {
 }
 # A converter is simulated for each of these, so they come from a series, as real parts do.
 _SERIES: dict[str, tuple[float, ...]] = {
-    "harvester.inductor_h": tuple(float(f"{m}e{e}") for e in range(-8, -1) for m in (1, 2.2, 4.7)),
+    "harvester.inductor_h": tuple(preferred_values("E3", 1e-8, 5e-2)),
     "harvester.output_v": (1.2, 1.5, 1.8, 2.1, 2.5, 3.0, 3.3, 3.6, 4.2, 5.0, 6.0),
 }
 
@@ -77,51 +77,29 @@ def _usual_range(name: str, schema: dict[str, Any], value: Any) -> tuple[float, 
     if isinstance(value, int | float) and re.search(r"_db[mi]?$", name):
         return max(value - _SPAN_DB, least), min(value + _SPAN_DB, most)
     if isinstance(value, int | float) and value > 0:
-        return max(value / _FACTOR, least), min(value * _FACTOR, most)
+        return max(value / USUAL_FACTOR, least), min(value * USUAL_FACTOR, most)
     raise InputError(f"{name} has no usual range here: vary it as {name}=low:high")
 
 
-def _axis(name: str, low: float, high: float, schema: dict[str, Any]) -> Axis:
-    if not low < high:
-        raise InputError(f"the range of {name} must rise, got {low:g}:{high:g}")
-    if schema.get("type") == "integer":
-        whole = range(math.ceil(low), math.floor(high) + 1)
-        return _choices(name, whole[: _MOST_CHOICES + 1])
+def _suited(whole: Range, schema: dict[str, Any]) -> Range:
+    """A key's range, on the scale that suits it."""
+    name, low, high = whole.name, whole.low, whole.high
+    if whole.choices:
+        return whole
     if name in _SERIES:
-        return _choices(name, sorted({low, high, *(v for v in _SERIES[name] if low < v < high)}))
+        return Range.among(name, sorted({low, high, *(v for v in _SERIES[name] if low < v < high)}))
     if _limits(schema) == (0, 1):
         # A share's range may be given as 0:1, although its ends are not allowed.
         low = _EDGE if low == 0 and "minimum" not in schema else low
         high = 1 - _EDGE if high == 1 and "maximum" not in schema else high
         if 0 < low < high < 1:
-            return Axis(name=name, low=low, high=high, scale="logit")
-    in_ratios = low > 0 and not re.search(r"_(db[mi]?|c)$", name)
-    return Axis(name=name, low=low, high=high, scale="log" if in_ratios else "linear")
+            return Range(name=name, low=low, high=high, scale="logit")
+    return between(name, low, high) if low else Range(name=name, low=low, high=high)
 
 
-def _choices(name: str, values: Sequence[float]) -> Axis:
-    if not 2 <= len(values) <= _MOST_CHOICES:
-        raise InputError(f"the range of {name} must hold 2 to {_MOST_CHOICES:,} of its values")
-    return Axis(name=name, low=values[0], high=values[-1], choices=tuple(values))
-
-
-def _given(name: str, span: str, schema: dict[str, Any]) -> Axis:
-    if span.count(":") == 2:
-        values = sorted(parse_list(span).tolist())
-        whole = schema.get("type") == "integer" and all(value % 1 == 0 for value in values)
-        return _choices(name, [int(value) for value in values] if whole else values)
-    if span.count(":") != 1:
-        raise InputError(f"a range is {name}=low:high or first:last:step, got {span!r}")
-    low, high = (float(parse_list(end)[0]) for end in span.split(":"))
-    return _axis(name, low, high, schema)
-
-
-def circuit_sizes(scenario: Scenario, rectifier: "Rectifier") -> dict[str, sizing.Size]:
+def circuit_ranges(scenario: Scenario, rectifier: "Rectifier") -> Ranges:
     """The parameters that `cosim design` would choose."""
-    if rectifier.built_in is None:
-        return sizing.component_sizes(rectifier.deck, {})[0]
-    sizes = rectifier.built_in.sizes(rectifier.deck, scenario.frequency_hz)
-    return {name: size for name, size in sizes.items() if name != sizing.LOAD}
+    return usual_ranges(rectifier.deck, rectifier.built_in, scenario.frequency_hz, {})[0]
 
 
 def _about_parameters(rectifier: "Rectifier") -> str:
@@ -132,7 +110,7 @@ def _about_parameters(rectifier: "Rectifier") -> str:
 
 def _group(word: str, scenario: Scenario, rectifier: "Rectifier") -> list[str]:
     """The keys for which `match` or `circuit` stands."""
-    names, keys = list(circuit_sizes(scenario, rectifier)), scenario.harvester
+    names, keys = list(circuit_ranges(scenario, rectifier)), scenario.harvester
     if word == "match":
         if not (rectifier.built_in and (names := list(rectifier.built_in.match))):
             raise InputError(
@@ -146,23 +124,11 @@ def _group(word: str, scenario: Scenario, rectifier: "Rectifier") -> list[str]:
     return [PARAMETER + name for name in names] + [load] * (not is_set)
 
 
-def _parameter_axis(name: str, span: str, scenario: Scenario, rectifier: "Rectifier") -> Axis:
-    from cosim.designing.ranges import parse_ranges
-    from netlists.builtin import MOST_STAGES, PARTS
-
-    short = name.removeprefix(PARAMETER)
-    rectifier.deck.statements({short: 1.0})  # It refuses an unknown name, with a suggestion.
-    if rectifier.built_in and short == "part":
-        return _choices(name, sorted(PARTS.values()))
-    if short == "stages" and (span or rectifier.built_in):
-        return _given(name, span or f"1:{MOST_STAGES}", {"type": "integer"})
-    if span.count(":") == 2 or span.startswith("-"):
-        return _given(name, span, {})
-    known = circuit_sizes(scenario, rectifier) if rectifier.built_in else {}
-    if (own := _parameters(scenario).get(short, 0)) > 0:
-        known.setdefault(short, sizing.around(own))
-    size = parse_ranges([f"{short}={span}"], rectifier.deck, known)[short]
-    return Axis(name=name, low=size.lowest, high=size.highest, scale="log", knee=size.knee)
+def _parameter_axis(name: str, span: str, scenario: Scenario, rectifier: "Rectifier") -> Range:
+    short, deck, built_in = name.removeprefix(PARAMETER), rectifier.deck, rectifier.built_in
+    usual = circuit_ranges(scenario, rectifier) if built_in else {}
+    own = (sizing.literal_values(deck) | _parameters(scenario)).get(short)
+    return replace(parameter_range(short, span, deck, built_in, usual, own), name=name)
 
 
 def _parameters(scenario: Scenario) -> Values:
@@ -170,12 +136,11 @@ def _parameters(scenario: Scenario) -> Values:
 
 
 def _items(
-    vary: str | Sequence[str], scenario: Scenario, rectifier: "Rectifier | None"
+    vary: Vary, scenario: Scenario, rectifier: "Rectifier | None"
 ) -> Iterator[tuple[str, str]]:
     """Each key's full name, and the range given for it."""
-    text = vary if isinstance(vary, str) else ",".join(vary)
-    for item in filter(str.strip, text.lower().split(",")):
-        name, _, span = (part.strip() for part in item.partition("="))
+    for name, span in split_items(vary):
+        name = name.lower()
         if rectifier and name in rectifier.deck.parameters and not key_schema(scenario, name):
             yield PARAMETER + name, span
         elif name not in ("match", "circuit") and not name.startswith(PARAMETER):
@@ -202,15 +167,12 @@ def _refuse_key(name: str, scenario: Scenario, rectifier: "Rectifier | None") ->
     raise InputError(f"{name} is not a number, so it cannot be varied: set it, and compare runs")
 
 
-def parse_vary(
-    vary: str | Sequence[str], scenario: Scenario, rectifier: "Rectifier | None"
-) -> list[Axis]:
+def parse_vary(vary: Vary, scenario: Scenario, rectifier: "Rectifier | None") -> list[Range]:
     """An axis for each `key`, `key=low:high` or `key=first:last:step`, separated by commas."""
     spans: dict[str, str] = {}
     for name, span in _items(vary, scenario, rectifier):
         spans[name] = span or spans.get(name, "")
-    if not 0 < len(spans) <= MOST_KEYS:
-        raise InputError(f"name 1 to {MOST_KEYS} keys to vary, such as relay.harvest_fraction")
+    check_count(len(spans), "relay.harvest_fraction")
     axes, settings = [], scenario.settings()
     for name, span in spans.items():
         if rectifier and name.startswith(PARAMETER):
@@ -218,16 +180,17 @@ def parse_vary(
         elif not (schema := key_schema(scenario, name)) or name == "format_version":
             _refuse_key(name, scenario, rectifier)
         elif span:
-            axes.append(_given(name, span, schema))
+            axes.append(_suited(parse_span(name, span, whole=schema["type"] == "integer"), schema))
         elif name == "harvester.output_v":
-            axes.append(_choices(name, _SERIES[name]))
+            axes.append(Range.among(name, _SERIES[name]))
         else:
             low, high = _usual_range(name, schema, settings.get(tuple(name.split("."))))
-            axes.append(_axis(name, low, high, schema))
+            whole = between(name, low, high, whole=schema["type"] == "integer")
+            axes.append(_suited(whole, schema))
     return axes
 
 
-def own_values(axes: Sequence[Axis], scenario: Scenario, rectifier: "Rectifier | None") -> Values:
+def own_values(axes: Sequence[Range], scenario: Scenario, rectifier: "Rectifier | None") -> Values:
     """The scenario's values, each moved into its range; the middle of that where it has none."""
     given: dict[str, Any] = {".".join(key): value for key, value in scenario.settings().items()}
     if rectifier and any(axis.name.startswith(PARAMETER) for axis in axes):
@@ -238,8 +201,5 @@ def own_values(axes: Sequence[Axis], scenario: Scenario, rectifier: "Rectifier |
     values = {}
     for axis in axes:
         value = given.get(axis.name)
-        if not isinstance(value, int | float):
-            value = axis.value(0.5)
-        is_free = axis.low <= value <= axis.high and not axis.choices
-        values[axis.name] = value if is_free else axis.value(axis.place(value))
+        values[axis.name] = axis.clip(value) if isinstance(value, int | float) else axis.value(0.5)
     return values

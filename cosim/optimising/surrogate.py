@@ -20,7 +20,7 @@ from cosim.curve import HarvestCurve
 from cosim.errors import SIMULATION_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.harvesters.formulas import Array
-from cosim.optimising.ranges import circuit_sizes
+from cosim.optimising.keys import circuit_ranges
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 from link.units import dbm_to_w, w_to_dbm
@@ -39,14 +39,14 @@ _LOAD_STEP = 0.15
 _SECANTS = 6
 
 
-class Sketcher:
+class SurrogateModel:
     """Sketches of scenarios that differ from `scenario` in numbers only."""
 
     def __init__(self, scenario: Scenario, rectifier: Rectifier, runner: Runner) -> None:
         self._scenario, self._runner = scenario, replace(runner, progress=None)
         self._base = functools.lru_cache(8)(self._base_at)
         self._rectifier, self._circuit = rectifier, functools.lru_cache(8)(self._circuit_for)
-        self.sizes = set(circuit_sizes(scenario, rectifier)) if rectifier.built_in else set()
+        self.sizes = set(circuit_ranges(scenario, rectifier)) if rectifier.built_in else set()
         """The parameters that a built-in chooses by itself for each count of stages."""
         self._best = functools.lru_cache(8)(self._best_point)
         self._loads: dict[float, tuple[float, float]] = {}

@@ -4,24 +4,26 @@ The costs are kept apart, so that the kink where one user's outage crosses the o
 of a smooth problem and not a ridge to stall on.
 """
 
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
-from cosim.harvesters.formulas import Array
-from cosim.optimising.axes import Axis, Values, point_of, step_through, values_at
+from cosim.search.ranges import Array, Range, Values, point_of, step_through, values_at
 
 INFEASIBLE = 1e6
 """Every merit past a limit is above this, and every other is below."""
+PER_NEPER = 10.0
+"""What a neper of power is worth in a cost: about what it is in the log odds of an outage."""
 _FAILED_COST = 1e3
 _INSIDE = 1e-6
 _STEPS = 40
 _TRIAL_STEPS = 12
 _STRETCH = 30.0
+_STRETCH_PER_NEPER = 12.0
 _COST_OF_EXCESS = 30.0
 
 
@@ -38,7 +40,7 @@ class Score(NamedTuple):
         excess = np.maximum(self.excess, 0).sum(axis=-1)
         return np.where(excess > 0, INFEASIBLE + excess, self.costs.max(axis=-1))
 
-    def promise(self) -> float:
+    def penalised_cost(self) -> float:
         """About the merit once the limits are kept, for one problem."""
         return float(self.costs.max() + _COST_OF_EXCESS * np.maximum(self.excess, 0).sum())
 
@@ -47,11 +49,14 @@ class Score(NamedTuple):
 class Search:
     """Descents on one problem, which remember every point that they have scored."""
 
-    axes: Sequence[Axis]
+    axes: Sequence[Range]
     score: Callable[[Array], Score | None]
     """None where there is no such design."""
     noisy: bool = False
     """Whether scores come from a solver: they are then costly, and good to a few digits only."""
+    slopes: Callable[[Array], Array | None] | None = None
+    """Those of the costs and then the excesses, shape (terms, axes). Where it gives none, they are
+    taken from differences."""
     _scores: dict[tuple[float, ...], Score | None] = field(default_factory=dict, init=False)
 
     def _at(self, x: Array) -> Score | None:
@@ -67,28 +72,28 @@ class Search:
         self, points: Array, merits: Array | None = None, basins: int = 3, steps: int = _STEPS
     ) -> Array:
         """The best of the descents from the lowest of `points` in each of a few basins."""
-        merits = np.array([self.promise(x) for x in points]) if merits is None else merits
+        merits = np.array([self.penalised_cost(x) for x in points]) if merits is None else merits
         found: list[Array] = []
         for x in points[_local_minima(points, merits)[: 3 * basins]]:
             if len(found) == basins or not all(self._parted(x, bottom) for bottom in found):
                 continue
             if self.noisy and found:  # A costly rival gets a short trial first.
                 x = self._climb(x, 1.0, _TRIAL_STEPS)
-                if self.promise(x) > self.promise(found[0]) + 1:
+                if self.penalised_cost(x) > self.penalised_cost(found[0]) + 1:
                     found.append(x)
                     continue
             found.append(self.descend(x, steps))
         return self.polish(min(found, key=self.merit))
 
-    def promise(self, x: Array) -> float:
+    def penalised_cost(self, x: Array) -> float:
         """A circuit that is tuned but over-stressed is a better start than one that is neither."""
         if not self.noisy or (score := self._at(x)) is None:
             return self.merit(x)
-        return score.promise()
+        return score.penalised_cost()
 
     def _parted(self, x: Array, bottom: Array) -> bool:
         """Whether a hill lies on the way from `x` to `bottom`."""
-        way = [self.promise(x + share * (bottom - x)) for share in (0, 0.25, 0.5, 0.75, 1)]
+        way = [self.penalised_cost(x + share * (bottom - x)) for share in (0, 0.25, 0.5, 0.75, 1)]
         return bool(way[0] < math.inf and np.any(np.array(way[1:]) > np.array(way[:-1]) + 1e-6))
 
     def descend(self, x: Array, steps: int = _STEPS) -> Array:
@@ -124,6 +129,8 @@ class Search:
 
     def _climb(self, x: Array, reach: float, steps: int) -> Array:
         """Sequential quadratic programming on a level that every cost must stay under."""
+        from scipy.optimize import minimize
+
         start, point, made = self._part(x)
         if not len(start) or (first := self._at(x)) is None:
             return x
@@ -136,7 +143,17 @@ class Search:
             score = self._at(point(part))
             return failed if score is None else np.append(score.costs, score.excess + inside)
 
-        def slopes(part: Array) -> Iterable[Array]:
+        free = [i for i, one in enumerate(self.axes) if not one.choices]
+
+        @functools.lru_cache(1)
+        def given(part: tuple[float, ...]) -> Array | None:
+            return self.slopes(point(np.array(part))) if self.slopes else None
+
+        def slopes(part: Array) -> Array:
+            found = given(tuple(part))
+            return np.transpose([*differenced(part)]) if found is None else found[:, free]
+
+        def differenced(part: Array) -> Iterable[Array]:
             for step in differences:
                 ends = [part - step, part + step]
                 ends = [e if 0 <= e.min() <= e.max() <= 1 else part for e in ends]
@@ -152,7 +169,9 @@ class Search:
 
         # A resonance is far narrower than the rest, and SLSQP's first guess of a curvature is 1.
         stretch = np.full(len(start), _STRETCH)
-        if self.noisy:
+        if is_exact := given(tuple(start)) is not None:
+            stretch = np.array([_stretch(self.axes[i]) for i in free])
+        elif self.noisy:
             stretch = np.clip(np.sqrt([bend(step) for step in differences]), 5, 300)
 
         def part_of(z: Array) -> Array:
@@ -169,16 +188,16 @@ class Search:
             constraints={
                 "type": "ineq",
                 "fun": lambda z: under_level * z[-1] - terms(part_of(z)),
-                "jac": lambda z: np.column_stack(
-                    [-np.transpose([*slopes(part_of(z))]) / stretch, under_level]
-                ),
+                "jac": lambda z: np.column_stack([-slopes(part_of(z)) / stretch, under_level]),
             },
-            options={"maxiter": steps, "ftol": 1e-3 if self.noisy else 1e-9},
+            options={"maxiter": steps, "ftol": 1e-4 if is_exact else 1e-3 if self.noisy else 1e-9},
         )
         return min(made, key=self.merit)
 
     def polish(self, x: Array) -> Array:
         """A simplex search, which gets past a kink inside a cost, as where cancellation binds."""
+        from scipy.optimize import minimize
+
         for size in (1e-3, 1e-2, 1e-3):
             start, point, made = self._part(x)
             if self.noisy or not len(start) or self.merit(x) == math.inf:
@@ -198,6 +217,10 @@ class Search:
                 break
             x = self.descend(x)
         return x
+
+
+def _stretch(one: Range) -> float:
+    return _STRETCH_PER_NEPER * one.width if one.scale == "log" else _STRETCH
 
 
 def _local_minima(points: Array, merits: Array) -> list[int]:
