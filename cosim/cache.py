@@ -67,15 +67,20 @@ def save(store: Store, key: str, arrays: Arrays) -> None:
     store.write(name, content + _checksum(name, content))
 
 
+def file_stem(name: str, ngspice_version: str) -> str:
+    """What an entry's file is called. Other code, or another ngspice, gives another file."""
+    return _name(source_digest(("netlists", "link", "learning", "cosim")) + ngspice_version + name)
+
+
 class DiskCache:
     """A `Store` whose entries appear whole or not at all, so that runs can share the folder."""
 
     def __init__(self, ngspice_version: str) -> None:
         self._folder, self._limit_bytes = cache_folder(), limit_bytes()
-        self._salt = source_digest(("netlists", "link", "learning", "cosim")) + ngspice_version
+        self._ngspice_version = ngspice_version
 
     def _path(self, name: str) -> Path:
-        return self._folder / f"{_name(self._salt + name)}.npz"
+        return self._folder / f"{file_stem(name, self._ngspice_version)}.npz"
 
     def read(self, name: str) -> bytes | None:
         entry = None

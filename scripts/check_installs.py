@@ -1,7 +1,8 @@
-"""Install a wheel and the last commit by `git+file://`, and run the main job from an empty folder.
+"""Install the product in three ways, and use each install from an empty folder.
 
-Nothing is downloaded. Each install gets a new environment, into which only the dependencies that
-it declares are linked from this one, so an undeclared import fails as it would for a user.
+A wheel gets a new environment, into which only the dependencies that it declares are linked from
+this one, so an undeclared import fails as it would for a user. The last commit, by `git+file://`,
+gets the lowest version of each dependency that it allows. The editable install is `make demo`'s.
 """
 
 import importlib.metadata
@@ -12,12 +13,16 @@ import sysconfig
 import tempfile
 import venv
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("netlists", "link", "learning", "cosim", "studies")
+LOWEST_PYTHON = (3, 11)
+PIP = (sys.executable, "-m", "pip")
+OFFLINE = ("--no-deps", "--no-index", "--no-cache-dir", "--no-build-isolation")
 
 
 def run(*command: str | Path, folder: Path = ROOT, **variables: str) -> str:
@@ -43,39 +48,77 @@ def link_dependencies(requirements: Iterable[str], extras: Iterable[str], site: 
             link_dependencies(found.requires or (), needed.extras, site)
 
 
-def check(source: str | Path, tracked: str, home: Path) -> None:
-    """`tracked` lists the files that must ship, a line each."""
+def install(home: Path, source: str | Path, tracked: str) -> tuple[Path, list[str]]:
+    """Its site-packages and requirements. `tracked` lists the files that must ship, a line each."""
     venv.create(home, symlinks=True)
-    pip = [sys.executable, "-m", "pip"]
-    offline = ["--no-deps", "--no-index", "--no-cache-dir", "--no-build-isolation"]
-    run(*pip, "wheel", *offline, "--wheel-dir", home / "wheels", source)
-    run(*pip, "--python", home / "bin/python", "install", *offline, *home.glob("wheels/*.whl"))
-    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}))
+    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", home / "wheels", source)
+    run(*PIP, "--python", home / "bin/python", "install", *OFFLINE, *home.glob("wheels/*.whl"))
+    site = site_packages(home)
     if missing := [name for name in tracked.splitlines() if not (site / name).is_file()]:
         sys.exit(f"{source} does not ship {', '.join(missing)}: see package-data in pyproject.toml")
     (installed,) = importlib.metadata.distributions(path=[str(site)])
-    link_dependencies(installed.requires or (), (), site)
+    return site, [text for text in installed.requires or () if "extra ==" not in text]
 
-    (empty := home / "empty").mkdir()
-    # The installs share a cache, so the second simulates again only if its code differs.
-    cache = str(home.parent / "cache")
-    for arguments in ("doctor", "examples", "sweep examples/uav.toml"):
-        run(home / "bin/cosim", *arguments.split(), folder=empty, COSIM_CACHE_DIR=cache)
+
+def site_packages(home: Path) -> Path:
+    return Path(sysconfig.get_path("purelib", "venv", {"base": str(home)}))
+
+
+def main_job(home: Path, *commands: str) -> bytes:
+    """Run these commands and then the main job, and return its table."""
+    (folder := home / "work").mkdir(exist_ok=True)
+    for arguments in (*commands, "sweep examples/uav.toml"):
+        cache = str(home / "cache")
+        run(home / "bin/cosim", *arguments.split(), folder=folder, COSIM_CACHE_DIR=cache)
     for name in ("outage.csv", "outage.png", "report.html", "run.json"):
-        if not (empty / "results/sweep" / name).is_file():
-            sys.exit(f"the main job of {source} wrote no {name}")
-    print(f"{source}: ships all {len(tracked.splitlines())} files, and runs the main job")
+        if not (folder / "results/sweep" / name).is_file():
+            sys.exit(f"the main job of the {home.name} install wrote no {name}")
+    return (folder / "results/sweep/outage.csv").read_bytes()
+
+
+def check_wheel(scratch: Path) -> str:
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", scratch)
+    (wheel,) = scratch.glob("*.whl")
+    site, requirements = install(scratch / "wheel", wheel, run("git", "ls-files", *PACKAGES))
+    link_dependencies(requirements, (), site)
+    main_job(scratch / "wheel", "doctor", "examples")
+    return "The wheel ships every file, and runs the main job"
+
+
+def check_lowest(scratch: Path) -> str:
+    home, commit = scratch / "git", run("git", "rev-parse", "HEAD").strip()
+    committed = run("git", "ls-tree", "-r", "--name-only", commit, *PACKAGES)
+    _, requirements = install(home, f"git+{ROOT.as_uri()}@{commit}", committed)
+    # Exactly the stated minimums, unless this Python is too new for them to have wheels.
+    if sys.version_info[:2] == LOWEST_PYTHON:
+        requirements = [text.replace(">=", "==") for text in requirements]
+    uv = [sys.executable, "-m", "uv", "pip", "install", "--python", home / "bin/python"]
+    run(*uv, "--resolution=lowest-direct", *requirements, folder=home)
+    first = main_job(home, "--help", "sweep --help", "doctor", "examples")
+    if main_job(home) != first:
+        sys.exit("on the lowest versions, the main job gives another table from its cache")
+    return "The last commit ships every file, and runs the main job twice on the lowest versions"
+
+
+def check_editable(scratch: Path) -> str:
+    venv.create(home := scratch / "editable", symlinks=True)
+    # This environment's setuptools builds it, and pip leaves this environment's install alone.
+    run(*PIP, "install", *OFFLINE, "--ignore-installed", "--prefix", home, "--editable", ROOT)
+    link_dependencies(["lazy-loader"], (), site_packages(home))
+    for name in PACKAGES:
+        (home / "work" / name).mkdir(parents=True)
+    script = home / "work" / "script.py"
+    script.write_text("".join(f"import {name}; print({name}.__file__)\n" for name in PACKAGES))
+    found = run(home / "bin/python", script, folder=script.parent).splitlines()
+    if found != [str(ROOT / name / "__init__.py") for name in PACKAGES]:
+        sys.exit(f"a user's folders hide the packages of an editable install: {found}")
+    return "A user's folder called netlists does not hide the editable install"
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", scratch)
-        (wheel,) = scratch.glob("*.whl")
-        check(wheel, run("git", "ls-files", *PACKAGES), scratch / "wheel")
-        commit = run("git", "rev-parse", "HEAD").strip()
-        committed = run("git", "ls-tree", "-r", "--name-only", commit, *PACKAGES)
-        check(f"git+{ROOT.as_uri()}@{commit}", committed, scratch / "git")
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(1) as beside:
+        lowest = beside.submit(check_lowest, scratch := Path(name))
+        print(check_wheel(scratch), check_editable(scratch), lowest.result(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,36 +1,39 @@
-"""The client's side: it hands out batches of items, and serves its cache to the workers."""
+"""The client's side: it hands out batches of items as futures, and keeps what they cache."""
 
+import collections
 import contextlib
 import functools
 import hashlib
-import logging
 import pickle
 import queue
-import threading
 import time
 import uuid
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
 import distributed
-from distributed.comm import get_address_host_port
 
 from cosim.cache import DiskCache, MemoryCache, Store
+from cosim.cache_space import cache_folder, entries
 from cosim.cluster import worker
+from cosim.cluster.connecting import open_client
 from cosim.cluster.pickling import pack
 from cosim.cluster.versions import require_same, versions
-from cosim.errors import InputError, RunError
+from cosim.errors import RunError
 from cosim.places import Map, Place, Results, in_threads
 
-_CONNECT_S = 5.0
 _POLL_S = 0.5
-_SERVERS = 4
+_LEAVING_S = 5.0
 # A map of more items than this for each of the cluster's threads is sent in batches.
 _BATCHES_A_THREAD = 16
+# Batches wait here until they are nearly due, so that they hear of what earlier ones have cached.
+_SENT_A_THREAD = 3
 _MOST_DRIVERS = 32
 _RESUME = "Run the same command again to resume"
+
+_Batch = tuple[Sequence[int], dict[worker.Slot, bytes | None]]
+"""The places of some items, and the cache entries that they have asked for."""
 
 
 class Cluster(Place):
@@ -38,15 +41,22 @@ class Cluster(Place):
 
     def __init__(self, client: distributed.Client, address: str, wait_s: float) -> None:
         self._client, self._address, self._wait_s = client, address, wait_s
-        self._memory = MemoryCache()
-        self._functions: dict[str, bytes] = {}
+        self._name, self._memory, self._made = f"cosim-{uuid.uuid4().hex}", MemoryCache(), b""
         self._threads = self._await_workers()
-        self._requests = distributed.Queue(f"cosim-{uuid.uuid4().hex}", client)
-        self._reply_queue = functools.cache(lambda name: distributed.Queue(name, client))
-        self._replied: set[distributed.Queue] = set()
-        self._servers = [threading.Thread(target=self._serve, daemon=True) for _ in range(_SERVERS)]
-        for server in self._servers:
-            server.start()
+        self._check_workers()
+        client.register_plugin(worker.RunState(self._name), name=self._name)
+
+    @functools.cached_property
+    def _held(self) -> distributed.Future:
+        """The marks of the entries that the cache held when work was first sent."""
+        return self._share(b"".join(worker.mark(one.path.name) for one in entries(cache_folder())))
+
+    def _key(self) -> str:
+        return f"{self._name}-{uuid.uuid4().hex}"
+
+    def _share(self, content: bytes) -> distributed.Future:
+        """Unlike scattered data, a task's result is made again when its worker is lost."""
+        return self._client.submit(bytes, content, key=self._key())
 
     def _await_workers(self) -> int:
         """The cluster's threads, once it has any."""
@@ -60,7 +70,7 @@ class Cluster(Place):
             time.sleep(_POLL_S)
         return threads
 
-    def check_workers(self) -> None:
+    def _check_workers(self) -> None:
         own = versions()
         for address, its in self._client.run(worker.own_versions, on_error="return").items():
             if isinstance(its, OSError):  # It has just left.
@@ -72,34 +82,12 @@ class Cluster(Place):
                 )
             require_same(address, its, own)
 
-    def _answer(self, action: str, *arguments: Any) -> bytes | None:
-        if action == "function":
-            return self._functions.get(*arguments)
-        cache, name, *entry = arguments
-        if action == "read":
-            return self.store(cache).read(name)
-        self.store(cache).write(name, bytes(*entry))
-        return None
-
-    def _serve(self) -> None:
-        # A lost connection ends this thread, and `_next` reports it.
-        with contextlib.suppress(OSError, RuntimeError, CancelledError):
-            while request := self._requests.get():
-                self._replied.add(replies := self._reply_queue(request[0]))
-                replies.put(self._answer(*request[1:]))
-
     def close(self) -> None:
         """Leave nothing on the scheduler, and no ngspice on the workers."""
-        if self._client.status != "running":
-            return
-        with contextlib.suppress(OSError, CancelledError):
-            for _ in self._servers:
-                self._requests.put(None)
-            for used in (self._requests, *self._replied):
-                used.close()
-            self._client.run(
-                worker.leave, self._requests.name, on_error="ignore", callback_timeout=_CONNECT_S
-            )
+        if self._client.status == "running":
+            with contextlib.suppress(OSError, CancelledError):
+                leave = self._client.unregister_worker_plugin
+                self._client.sync(leave, self._name, callback_timeout=_LEAVING_S)
 
     def store(self, cache: bool) -> Store:
         """Without the cache, memory takes its place, so that workers still share device tables."""
@@ -129,43 +117,59 @@ class Cluster(Place):
         return self._spread(function, items, uuid.uuid4().hex)
 
     def _spread(self, function: Callable[[Any], Any], items: Sequence[Any], tag: str) -> Results:
-        size = max(1, len(items) // (_BATCHES_A_THREAD * self._threads))
-        starts, packed = range(0, len(items), size), pack(function)
-        self._functions[name := tag + _digest(packed)] = packed
-        run = functools.partial(worker.run_batch, self._requests.name, versions(), name)
-        tasks = [pickle.dumps(functools.partial(run, pack(items[i : i + size]))) for i in starts]
-        try:
-            with contextlib.closing(self._gather(tasks)) as outcomes:
-                for index, outcome in outcomes:
-                    if isinstance(results := pickle.loads(outcome), Exception):
-                        raise results
-                    yield from enumerate(results, starts[index])
-        finally:
-            del self._functions[name]
+        """Each item's place and result, as they come. Leaving early withdraws the others."""
+        if not items:
+            return
+        size, places = max(1, len(items) // (_BATCHES_A_THREAD * self._threads)), range(len(items))
+        waiting: collections.deque[_Batch] = collections.deque(
+            (places[start : start + size], {}) for start in places[::size]
+        )
+        running: dict[distributed.Future, _Batch] = {}
+        ended: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
+        packed = pack(function)
+        run = pickle.dumps(functools.partial(worker.run_batch, self._name, versions(), tag))
+        with contextlib.ExitStack() as held:
+            with self._explained():
+                shared, marks = self._share(packed), self._held
+            held.callback(shared.release)
+            held.callback(lambda: [future.release() for future in running])
+            while waiting or running:
+                while waiting and len(running) < _SENT_A_THREAD * self._threads:
+                    indices, sent = batch = waiting.popleft()
+                    work = pack(({index: items[index] for index in indices}, self._made, sent))
+                    running[future := self._submit(run, work, shared, marks)] = batch
+                    future.add_done_callback(ended.put)
+                with self._explained():
+                    outcome = pickle.loads((future := self._next(ended)).result())
+                future.release()
+                sent = running.pop(future)[1]
+                self._keep(outcome.made)
+                if outcome.error:
+                    raise outcome.error
+                if outcome.wanted:
+                    more = {(c, n): self.store(c).read(n) for c, n in set(outcome.wanted.values())}
+                    waiting.appendleft((list(outcome.wanted), sent | more))
+                yield from outcome.results.items()
 
-    def _gather(self, tasks: list[bytes]) -> Results:
-        """Each task's place and outcome, as they end. Leaving early withdraws the others."""
-        ended: queue.SimpleQueue[int] = queue.SimpleQueue()
-        with self._explained(), contextlib.ExitStack() as held:
-            futures = self._client.map(
-                lambda task: pickle.loads(task)(),  # Sent by value: the scheduler needs only Dask.
-                tasks,
-                key=[f"cosim-{uuid.uuid4().hex}" for _ in tasks],
+    def _submit(self, *call: object) -> distributed.Future:
+        with self._explained():
+            return self._client.submit(
+                lambda run, *given: pickle.loads(run)(*given),  # The scheduler needs only Dask.
+                *call,
+                key=self._key(),
                 retries=1,
             )
-            for index, future in enumerate(futures):
-                held.callback(future.release)
-                future.add_done_callback(lambda _, index=index: ended.put(index))
-            for _ in futures:
-                index = self._next(ended)
-                yield index, futures[index].result()
-                futures[index].release()
 
-    def _next(self, ended: "queue.SimpleQueue[int]") -> int:
+    def _keep(self, made: dict[worker.Slot, bytes]) -> None:
+        for (cache, name), entry in made.items():
+            self.store(cache).write(name, entry)
+        self._made += b"".join(worker.mark(worker.stem(slot, versions())) for slot in made)
+
+    def _next(self, ended: "queue.SimpleQueue[distributed.Future]") -> distributed.Future:
         while True:
             with contextlib.suppress(queue.Empty):
                 return ended.get(timeout=_POLL_S)
-            if not all(server.is_alive() for server in self._servers):
+            if self._client.status != "running":
                 raise ConnectionError
             self._threads = self._await_workers()
 
@@ -188,44 +192,10 @@ def _digest(packed: bytes) -> str:
 
 
 @contextlib.contextmanager
-def _quiet_dask() -> Iterator[None]:
-    """Dask logs a traceback for each fault that is raised here in one line."""
-    logger = logging.getLogger("distributed.client")
-    before, logger.disabled = logger.disabled, True
-    try:
-        with warnings.catch_warnings():
-            # The graph holds only the work, and `check_workers` is stricter about versions.
-            warnings.filterwarnings("ignore", "Sending large graph|Mismatched versions")
-            yield
-    finally:
-        logger.disabled = before
-
-
-def _open(address: str) -> distributed.Client:
-    try:
-        host, port = get_address_host_port(address)
-        if not host or not 0 < port < 2**16:
-            raise ValueError
-    except ValueError:
-        raise InputError(
-            f"a scheduler's address is such as tcp://head:8786, got {address!r}"
-        ) from None
-    try:
-        return distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
-    except (OSError, AssertionError):
-        raise RunError(
-            f"no Dask scheduler answered at {address} within {_CONNECT_S:g} s: check the address, "
-            "or start one with `dask scheduler`"
-        ) from None
-
-
-@contextlib.contextmanager
 def connect(address: str, wait_s: float) -> Iterator[Cluster]:
     """The cluster at `address`, once it has workers and all of them match this machine."""
     with (
-        _quiet_dask(),
-        contextlib.closing(_open(address)) as client,
-        contextlib.closing(Cluster(client, address, wait_s)) as cluster,
+        open_client(address) as client,
+        contextlib.closing(Cluster(client, address, wait_s)) as one,
     ):
-        cluster.check_workers()
-        yield cluster
+        yield one

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import netlists
 from cosim.cache import source_digest
-from cosim.errors import RunError
+from cosim.errors import RUN_ERRORS, RunError
 
 Versions = Mapping[str, str]
 
@@ -27,7 +27,7 @@ def versions() -> Versions:
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
         "swipt-cosim": f"{importlib.metadata.version('swipt-cosim')} ({code[:8]}{data[:8]})",
     }
-    with contextlib.suppress(RuntimeError):
+    with contextlib.suppress(*RUN_ERRORS):
         found["ngspice"] = netlists.ngspice_version()
     for name in _LIBRARIES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
@@ -36,7 +36,7 @@ def versions() -> Versions:
 
 
 def require_same(worker: str, its: Versions, clients: Versions) -> None:
-    """Raise a `RuntimeError` that names the first thing in which a worker differs."""
+    """Raise a `RunError` that names the first thing in which a worker differs."""
     for name, wanted in clients.items():
         if its.get(name, wanted if name in _OPTIONAL else None) != wanted:
             has = f"{name} {its[name]}" if name in its else f"no {name}"

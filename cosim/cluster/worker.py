@@ -1,36 +1,134 @@
-"""A Dask worker's side: it runs a batch of items, and asks its client for all that it needs.
+"""A Dask worker's side: it runs a batch of items, and hands back their results and cache entries.
 
-Requests and replies pass through queues on the scheduler, so a worker needs neither the client's
-disk nor a route to it. A request is the name of a reply queue, an action and its arguments.
+A worker needs neither the client's disk nor a route to it. It is told which entries the client
+has. An item that needs one of those stops, and the client sends it again with that entry.
 """
 
 import asyncio
-import concurrent.futures
-import contextlib
 import functools
 import pickle
 import sys
-import threading
+import time
 import traceback
-import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from distributed import Queue, Reschedule, get_client, get_worker
+from distributed import Reschedule, WorkerPlugin, get_worker
 
-from cosim.cache import MemoryCache, Store
+from cosim.cache import MemoryCache, Store, file_stem
 from cosim.cluster.pickling import pack
 from cosim.cluster.versions import Versions, require_same, versions
 from cosim.places import Place, one_blas_thread, working_at
 from netlists.spice.session import WorkerError, stop_idle_workers
 
-# How long ngspice and a client's data are kept after the last task, if it left without a word.
+Slot = tuple[bool, str]
+"""Whether an entry belongs to the cache or only to this run, and its name."""
+
+# How long ngspice and a run's data are kept after its last task, if the client left without a word.
 _LINGER_S = 20.0
-_POLL_S = 0.5
+# An item that has run for longer than this makes an entry itself, rather than start again.
+_MOST_LOST_S = 5.0
 
 
-class _Abandoned(BaseException):
-    """Nobody waits for this task any more. It passes every handler of failed simulations."""
+def mark(stem: str) -> bytes:
+    """What stands for an entry in a list of them. A chance match costs only a journey."""
+    return bytes.fromhex(stem[:16])
+
+
+class _Stop(BaseException):
+    """An item cannot go on for now. This passes every handler of failed simulations."""
+
+
+@dataclass
+class Outcome:
+    """What comes back from a batch. Its items are known by their places in the whole map."""
+
+    results: dict[int, Any] = field(default_factory=dict)
+    wanted: dict[int, Slot] = field(default_factory=dict)
+    made: dict[Slot, bytes] = field(default_factory=dict)
+    error: Exception | None = None
+
+
+class RunState(WorkerPlugin):
+    """What a worker keeps from task to task of a run. Dask hands it to those that join later."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def setup(self, worker: Any) -> None:
+        self._worker, self._timer = worker, None
+        self._forget()
+
+    def _forget(self) -> None:
+        self.memory = MemoryCache()
+        # As in a local run, the threads share one copy of a function, and so its tables.
+        self.function = functools.lru_cache(32)(lambda _tag, packed: pickle.loads(packed))
+
+    def _tidy(self) -> None:
+        self._forget()
+        stop_idle_workers()
+
+    def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
+        if str(key).startswith(self.name):
+            if self._timer:
+                self._timer.cancel()
+            if not self._worker.state.executing:
+                self._timer = asyncio.get_running_loop().call_later(_LINGER_S, self._tidy)
+
+    async def teardown(self, worker: Any) -> None:
+        await asyncio.to_thread(self._tidy)
+
+
+class _Task(Place):
+    """One batch's view of the client's cache. Maps within it run in its own thread."""
+
+    def __init__(
+        self, run: RunState, clients: Versions, held: bytes, sent: Mapping[Slot, bytes | None]
+    ) -> None:
+        self.outcome, self.started, self.is_abandoned = Outcome(), time.monotonic(), False
+        self._run, self._clients, self._held, self._sent = run, clients, held, sent
+        for slot, entry in sent.items():
+            if entry:
+                run.memory.write(str(slot), entry)
+
+    def cores(self, jobs: int | None) -> int:
+        return 1
+
+    def store(self, cache: bool) -> Store:
+        return _Side(self, cache)
+
+    def read(self, slot: Slot) -> bytes | None:
+        if _is_abandoned():
+            raise _Stop
+        if (entry := self._run.memory.read(str(slot))) or slot in self._sent:
+            return entry or self._sent[slot]
+        is_held = mark(stem(slot, self._clients)) in self._held
+        if is_held and time.monotonic() - self.started < _MOST_LOST_S:
+            raise _Stop(slot)
+        return None
+
+    def write(self, slot: Slot, entry: bytes) -> None:
+        self._run.memory.write(str(slot), entry)
+        self.outcome.made[slot] = entry
+
+
+@dataclass
+class _Side:
+    task: _Task
+    cache: bool
+
+    def read(self, name: str) -> bytes | None:
+        return self.task.read((self.cache, name))
+
+    def write(self, name: str, entry: bytes) -> None:
+        self.task.write((self.cache, name), entry)
+
+
+def stem(slot: Slot, clients: Versions) -> str:
+    """The name of an entry's file in the client's cache, or its own name if it has no file."""
+    cache, name = slot
+    return file_stem(name, clients.get("ngspice", "")) if cache else name
 
 
 def _is_abandoned() -> bool:
@@ -39,132 +137,43 @@ def _is_abandoned() -> bool:
     return task is None or task.state == "cancelled"
 
 
-class _Guest(Place):
-    """One client's run, as this worker sees it. Maps within a task run in that task's thread."""
-
-    def __init__(self, name: str) -> None:
-        self._requests = Queue(name, get_client())
-        self._replies: dict[int, Queue] = {}
-        self.memory = MemoryCache()
-        # As in a local run, the threads share one copy of a function, and so its tables.
-        self.function = functools.lru_cache(32)(self._function)
-
-    def _function(self, name: str) -> Callable[[Any], Any]:
-        if (packed := self.ask("function", name)) is None:
-            raise _Abandoned
-        return pickle.loads(packed)
-
-    def ask(self, *request: object) -> bytes | None:
-        if _is_abandoned():
-            raise _Abandoned
-        client, thread = self._requests.client, threading.get_ident()
-        replies = self._replies.pop(thread, None) or Queue(f"cosim-{uuid.uuid4().hex}", client)
-        self._requests.put([replies.name, *request])
-        reply = asyncio.run_coroutine_threadsafe(
-            replies.get(asynchronous=True), client.loop.asyncio_loop
-        )
-        while not concurrent.futures.wait([reply], _POLL_S).done:
-            if _is_abandoned():
-                replies.put(None)  # Or the scheduler would wait on this queue for ever.
-                replies.close()
-                raise _Abandoned
-        self._replies[thread] = replies
-        return None if (answer := reply.result()) is None else bytes(answer)
-
-    def close(self) -> None:
-        for queue in (self._requests, *self._replies.values()):
-            queue.close()
-
-    def cores(self, jobs: int | None) -> int:
-        return 1
-
-    def store(self, cache: bool) -> Store:
-        return _ClientStore(self, cache)
-
-
-class _ClientStore:
-    """The client's store, behind the worker's memory."""
-
-    def __init__(self, guest: _Guest, cache: bool) -> None:
-        self._guest, self._cache = guest, cache
-
-    def read(self, name: str) -> bytes | None:
-        memory, own_name = self._guest.memory, f"{self._cache} {name}"
-        entry = memory.read(own_name)
-        if entry is None and (entry := self._guest.ask("read", self._cache, name)) is not None:
-            memory.write(own_name, entry)
-        return entry
-
-    def write(self, name: str, entry: bytes) -> None:
-        self._guest.memory.write(f"{self._cache} {name}", entry)
-        self._guest.ask("write", self._cache, name, entry)
-
-
-class _House:
-    """What a worker holds between tasks. It lets go of all of it once it has been idle a while."""
-
-    def __init__(self) -> None:
-        self._guests: dict[str, _Guest] = {}
-        self._tasks = 0
-        self._lock = threading.Lock()
-        self._timer = threading.Timer(0, self.tidy)
-
-    @contextlib.contextmanager
-    def visit(self, name: str) -> Iterator[_Guest]:
-        with self._lock:
-            if name not in self._guests:
-                self._guests[name] = _Guest(name)
-            guest = self._guests[name]
-            self._timer.cancel()
-            self._tasks += 1
-        try:
-            yield guest
-        finally:
-            with self._lock:
-                self._tasks -= 1
-                self._timer.cancel()
-                self._timer = threading.Timer(0 if _is_abandoned() else _LINGER_S, self.tidy)
-                self._timer.daemon = True
-                self._timer.start()
-
-    def tidy(self, leaving: str | None = None) -> None:
-        with self._lock:
-            for name in [name for name in self._guests if name == leaving or not self._tasks]:
-                self._guests.pop(name).close()
-            if not self._tasks:
-                stop_idle_workers()
-
-
-_house = _House()
-
-
-async def leave(guest_name: str) -> None:
-    """A client's last word. This and `own_versions` run on the event loop, and must not block."""
-    await asyncio.to_thread(_house.tidy, guest_name)
-
-
 async def own_versions() -> Versions:
+    """This runs on the worker's event loop, and must not block it."""
     return await asyncio.to_thread(versions)
 
 
-def _outcome(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any] | Exception:
+def _run_items(function: Callable[[Any], Any], items: Mapping[int, Any], task: _Task) -> None:
     one_blas_thread()  # Never undone, for other tasks are running.
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(1)
-    try:
-        return [function(item) for item in items]
-    except WorkerError:
-        raise  # It is this machine's fault, so Dask tries again.
-    except Exception as error:
-        error.add_note(f"On the worker at {get_worker().address}:\n{traceback.format_exc()}")
-        return error
+    for index, item in items.items():
+        task.started = time.monotonic()
+        try:
+            task.outcome.results[index] = function(item)
+        except _Stop as stop:
+            if not stop.args:
+                task.is_abandoned = True
+                return
+            task.outcome.wanted[index] = stop.args[0]
+        except WorkerError:
+            raise  # It is this machine's fault, so Dask tries again.
+        except Exception as error:
+            error.add_note(f"On the worker at {get_worker().address}:\n{traceback.format_exc()}")
+            task.outcome.error = error
+            return
 
 
-def run_batch(guest_name: str, clients: Versions, function_name: str, items: bytes) -> bytes:
-    """The packed list of the items' results, or the packed exception of the first that fails."""
-    try:
-        with _house.visit(guest_name) as guest, working_at(guest, this_thread_only=True):
-            require_same(get_worker().address, versions(), clients)  # It may have joined late.
-            return pack(_outcome(guest.function(function_name), pickle.loads(items)))
-    except _Abandoned:
-        raise Reschedule from None
+def run_batch(
+    name: str, clients: Versions, tag: str, work: bytes, function: bytes, held: bytes
+) -> bytes:
+    """The packed `Outcome` of the items in `work`. `held` marks the entries of the cache."""
+    run = get_worker().plugins[name]
+    require_same(get_worker().address, versions(), clients)  # It may have joined late.
+    items, made_since, sent = pickle.loads(work)
+    task = _Task(run, clients, held + made_since, sent)
+    with working_at(task, this_thread_only=True):
+        _run_items(run.function(tag, function), items, task)
+    if task.is_abandoned or _is_abandoned():
+        stop_idle_workers()
+        raise Reschedule
+    return pack(task.outcome)

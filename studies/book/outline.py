@@ -26,9 +26,7 @@ def add_sources(run: Run) -> None:
     tables = [name for name in run.files if name.endswith(".csv")]
     for name, figure in run.figures.items():
         if missing := set(run.sources[name]) - set(run.files):
-            raise RuntimeError(
-                f"the figure {name} is drawn from {min(missing)}, which is not saved"
-            )
+            raise LookupError(f"the figure {name} is drawn from {min(missing)}, which is not saved")
         if not run.sources[name]:
             if f"{name}.csv" not in tables and len(numbers := plotted(figure)):
                 run.csv(f"{name}.csv", numbers)

@@ -119,7 +119,7 @@ class Run:
             if not any(fnmatch.fnmatchcase(name, pattern) for pattern in self.reserved):
                 message = f"{name} is not reserved: add it to what `cosim {command}` writes"
                 warnings.warn(message, stacklevel=1)
-        folder.publish(self.out, self.files, record, self.inputs)
+        folder.publish(self.out, self.files, record, [*self.inputs, *self.named])
 
 
 @contextlib.contextmanager

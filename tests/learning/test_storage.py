@@ -27,3 +27,15 @@ def test_other_kinds_newer_formats_and_missing_folders_are_named(tmp_path, monke
     monkeypatch.setattr(storage, "FORMAT_VERSION", 0)
     with pytest.raises(ValueError, match="newer"):
         storage.load_model(path, "toy")
+
+
+def test_only_an_undamaged_model_or_an_empty_file_is_replaced(tmp_path):
+    (path := tmp_path / "model.safetensors").touch()
+    for version in (1, 2):
+        storage.save_model(path, "toy", {"version": version}, {"w": np.ones(2)})
+    assert storage.load_model(path, "toy")[0] == {"version": 2}
+    for content in (path.read_bytes()[:-1] + b"!", b"my notes"):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="is not replaced"):
+            storage.save_model(path, "toy", {}, {})
+        assert path.read_bytes() == content

@@ -77,3 +77,41 @@ def test_a_missing_ngspice_says_how_to_install_it(tmp_path):
     assert done.returncode == 1
     assert "apt-get install" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+NO_POSIX = """
+import os, select, signal, subprocess, sys
+for module, names in [
+    (os, "fork register_at_fork setsid setpgid killpg getuid mkfifo"),
+    (signal, "SIGHUP SIGALRM SIGPIPE alarm setitimer pthread_sigmask"),
+    (select, "poll epoll"),
+]:
+    for name in names.split():
+        delattr(module, name)
+sys.modules.update(dict.fromkeys(["fcntl", "resource", "multiprocessing.connection"]))
+start = subprocess.Popen.__init__
+def refuse(self, *arguments, **options):
+    assert not {"pass_fds", "preexec_fn", "start_new_session", "process_group"} & set(options)
+    start(self, *arguments, **options)
+subprocess.Popen.__init__ = refuse
+open(os.path.join(os.path.dirname(__file__), "patched"), "a").write(".")
+"""
+
+
+def test_a_run_needs_no_call_that_only_posix_has(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(NO_POSIX)
+    script = f"from netlists.spice import session; print(*session.analyse({DIVIDER}, 'op')['b'])"
+    places = os.pathsep.join([str(tmp_path), str(Path(__file__).parents[2])])
+    command, environment = [sys.executable, "-c", script], os.environ | {"PYTHONPATH": places}
+    assert float(subprocess.check_output(command, env=environment)) == pytest.approx(1)
+    assert (tmp_path / "patched").read_text() == "..", "both the parent and the worker lack them"
+
+
+def test_a_forked_child_starts_a_worker_of_its_own():
+    script = (
+        "import os; from netlists.spice import session as s; s.ngspice_version()\n"
+        "first = s._pool().idle[0].process.pid\n"
+        f"if not os.fork(): s.analyse({DIVIDER}, 'op'); print(s._borrow().process.pid != first)\n"
+        "else: os.wait(); print(s._borrow().process.pid == first)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"True", b"True"]

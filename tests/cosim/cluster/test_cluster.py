@@ -88,8 +88,8 @@ def test_a_sweep_writes_the_same_bytes_and_leaves_nothing_behind(dask):
         assert path.read_bytes() == Path("there", path.name).read_bytes(), path
     assert not dask.worker.children()
     assert not (dask.folder / "cache").exists()
-    held = lambda dask_scheduler: len(dask_scheduler.extensions["queues"].queues)  # noqa: E731
-    assert dask.until(lambda: not dask.watcher.run_on_scheduler(held))
+    held = lambda dask_scheduler: str([*dask_scheduler.tasks, *dask_scheduler.worker_plugins])  # noqa: E731
+    assert dask.until(lambda: "cosim" not in dask.watcher.run_on_scheduler(held))
 
 
 def test_corners_are_the_same_without_any_cache(dask):
@@ -172,6 +172,39 @@ def test_nested_maps_finish_on_one_thread_and_keep_their_order(dask):
     assert rows == [(dask.worker.pid, list(range(0, 2 * count, 2))) for count in range(50)]
 
 
+def test_a_users_modules_travel_with_the_work(dask, monkeypatch):
+    Path("their_parts.py").write_text(
+        "import dataclasses, functools\n"
+        "@functools.cache\ndef share(): return 0.25\n"
+        "@dataclasses.dataclass\nclass Limited:\n    most_w: float\n"
+        "    def __call__(self, rf_w): return min(share() * rf_w, self.most_w)\n"
+    )
+    Path("their_model.py").write_text(
+        "import their_parts\n"
+        "def doubled(rf_w): return 2 * their_parts.Limited(1.0)(rf_w), their_parts.Limited(rf_w)\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    model = importlib.import_module("their_model")
+    with only_on(dask):
+        there = Runner().map(model.doubled, [2.0, 8.0])
+    assert there == [(1.0, model.their_parts.Limited(2.0)), (2.0, model.their_parts.Limited(8.0))]
+
+
+def test_a_task_gets_each_entry_that_the_client_has_and_makes_the_others(dask):
+    runner = Runner()
+
+    def makers(count):
+        made = [
+            runner.remember(f"{i}", lambda: {"pid": np.array(os.getpid())}) for i in range(count)
+        ]
+        return [int(entry["pid"]) for entry in made]
+
+    makers(3)
+    with only_on(dask):
+        (there,) = runner.map(makers, [5])
+    assert there == [os.getpid()] * 3 + [dask.worker.pid] * 2 == makers(5)
+
+
 def test_a_task_fails_as_it_would_here(dask):
     with only_on(dask):
         with pytest.raises(ValueError, match="could not convert string to float: 'x'"):
@@ -211,12 +244,14 @@ def test_a_cluster_without_workers_or_scheduler_is_reported(start_dask):
 
 def test_an_address_that_leads_nowhere_is_one_line(tmp_path, monkeypatch, capsys):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("cosim.cluster.client._CONNECT_S", 0.2)
-    with socket.socket() as deaf:
+    monkeypatch.setattr("cosim.cluster.connecting._CONNECT_S", 0.2)
+    # Like a dashboard, `web` takes the connection and waits for a request that never comes.
+    with socket.socket() as deaf, socket.create_server(("127.0.0.1", 0)) as web:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         for given, status, cause in [
             (address, 1, f"no Dask scheduler answered at {address}"),
+            (f"127.0.0.1:{web.getsockname()[1]}", 1, "not its dashboard"),
             ("127.0.0.1", 2, "such as tcp://head:8786"),
             (f"tpc://{address}", 2, "such as tcp://head:8786"),
             ("", 2, "such as tcp://head:8786"),
