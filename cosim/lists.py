@@ -85,6 +85,9 @@ def as_values(name: str, values: Values) -> list[float]:
     try:
         if isinstance(values, str):
             values = parse_list(values, prefixes=not LEVELS.search(name))
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    try:
         numbers = np.ravel(values).astype(float)
     except ValueError as error:
         raise InputError(f"{name}: {error}") from None

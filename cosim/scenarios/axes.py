@@ -38,7 +38,7 @@ def axes_in(section: Mapping[str, Any]) -> dict[str, tuple[float, ...]]:
         if (name := ".".join(key).removeprefix("axes.")) != "input_dbm":
             try:
                 axes[name] = _numbers(value)
-            except ValueError as error:
+            except InputError as error:
                 raise KeyProblem(name, f"is not a list of numbers: {error}") from None
     return axes
 

@@ -83,7 +83,7 @@ def read_clip(path: Path | str, *, seconds: float = 10.0, longest_px: int = 352)
             return _decode(source, seconds, longest_px)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path} cannot be read as a video: {error.strerror}") from None
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 

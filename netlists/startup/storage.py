@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from netlists.circuit import Element
+from netlists.errors import InputError
 from netlists.harmonic.devices import NotApplicableError
 from netlists.harmonic.network import SHUNT_S, choose_ports, measure_network
 from netlists.harmonic.solver import HarmonicBalance
@@ -58,7 +59,7 @@ def _value_of(element: Element) -> float:
     head, values = split_assignments(element.rest)
     try:
         value, count = number(head.split()[-1]), number(values.get("m", "1"))
-    except (ValueError, IndexError):
+    except (InputError, IndexError):
         value = math.nan
     if math.isnan(value) or values.keys() - {"m", "ic"}:
         raise NotApplicableError(f"{element.label.upper()} has no plain value")

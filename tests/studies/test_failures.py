@@ -25,6 +25,15 @@ SOURCES = [
 ]
 
 
+# Where a wide catch is meant: what ends a command or a study, and reading files that may be damaged.
+WIDE_CATCHES = {
+    *("studies/cli.py", "studies/book/making.py", "studies/book/outline.py"),
+    *("studies/frame/folder.py", "learning/storage.py", "cosim/recordings.py", "cosim/tables.py"),
+    *("netlists/circuit.py", "netlists/variation.py", "netlists/loader/deck.py"),
+    *("netlists/loader/dialects.py", "netlists/loader/statements.py"),
+}
+
+
 def failing(monkeypatch, capsys, error, *words):
     def fail(*_, **__):
         raise error
@@ -98,14 +107,11 @@ def test_no_code_raises_an_error_that_reads_as_a_bug_or_catches_one_from_our_own
             if is_call and _names(node.exc.func) & broad:
                 found.add(f"{name} raises")
         for body, caught in _guards(tree):
-            for line in body if caught & broad else ():
+            for line in body if caught & broad and name not in WIDE_CATCHES else ():
                 for call in (node for node in ast.walk(line) if isinstance(node, ast.Call)):
                     if (called := ast.unparse(call.func)).partition(".")[0] in ours:
                         found.add(f"{name}: {called}")
-    assert not found - ALLOWED, "\n".join(sorted(found - ALLOWED))
-
-
-ALLOWED = set()
+    assert not found, "\n".join(sorted(found))
 
 
 def test_a_terminal_without_a_character_gets_it_spelt(monkeypatch):
