@@ -25,7 +25,7 @@ SOURCES = [
 ]
 
 
-# Where a wide catch is meant: what ends a command or a study, and reading files that may be damaged.
+# Where a wide catch is meant: at the end of a command or a study, and around damaged files.
 WIDE_CATCHES = {
     *("studies/cli.py", "studies/book/making.py", "studies/book/outline.py"),
     *("studies/frame/folder.py", "learning/storage.py", "cosim/recordings.py", "cosim/tables.py"),
