@@ -13,11 +13,11 @@ import numpy as np
 from benchmarks.peers import run_peer
 from benchmarks.peers.timing import millions_per_second
 from cosim.placement.analysis import place
-from cosim.placement.layouts import FAMILIES, draw_layout
 from cosim.placement.methods import make_optimiser
 from cosim.placement.surrogate import LinkSurrogate
 from learning.placement.grnn import GRNN
 from link.network.embedded import EmbeddedNetwork
+from studies.papers.placement.layouts import FAMILIES, draw_layout
 
 GOOD_SHARE = 0.999
 

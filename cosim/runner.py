@@ -5,7 +5,7 @@ import functools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from cosim.places import Map, Results, current_place
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 Progress = Callable[[str, int, int | None], None]
 """Hears the name of a stage, the steps done, and their total where that is known."""
 
@@ -110,3 +111,13 @@ class Runner:
         if (arrays := load(store, key)) is None:
             save(store, key, arrays := compute())
         return arrays
+
+
+def accepts_runner(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Let a function of `jobs`, `cache` and `progress` take one `runner=` in their place."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, runner: Runner | None = None, **keywords: Any) -> Result:
+        return function(*arguments, **(runner.keywords if runner else {}), **keywords)
+
+    return call

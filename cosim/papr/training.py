@@ -1,29 +1,21 @@
-"""Autoencoders trained on demand, and kept in the cache. This needs torch."""
+"""The dense autoencoder, trained on demand, and kept in the cache. This needs torch."""
 
 import contextlib
 import hashlib
 import os
 import tempfile
-from collections.abc import Sequence
-from dataclasses import asdict
-from functools import partial
 from pathlib import Path
-
-import pandas as pd
 
 from cosim.cache import source_digest
 from cosim.cache_space import cache_folder, keep_within, limit_bytes
-from cosim.papr.comparison import score
-from cosim.runner import Progress, Runner
-from learning.papr.autoencoder import PaprAutoencoder
+from cosim.runner import Progress
 from learning.papr.checkpoints import is_checkpoint
 from learning.papr.dense import DenseAutoencoder, DenseRecipe
-from learning.papr.harvester import DifferentiableHarvester
-from learning.papr.training import Recipe, train
 from learning.torch_support import torch
 
 
-def _key(*settings: object) -> str:
+def training_key(*settings: object) -> str:
+    """A cache key for a network that is trained with these settings."""
     code = (
         source_digest(("learning/papr", "link/papr")),
         source_digest(("learning",), ("descent.py",)),
@@ -33,7 +25,9 @@ def _key(*settings: object) -> str:
 
 def _cached_checkpoint(recipe: DenseRecipe) -> Path | None:
     """A cache that is damaged or cannot be written costs time, and must not cost the result."""
-    path = cache_folder() / f"{hashlib.sha256(_key(recipe).encode()).hexdigest()}.safetensors"
+    path = (
+        cache_folder() / f"{hashlib.sha256(training_key(recipe).encode()).hexdigest()}.safetensors"
+    )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
@@ -64,25 +58,3 @@ def dense_autoencoder(
             os.utime(cached)
             keep_within(cached.parent, limit_bytes(), cached.stat().st_size * is_new)
     return model
-
-
-def _dense_row(recipe: DenseRecipe, symbols: int, cache: bool) -> dict:
-    model = dense_autoencoder(cache=cache, **asdict(recipe))
-    return asdict(recipe) | score(model, symbols, recipe.seed)
-
-
-def dense_trade_off(recipes: Sequence[DenseRecipe], symbols: int, runner: Runner) -> pd.DataFrame:
-    """Each recipe's options, and the `score` of the network that it trains."""
-    row = partial(_dense_row, symbols=symbols, cache=runner.cache)
-    return pd.DataFrame(runner.map(row, recipes, "Training dense autoencoders"))
-
-
-def compact_autoencoders(
-    jobs: Sequence[tuple[Recipe, DifferentiableHarvester | None]], runner: Runner
-) -> list[PaprAutoencoder]:
-    """The compact network for each recipe, trained against the harvester beside it."""
-
-    def weights(job: tuple[Recipe, DifferentiableHarvester | None]) -> dict:
-        return runner.remember(_key(*job), lambda: train(*job).weights)
-
-    return [PaprAutoencoder(w) for w in runner.map(weights, jobs, "Training compact autoencoders")]

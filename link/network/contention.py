@@ -6,7 +6,7 @@ from link.kernels import inlined, kernel
 from link.network import channel, station
 from link.network.model import Array
 from link.network.radio import Chances
-from link.network.station import Mac, Outlook
+from link.network.station import ChannelState, Mac
 
 MOST_ROUNDS, TOLERANCE = 400, 1e-4
 ROUNDS_PER_STEP = 50
@@ -44,9 +44,9 @@ def _start(
 ) -> None:
     """Put the relay in place, on a crowded channel: if a quiet state exists too, it won't last."""
     for group in groups:
-        group.level = group.sensed = group.ack_decoded = group.turns = 0.0
-        group.solo = group.part = group.counting = 1.0
-        group.free, group.clean, group.spared = 1 / (1 + len(levels)), 0.5, 0.5
+        group.level = group.sensed = group.ack_decoded = group.rival_response = 0.0
+        group.alone = group.frame_share = group.counting = 1.0
+        group.free, group.unspoiled, group.hidden_survival = 1 / (1 + len(levels)), 0.5, 0.5
     for uav, level in enumerate(levels):
         group = groups[of_uav[uav]]
         group.level += level / group.members
@@ -59,7 +59,7 @@ def _start(
 
 
 @inlined
-def _send(
+def _update_stations(
     mac: Mac,
     tables: Chances,
     groups: np.ndarray,
@@ -71,56 +71,64 @@ def _send(
     """Let every UAV respond to its group's channel. Returns the largest relative change."""
     change = 0.0
     for group in groups:
-        group.attempts = group.received = group.prompt = 0.0
-        group.gap = group.again = group.served = 0.0
-        group.yields = group.swing = group.slack = 0.0
+        group.attempts = group.received = group.zero_backoff = 0.0
+        group.gap = group.repeat_overlap = group.served = 0.0
+        group.elasticity = group.rate_variance = group.idle_backoff = 0.0
     for uav, level in enumerate(levels):
         group = groups[of_uav[uav]]
-        received = _between(tables.decoded, level) * group.clean
+        received = _between(tables.decoded, level) * group.unspoiled
         answered, idle = _between(tables.ack_decoded, level), group.free * group.counting
-        outlook = Outlook(received, answered, idle, group.spared, group.turns)
-        habits = station.respond(mac, outlook, out[0, uav], cycles_s[uav])
-        change = max(change, abs(habits.attempts_per_s / out[0, uav] - 1))
-        attempts, cycles_s[uav] = habits.attempts_per_s, habits.cycle_s
-        out[0, uav], out[1, uav], out[2, uav] = attempts, habits.loss, habits.delay_s
+        state = ChannelState(received, answered, idle, group.hidden_survival, group.rival_response)
+        statistics = station.station_statistics(mac, state, out[0, uav], cycles_s[uav])
+        change = max(change, abs(statistics.attempts_per_s / out[0, uav] - 1))
+        attempts, cycles_s[uav] = statistics.attempts_per_s, statistics.cycle_s
+        out[0, uav], out[1, uav], out[2, uav] = attempts, statistics.loss, statistics.delay_s
         # Running means, weighted by attempts.
         group.attempts += attempts / group.members
         weight = attempts / (group.members * group.attempts)
-        group.received += weight * (habits.received - group.received)
-        group.prompt += weight * (habits.prompt - group.prompt)
-        group.gap += weight * (habits.gap - group.gap)
-        group.again += weight * (habits.again - group.again)
-        group.yields += weight * (habits.yields - group.yields)
-        group.swing += weight * (habits.swing - group.swing)
-        group.slack += weight * (habits.slack - group.slack)
-        group.served += weight * (habits.served - group.served)
+        group.received += weight * (statistics.received - group.received)
+        group.zero_backoff += weight * (statistics.zero_backoff - group.zero_backoff)
+        group.gap += weight * (statistics.gap - group.gap)
+        group.repeat_overlap += weight * (statistics.repeat_overlap - group.repeat_overlap)
+        group.elasticity += weight * (statistics.elasticity - group.elasticity)
+        group.rate_variance += weight * (statistics.rate_variance - group.rate_variance)
+        group.idle_backoff += weight * (statistics.idle_backoff - group.idle_backoff)
+        group.served += weight * (statistics.served - group.served)
     return change
 
 
 @inlined
-def _listen(
-    mac: Mac, groups: np.ndarray, pairs: np.ndarray, spare: Array, step: float, eifs_step: float
+def _update_channel(
+    mac: Mac, groups: np.ndarray, pairs: np.ndarray, scratch: Array, step: float, eifs_step: float
 ) -> float:
     """Bring each group's channel up to date, all from the same state. Returns the most change."""
-    free, counting, clean, solo, part = spare[2], spare[3], spare[4], spare[5], spare[6]
-    spared = spare[7]
+    free, counting, unspoiled, alone, frame_share = (
+        scratch[2],
+        scratch[3],
+        scratch[4],
+        scratch[5],
+        scratch[6],
+    )
+    hidden_survival = scratch[7]
     for i in range(len(groups)):
-        free[i] = channel.defer(mac, groups, pairs, i, spare)
-        counting[i] = channel.extend(groups, pairs, i)
+        free[i] = channel.free_share(mac, groups, pairs, i, scratch)
+        counting[i] = channel.counting_share(groups, pairs, i)
     for i in range(len(groups)):
-        clean[i], solo[i], part[i] = channel.share_slots(groups, pairs, i)
-        spared[i] = channel.hide(mac, groups, pairs, i, spare)
-        clean[i] *= spared[i]
+        unspoiled[i], alone[i], frame_share[i] = channel.survive_same_slot(groups, pairs, i)
+        hidden_survival[i] = channel.survive_hidden(mac, groups, pairs, i, scratch)
+        unspoiled[i] *= hidden_survival[i]
     change = 0.0
     for i, group in enumerate(groups):
-        change = max(change, abs(free[i] / group.free - 1), abs(clean[i] - group.clean))
+        change = max(change, abs(free[i] / group.free - 1), abs(unspoiled[i] - group.unspoiled))
         group.free = _towards(group.free, free[i], step)
         group.counting = _towards(group.counting, counting[i], eifs_step)
-        group.clean += step / 2 * (clean[i] - group.clean)
-        group.spared += step / 2 * (spared[i] - group.spared)
-        group.turns += step / 2 * (channel.take_turns(groups, pairs, i) - group.turns)
-        group.solo += step * (solo[i] - group.solo)
-        group.part += step * (part[i] - group.part)
+        group.unspoiled += step / 2 * (unspoiled[i] - group.unspoiled)
+        group.hidden_survival += step / 2 * (hidden_survival[i] - group.hidden_survival)
+        group.rival_response += (
+            step / 2 * (channel.rival_response_to(groups, pairs, i) - group.rival_response)
+        )
+        group.alone += step * (alone[i] - group.alone)
+        group.frame_share += step * (frame_share[i] - group.frame_share)
     return change
 
 
@@ -135,18 +143,18 @@ def _settle(
     out: Array,
 ) -> bool:
     """Fill `out` for one position of the relay. Returns whether the throughput has settled."""
-    spare = np.empty((8, len(groups)))
+    scratch = np.empty((8, len(groups)))
     for rounds in (MOST_ROUNDS, SLOW_ROUNDS):
         _start(tables, groups, pairs, of_uav, levels)
         out[0] = groups[0].free / station.attempt_s(mac, 1.0)
-        cycles_s = np.zeros(len(of_uav))  # Of no effect until `turns` has a value.
+        cycles_s = np.zeros(len(of_uav))  # Of no effect until `rival_response` has a value.
         least, most = np.inf, 0.0
         for done in range(rounds):
             step = eifs_step = 1 / (1 + done // ROUNDS_PER_STEP)
             if rounds == SLOW_ROUNDS:
                 step, eifs_step = SLOW_STEP, SLOW_EIFS_STEP
-            sent = _send(mac, tables, groups, of_uav, levels, out, cycles_s)
-            if max(sent, _listen(mac, groups, pairs, spare, step, eifs_step)) < TOLERANCE:
+            sent = _update_stations(mac, tables, groups, of_uav, levels, out, cycles_s)
+            if max(sent, _update_channel(mac, groups, pairs, scratch, step, eifs_step)) < TOLERANCE:
                 return True
             if done >= rounds - rounds // 8:
                 delivered = 1 - out[1].mean()

@@ -72,7 +72,7 @@ def _records(wifi: Wifi, uavs: Array, of_uav: np.ndarray) -> tuple[np.ndarray, n
     senders = others[:, :, None] * (others[:, None, :] - same).clip(0)
     found = (senders * tables.found[nearest[:, :, None], nearest[:, None, :]]).sum(axis=(1, 2))
     heard = np.einsum("ijk,ij,ik->i", senders, pairs["senses"], pairs["senses"])
-    groups["members"], groups["finds"] = members, found / np.maximum(heard, found + 1e-9)
+    groups["members"], groups["finds_preamble"] = members, found / np.maximum(heard, found + 1e-9)
     return groups, pairs
 
 

@@ -25,7 +25,7 @@ class Mac(NamedTuple):
     queue_packets: int
 
 
-class Outlook(NamedTuple):
+class ChannelState(NamedTuple):
     """What the channel does to a UAV's attempts."""
 
     received: float
@@ -34,44 +34,44 @@ class Outlook(NamedTuple):
     """The chance that the UAV decodes the answer."""
     idle: float
     """The share of time in which it counts slots."""
-    spared: float
+    hidden_survival: float
     """The factor of `received` that is due to hidden UAVs."""
-    turns: float
+    rival_response: float
     """How far their rate of attempts falls as its own rises, both relative to their means."""
 
 
 class Backoff(NamedTuple):
-    """Means over the stages of the backoff, and `Habits` of a UAV with a backlog."""
+    """Means over the stages of the backoff, and `StationStatistics` of a UAV with a backlog."""
 
     tries: float
     dropped: float
     cycle_s: float
     received: float
-    prompt: float
+    zero_backoff: float
     gap: float
-    again: float
-    yields: float
-    swing: float
+    repeat_overlap: float
+    elasticity: float
+    rate_variance: float
 
 
-class Habits(NamedTuple):
+class StationStatistics(NamedTuple):
     """How a UAV sends. The shares are of its attempts, but `served` is of its packets."""
 
     attempts_per_s: float
     cycle_s: float
     """The mean time of an attempt and its backoff."""
     received: float
-    prompt: float
+    zero_backoff: float
     """The share with a backoff of zero, which no other UAV's count can match."""
     gap: float
     """The mean of min(the pause after a frame / a frame's time, 1)."""
-    again: float
+    repeat_overlap: float
     """The chance that the retry overlaps that of a hidden UAV whose frame overlapped this one."""
-    yields: float
+    elasticity: float
     """The elasticity of its rate of attempts with respect to their chance of success."""
-    swing: float
+    rate_variance: float
     """The variance in time of that rate, over its squared mean, as the stage changes."""
-    slack: float
+    idle_backoff: float
     """The share of its backoff that neighbours leave idle."""
     served: float
     loss: float
@@ -86,51 +86,55 @@ def attempt_s(mac: Mac, acknowledged: float) -> float:
 
 
 @inlined
-def _received_at(outlook: Outlook, pace: float) -> float:
+def _received_at(state: ChannelState, pace: float) -> float:
     """For attempts at `pace` times their mean rate. The odds of a hit follow the rivals' rate."""
-    rivals = max(1 - outlook.turns * (pace - 1), TINY)
-    return min(outlook.received / (outlook.spared + (1 - outlook.spared) * rivals), 1.0)
+    rivals = max(1 - state.rival_response * (pace - 1), TINY)
+    return min(state.received / (state.hidden_survival + (1 - state.hidden_survival) * rivals), 1.0)
 
 
 @inlined
-def _backoff(mac: Mac, outlook: Outlook, own_s: float, slot_s: float, cycle_s: float) -> Backoff:
+def _backoff(mac: Mac, state: ChannelState, own_s: float, slot_s: float, cycle_s: float) -> Backoff:
     """`cycle_s` is the last estimate of itself.
 
     Giving a packet up does not reset the window: the failure after that does (802.11-2020,
     10.23.2.2), so the window has one stage more than a packet has attempts.
     """
     reached, missed = 1.0, 1.0
-    stages = spent_s = rates = ranks = ranked_s = received = prompt = gap = again = 0.0
+    stages = spent_s = rates = ranks = ranked_s = received = zero_backoff = gap = repeat_overlap = (
+        0.0
+    )
     idle_slots, busy_slots = mac.data_s / SLOT_S, mac.data_s / slot_s
     for stage in range(mac.attempts + 1):
         tries, dropped = stages, missed
         stage_s = own_s + slot_s * _WINDOWS[stage] / 2
         rate = 1 / stage_s
-        chance = _received_at(outlook, cycle_s * rate)
+        chance = _received_at(state, cycle_s * rate)
         stages += reached
         spent_s += reached * stage_s
         rates += reached * rate
         ranks += reached * stage
         ranked_s += reached * stage * stage_s
         received += reached * chance
-        prompt += reached * _ZEROS[stage]
+        zero_backoff += reached * _ZEROS[stage]
         frame = idle_slots * _INVERSES[stage]
         gap += reached * (1 - frame / 2 if frame < 1 else 0.5 / frame)
         if stage < mac.attempts - 1:
             # Two starts differ by a uniform part of a frame and by two uniform backoffs.
             frame = busy_slots * _INVERSES[stage + 1]
-            again += reached * (frame * (2 - 4 / 3 * frame) if frame < 0.5 else 1 - 1 / (6 * frame))
+            repeat_overlap += reached * (
+                frame * (2 - 4 / 3 * frame) if frame < 0.5 else 1 - 1 / (6 * frame)
+            )
         missed *= 1 - chance
-        reached *= 1 - chance * outlook.answered
-    each, successes = 1 / stages, received * outlook.answered
+        reached *= 1 - chance * state.answered
+    each, successes = 1 / stages, received * state.answered
     return Backoff(
         tries,
         dropped,
         spent_s * each,
         received * each,
-        prompt * each,
+        zero_backoff * each,
         gap * each,
-        again * each,
+        repeat_overlap * each,
         (ranked_s / spent_s - ranks * each) * successes / (stages - successes + TINY),
         max(rates * spent_s * each**2 - 1, 0.0),
     )
@@ -174,26 +178,28 @@ def queue(load: float, spread: float, room: int) -> tuple[float, float, float]:
 
 
 @inlined
-def respond(mac: Mac, outlook: Outlook, attempts: float, cycle_s: float) -> Habits:
-    """A UAV's habits, from the last estimates of its `attempts` a second and of its `cycle_s`."""
-    own_s = attempt_s(mac, outlook.received * outlook.answered)
-    slot_s = SLOT_S * max((1 - attempts * own_s) / outlook.idle, 1.0)
-    backoff = _backoff(mac, outlook, own_s, slot_s, cycle_s)
+def station_statistics(
+    mac: Mac, state: ChannelState, attempts: float, cycle_s: float
+) -> StationStatistics:
+    """How a UAV sends, from the last estimates of its `attempts` a second and of its `cycle_s`."""
+    own_s = attempt_s(mac, state.received * state.answered)
+    slot_s = SLOT_S * max((1 - attempts * own_s) / state.idle, 1.0)
+    backoff = _backoff(mac, state, own_s, slot_s, cycle_s)
     service_s = backoff.tries * backoff.cycle_s
-    spread, success = _service(mac, 1 - backoff.received * outlook.answered, own_s, slot_s)
+    spread, success = _service(mac, 1 - backoff.received * state.answered, own_s, slot_s)
     empty, served, held = queue(mac.arrivals_per_s * service_s, spread, mac.queue_packets)
     packets, first = mac.arrivals_per_s * served, empty / served
     # A packet that finds the queue empty and the channel idle goes without a backoff.
     skipped_s = first * SLOT_S * LEAST_WINDOW / 2 + own_s - mac.data_s - DIFS_S
-    return Habits(
+    return StationStatistics(
         packets * backoff.tries,
         backoff.cycle_s,
         backoff.received,
-        backoff.prompt,
+        backoff.zero_backoff,
         backoff.gap + (1 - backoff.gap) * first / backoff.tries,
-        backoff.again,
-        backoff.yields * (1 - first),
-        backoff.swing,
+        backoff.repeat_overlap,
+        backoff.elasticity * (1 - first),
+        backoff.rate_variance,
         SLOT_S / slot_s,
         served,
         1 - served * (1 - backoff.dropped),

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from cosim.equalisation.power import BerCurve, SecondHop, q_factor_db
 from cosim.equalisation.simulation import EqualisedLink
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.links.error_rates import point_rng, rate_columns
@@ -20,6 +19,7 @@ from link.simulation.monte_carlo import ONLY_USER, simulate
 from link.units import to_db
 from link.waveforms.modems import Modem
 from studies.papers.equalisers.cases import OPTIMUM, Case
+from studies.papers.equalisers.input_power import BerCurve, SecondHop, q_factor_db
 
 TARGET_BER = 1e-3
 RELAY_TARGETS = (1e-2, 1e-3)

@@ -6,7 +6,7 @@ from itertools import product
 import pandas as pd
 
 from cosim.papr.baselines import OFDM, plain_ber
-from cosim.papr.training import dense_autoencoder, dense_trade_off
+from cosim.papr.training import dense_autoencoder
 from learning.papr.dense import DenseRecipe
 from link.papr.scheme import Scheme
 from studies.frame.claims import Claim, Verdict, incomparable
@@ -15,6 +15,7 @@ from studies.frame.report import Block, Table
 from studies.frame.run import Run
 from studies.papers.papr.plan import Plan
 from studies.papers.papr.schemes import DENSE, PAPR_LABEL, SCORE_FORMATS, SHIPPED, ber_axis
+from studies.papers.papr.training import dense_trade_off
 
 _DECODED_BER = 0.01
 

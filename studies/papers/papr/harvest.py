@@ -8,7 +8,6 @@ import pandas as pd
 from cosim.papr.baselines import OFDM
 from cosim.papr.comparison import draw, score
 from cosim.papr.harvesting import differentiable_harvester, harvest_schemes
-from cosim.papr.training import compact_autoencoders
 from learning.papr.autoencoder import PaprAutoencoder
 from learning.papr.harvester import DifferentiableHarvester
 from learning.papr.training import Recipe
@@ -21,6 +20,7 @@ from studies.frame.report import Block, Table
 from studies.frame.run import Run
 from studies.papers.papr.plan import Plan
 from studies.papers.papr.schemes import PAPR_LABEL, SHIPPED, add_legend, ber_axis
+from studies.papers.papr.training import compact_autoencoders
 
 CIRCUIT, LOW_DBM, HIGH_DBM, BANDWIDTH_HZ = "doubler", -25.0, 0.0, 100e3
 BENCH = {"frequency_hz": 900e6, "load_ohm": 20e3}

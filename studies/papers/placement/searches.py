@@ -13,13 +13,13 @@ from cosim.placement.airspace import Limits
 from cosim.placement.analysis import analyse_placement, place
 from cosim.placement.bat import Bat
 from cosim.placement.guided import Landscape
-from cosim.placement.layouts import FAMILIES, draw_layout
 from cosim.placement.methods import EVALUATIONS, METHODS, OPTIMISERS
 from cosim.placement.surrogate import LinkSurrogate
 from link.network.embedded import EmbeddedNetwork
 from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
+from studies.papers.placement.layouts import FAMILIES, draw_layout
 from studies.papers.placement.plan import UAVS, Plan
 
 TARGET_SHARE = 0.98

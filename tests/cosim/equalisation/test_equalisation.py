@@ -5,13 +5,13 @@ from scipy.special import ndtr
 from typer.testing import CliRunner
 
 import cosim
-from cosim.equalisation.power import BerCurve, SecondHop
 from cosim.equalisation.recorded import equalise_recording
 from cosim.recordings import recording_archive
 from learning import make_equaliser
 from learning.equalisers.factory import load_equaliser
 from link.waveforms.modems import QPSK
 from link.waveforms.pulses import RootRaisedCosine
+from studies.papers.equalisers.input_power import BerCurve, SecondHop
 
 
 def ber(**keys):

@@ -9,13 +9,13 @@ from scipy.spatial.distance import cdist
 
 from cosim.placement.airspace import Limits
 from cosim.placement.analysis import AXES, analyse_placement, place
-from cosim.placement.layouts import FAMILIES, draw_layout
 from cosim.placement.methods import METHODS
 from cosim.placement.surrogate import LinkSurrogate
 from learning.placement.grnn import GRNN
 from link.network.embedded import EmbeddedNetwork
 from link.network.mobility import random_waypoint
 from link.network.model import Performance, Wifi
+from studies.papers.placement.layouts import FAMILIES, draw_layout
 
 NETWORK = EmbeddedNetwork()
 LOPSIDED = np.array([[0, 0], [90, 40], [30, 150], [-60, 70], [3000, 200], [3500, -900.0]])
