@@ -29,11 +29,13 @@ class Variates(NamedTuple):
     phases: int
 
 
-def phasors(turns: Array) -> Complex:
-    """exp(2πj·`turns`). Single precision is ten times as fast, and a phase needs no more."""
-    angle = np.multiply(turns, 2 * np.pi, dtype=np.float32)
+def polar(amplitude: Array, turns: Array) -> Complex:
+    """`amplitude`·exp(2πj·`turns`). A phase needs only single precision, which is much faster."""
+    angle = turns.astype(np.float32)
+    angle *= np.float32(2 * np.pi)
     result = np.empty(angle.shape, complex)
-    result.real, result.imag = np.cos(angle), np.sin(angle)
+    np.multiply(amplitude, np.cos(angle), out=result.real)
+    np.multiply(amplitude, np.sin(angle, out=angle), out=result.imag)
     return result
 
 
@@ -88,14 +90,12 @@ class Fading:
         return Variates(math.prod(shape), math.prod(shape))
 
     def gains(self, normals: Array, turns: Array, shape: Shape) -> Complex:
-        """Arrays of gains (draws, *shape), from `variates` of them in each row.
+        """Arrays of gains (*shape, draws), from `variates` of them in each column.
 
         A deep fade is a very negative normal, so a sampler can aim at it without knowing the law.
-        Phases are in turns.
+        The normals of single gains come first, and those that the array shares last.
         """
-        gains = phasors(turns)
-        gains *= self.amplitude(normals)
-        return gains.reshape(-1, *shape)
+        return polar(self.amplitude(normals), turns).reshape(*shape, -1)
 
     def from_scatter(self, scatter: Complex) -> Complex:
         """Gains of this law that rise, fall and turn with Rayleigh gains, such as a Doppler trace.
@@ -145,6 +145,12 @@ class Gains:
     def draw(self, draws: int, rng: np.random.Generator) -> Complex:
         """Independent arrays, with the shape (draws, *shape)."""
         normals, phases = self.law.variates(self.shape)
-        return self.law.gains(
-            rng.standard_normal((draws, normals)), rng.random((draws, phases)), self.shape
-        )
+        return self.from_variates(rng.standard_normal((normals, draws)), rng.random((phases, draws)))
+
+    def from_variates(self, normals: Array, turns: Array) -> Complex:
+        """`Fading.gains` with the draws on the first axis.
+
+        They stay adjacent in memory, so that a sum over a few antennas runs at full speed.
+        """
+        gains = self.law.gains(normals, turns, self.shape)
+        return gains.transpose(-1, *range(len(self.shape)))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from link.checks import require_within
-from link.fading.law import Complex, Fading, Shape, Variates, phasors
+from link.fading.law import Complex, Fading, Shape, Variates, polar
 from link.fading.power import MAX_RICIAN_K, Array, GainLaw, rician_gain, summed_gain
 
 _ROWS, _COLUMNS_PER_SIGMA, _PHASE_REACH = 256, 48, 10
@@ -42,11 +42,10 @@ class Rician(Fading):
     def gains(self, normals: Array, turns: Array, shape: Shape) -> Complex:
         if not self.k:
             return super().gains(normals, turns, shape)
-        strengths, angles = np.split(normals, 2, axis=1)
+        strengths, angles = np.split(normals, 2)
         amplitude = self.amplitude(strengths)
-        gains = phasors(_von_mises_turns(2 * math.sqrt(self.k * (self.k + 1)) * amplitude, angles))
-        gains *= amplitude
-        return gains.reshape(-1, *shape)
+        turns = _von_mises_turns(2 * math.sqrt(self.k * (self.k + 1)) * amplitude, angles)
+        return polar(amplitude, turns).reshape(*shape, -1)
 
     def from_scatter(self, scatter: Complex) -> Complex:
         return (scatter + math.sqrt(self.k)) * (1 + self.k) ** -0.5 if self.k else scatter

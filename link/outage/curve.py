@@ -1,12 +1,23 @@
 """A system's outage against its input power."""
 
+import itertools
 from collections.abc import Callable, Collection
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from link.checks import require_within
+from link.fading.power import Array
 from link.outage.estimate import Estimate, checked_powers, clopper_pearson
+from link.outage.margin import Margins, chosen_margins, fails
+from link.outage.rare import AIM, RareOutage
 from link.systems.system import Harvest, System
+
+LOWEST = 1e-12
+PRECISIONS = (0.002, 1.0)
+_FIRST_DRAWS = 3000
+_RARE = 0.012
+"""From here up, counting plain draws is the faster way."""
 
 
 def estimate_outage(
@@ -17,16 +28,86 @@ def estimate_outage(
     rng: np.random.Generator,
     precision: float = 0.1,
     margins: Collection[str] | None = None,
-    lowest: float = 1e-12,
+    lowest: float = LOWEST,
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Estimate]:
-    """The probability that each margin is under 1, at each input power."""
-    powers_w = checked_powers(input_w)
-    gains, result = system.draw(draws := 20_000, rng), {}
-    found = [system.margins(power_w, harvest, gains) for power_w in powers_w.flat]
-    for name in margins or found[0]:
-        failures = np.reshape([np.sum(at[name] < 1) for at in found], powers_w.shape)
-        low, high = clopper_pearson(failures, draws - failures)
-        value = failures / draws
-        result[name] = Estimate(value, low, high, high - low <= 2 * precision * value)
+    """The probability that each of a system's margins is under 1, however rare that is.
+
+    Parameters
+    ----------
+    system : System
+        Only its function is used, even if it has an exact outage.
+    harvest : callable
+        DC watts against RF watts.
+    input_w : array_like, shape (...)
+        Mean RF powers in watts. They share their work, so give a whole curve at once.
+    rng : numpy.random.Generator
+    precision : float
+        The half-width of the 95 % interval over the outage, from 0.002 to 1.
+    margins : collection of str, optional
+        By default all. A margin's result does not depend on which others are asked for.
+    lowest : float
+        An outage well under this is only bounded. At least 1e-24.
+    progress : callable, optional
+        Called with the number of margins done, and their total.
+
+    Returns
+    -------
+    dict of str to Estimate
+        For each margin, arrays of shape (...). `precise` is false where the work allowed did not
+        reach `precision`.
+    """
+    require_within(*PRECISIONS, precision=precision)
+    require_within(1e-24, 1, lowest=lowest)
+    given_w = checked_powers(input_w)
+    powers_w, inverse = np.unique(given_w, return_inverse=True)
+    places, seed, result = chosen_margins(system, harvest, powers_w, margins), rng.integers(2**63), {}
+    for name, place in places.items():
+        own = np.random.Generator(np.random.SFC64([seed, place]))
+        found = _curve(Margins(system, harvest, [name]), powers_w, precision, lowest, own)
+        value, low, high = found[:, inverse.reshape(given_w.shape)]
+        precise = np.maximum(high - value, value - low) <= precision * value
+        result[name] = Estimate(*map(np.asarray, (value, low, high, precise)))
+        if progress:
+            progress(len(result), len(places))
     return result
+
+
+def _curve(
+    margin: Margins, powers_w: Array, precision: float, lowest: float, rng: np.random.Generator
+) -> Array:
+    """The outage and its interval's ends, with the shape (3, powers)."""
+    if not margin.variates:
+        return np.tile(_count(margin, powers_w, 1, rng), (3, 1))
+    draws = np.full(len(powers_w), _FIRST_DRAWS)
+    failures = _count(margin, powers_w, _FIRST_DRAWS, rng)
+    common = failures >= _RARE * draws
+    while True:
+        result = np.array([failures / draws, *clopper_pearson(failures, draws - failures)])
+        width = np.abs(result[1:] - result[0]).max(axis=0)
+        wanting = common & (width > AIM * precision * result[0])
+        if not wanting.any():
+            break
+        more = int(draws[wanting].max() / 2)
+        failures[wanting] += _count(margin, powers_w[wanting], more, rng)
+        draws[wanting] += more
+    for is_common, run in itertools.groupby(range(len(powers_w)), common.__getitem__):
+        if not is_common:
+            at = list(run)
+            rare = RareOutage(margin, powers_w[at], precision=precision, lowest=lowest, rng=rng)
+            found = np.transpose(list(rare.estimate()))
+            # Where nothing was found, the plain count is a bound too.
+            found[2] = np.where(found[0] > 0, found[2], np.minimum(found[2], result[2, at]))
+            result[:, at] = found
+    return result
+
+
+def _count(margin: Margins, powers_w: Array, draws: int, rng: np.random.Generator) -> Array:
+    """How many of that many plain draws fail, at each power."""
+    failures = np.zeros(len(powers_w))
+    for done in range(0, draws, margin.at_once):
+        (table,) = margin.table(margin.draw(min(margin.at_once, draws - done), rng), powers_w)
+        for power_w, row in zip(powers_w, table, strict=True):
+            margin.refuse_nan(row, power_w)
+        failures += np.count_nonzero(fails(table), axis=1)
+    return failures

@@ -10,6 +10,8 @@ from link.errors import InputError
 from link.fading.power import Array
 
 CONFIDENCE = 0.95
+STANDARD_ERRORS = 1.96
+"""The half-width of a normal interval of that confidence."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,29 @@ class Estimate:
     low: Array
     high: Array
     precise: NDArray[np.bool_]
+
+
+@dataclass
+class Tally:
+    """The mean of independent terms, and that mean's variance."""
+
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+
+    def add(self, terms: Array, count: int) -> None:
+        """Take `count` more terms, of which all but `terms` are zero."""
+        self.count += count
+        self.total += float(terms.sum())
+        self.squares += float(terms @ terms)
+
+    @property
+    def mean(self) -> float:
+        return self.total / max(self.count, 1)
+
+    @property
+    def variance(self) -> float:
+        return max(self.squares / max(self.count, 1) - self.mean**2, 0) / max(self.count - 1, 1)
 
 
 def clopper_pearson(

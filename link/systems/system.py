@@ -3,7 +3,7 @@
 import copy
 import difflib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,18 @@ Harvest = Callable[[Array], Array]
 
 ONLY_MARGIN = "link"
 """The name of the margin of a function that returns one array."""
+
+_TRIAL_DRAWS = 53
+"""A prime, so that an array's own axis is unlikely to pass for the draws."""
+_AXES = (
+    "Every gain has all the draws on its first axis: reduce over the others, as in .sum(axis=1), "
+    "and use np.where, np.minimum and np.maximum in place of if, min and max"
+)
+_MIXES = f"mixes the draws: one draw's value changes with the others. {_AXES}"
+_RANDOM = (
+    "changes from call to call on the same gains. Let every random quantity be one of the "
+    "system's Gains: a Rayleigh gain has a uniform phase, and normal real and imaginary parts"
+)
 
 
 class System:
@@ -110,33 +122,81 @@ class System:
     ) -> dict[str, Array]:
         """Each margin in each of the blocks of `gains`, with the shape (draws,)."""
         draws = len(next(iter(gains.values()))) if gains else 1
-        # Deep fades divide by zero and overflow, and what comes of it is checked below.
-        with np.errstate(all="ignore"):
-            result = self.function(float(input_w), harvest, **gains, **self.parameters)
-        named = result if isinstance(result, Mapping) else {ONLY_MARGIN: result}
-        if not named:
-            raise InputError(f"{self.name} returned no margin")
-        return {str(name): self._checked(str(name), named[name], draws, input_w) for name in named}
+        named = self._call(input_w, harvest, gains)
+        return {str(name): self._checked(str(name), named[name], draws) for name in named}
 
-    def _checked(self, name: str, margin: Any, draws: int, input_w: float) -> Array:
+    def margin_names(self, input_w: Iterable[float], harvest: Harvest) -> list[str]:
+        """The margins' names, once the function is seen to take each draw by itself."""
+        gains, names = self.draw(_TRIAL_DRAWS, np.random.default_rng(0)), []
+        for power_w in input_w:
+            try:
+                together = self.margins(power_w, harvest, gains)
+            except InputError:
+                raise
+            except (ValueError, TypeError, IndexError) as error:
+                if self._takes_one_draw(power_w, harvest, gains):
+                    raise InputError(f"{self.name} is for one draw ({error}). {_AXES}") from error
+                raise
+            if names and set(together) != set(names):
+                raise InputError(f"{self.name} must return the same margins at every input power")
+            names = list(together)
+            self._require_same(together, power_w, harvest, gains, slice(None), _RANDOM)
+            for part in (slice(None, 12, -1), slice(11)):
+                self._require_same(together, power_w, harvest, gains, part, _MIXES)
+        return names
+
+    def _call(
+        self, input_w: float, harvest: Harvest, gains: Mapping[str, Complex]
+    ) -> Mapping[Any, Any]:
+        # Copies, which the function may change in place.
+        own = {name: gain.copy(order="K") for name, gain in gains.items()}
+        # Deep fades divide by zero and overflow, and the estimators check what comes of it.
+        with np.errstate(all="ignore"):
+            result = self.function(float(input_w), harvest, **own, **self.parameters)
+        if isinstance(result, tuple | None) or (isinstance(result, Mapping) and not result):
+            raise InputError(f'{self.name} must return its margins by name, as in {{"user": ...}}')
+        return result if isinstance(result, Mapping) else {ONLY_MARGIN: result}
+
+    def _takes_one_draw(
+        self, input_w: float, harvest: Harvest, gains: Mapping[str, Complex]
+    ) -> bool:
+        try:
+            self._call(input_w, harvest, {name: gain[0] for name, gain in gains.items()})
+        except (ValueError, TypeError, IndexError):
+            return False
+        return True
+
+    def _require_same(
+        self,
+        together: dict[str, Array],
+        input_w: float,
+        harvest: Harvest,
+        gains: Mapping[str, Complex],
+        part: slice,
+        cause: str,
+    ) -> None:
+        again = self.margins(input_w, harvest, {name: gain[part] for name, gain in gains.items()})
+        for name, values in again.items():
+            before = together[name][part if gains else slice(None)]
+            rounding = 1e-9 * np.max(np.abs(before), where=np.isfinite(before), initial=0)
+            if not np.allclose(values, before, rtol=1e-4, atol=rounding, equal_nan=True):
+                raise InputError(f"the margin {name!r} of {self.name} {cause}")
+
+    def _checked(self, name: str, margin: Any, draws: int) -> Array:
         values, what = np.asarray(margin), f"the margin {name!r} of {self.name}"
         if values.dtype.kind == "c":
             raise InputError(f"{what} is complex: a gain's power is abs(gain) ** 2")
         if values.dtype.kind not in "fiub":
             raise InputError(f"{what} must be an array of numbers, got {type(margin).__name__}")
-        if values.size != draws or (values.ndim and len(values) != draws):
+        if values.ndim == 0:
+            # One that no gain affects. `margin_names` refuses one that merges the draws.
+            return np.full(draws, values, float)
+        if values.size != draws or len(values) != draws:
             raise InputError(
-                f"{what} has the shape {values.shape} for {draws} draws, where it needs one value "
-                "a draw. Each gain has the draws on its first axis: sum or select over the rest, "
-                "as in .sum(axis=1), and give each user a margin of its own"
+                f"{what} has the shape {values.shape} for {draws} draws, and needs one value a "
+                f"draw: give each user a margin of its own. {_AXES}"
             )
-        values = values.reshape(draws).astype(float, copy=False)
-        if np.isnan(values).any():
-            raise InputError(
-                f"{what} is NaN in some draws at {10 * np.log10(input_w * 1e3):.4g} dBm, so it is "
-                "unknown whether they are outages. Look for 0/0 or 0·inf where nothing is harvested"
-            )
-        return values
+        return values.reshape(draws).astype(float, copy=False)
 
 
 def _defaults(function: Callable[..., Any]) -> dict[str, Any]:

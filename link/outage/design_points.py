@@ -1,0 +1,115 @@
+"""The likeliest ways to fail, found without regard to how the system fails at other powers.
+
+Splitting follows the way that is commonest at low power, and loses one that takes over later, such
+as a floor. So gains are also faded, or boosted, outright: singly, by rows, by arrays and in random
+sets. Those trials that fail are then relaxed until they only just do.
+"""
+
+import itertools
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from link.fading.power import Array
+from link.outage.margin import Margins, Mask, fails
+
+_TRIALS, _TRIAL_VARIATES = 3000, 2**21
+_MOST_SETS = 600
+_RELAXED = 160
+_PRUNINGS, _HALVINGS, _TRADES = 8, 5, 6
+_DISTINCT = 1.0
+"""Design points closer than this many standard deviations count as one."""
+_NEGLIGIBLE_SHARE = 1e-4
+
+
+class DesignPointSearch:
+    """Trial fades of one system, to be tried at each of its powers."""
+
+    def __init__(self, margin: Margins, lowest: float, rng: np.random.Generator) -> None:
+        self._margin, self._rng = margin, rng
+        self._sets = _natural_sets(margin, rng)
+        reach = np.sqrt(-2 * np.log(lowest)) + 1
+        count = min(_TRIALS, _TRIAL_VARIATES // margin.variates)
+        chosen = self._some_rows(count)
+        # Mostly fades. Interferers and overload fail by a boost, alone or with a fade elsewhere.
+        boosted = self._some_rows(count) | (rng.random(count) < 0.5)
+        boosted &= rng.random(count) < 0.4
+        depth = reach * rng.uniform(0.5, 1.3, count)
+        depth /= np.maximum(chosen.sum(axis=0), 1) ** rng.uniform(0.2, 0.5, count)
+        normals = np.where(boosted, depth, -depth) * chosen * rng.lognormal(0, 0.15, chosen.shape)
+        normals = normals.clip(-reach, reach)[:, np.argsort(_squared_norm(normals))]
+        whole = np.hstack([-reach * self._sets, reach * self._sets])
+        self._trials = margin.with_phases(np.hstack([whole, normals]), rng)
+
+    def _some_rows(self, count: int) -> Mask:
+        """Random sets of normals: natural ones, unions of those, and scattered ones."""
+        rng, (rows, sets) = self._rng, self._sets.shape
+        natural = self._sets[:, rng.integers(sets, size=count)]
+        for share in (0.5, 0.25):
+            natural |= self._sets[:, rng.integers(sets, size=count)] & (rng.random(count) < share)
+        scattered = rng.random((rows, count), np.float32) < rows ** -rng.random(count)
+        return np.where(rng.random(count) < 0.5, natural, scattered)
+
+    def find(self, power_w: float, known: Array, outage: float) -> Array:
+        """The normals (normals, points) of distinct ways to fail that may matter beside `outage`.
+
+        `known` draws, which fail at this power, are relaxed along with the trials.
+        """
+        normals = self._margin.normals
+        failing = self._trials[:, fails(self._margin.at(self._trials, power_w))]
+        # Trials that change the same gains find the same point, and the first is the mildest.
+        patterns = self._rng.random(normals) @ np.sign(failing[:normals])
+        first = np.sort(np.unique(patterns.round(9), return_index=True)[1])
+        draws = np.hstack([failing[:, first[: _RELAXED + self._sets.shape[1]]], known])
+        if not draws.size:
+            return draws[:normals]
+        self._relax(draws, power_w)
+        points = draws[:normals, np.argsort(_squared_norm(draws[:normals]))]
+        # A way to fail is at most as likely as the half-space that its design point bounds.
+        most = log_ndtr(-np.sqrt(_squared_norm(points)))
+        points = points[:, most >= np.log(_NEGLIGIBLE_SHARE * outage)]
+        squares = _squared_norm(points)
+        close = squares[:, None] + squares - 2 * points.T @ points < _DISTINCT**2
+        kept = np.ones(len(squares), bool)
+        for index in range(len(kept)):
+            if kept[index]:
+                kept[index + 1 :] &= ~close[index, index + 1 :]
+        return points[:, kept]
+
+    def _relax(self, draws: Array, power_w: float) -> None:
+        """Bring draws nearer to the median gains, in place, as long as they still fail."""
+        rng, count = self._rng, draws.shape[1]
+        normals = draws[: self._margin.normals]
+
+        def attempt(moved: Array) -> Mask:
+            trial = np.vstack([moved, draws[len(normals) :]])
+            still = fails(self._margin.at(trial, power_w))
+            normals[...] = np.where(still, moved, normals)
+            return still
+
+        attempt(normals * (np.abs(normals) > 2))
+        attempt(np.minimum(normals, 0))
+        for _ in range(_PRUNINGS):
+            attempt(normals * (self._some_rows(count) ^ (rng.random(count) < 0.7)))
+        for halving in range(_HALVINGS):
+            attempt(normals * 0.5**0.5**halving)
+        for _ in range(_TRADES):
+            attempt(normals * np.where(self._some_rows(count), rng.uniform(0.5, 1, count), 1))
+
+
+def _squared_norm(normals: Array) -> Array:
+    return np.einsum("ij,ij->j", normals, normals)
+
+
+def _natural_sets(margin: Margins, rng: np.random.Generator) -> Mask:
+    """Columns that pick out each normal, each row and column of an array, each array, and all."""
+    sets = {tuple(range(margin.normals))}
+    for block in itertools.chain(*margin.blocks()):
+        sets |= {tuple(block.flat), *((row,) for row in block.flat)}
+        for axis in range(block.ndim):
+            sets |= {tuple(part.flat) for part in np.moveaxis(block, axis, 0)[..., None]}
+    ordered = sorted(sorted(sets), key=lambda rows: (-len(rows), rng.random()))[:_MOST_SETS]
+    chosen = np.zeros((margin.normals, len(ordered)), bool)
+    for column, rows in enumerate(reversed(ordered)):
+        chosen[rows, column] = True
+    return chosen

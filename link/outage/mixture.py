@@ -1,0 +1,164 @@
+"""The law that importance sampling draws from: a mixture of normal laws, fitted to failures."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from link.fading.power import Array
+from link.outage.margin import standard_normals
+
+Rows = NDArray[np.intp]
+
+_PRIOR_DRAWS = 10.0
+"""What a component's old place counts for, so that one with few draws stays near it."""
+_WIDENING = 0.2
+"""A fitted deviation goes this far back towards 1: tails that are too light give wild weights."""
+_MOST_CORRELATION = 0.8
+_KEPT_SHARE = 0.25
+_LEAST_SHARE = 2e-4
+
+
+class Layout:
+    """Which normals are alike, and which may be correlated.
+
+    The noise in a hundred fitted means would multiply the weights' variance, so the normals of a
+    block share one value unless they plainly differ. Two arrays of one shape are often the two hops
+    of the same paths, so their elements are correlated one to one.
+    """
+
+    def __init__(self, arrays: list[list[Rows]]) -> None:
+        sizes = [block.size for blocks in arrays for block in blocks]
+        self.block = np.repeat(np.arange(len(sizes)), sizes)
+        waiting: dict[tuple[int, ...], Rows] = {}
+        pairs = []
+        for strengths in (blocks[0] for blocks in arrays if blocks and blocks[0].size > 1):
+            if (other := waiting.pop(strengths.shape, None)) is None:
+                waiting[strengths.shape] = strengths
+            else:
+                pairs.append([other.ravel(), strengths.ravel()])
+        self.first, self.second = np.hstack([np.empty((2, 0), np.intp), *pairs])
+
+
+@dataclass(frozen=True)
+class NormalMixture:
+    """Arrays have the shape (normals, components), but `correlations` (pairs, components)."""
+
+    layout: Layout
+    shares: Array
+    means: Array
+    deviations: Array
+    correlations: Array
+
+    @classmethod
+    def around(cls, points: Array, layout: Layout) -> Self:
+        """One component at each design point, the likelier with more of the draws."""
+        squares = (points**2).sum(axis=0)
+        shares = np.exp((squares.min(initial=np.inf) - squares) / 8)
+        deviations = np.where(np.abs(points) > 1, 0.8, 1.0)
+        return cls(layout, shares / shares.sum(), points, deviations, 0 * points[layout.first])
+
+    @classmethod
+    def fitted(cls, normals: Array, effective: float, layout: Layout) -> Self:
+        """One component, for draws that are worth `effective` independent ones."""
+        parts = np.full((1, normals.shape[1]), 1 / normals.shape[1])
+        start = cls.around(np.zeros((len(normals), 1)), layout)
+        return start._moved(normals, parts, np.array([effective]), prior=1.0)
+
+    def joined(self, other: Self) -> Self:
+        """Both sets of components, each set with as many draws as the other."""
+        shares = np.append(self.shares, other.shares)
+        return type(self)(
+            self.layout,
+            shares / shares.sum(),
+            np.hstack([self.means, other.means]),
+            np.hstack([self.deviations, other.deviations]),
+            np.hstack([self.correlations, other.correlations]),
+        )
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """Normals, with the shape (normals, count)."""
+        counts = rng.multinomial(count, self.shares)
+        normals = standard_normals((len(self.means), count), rng)
+        first, second = self.layout.first, self.layout.second
+        normals[second] *= np.sqrt(1 - self.correlations**2).repeat(counts, axis=1)
+        normals[second] += self.correlations.repeat(counts, axis=1) * normals[first]
+        normals *= self.deviations.repeat(counts, axis=1)
+        normals += self.means.repeat(counts, axis=1)
+        return normals
+
+    def weights(self, normals: Array) -> Array:
+        """The standard normal density over this one."""
+        return 1 / self._ratios(normals).sum(axis=0)
+
+    def refitted(self, normals: Array, weights: Array) -> Self:
+        """One step of expectation-maximisation towards weighted draws."""
+        parts = self._ratios(normals)
+        parts *= weights / weights.sum() / parts.sum(axis=0)
+        masses = parts.sum(axis=1)
+        shares = (1 - _KEPT_SHARE) * masses + _KEPT_SHARE * self.shares
+        kept = (shares > _LEAST_SHARE) & (masses > 1e-100)
+        parts = parts[kept] / masses[kept, None]
+        effective = np.minimum(1 / (parts**2).sum(axis=1), 20 * masses[kept] * len(weights))
+        arrays = (array[:, kept] for array in (self.means, self.deviations, self.correlations))
+        left = type(self)(self.layout, shares[kept] / shares[kept].sum(), *arrays)
+        return left._moved(normals, parts, effective, _PRIOR_DRAWS)
+
+    def _moved(self, normals: Array, parts: Array, effective: Array, prior: float) -> Self:
+        """Each component moved towards the draws, on which its row of `parts` sums to 1."""
+        first, second, block = self.layout.first, self.layout.second, self.layout.block
+        trust = effective / (effective + prior)
+        error = np.sqrt(np.maximum(effective, 1)) / (effective + prior)
+        seen = normals @ parts.T
+        means = _merged(self.means + trust * (seen - self.means), error, block)
+        variances = normals**2 @ parts.T - 2 * means * seen + means**2
+        variances = self.deviations**2 + trust * (variances - self.deviations**2)
+        deviations = _merged(np.sqrt(np.maximum(variances, 1e-3)), error, block)
+        products = (normals[first] * normals[second]) @ parts.T + means[first] * means[second]
+        products -= means[first] * seen[second] + seen[first] * means[second]
+        deviations += _WIDENING * np.maximum(1 - deviations, 0)
+        products /= deviations[first] * deviations[second]
+        correlations = self.correlations + trust * (products - self.correlations)
+        correlations = _merged(correlations, 1.5 * error, block[first])
+        correlations = correlations.clip(-_MOST_CORRELATION, _MOST_CORRELATION)
+        return replace(self, means=means, deviations=deviations, correlations=correlations)
+
+    @functools.cached_property
+    def _quadratic(self) -> tuple[Array, Array, Array, Array]:
+        """The logarithm of `_ratios`: its constant, and its factors on z, z² and the pairs' z·z."""
+        first, second, means = self.layout.first, self.layout.second, self.means
+        free = 1 - self.correlations**2
+        precision = self.deviations**-2
+        cross = self.correlations / (free * self.deviations[first] * self.deviations[second])
+        precision[first] /= free
+        precision[second] /= free
+        linear = precision * means
+        linear[first] -= cross * means[second]
+        linear[second] -= cross * means[first]
+        constant = np.log(self.shares) - 0.5 * np.log(free).sum(axis=0)
+        constant -= (0.5 * linear * means + np.log(self.deviations)).sum(axis=0)
+        return constant[:, None], linear.T, 0.5 * (1 - precision).T, cross.T
+
+    def _ratios(self, normals: Array) -> Array:
+        """Each component's part of this density over the standard one, (components, draws)."""
+        constant, linear, square, cross = self._quadratic
+        exponent = linear @ normals
+        exponent += square @ normals**2
+        if cross.size:
+            exponent += cross @ (normals[self.layout.first] * normals[self.layout.second])
+        exponent += constant
+        return np.exp(np.clip(exponent, -300, 300, out=exponent), out=exponent)
+
+
+def _merged(values: Array, error: Array, block: Rows) -> Array:
+    """`values`, with those that noise of size `error` could have parted replaced by their mean."""
+    merged = values.copy()
+    for rows in np.split(merged, np.flatnonzero(np.diff(block)) + 1):
+        if len(rows) > 1:
+            reach = (1 + np.sqrt(1.5 * np.log(len(rows)))) * error
+            alike = np.abs(rows - np.median(rows, axis=0)) < reach
+            mean = (rows * alike).sum(axis=0) / np.maximum(alike.sum(axis=0), 1)
+            np.copyto(rows, mean, where=alike)
+    return merged
