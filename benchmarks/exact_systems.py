@@ -177,7 +177,8 @@ CASES = {
         fed(lambda a, b: power(a * b), a=Gains(link.Rician(10)), b=Gains(link.Rician(15))),
         (-22, 35),
         lambda input_w: mean_over(
-            rician_sum(10, 1), lambda gain: rician_sum(15, 1).cdf(np.minimum(RF_W / input_w / gain, 50))
+            rician_sum(10, 1),
+            lambda gain: rician_sum(15, 1).cdf(np.minimum(RF_W / input_w / gain, 50)),
         ),
     ),
     "overload": Case(

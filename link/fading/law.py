@@ -145,7 +145,9 @@ class Gains:
     def draw(self, draws: int, rng: np.random.Generator) -> Complex:
         """Independent arrays, with the shape (draws, *shape)."""
         normals, phases = self.law.variates(self.shape)
-        return self.from_variates(rng.standard_normal((normals, draws)), rng.random((phases, draws)))
+        return self.from_variates(
+            rng.standard_normal((normals, draws)), rng.random((phases, draws))
+        )
 
     def from_variates(self, normals: Array, turns: Array) -> Complex:
         """`Fading.gains` with the draws on the first axis.

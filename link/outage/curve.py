@@ -61,7 +61,11 @@ def estimate_outage(
     require_within(1e-24, 1, lowest=lowest)
     given_w = checked_powers(input_w)
     powers_w, inverse = np.unique(given_w, return_inverse=True)
-    places, seed, result = chosen_margins(system, harvest, powers_w, margins), rng.integers(2**63), {}
+    places, seed, result = (
+        chosen_margins(system, harvest, powers_w, margins),
+        rng.integers(2**63),
+        {},
+    )
     for name, place in places.items():
         own = np.random.Generator(np.random.SFC64([seed, place]))
         found = _curve(Margins(system, harvest, [name]), powers_w, precision, lowest, own)

@@ -8,7 +8,7 @@ sound because its terms are bounded, and splitting estimates the rest.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,10 +16,10 @@ import numpy as np
 from link.fading.power import Array
 from link.outage.design_points import DesignPointSearch
 from link.outage.estimate import STANDARD_ERRORS, Tally
+from link.outage.ladders import MarginLadder, PowerLadder
 from link.outage.margin import Margins, fails
 from link.outage.mixture import Layout, NormalMixture
 from link.outage.splitting import Found, Ladder, Population
-from link.outage.ladders import MarginLadder, PowerLadder
 
 AIM = 0.93
 """Intervals are planned this much narrower than is asked."""
@@ -34,8 +34,8 @@ _WELL_COVERED = 60.0
 _WEIGHT_LIMIT = 300.0
 """Over the outage."""
 _SPLIT_VARIATES = 2**19
-_WORK = 5e8
-"""The most variates to evaluate for a precision of 0.1; a draw counts as 16 more than it has."""
+_WORK = 1.6e9
+"""The most variates to evaluate for a precision of 0.1; a draw counts as 40 more than it has."""
 
 
 @dataclass
@@ -94,7 +94,7 @@ class RareOutage:
         self._margin, self._lowest, self._rng = margin, lowest, rng
         self._relative_variance = (AIM * precision / STANDARD_ERRORS) ** 2
         effort = max(1, 0.1 / precision) ** 2 * max(1, len(powers_w) / 21)
-        self._budget = _WORK * effort / (margin.variates + 16)
+        self._budget = _WORK * effort / (margin.variates + 40)
         # What the first pass cannot see must stay small beside the precision.
         self._first = int(_FIRST_PASS * np.clip(0.1 / precision, 0.6, 10))
         self._points = {power_w: _Point(power_w) for power_w in powers_w}
@@ -183,7 +183,9 @@ class RareOutage:
         failing = np.flatnonzero(fails(margins))
         normals = normals.take(failing, axis=1)
         weights = point.sampler.weights(normals)
-        if weights[np.isnan(margins[failing])].sum() > 1e-3 * count * max(point.rough, self._lowest):
+        if weights[np.isnan(margins[failing])].sum() > 1e-3 * count * max(
+            point.rough, self._lowest
+        ):
             self._margin.refuse_nan(margins, point.power_w)
         return normals, weights
 
@@ -204,7 +206,9 @@ class RareOutage:
 
     def _count(self, point: _Point, ladder: int, population: Population, roots: int) -> None:
         missed = population.where(self._weights(point, population) > point.limit)
-        self._margin.refuse_nan(self._margin.at(missed.draws[:, :256], point.power_w), point.power_w)
+        self._margin.refuse_nan(
+            self._margin.at(missed.draws[:, :256], point.power_w), point.power_w
+        )
         point.split[ladder].add(missed.family_terms(roots), roots)
 
     def _sample(self, point: _Point, count: int) -> None:
@@ -248,7 +252,7 @@ class RareOutage:
 
     def _finish(self, point: _Point) -> None:
         """Sample until the interval is narrow enough, or this power's work is spent."""
-        most = (self._budget / len(self._points))
+        most = self._budget / len(self._points)
         while point.variance > self._allowed(point) and point.sampled.count < most:
             own, allowed = _UNSEEN * point.sampled.variance, self._allowed(point)
             growth = own / max(allowed - (point.variance - own), 0.1 * allowed)
