@@ -20,7 +20,7 @@ from .harvesters.described import as_harvester as as_harvester
 from .harvesters.formulas import LinearHarvester as LinearHarvester
 from .harvesters.formulas import LogisticHarvester as LogisticHarvester
 from .harvesters.measured import measured_curve as measured_curve
-from .harvesters.measured import read_measurements as read_measurements
+from .harvesters.readings import read_measurements as read_measurements
 from .links.error_rates import ber as ber
 from .links.reading import read_link as read_link
 from .lists import parse_list as parse_list

@@ -25,6 +25,7 @@ from netlists.steady.bench import Bench
 
 if TYPE_CHECKING:
     from cosim.circuits.own_converter import EfficiencyTable
+    from cosim.tables import Choices
     from link.waveforms.envelopes import Envelope
 
 LOWEST_DBM = -60
@@ -46,6 +47,8 @@ class Chain:
     frequency_hz: float
     converter: Literal["boost"] | float | Path = "boost"
     """The built-in boost converter, a constant efficiency, or the file of the user's own."""
+    converter_choices: "Choices | None" = None
+    """The columns and rows to take from a converter's table."""
     load_ohm: float | None = None
     """The input resistance of a converter given as an efficiency; by default the best one."""
     output_v: float = 5.0
@@ -85,7 +88,7 @@ class Chain:
             return None
         from cosim.circuits.own_converter import read_converter
 
-        return read_converter(self.converter)
+        return read_converter(self.converter, self.converter_choices)
 
     def bench(self, input_w: float) -> Bench:
         """The rectifier at `input_w`, with its output shorted."""

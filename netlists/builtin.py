@@ -16,7 +16,7 @@ DESIGN_INPUT_W = 10**-4.2
 """-12 dBm, at which the built-ins are matched."""
 MOST_STAGES = 8
 _BALUN = ("c_match", "l_match", "l_tank", "c_tank")
-PARTS = {"sms7630": 7630.0, "hsms285x": 2850.0, "hsms282x": 2820.0}
+PARTS = {"sms7630": 7630.0, "sms7621": 7621.0, "hsms285x": 2850.0, "hsms282x": 2820.0}
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ _SCHOTTKY = {
     "half-wave": BuiltIn("half-wave", ("l_match", "c_match")),
     "doubler": BuiltIn("doubler"),
     "greinacher": BuiltIn("greinacher"),
+    "board": BuiltIn("board", match=()),
 }
 BUILT_IN = {
     "tg-dickson": BuiltIn("tg-dickson", devices=("w_n", "w_p")),
@@ -61,7 +62,6 @@ BUILT_IN = {
     "tuned-bridge": BuiltIn(
         "tuned-bridge", (*_BALUN, "l_series"), ("w_n", "w_p", "bias_n", "bias_p")
     ),
-    "board": BuiltIn("board", match=()),
     **_SCHOTTKY,
     **{
         f"{name}-{part}": BuiltIn(entry.file, entry.match, preset={"part": code})

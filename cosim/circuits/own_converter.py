@@ -7,21 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cosim import tables
+from cosim.circuits.converter_table import read_efficiency
 from cosim.errors import InputError
 from cosim.runner import Runner
 from cosim.scenarios.harvester import TABLE_SUFFIXES
+from cosim.tables import Choices
 from netlists.circuit import Circuit
 from netlists.converter.own import clock_s, mean_flows
 from netlists.loader.deck import read_deck
 
-_CURRENT: tables.Units = {"a": 1, "ma": 1e-3, "ua": 1e-6, "na": 1e-9}
-_COLUMNS = [
-    tables.Column("input_v", "input|inputvoltage|vin|v", tables.VOLTAGE),
-    tables.Column("input_w", "input|inputpower|pin|p", tables.POWER),
-    tables.Column("input_a", "input|inputcurrent|iin|i", _CURRENT),
-    tables.Column("efficiency", "efficiency|eff|eta", tables.RATIO),
-]
 _LOWEST_V = 0.01
 _LADDER = 1.1
 
@@ -49,31 +43,9 @@ class EfficiencyTable:
         return float(np.interp(input_v, self.input_v, outputs_w))
 
 
-def _read_efficiency(path: Path) -> EfficiencyTable:
-    rows = tables.read_table(path, _COLUMNS).values.dropna(how="all")
-    if "input_w" not in rows and {"input_v", "input_a"} <= set(rows):
-        rows["input_w"] = rows["input_v"] * rows["input_a"]
-    if rows.empty or not {"input_w", "efficiency"} <= set(rows):
-        raise InputError(f"{path} needs efficiency, and input_w or both input_v and input_a")
-    for wrong, cause in [
-        (rows.isna().any(axis=1), "a cell is empty"),
-        (
-            ~rows["efficiency"].between(0, 1),
-            "efficiency must be from 0 to 1, or headed efficiency_percent",
-        ),
-        (rows["input_w"] <= 0, "the input power must be positive"),
-        (
-            rows.drop_duplicates().duplicated(list(rows.columns.drop("efficiency"))),
-            "this point has two efficiencies",
-        ),
-    ]:
-        if wrong.any():
-            raise InputError(f"{path}, line {wrong.idxmax()}: {cause}")
-    if "input_v" not in rows:
-        rows["input_v"] = 0.0
+def _read_efficiency(path: Path, choices: Choices | None) -> EfficiencyTable:
+    rows = read_efficiency(path, choices)
     curves = [curve for _, curve in rows.sort_values("input_w").groupby("input_v")]
-    if any(len(curve) < 2 for curve in curves):
-        raise InputError(f"{path} needs at least two powers at each input voltage")
     return EfficiencyTable(
         tuple(float(curve["input_v"].iloc[0]) for curve in curves),
         tuple(tuple(curve["input_w"]) for curve in curves),
@@ -81,10 +53,10 @@ def _read_efficiency(path: Path) -> EfficiencyTable:
     )
 
 
-def read_converter(path: Path) -> Circuit | EfficiencyTable:
+def read_converter(path: Path, choices: Choices | None = None) -> Circuit | EfficiencyTable:
     """A table if the file is named like one, else a subcircuit with the ports `in out ref`."""
     if path.suffix.lower() in TABLE_SUFFIXES:
-        return _read_efficiency(path)
+        return _read_efficiency(path, choices)
     circuit = read_deck(path, clocked=True).circuit()
     clock_s(circuit)
     return circuit

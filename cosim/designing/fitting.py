@@ -18,6 +18,7 @@ from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from cosim.search.ranges import Range
 from cosim.search.vary import Vary, split_items
+from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from link.units import w_to_dbm
 from netlists import builtin
 from netlists.circuit import Circuit
@@ -44,8 +45,10 @@ _AT_END = 0.02
 @dataclass(frozen=True, kw_only=True)
 class Fit:
     name: str
+    source: str
+    """The measurements' file, in words."""
     table: pd.DataFrame
-    """As `fit.csv`: each row's `line` in the file and conditions, `measured_pce`, `simulated_pce`,
+    """As `fit.csv`: each row's `file`, `line` and conditions, `measured_pce`, `simulated_pce`,
     `error_points`, the two voltages, and `held_out`."""
     errors: pd.DataFrame
     """For each set of `rows`: their `count`, and `rms_points`, `mean_points` and `worst_points`."""
@@ -68,7 +71,7 @@ class Fit:
 
 def fit(
     circuit: str | Path | Rectifier,
-    measured: str | Path,
+    measured: str | Path | Sequence[str | Path],
     *,
     vary: Vary | None = None,
     parameters: Mapping[str, float] | None = None,
@@ -76,8 +79,8 @@ def fit(
     hold_out_share: float | None = None,
     frequency_hz: float | None = None,
     load_ohm: float | None = None,
-    columns: Mapping[str, str] | None = None,
-    rows: Mapping[str, str | float] | None = None,
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
     source: complex | str | Path = 50.0,
     temperature_c: float = 27.0,
     engine: str = "auto",
@@ -90,6 +93,8 @@ def fit(
 
     Parameters
     ----------
+    measured
+        A table, or several of one board.
     vary
         `.param`s of the deck, each as `name` or `name=low:high`. `board` has a set of its own.
     parameters
@@ -103,11 +108,12 @@ def fit(
         As in `read_measurements`.
     """
     runner = Runner(jobs, cache, progress)
-    solver, path = Engine(engine, runner), Path(measured)
-    rectifier = Rectifier.of(circuit, runner)
-    frame = read_rows(
-        path, frequency_hz=frequency_hz, load_ohm=load_ohm, columns=columns, rows=rows
+    paths = [Path(measured)] if isinstance(measured, str | Path) else list(map(Path, measured))
+    path = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1) if paths else ""
+    frame, left_out = read_rows(
+        paths, Choices(columns, rows), frequency_hz=frequency_hz, load_ohm=load_ohm
     )
+    solver, rectifier = Engine(engine, runner), Rectifier.of(circuit, runner)
     held_hz = None if hold_out_hz is None else as_values("hold_out_hz", hold_out_hz)
     held, rule = hold_out(frame, held_hz, hold_out_share, seed)
     training = frame[~held]
@@ -164,7 +170,7 @@ def fit(
     fitted = make(values)
     table = _compare(frame.assign(held_out=held), benches(fitted, frame), solver)
     summary = _summarise(ranges, start, values, found["slopes"], float(found["error"]))
-    title = f"{rectifier.name} fitted to {path.name} by cosim fit (format {FORMAT_VERSION})"
+    title = f"{rectifier.name} fitted to {path} by cosim fit (format {FORMAT_VERSION})"
     return Fit(
         name=rectifier.name,
         table=table,
@@ -173,7 +179,8 @@ def fit(
         values=fixed | values,
         deck_text=rectifier.deck.text(fixed | values, title),
         held_out=rule,
-        warnings=(*fitted.warnings, *_warnings(table, is_quick)),
+        source=path,
+        warnings=(*left_out, *fitted.warnings, *_warnings(table, is_quick)),
     )
 
 
@@ -183,7 +190,7 @@ def _ranges(
     fixed: Mapping[str, float],
     centre_hz: float,
 ) -> tuple[Ranges, dict[str, float]]:
-    deck, is_board = rectifier.deck, rectifier.built_in is builtin.BUILT_IN["board"]
+    deck, is_board = rectifier.deck, getattr(rectifier.built_in, "file", "") == "board"
     if vary is None and not is_board:
         names = ", ".join(list(deck.parameters)[-12:]) or "none: write a value as {name}"
         raise InputError(f"name the .params to adjust with --vary; {deck.name} has {names}")
@@ -237,7 +244,8 @@ def _compare(frame: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> p
             "engine": [point.engine for point in points],
         }
     )
-    return table.join(frame.filter(["at_target"]).astype(int)).reset_index(names="line")
+    table = table.join(frame.filter(["at_target"]).astype(int)).reset_index("line")
+    return table.assign(file=table.index).reset_index(drop=True)
 
 
 def _errors(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,69 +1,65 @@
 """The measured rows of a fit: their conditions, which are held out, and thinning them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cosim import tables
 from cosim.errors import InputError
-from cosim.harvesters.measured import COLUMNS, SAME_FREQUENCY, read_measurements
+from cosim.harvesters.readings import SAME_FREQUENCY, read_bench
+from cosim.tables import Choices, alike
 from link.units import w_to_dbm
 
 MAX_ROWS = 100_000
 HELD_SHARE = 0.3
 """The share of rows that is held out where whole frequencies cannot be."""
+_SAME_SETTING = {"frequency_hz": SAME_FREQUENCY, "load_ohm": 0.05}
 _FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
 
 
 def read_rows(
-    path: Path,
-    *,
-    frequency_hz: float | None,
-    load_ohm: float | None,
-    columns: Mapping[str, str] | None,
-    rows: Mapping[str, str | float] | None,
-) -> pd.DataFrame:
-    """By line: `frequency_hz`, `input_w`, `load_ohm`, `pce`, and `at_target` if the file has it."""
-    frame = read_measurements(path, columns=columns, rows=rows)
-    if len(frame) > MAX_ROWS:
-        raise InputError(f"{path} has {len(frame):,} rows, past a fit's limit of {MAX_ROWS:,}")
-    if load_ohm is None and "load_ohm" not in frame and "output_v" in frame:
+    paths: Sequence[Path], choices: Choices, *, frequency_hz: float | None, load_ohm: float | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows of one board's files, and warnings that name those left out.
+
+    By file and line: `frequency_hz`, `input_w`, `load_ohm`, `pce`, and `at_target` if all have it.
+    """
+    given = {"frequency_hz": frequency_hz, "load_ohm": load_ohm}
+    settings = {name: value for name, value in given.items() if value is not None}
+    for name, value in settings.items():
+        if not 0 < value < np.inf:
+            raise InputError(f"{name} must be positive, got {value:g}")
+    if not paths or len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("give at least one file of measurements, and each only once")
+    frames, warnings = {}, []
+    for path in paths:
+        table = read_bench(path, choices, load_ohm, needs_settings=given.keys() - settings)
+        frame = table.values[~table.values.under_noise]
+        for name, value in settings.items():
+            if name in frame and ((frame[name] / value - 1).abs().median() > _SAME_SETTING[name]):
+                option = "--" + name.replace("_", "-")
+                table.refuse(f"it gives its own {name}, so leave out {option}")
+            frame = frame if name in table.headers else frame.assign(**{name: float(value)})
         # A row with no output does not say what its load was.
-        frame = frame[(frame.output_w > 0) & (frame.output_v.abs() > 0)]
-        frame = frame.assign(load_ohm=frame.output_v**2 / frame.output_w)
-    for name, value in {"frequency_hz": frequency_hz, "load_ohm": load_ohm}.items():
-        option = "--" + name.replace("_", "-")
-        if value is None and name not in frame:
-            raise InputError(f"{path} has no {name} column: give its value with {option}")
-        if value is not None and name in frame:
-            raise InputError(f"{path} has its own {name} column, so leave out {option}")
-        if value is not None:
-            if not 0 < value < np.inf:
-                raise InputError(f"{name} must be positive, got {value:g}")
-            frame[name] = float(value)
-    frame["pce"] = frame.output_w / frame.input_w
-    frame = frame[["frequency_hz", "input_w", "load_ohm", "pce"]].copy()
-    others = tables.read_table(path, COLUMNS, columns).others.loc[frame.index]
-    for header, cells in others.items():
-        if "".join(filter(str.isalpha, str(header).lower())) == "attarget":
+        frame = frame.assign(pce=frame.output_w / frame.input_w).dropna(subset="load_ohm")
+        frame = frame[["frequency_hz", "input_w", "load_ohm", "pce"]]
+        if "at_target" in table.labels:
+            cells = table.labels["at_target"].iloc[:, 0][frame.index]
             flags = cells.str.lower().str.replace(r"[.,]0*$", "", regex=True).map(_FLAGS)
-            if flags.isna().any():
-                raise InputError(f"{path}, line {flags.isna().idxmax()}: {header} must be 0 or 1")
-            frame["at_target"] = flags.astype(bool)
-    return frame
+            table.refuse_rows({f"{cells.name} must be 0 or 1": flags.isna()})
+            frame = frame.assign(at_target=flags.astype(bool))
+        frames[str(path)] = frame
+        warnings += table.warnings
+    frame = pd.concat(frames, names=["file", "line"], join="inner")
+    if len(frame) > MAX_ROWS:
+        raise InputError(f"there are {len(frame):,} rows, past a fit's limit of {MAX_ROWS:,}")
+    return frame, warnings
 
 
 def _band(frequency_hz: pd.Series) -> np.ndarray:
     """Each row's frequency by rank. Readings of one setting that differ a little count as one."""
-    distinct_hz, which = np.unique(frequency_hz, return_inverse=True)
-    ranks, first_hz = [-1], 0.0
-    for hz in distinct_hz:
-        is_new = hz > first_hz * (1 + SAME_FREQUENCY / 10)
-        first_hz = hz if is_new else first_hz
-        ranks.append(ranks[-1] + is_new)
-    return np.array(ranks[1:])[which]
+    return np.unique(alike(frequency_hz, SAME_FREQUENCY / 10), return_inverse=True)[1]
 
 
 def hold_out(

@@ -12,6 +12,7 @@ from cosim.equalisation.simulation import in_error_events
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.links.symbols import read_symbols, symbol_files
 from cosim.recordings import read_recording, recording_files
+from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
 from link.checks import require_count
 from link.equalisers.filters import Signal, apply_filter, excerpt
@@ -85,6 +86,8 @@ def equalise_recording(
     *,
     training_symbols: int | None = None,
     pulse: RootRaisedCosine | None = None,
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
 ) -> EqualisedRecording:
     """Find the known `symbols` in a recording, train a copy of `equaliser`, and decide the rest.
 
@@ -92,7 +95,7 @@ def equalise_recording(
     other half measure the error rate. Without a `pulse` the recording has one sample a symbol.
     """
     heard, path, modem = read_recording(recording).samples, Path(symbols), equaliser.modem
-    streams = read_symbols(path, modem)
+    streams = read_symbols(path, modem, Choices(columns, rows))
     if heard.ndim > 1 or len(streams) > 1:
         raise InputError(f"{recording} and {path} must each hold one channel")
     labels, step = streams[0], pulse.samples_per_symbol if pulse else 1

@@ -151,7 +151,12 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
         files.append(Path(keys.antenna))
         (source_ohm,) = source_impedance_ohm(files[-1], scenario.frequency_hz)
     converter: Any = 1.0 if keys.converter is None else keys.converter
+    choices = None
     if names_a_file(converter):
+        from cosim.circuits.converter_table import OPTIONS
+        from cosim.tables import Choices
+
+        choices = Choices(keys.converter_columns, keys.converter_rows, OPTIONS)
         files.append(converter := Path(converter))
     waveform = None
     if scenario.waveform.kind != "tone":
@@ -164,6 +169,7 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
         circuit=circuit,
         frequency_hz=scenario.frequency_hz,
         converter=converter,
+        converter_choices=choices,
         load_ohm=keys.load_ohm,
         output_v=keys.output_v,
         inductor_h=keys.inductor_h,

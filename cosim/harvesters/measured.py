@@ -1,38 +1,23 @@
 """A harvester's curve from a table of measurements."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cosim import tables
 from cosim.curve import HarvestCurve
 from cosim.errors import InputError
-from cosim.tables import Column
+from cosim.harvesters.readings import SAME_FREQUENCY, TABLE_OPTIONS, read_bench
+from cosim.tables import Choices, Table, alike
+from cosim.tables.choices import ColumnChoices, RowChoices
 from link.units import dbm_to_w, w_to_dbm
 
-COLUMNS = (
-    Column(
-        "input_w",
-        "(mean)?(p|power)?(rf|in|input|rfin|rfinput|inputrf|available|avail|incident)(power)?",
-        tables.POWER,
-    ),
-    Column(
-        "output_w",
-        "(mean)?(p|power)?(dc|out|output|dcout|dcoutput|outputdc|harvested)(power)?",
-        tables.POWER,
-    ),
-    Column("pce", "pce|eta|eff|(rf(to)?dc|(power)?conversion)?efficiency", tables.RATIO),
-    Column("frequency_hz", "f|freq|frequency", tables.FREQUENCY),
-    Column("load_ohm", "load|rl|rload|loadresistance|resistance", tables.RESISTANCE),
-    Column("output_v", "vout|vdc|(output|out|dc)(voltage)?|voltage", tables.VOLTAGE),
-)
-SAME_FREQUENCY = 1e-3
 WIDEST_FREQUENCY_GAP = 0.05
 """A match is narrow, so measurements further apart than this say nothing of what lies between."""
 SAME_LOAD = 0.01
+_VISIBLE_PCE = 0.05
+"""A reading under the noise floor counts as zero where the square law would give more than this."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,152 +27,108 @@ class MeasuredCurve(HarvestCurve):
     warnings: tuple[str, ...] = ()
 
 
-def read_measurements(
-    path: Path,
-    *,
-    columns: Mapping[str, str] | None = None,
-    rows: Mapping[str, str | float] | None = None,
-) -> pd.DataFrame:
-    """A table's complete rows, by line: `input_w`, `output_w` and any of the other `COLUMNS`.
-
-    `columns` names headers, as in `tables.read_table`. `rows` keeps only the rows that have the
-    given value under each given header.
-    """
-    table = tables.read_table(path, COLUMNS, columns)
-    frame = _select(table, rows or {}, path)
-    if "output_w" in frame:
-        given = "output_w"
-    elif "pce" in frame:
-        given = "pce"
-    else:
-        given = "output_v" if "load_ohm" in frame else "output_w"
-    if "input_w" not in frame or given not in frame:
-        raise InputError(
-            f"{path} needs the columns input_dbm and output_w or pce, in those or other units. "
-            f"Not understood: {', '.join(table.others.columns) or 'none'}. Name them in harvester."
-            'table_columns, as in { input_dbm = "Level", output_uw = "DC" }, or with --column'
-        )
-    for header in table.others.columns:
-        for column in COLUMNS[3:5]:
-            if column.name not in frame and column.has_stem(header):
-                raise InputError(
-                    f"{path}: the unit of {header!r} is not known. Name it in harvester."
-                    f'table_columns, as in {{ {column.name} = "{header}" }}, or with --column'
-                )
-    if given == "pce":
-        frame["output_w"] = frame.pce * frame.input_w
-    elif given == "output_v":
-        frame["output_w"] = frame.output_v**2 / frame.load_ohm
-
-    frame = frame.dropna(subset=["input_w", "output_w"])
-    frame = frame[(frame.input_w != 0) | (frame.output_w != 0)]
-    hint = "; if it is in percent, head the column pce_percent" if given == "pce" else ""
-    faults = {
-        "the input power is not positive and finite": ~frame.input_w.between(1e-30, 1e30),
-        "the output is negative": frame.output_w < 0,
-        f"more power comes out than goes in{hint}": frame.output_w > frame.input_w * (1 + 1e-9),
-    }
-    for name in {"frequency_hz", "load_ohm"} & set(frame):
-        faults[f"{name} is missing or not positive"] = ~(frame[name] > 0)
-    for fault, at_fault in faults.items():
-        if at_fault.any():
-            raise InputError(f"{path}, line {at_fault.idxmax()}: {fault}")
-    if frame.empty:
-        raise InputError(f"{path} has no row with both an input and an output")
-    _refuse_mixed_series(frame, table.others, path)
-    return frame
-
-
-def _select(table: tables.TableFile, rows: Mapping[str, str | float], path: Path) -> pd.DataFrame:
-    keep = pd.Series(True, index=table.values.index)
-    headers = {header.lower(): place for place, header in enumerate(table.others.columns)}
-    for header, wanted in rows.items():
-        if header.lower() not in headers:
-            known = ", ".join(table.others.columns) or "no column"
-            raise InputError(f"{path}: rows cannot be chosen by {header!r}, only by {known}")
-        cells = table.others.iloc[:, headers[header.lower()]]
-        if isinstance(wanted, str):
-            keep &= cells.str.lower() == wanted.lower()
-        else:
-            keep &= pd.to_numeric(cells.str.replace(",", "."), errors="coerce") == wanted
-        if not keep.any():
-            found = ", ".join(cells.unique()[:12])
-            raise InputError(f"{path} has no row with {header} = {wanted}: it has {found}")
-    return table.values[keep].copy()
-
-
-def _refuse_mixed_series(frame: pd.DataFrame, others: pd.DataFrame, path: Path) -> None:
-    """Curves of several boards or waveforms, told apart by a label, must not merge into one."""
-    for header, column in others.loc[frame.index].items():
-        if header == "engine" or not column.str.match(r"[^\W\d]").all():
-            continue
-        spans = frame.input_w.groupby(column).agg(["min", "max", "count"])
-        if len(spans) > 1 and spans["count"].min() >= 3 and spans["min"].max() < spans["max"].min():
-            settings = frame.filter(["frequency_hz", "load_ohm"]).assign(all=0)
-            if column.groupby([settings[name] for name in settings]).nunique().max() > 1:
-                raise InputError(
-                    f"{path} holds a curve for each {header} ({', '.join(spans.index[:6])}). "
-                    "Choose "
-                    f'one, as in harvester.table_rows = {{ {header} = "{spans.index[0]}" }}'
-                )
-
-
 def measured_curve(
     path: Path,
     *,
     frequency_hz: float,
     load_ohm: float | None = None,
-    columns: Mapping[str, str] | None = None,
-    rows: Mapping[str, str | float] | None = None,
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
 ) -> MeasuredCurve:
-    """The curve at `frequency_hz` into `load_ohm`, or into the best load at each power."""
-    frame = read_measurements(path, columns=columns, rows=rows)
-    # The same level, written in another unit or reached by another sum, is one sample.
-    frame["level_dbm"] = w_to_dbm(frame.input_w).round(6)
-    frame["pce"] = (frame.output_w / frame.input_w).clip(upper=1)
-    notes: list[str] = []
-    warnings: list[str] = []
+    """A harvester's curve from a table of measurements.
 
-    if "frequency_hz" in frame:
-        weights = _frequency_weights(np.unique(frame.frequency_hz), frequency_hz, path)
-        parts = [(frame[frame.frequency_hz == hz], weight) for hz, weight in weights.items()]
-        used = " and ".join(f"{hz / 1e6:g} MHz" for hz in weights)
-        notes.append(f"The table's rows at {used} are used.")
-        if len(weights) > 1:
-            warnings.append(
-                f"{path.name} has no rows at {frequency_hz / 1e6:g} MHz, so the curve is "
-                f"interpolated between {used}."
-            )
-    else:
-        parts = [(frame, 1.0)]
-        notes.append("The table names no frequency, and is taken to hold at the scenario's.")
+    Parameters
+    ----------
+    path : Path
+        A CSV or text file, or an Excel workbook.
+    frequency_hz : float
+        The carrier. A table that states its frequencies must have rows at or closely around it.
+    load_ohm : float, optional
+        The load to choose, or that of a table which has only a voltage or a current. By default
+        the best load is taken at each power.
+    columns, rows : mapping, optional
+        As in `read_measurements`.
+
+    Returns
+    -------
+    MeasuredCurve
+        With `notes` on the choices made, and `warnings` that name the rows left out.
+    """
+    path = Path(path)
+    table = read_bench(path, Choices(columns, rows, TABLE_OPTIONS), load_ohm)
+    notes: list[str] = []
+    warnings = table.warnings
+    parts = rows_at_frequency(table, frequency_hz, notes)
     if load_ohm is not None:
         curves = [_at_load(part, load_ohm, path, warnings) for part, _ in parts]
         notes.append(f"The load is {load_ohm:g} Ω.")
     else:
         curves = [_at_best_load(part) for part, _ in parts]
-        if "load_ohm" in frame and frame.load_ohm.nunique() > 1:
+        if any(part.level_dbm.duplicated().any() for part, _ in parts):
             notes.append(
                 "The best measured load is taken at each power, as by an ideal power tracker: "
                 "an upper bound for any fixed load."
             )
-        elif any(part.level_dbm.duplicated().any() for part, _ in parts):
-            warnings.append(f"{path.name} repeats input powers; the highest output is taken.")
 
     aligned = _align(curves).dropna()
     if len(aligned) < 2:
         raise InputError(f"{path} needs at least two input powers at this frequency and load")
     input_w = dbm_to_w(aligned.index)
     pce = aligned.to_numpy() @ np.array([weight for _, weight in parts])
-    return MeasuredCurve(
+    if len(table.others.columns):
+        notes.append(f"Columns that are not used: {', '.join(table.others.columns)}.")
+    curve = MeasuredCurve(
         input_w=input_w,
         output_w=pce * input_w,
         notes=tuple(notes),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+    silent = table.values.query("under_noise and input_w < 0.999 * @input_w[0]")
+    if "frequency_hz" in silent:
+        silent = silent[(silent.frequency_hz / frequency_hz - 1).abs() <= SAME_FREQUENCY]
+    if curve.dc_power_w(silent_w := silent.input_w.max()) > _VISIBLE_PCE * silent_w:
+        return replace(curve, input_w=np.r_[silent_w, input_w], output_w=np.r_[0, curve.output_w])
+    return curve
 
 
-def _frequency_weights(measured_hz: np.ndarray, wanted_hz: float, path: Path) -> dict[float, float]:
+def rows_at_frequency(
+    table: Table, frequency_hz: float, notes: list[str]
+) -> list[tuple[pd.DataFrame, float]]:
+    """The rows at a frequency, or at the two around it, each with its weight.
+
+    They gain `level_dbm` and `pce`, and repeated readings become their mean.
+    """
+    frame = table.values[~table.values.under_noise]
+    # The same level, written in another unit or reached by another sum, is one sample.
+    frame = frame.assign(
+        level_dbm=w_to_dbm(frame.input_w).round(6),
+        pce=(frame.output_w / frame.input_w).clip(upper=1),
+    )
+    if "load_ohm" in frame and "load_ohm" not in table.headers:
+        frame["load_ohm"] = alike(frame.load_ohm, SAME_LOAD)
+    keys = [frame[name] for name in ("series", "level_dbm", "load_ohm") if name in frame]
+    if frame.groupby(keys, dropna=False).ngroups < len(frame):
+        notes.append("Repeated readings are averaged.")
+        frame = frame.groupby([key.to_numpy() for key in keys], dropna=False).mean()
+        frame = frame.reset_index(drop=True).assign(level_dbm=lambda rows: rows.level_dbm.round(6))
+    if "frequency_hz" not in frame:
+        notes.append("The table names no frequency, and is taken to hold at the scenario's.")
+        return [(frame, 1.0)]
+    measured_hz = alike(frame.frequency_hz, SAME_FREQUENCY / 10)
+    weights = _frequency_weights(np.unique(measured_hz), frequency_hz, table)
+    used = " and ".join(f"{hz / 1e6:g} MHz" for hz in weights)
+    notes.append(f"The table's rows at {used} are used.")
+    if len(weights) > 1:
+        table.warnings.append(
+            f"{table.path.name} has no rows at {frequency_hz / 1e6:g} MHz, so the curve is "
+            f"interpolated between {used}."
+        )
+    return [(frame[measured_hz == hz], weight) for hz, weight in weights.items()]
+
+
+def _frequency_weights(
+    measured_hz: np.ndarray, wanted_hz: float, table: Table
+) -> dict[float, float]:
     nearest_hz = measured_hz[np.abs(measured_hz - wanted_hz).argmin()]
     if abs(nearest_hz / wanted_hz - 1) <= SAME_FREQUENCY:
         return {nearest_hz: 1.0}
@@ -196,9 +137,12 @@ def _frequency_weights(measured_hz: np.ndarray, wanted_hz: float, path: Path) ->
         if high_hz - low_hz <= WIDEST_FREQUENCY_GAP * wanted_hz:
             share = (wanted_hz - low_hz) / (high_hz - low_hz)
             return {low_hz: 1 - share, high_hz: share}
+    source = repr(table.headers["frequency_hz"]) if "frequency_hz" in table.headers else "its title"
+    waiver = table.choices.naming([("ignore", table.headers.get("frequency_hz", "titles"))])
     raise InputError(
-        f"{path} has no rows at or closely around {wanted_hz / 1e6:g} MHz. Its nearest frequency "
-        f"is {nearest_hz / 1e6:g} MHz: set frequency_hz = {nearest_hz / 1e6:g}e6 to use that"
+        f"{table.path} has no rows at or closely around {wanted_hz / 1e6:g} MHz. By {source} its "
+        f"nearest frequency is {nearest_hz / 1e6:g} MHz: set frequency_hz = {nearest_hz / 1e6:g}e6 "
+        f"to use that. If that is not the carrier, give {waiver}"
     )
 
 
@@ -210,7 +154,8 @@ def _align(curves: list[pd.Series]) -> pd.DataFrame:
 
 def _at_best_load(frame: pd.DataFrame) -> pd.Series:
     # Fixed loads may each have their own power steps; a steered load has no curve of its own.
-    if "load_ohm" in frame and frame.groupby("load_ohm").level_dbm.nunique().min() > 1:
+    is_fixed = "load_ohm" in frame and frame.load_ohm.notna().all()
+    if is_fixed and frame.groupby("load_ohm").level_dbm.nunique().min() > 1:
         curves = [rows.groupby("level_dbm").pce.max() for _, rows in frame.groupby("load_ohm")]
         return _align(curves).max(axis=1)
     return frame.groupby("level_dbm").pce.max()
@@ -219,6 +164,7 @@ def _at_best_load(frame: pd.DataFrame) -> pd.Series:
 def _at_load(frame: pd.DataFrame, load_ohm: float, path: Path, warnings: list[str]) -> pd.Series:
     if "load_ohm" not in frame:
         raise InputError(f"{path} has no load column, so load_ohm cannot choose among its rows")
+    frame = frame.dropna(subset="load_ohm")
     frame = frame.assign(offset=np.log(frame.load_ohm / load_ohm))
     nearest = frame.offset.abs().min()
     exact = frame[frame.offset.abs() == nearest].groupby("level_dbm").pce.max()

@@ -17,6 +17,7 @@ from cosim.links.symbols import read_symbols, symbol_files
 from cosim.recordings import Recording, read_recording, recording_archive, recording_files
 from cosim.runner import Runner
 from cosim.scenarios.reading import FORMAT_VERSION, Overrides
+from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from link.kernels import Labels, Samples
 from link.receivers.acquisition import acquire, matched
 from link.simulation.bursts import Recordable
@@ -58,6 +59,7 @@ def record(keys: LinkFile, ebn0_db: float, *, seed: int = 0) -> dict[str, bytes]
         ".".join(key): value
         for key, value in keys.settings(exclude_defaults=True).items()
         if key[0] not in ("sweep", "stop", "interference")
+        and key[1:2] not in [("taps_columns",), ("taps_rows",)]
     }
     if settings.pop("channel.taps", None):
         profile = keys.channel.profile()  # type: ignore[attr-defined]
@@ -95,12 +97,15 @@ def score(
     symbols: FilePath | None = None,
     link: FilePath | None = None,
     overrides: Overrides = (),
+    *,
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
 ) -> Score:
     """The bit errors in a recording.
 
     One that `record` wrote needs nothing more, and goes through its link's own receiver, which
     `overrides` may change. Any other is a single carrier, described by `link` and `overrides`, in
-    which the known `symbols` are sought.
+    which the known `symbols` are sought. `columns` and `rows` choose from their table.
     """
     heard, files = read_recording(recording), recording_files(recording)
     notes = next((note for note in heard.annotations if "cosim:link" in note), None)
@@ -113,7 +118,7 @@ def score(
     keys, path = read_link(link, overrides), Path(symbols)
     if not isinstance(keys, FlatFile) or heard.samples.ndim > 1 or keys.mimo.tx_antennas > 1:
         raise InputError("known symbols are sought on a single carrier, with one antenna each end")
-    labels = read_symbols(path, Modem(keys.modulation))
+    labels = read_symbols(path, Modem(keys.modulation), Choices(columns, rows))
     try:
         rates, aligned = _score_foreign(heard, labels, keys)
     except INPUT_ERRORS as error:

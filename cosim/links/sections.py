@@ -57,6 +57,7 @@ class ProfileSection(Choice):
     only_with: ClassVar = {
         "delay_spread_s": tuple(TDL_PATHS),
         **dict.fromkeys(("taps", "delays_s", "powers_db", "los_power_db"), ("taps",)),
+        **dict.fromkeys(("taps_columns", "taps_rows"), ("taps",)),
     }
     implied_by: ClassVar = dict.fromkeys(("taps", "delays_s", "powers_db"), "taps")
     models: ClassVar[tuple[str, ...]] = (*PROFILES, "taps")
@@ -64,6 +65,8 @@ class ProfileSection(Choice):
     model: Annotated[str, AnyCase] = "tdl-a"
     delay_spread_s: Annotated[float, Field(gt=0, le=1)] = 300e-9
     taps: str | None = None
+    taps_columns: dict[str, str | int | list[str | int]] | None = None
+    taps_rows: dict[str, str | float] | None = None
     delays_s: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], AsList] = ()
     powers_db: Annotated[tuple[Annotated[float, Field(ge=-300, le=300)], ...], AsList] = ()
     los_power_db: Annotated[float, Field(ge=-300, le=300)] | None = None
@@ -72,7 +75,11 @@ class ProfileSection(Choice):
     def displaced_by(cls, changes: Mapping[str, object]) -> list[str]:
         if "model" in changes or not changes.keys() & cls.implied_by.keys():
             return super().displaced_by(changes)
-        rivals = ["delays_s", "powers_db"] if "taps" in changes else ["taps"]
+        rivals = (
+            ["delays_s", "powers_db"]
+            if "taps" in changes
+            else ["taps", "taps_columns", "taps_rows"]
+        )
         return ["model", *rivals, *cls.unused_keys("taps")]
 
     @field_validator("model")
@@ -103,7 +110,8 @@ class ProfileSection(Choice):
             return DelayProfile(self.delays_s, self.powers_db, self.los_power_db)
         from cosim.links.taps import read_taps
 
-        return DelayProfile(*read_taps(Path(self.taps), MAX_PATHS), self.los_power_db)
+        paths = read_taps(Path(self.taps), MAX_PATHS, self.taps_columns, self.taps_rows)
+        return DelayProfile(*paths, self.los_power_db)
 
 
 class MimoSection(Section):

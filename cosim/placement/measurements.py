@@ -4,18 +4,16 @@ import re
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from cosim.errors import InputError
-from cosim.placement.bat import Floats
-from cosim.placement.positions import LENGTH, check_cells, coordinates, without_summaries
+from cosim.placement.positions import LENGTH, coordinates, doubt_bare_units
 from cosim.placement.surrogate import LinkSurrogate
-from cosim.tables import Column, read_table
+from cosim.tables import Choices, Column, Table, refuse_several_series
+from cosim.tables.choices import ColumnChoices, RowChoices
 from learning.placement.regression import KernelRegression
 
 _RATE = {
     f"{prefix}{unit}": factor
-    for prefix, factor in (("", 1), ("k", 1e3), ("m", 1e6), ("g", 1e9))
+    for prefix, factor in (("m", 1e6), ("", 1), ("k", 1e3), ("g", 1e9))
     for unit in ("bps", "bits")
 }
 _COLUMNS = [
@@ -24,36 +22,39 @@ _COLUMNS = [
     *coordinates(),
     *coordinates("relay", "relay_"),
 ]
+_OPTIONS = ("--measurements-column", "--measurements-rows")
+_PLANE = "x_m y_m relay_x_m relay_y_m"
 
 
-def _distances_m(rows: pd.DataFrame, path: Path) -> Floats:
-    if "distance_m" in rows:
-        return rows.distance_m.to_numpy()
-    axes = ["x_m", "y_m"] + ["z_m"] * ("z_m" in rows or "relay_z_m" in rows)
-    relay = [f"relay_{axis}" for axis in axes]
-    if missing := [name for name in axes + relay if name not in rows]:
-        raise InputError(f"{path} needs the column distance_m, or else {', '.join(missing)}")
-    return np.linalg.norm(rows[axes].to_numpy() - rows[relay].to_numpy(), axis=1)
-
-
-def learn_link(path: str | Path) -> LinkSurrogate:
-    """From a CSV of `throughput_bps` and `distance_m`, or the positions of UAV and relay.
+def learn_link(
+    path: str | Path, *, columns: ColumnChoices | None = None, rows: RowChoices | None = None
+) -> LinkSurrogate:
+    """From a table of `throughput_bps` and `distance_m`, or the positions of UAV and relay.
 
     Cross-validation leaves out each value of the column `flight` in turn, or else each distance.
+    `columns` and `rows` are as in `read_measurements`.
     """
-    table = without_summaries(read_table(path := Path(path), _COLUMNS))
-    check_cells(table, _COLUMNS, path)
-    if "throughput_bps" not in table.values:
-        raise InputError(f"{path} has no column throughput_bps")
-    rows = table.values.assign(distance_m=_distances_m(table.values, path))
-    for name in ("distance_m", "throughput_bps"):
-        if (negative := rows[name] < 0).any():
-            raise InputError(f"{path}, line {negative.idxmax()}: {name} is negative")
-    if rows.distance_m.nunique() < 3 or not rows.throughput_bps.any():
-        raise InputError(f"{path} needs three distances or more, and some throughput")
-    flights = [
-        cells for header, cells in table.others.items() if re.match(r"(?i)flight|run", str(header))
-    ]
-    groups = flights[0] if flights and flights[0].nunique() > 1 else rows.distance_m
-    distances_m = rows[["distance_m"]].to_numpy()
-    return LinkSurrogate(KernelRegression().fit(distances_m, rows.throughput_bps, groups=groups))
+    labels = {"flight": "(flight|run).*"}
+    table = Table(Path(path), _COLUMNS, Choices(columns, rows, _OPTIONS), labels=labels)
+    has_heights = not {"z_m", "relay_z_m"}.isdisjoint(table.values)
+    if "distance_m" not in table.values:
+        doubt_bare_units(table)
+    # A capital B is a byte, which no header's unit tells once its case is gone.
+    header = table.headers["throughput_bps"] if table.units.get("throughput_bps") else ""
+    if re.search(r"[kKMG_( \[]B(ps|/s)", header):
+        table.doubt(f"{header!r} may count bytes, and must count bits", "throughput_mbps", header)
+    table.check(["throughput_bps"], ["distance_m", _PLANE + " z_m relay_z_m" * has_heights])
+    table.require_cells()
+    values = table.values
+    if "distance_m" not in values:
+        axes = ["x_m", "y_m", "z_m"][: 2 + has_heights]
+        offsets_m = values[axes].to_numpy() - values[[f"relay_{axis}" for axis in axes]].to_numpy()
+        values["distance_m"] = np.linalg.norm(offsets_m, axis=1)
+    table.refuse_rows({f"{n} is negative": values[n] < 0 for n in ("distance_m", "throughput_bps")})
+    refuse_several_series(table, values.distance_m)
+    if values.distance_m.nunique() < 3 or not values.throughput_bps.any():
+        table.refuse("it needs three distances or more, and some throughput")
+    flights = table.labels.get("flight", values[["distance_m"]]).iloc[:, 0]
+    groups = flights if flights.nunique() > 1 else values.distance_m
+    distances_m = values[["distance_m"]].to_numpy()
+    return LinkSurrogate(KernelRegression().fit(distances_m, values.throughput_bps, groups=groups))

@@ -1,5 +1,6 @@
 """Reading where the UAVs are: one layout, or their tracks in time."""
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from cosim.errors import InputError
 from cosim.placement.bat import Floats
-from cosim.tables import AmbiguousMarkError, Column, TableFile, Units, read_table
+from cosim.tables import AmbiguousMarkError, Choices, Column, Table, Units, refuse_several_series
+from cosim.tables.choices import ColumnChoices, RowChoices
+from cosim.tables.quantities import has_word
 from link.checks import require_count, require_positive
 from link.network.model import MOST_UAVS
 
@@ -19,22 +22,21 @@ MOST_STEPS = 20_000
 _NO_NETWORK_M = 20e3
 """UAVs that are mostly this far from their middle are no network."""
 LENGTH: Units = {
-    **dict.fromkeys(("", "m", "metres", "meters", "metre", "meter"), 1),
+    **dict.fromkeys(("m", "", "metres", "meters", "metre", "meter"), 1),
     **{"km": 1e3, "cm": 1e-2, "mm": 1e-3, "ft": 0.3048, "feet": 0.3048},
 }
 TIME = Column(
     "time_s",
     "t|time|timestamp|elapsed(?:time)?",
-    {**dict.fromkeys(("", "s", "sec", "seconds"), 1), "ms": 1e-3, "us": 1e-6, "min": 60},
+    {**dict.fromkeys(("s", "", "sec", "seconds"), 1), "ms": 1e-3, "us": 1e-6, "min": 60},
+    signs="time|timestamp|epoch|utc|millis|micros|step|frame",
 )
-_NAME = re.compile(r"(?:uav|drone|node|vehicle|track)?(?:id|name|no|number|label|index)?")
-_SUMMARY = re.compile(
-    r"(?:grand |sub)?(?:totals?|sum|mean|average|avg|centroid|summe|gesamt|mittelwert|moyenne):?",
-    re.I,
-)
-_HEIGHT = re.compile(
-    r"(?:^|[\W_])(?:alt|altitude|height|elev|elevation|agl|^z|^h(?=.+m))(?:$|[\W_])", re.I
-)
+_NAME = r"(?=.)(?:uav|drone|node|vehicle|track)?(?:id|name|no|number|label|index)?"
+_HEIGHT = r"alt|altitude|height|elev|elevation|agl|amsl|down|^z|^h(?= .*m)"
+_LEAST_SPREAD_M = 2.0
+"""Coordinates without a unit that all lie closer than this are degrees or kilometres."""
+_LATEST_S = 1e11
+"""A time without a unit that is later than this counts milliseconds or less since 1970."""
 
 
 def coordinates(owner: str = "(?:uav|drone)?", prefix: str = "") -> list[Column]:
@@ -42,7 +44,12 @@ def coordinates(owner: str = "(?:uav|drone)?", prefix: str = "") -> list[Column]
     axes = {"x": "x|east(?:ing)?", "y": "y|north(?:ing)?", "z": "z|up|height|alt(?:itude)?"}
     word = "(?:pos(?:ition)?|coord(?:inate)?)?"
     return [
-        Column(f"{prefix}{axis}_m", f"{owner}{word}(?:{stems}){word}", LENGTH)
+        Column(
+            f"{prefix}{axis}_m",
+            f"{owner}{word}(?:{stems}){word}",
+            LENGTH,
+            signs=_HEIGHT * (axis == "z" and not prefix),
+        )
         for axis, stems in axes.items()
     ]
 
@@ -78,38 +85,22 @@ class Fleet:
             raise InputError("positions must be finite and under 1e8 m")
 
 
-def check_cells(table: TableFile, columns: Sequence[Column], path: Path) -> None:
-    """Refuse an empty cell, and a column that would be passed over for its unit."""
-    for column in columns:
-        if column.name not in table.values:
-            for header in table.others.columns:
-                if column.has_stem(re.sub(r"[_ /][a-zA-Z]{1,3}$", "", header)):
-                    units = ", ".join(unit for unit in column.units if 0 < len(unit) < 5)
-                    raise InputError(f"{path}: the unit of {header!r} must be one of {units}")
-        elif (empty := table.values[column.name].isna()).any():
-            raise InputError(f"{path}, line {empty.idxmax()}: {column.name} is empty")
-
-
-def _names_uavs(header: str) -> bool:
-    letters = re.sub(r"[\W_]", "", header).lower()
-    return bool(letters and _NAME.fullmatch(letters))
-
-
-def without_summaries(table: TableFile) -> TableFile:
-    """Less a spreadsheet's rows of totals and means, and any empty row or column of values."""
-    kept = table.values.notna().any(axis=1)
-    for place, (header, cells) in enumerate(table.others.items()):
-        if place == 0 or _names_uavs(str(header)):
-            kept &= ~cells.map(lambda cell: bool(_SUMMARY.fullmatch(cell)))
-    return TableFile(table.values[kept].dropna(axis=1, how="all"), table.others[kept])
-
-
-def _names(table: TableFile) -> pd.Series | None:
-    """The column that names each row's UAV. One that says whose names they are comes first."""
-    places = [place for place, header in enumerate(table.others.columns) if _names_uavs(header)]
-    if not places:
-        return None
-    return min((table.others.iloc[:, place] for place in places), key=lambda cells: cells.nunique())
+def doubt_bare_units(table: Table) -> None:
+    """A bare `x` is in metres and a bare `t` in seconds, unless the values say otherwise."""
+    values = table.values.where(np.isfinite)
+    level = [name for name in values if re.search("[xy]_m$", name)]
+    if level and 0 < (values[level].max() - values[level].min()).max() < _LEAST_SPREAD_M:
+        bare = [name for name in level if table.units[name] == ""]
+        headers = " and ".join(repr(table.headers[name]) for name in bare)
+        for name in bare:
+            cause = f"{headers} hardly differ, so they may be degrees or km and not metres"
+            table.doubt(
+                f"{cause} (latitude and longitude must be projected first)",
+                name,
+                table.headers[name],
+            )
+    if table.units.get("time_s") == "" and values.time_s.max() > _LATEST_S:
+        table.doubt("the times are too large for seconds", "time_ms", table.headers["time_s"])
 
 
 def _tracks(rows: pd.DataFrame, step_s: float | None, path: Path) -> Fleet:
@@ -145,55 +136,57 @@ def _tracks(rows: pd.DataFrame, step_s: float | None, path: Path) -> Fleet:
     )
 
 
-def _scatter_m(table: TableFile) -> float:
+def _scatter_m(table: Table) -> float:
     """The median distance from a UAV to the middle of those at the same time."""
-    rows = without_summaries(table).values.reindex(columns=["time_s", "x_m", "y_m"], fill_value=0.0)
+    rows = table.values.reindex(columns=["time_s", "x_m", "y_m"], fill_value=0.0)
     offsets = rows[["x_m", "y_m"]] - rows.groupby("time_s").transform("median")
-    return float(np.median(np.linalg.norm(offsets, axis=1)))
+    return float(np.nanmedian(np.linalg.norm(offsets, axis=1)))
 
 
-def _read(path: Path, columns: Sequence[Column]) -> tuple[TableFile, list[str]]:
-    """The table, and warnings. `120,125` has a decimal mark if thousands would make no sense."""
+def _read(path: Path, choices: Choices) -> Table:
+    """`120,125` has a decimal mark if thousands would make no sense."""
+    read = functools.partial(Table, path, [*coordinates(), TIME], choices, labels={"uav": _NAME})
     try:
-        return read_table(path, columns), []
+        return read()
     except AmbiguousMarkError:
-        readings = [read_table(path, columns, mark=mark) for mark in ".,"]
-        near, far = sorted(readings, key=_scatter_m)
+        near, far = sorted((read(mark=mark) for mark in ".,"), key=_scatter_m)
         if not _scatter_m(near) < _NO_NETWORK_M < _scatter_m(far):
             raise
-    return near, [
+    near.warnings.append(
         f"The numbers in {path} are read with three decimals: in thousands, the UAVs would be "
         f"about {_scatter_m(far) / 1e3:.0f} km from their middle."
-    ]
+    )
+    return near
 
 
-def read_fleet(path: str | Path, step_s: float | None = None) -> Fleet:
-    """A CSV of `x_m, y_m[, z_m]`, a row for each UAV; with `time_s` and `uav`, of their tracks.
+def read_fleet(
+    path: str | Path,
+    step_s: float | None = None,
+    *,
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
+) -> Fleet:
+    """A table of `x_m, y_m[, z_m]`, a row for each UAV; with `time_s` and `uav`, of their tracks.
 
     Without `z_m`, all are at a height of 0. Tracks are resampled every `step_s`, if it is given or
-    the UAVs' times differ.
+    the UAVs' times differ. `columns` and `rows` are as in `read_measurements`.
     """
-    path, columns = Path(path), [*coordinates(), TIME]
-    whole, warnings = _read(path, columns)
-    check_cells(table := without_summaries(whole), columns, path)
-    if len(lines := whole.values.dropna(how="all").index.difference(table.values.index)):
-        warnings.append(f"{path}: left out as totals or means: line {', '.join(map(str, lines))}.")
-    if missing := [name for name in ("x_m", "y_m") if name not in table.values]:
-        raise InputError(
-            f"{path} has no column {' or '.join(missing)}: give level coordinates in metres, such "
-            "as UTM's, and not latitude and longitude"
-        )
-    if "z_m" not in whole.values and (
-        heights := list(filter(_HEIGHT.search, table.others.columns))
-    ):
-        raise InputError(f"{path}: call {heights[0]!r} z_m if it is the height, or else remove it")
-    fleet = _fleet(table, step_s, path)
-    return replace(fleet, warnings=warnings + fleet.warnings)
+    table = _read(Path(path), Choices(columns, rows))
+    if "x_m" not in table.values and any(has_word(h, "lat|latitude") for h in table.others):
+        table.refuse("give x_m and y_m in metres, such as UTM's, and not latitude and longitude")
+    doubt_bare_units(table)
+    table.check(["x_m"], ["y_m"])
+    table.require_cells()
+    fleet = _fleet(table, step_s)
+    return replace(fleet, warnings=table.warnings + fleet.warnings)
 
 
-def _fleet(table: TableFile, step_s: float | None, path: Path) -> Fleet:
+def _fleet(table: Table, step_s: float | None) -> Fleet:
     rows = table.values.reindex(columns=["x_m", "y_m", "z_m", "time_s"], fill_value=0.0)
-    names = _names(table)
+    path = table.path
+    # A column that says whose names they are has fewer values than one that counts the rows.
+    labels = [cells for _, cells in table.labels.get("uav", pd.DataFrame()).items()]
+    names = min(labels, key=lambda cells: cells.nunique(), default=None)
     counts = rows.time_s.value_counts()
     is_regular = counts.nunique() == 1 and counts.iloc[0] > 1  # As many rows at every time.
     is_layout = names is not None and names.is_unique and not is_regular
@@ -206,12 +199,19 @@ def _fleet(table: TableFile, step_s: float | None, path: Path) -> Fleet:
             names = rows.groupby("time_s").cumcount() + 1
         elif (empty := names == "").any():
             raise InputError(f"{path}, line {empty.idxmax()}: the UAV's name is empty")
+        refuse_several_series(table, rows.time_s, [names])
         return _tracks(rows.assign(uav=names), step_s, path)
     fleet = Fleet.from_array(table.values.drop(columns="time_s", errors="ignore"))
+    if names is None or not names[names != ""].is_unique:
+        refuse_several_series(table, None)
     if names is None:
         return fleet
-    if not names[names != ""].is_unique:
-        return replace(fleet, warnings=[f"{path} repeats a name, but each row counts as a UAV."])
+    if (again := names.duplicated() & (names != "")).any():
+        table.refuse(
+            f"line {again.idxmax()}: the name {names[again].iloc[0]!r} has come before. Give each "
+            "row a time_s, or count every row as a UAV with "
+            + table.choices.naming([("ignore", str(names.name))])
+        )
     if len(counts) > 1:
         fleet.warnings.append(f"{path} names each UAV once, so its times are ignored.")
     return replace(fleet, names=[name or f"line {line}" for line, name in names.items()])

@@ -13,12 +13,14 @@ from cosim.harvesters.formulas import LogisticHarvester
 from cosim.scenarios.reading import KeyProblem, Section, Settings, anchored
 from cosim.scenarios.values import Efficiency, PathText, Positive, any_case
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm")
+_CHOICE_KEYS = ("converter_columns", "converter_rows")
 _BOOST_KEYS = ("output_v", "inductor_h", "controller_w")
 MODEL_KEYS = {
     "circuit": (
         *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *_BOOST_KEYS),
         *("design_input_dbm", "tracking", "engine", "temperature_c", "source_ohm", "antenna"),
+        *_CHOICE_KEYS,
     ),
     "table": ("table", "table_columns", "table_rows", "load_ohm", "settle_s"),
     "linear": ("efficiency", "settle_s"),
@@ -45,6 +47,8 @@ class HarvesterSection(Section):
     parameters: dict[str, float] = Field(default_factory=dict)
     converter: float | str | None = "boost"
     """The word boost, an efficiency or a file; None where `load_ohm` takes its place."""
+    converter_columns: dict[str, str | int | list[str | int]] = Field(default_factory=dict)
+    converter_rows: dict[str, str | float] = Field(default_factory=dict)
     load_ohm: Positive | None = None
     output_v: Positive = 5.0
     inductor_h: Positive = 100e-6
@@ -57,7 +61,7 @@ class HarvesterSection(Section):
     antenna: PathText | None = None
 
     table: PathText | None = None
-    table_columns: dict[str, str] = Field(default_factory=dict)
+    table_columns: dict[str, str | int | list[str | int]] = Field(default_factory=dict)
     table_rows: dict[str, str | float] = Field(default_factory=dict)
 
     efficiency: Efficiency | None = None
@@ -155,8 +159,10 @@ def names_a_file(converter: object) -> bool:
 
 def _unused_with(converter: object) -> tuple[str, ...]:
     if names_a_file(converter) and Path(str(converter)).suffix.lower() not in TABLE_SUFFIXES:
-        return tuple(key for key in _BOOST_KEYS if key != "output_v")
-    return () if converter == "boost" else _BOOST_KEYS
+        return (*(key for key in _BOOST_KEYS if key != "output_v"), *_CHOICE_KEYS)
+    if names_a_file(converter):
+        return _BOOST_KEYS
+    return _CHOICE_KEYS if converter == "boost" else (*_BOOST_KEYS, *_CHOICE_KEYS)
 
 
 def anchor_harvester(settings: Settings, folder: Path) -> None:

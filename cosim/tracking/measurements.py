@@ -1,6 +1,5 @@
 """A measured channel, from a NumPy, CSV or SigMF file, as evenly spaced traces."""
 
-import re
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ import pandas as pd
 
 from cosim.errors import InputError
 from cosim.recordings import read_recording, recording_files
-from cosim.tables import Column, read_table
+from cosim.tables import TIME, Choices, Column, Table, refuse_several_series
+from cosim.tables.choices import ColumnChoices, RowChoices
 from learning.tracking.tracker import MOST_FIT_SAMPLES
 from link.prediction.streams import Gains, Reals, as_gains
 
@@ -22,17 +22,17 @@ _COLUMNS = (
     Column(
         "magnitude",
         f"{_GAIN}(?:mag|magnitude|abs|amplitude){_GAIN}",
-        {"": 1, "db": lambda db: 10 ** (db / 20)},
+        {"": 1, "linear": 1, "db": lambda db: 10 ** (db / 20)},
     ),
     Column(
         "phase_rad",
         f"{_GAIN}(?:phase|angle|arg){_GAIN}",
-        {"rad": 1, "radians": 1, "deg": np.pi / 180, "degrees": np.pi / 180},
+        {"deg": np.pi / 180, "rad": 1, "radians": 1, "degrees": np.pi / 180},
     ),
-    Column("time_s", "t|time|timestamp", {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}),
+    Column("time_s", "t|time|timestamp", {**TIME, "": 1}, signs="time|timestamp|epoch|utc"),
     Column("step", "step|sample|index|packet|n", {"": 1}),
 )
-_LINK_HEADER = re.compile(r"(link|antenna|subcarrier|rx|tx)([\W_]*(id|index))?", re.IGNORECASE)
+_LINK = r"(link|antenna|subcarrier|rx|tx|channel|ch)(id|index|no)?"
 _USUAL_KEYS = ("csi", "observed", "h", "gains")
 _TIME_KEYS = ("timestamp_s", "time_s")
 
@@ -64,21 +64,29 @@ def _slots(times: Reals, path: Path, warnings: list[str]) -> np.ndarray:
     return np.append(0, np.cumsum(steps)).astype(int)
 
 
-def _from_table(path: Path, warnings: list[str]) -> Gains:
-    table = read_table(path, _COLUMNS)
-    values = table.values
+def _from_table(path: Path, choices: Choices, warnings: list[str]) -> Gains:
+    table = Table(path, _COLUMNS, choices, labels={"link": _LINK})
+    table.check(["real imag", "magnitude phase_rad"])
+    warnings += table.warnings
+    # An overflow is a lost sample.
+    values, rounding, headers = table.values.where(np.isfinite), table.rounding, table.headers
+    forms = {}
     if {"real", "imag"} <= set(values):
-        gains = values["real"] + 1j * values["imag"]
-    elif {"magnitude", "phase_rad"} <= set(values):
-        gains = values["magnitude"] * np.exp(1j * values["phase_rad"])
-    else:
-        raise InputError(
-            f"{path} needs the columns real and imag, or magnitude and phase_deg or phase_rad"
+        parts = values["real"] + 1j * values["imag"], rounding["real"] + rounding["imag"]
+        forms[f"{headers['real']} with {headers['imag']}"] = parts
+    if {"magnitude", "phase_rad"} <= set(values):
+        table.refuse_rows(
+            {"a magnitude is negative: if it is in dB, name it magnitude_db": values.magnitude < 0}
         )
-    labels = table.others.loc[:, [bool(_LINK_HEADER.fullmatch(h)) for h in table.others.columns]]
+        polar = values.magnitude * np.exp(1j * values.phase_rad)
+        error = rounding.magnitude + values.magnitude * rounding.phase_rad
+        forms[f"{headers['phase_rad']} with {headers['magnitude']}"] = polar, error
+    gains = table.agreed(forms)[0]
+    labels = table.labels.get("link", values[[]])
     names = pd.Series(["\n".join(row) for row in labels.to_numpy()], index=values.index)
     links = pd.factorize(names)[0]
     clock = next((values[name] for name in ("time_s", "step") if name in values), None)
+    refuse_several_series(table, clock, [names], merged_as="link")
     if clock is None:
         slots = names.groupby(links).cumcount().to_numpy()
     else:
@@ -88,7 +96,7 @@ def _from_table(path: Path, warnings: list[str]) -> Gains:
         if repeated.any():
             raise InputError(
                 f"{path}, line {repeated.idxmax()}: the time has come before. "
-                "Several links need a column named link"
+                f"Name the column of links, as in {choices.naming([('link', 'HEADER')])}"
             )
         # Links that are sampled in turn share hardly a time, so each keeps its own clock.
         clocks = links * (clock.nunique() > 0.95 * len(clock))
@@ -96,7 +104,7 @@ def _from_table(path: Path, warnings: list[str]) -> Gains:
         for rows in clock.groupby(clocks).indices.values():
             times, order = np.unique(clock.to_numpy()[rows], return_inverse=True)
             slots[rows] = _slots(times, path, warnings)[order]
-        del warnings[1:]
+        del warnings[len(table.warnings) + 1 :]
     _require_size((links.max() + 1) * (slots.max() + 1), path)
     samples = np.full((links.max() + 1, slots.max() + 1), np.nan, complex)
     samples[links, slots] = gains
@@ -147,6 +155,8 @@ def read_channel(
     time_axis: int | None = None,
     reference_axis: int | None = None,
     magnitude: bool = False,
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
 ) -> MeasuredChannel:
     """Channel estimates from `.npz` or `.npy`, SigMF, or else CSV.
 
@@ -159,6 +169,8 @@ def read_channel(
         others, and that antenna is dropped. In CSV and SigMF, the links are axis 0.
     magnitude
         Keep only the gains' sizes.
+    columns, rows
+        For a table, as in `read_measurements`.
     """
     path, times = Path(path), None
     files: tuple[Path, ...] = (path,)
@@ -167,6 +179,8 @@ def read_channel(
     is_numpy = path.suffix.lower() in (".npz", ".npy")
     if not is_numpy and (key is not None or time_axis is not None):
         raise InputError(f"a key and a time axis apply only to NumPy files, which {path} is not")
+    if (columns or rows) and (is_numpy or ".sigmf" in path.name.lower()):
+        raise InputError(f"columns and rows can be chosen only in a table, which {path} is not")
     if ".sigmf" in path.name.lower():
         raw, files = np.atleast_2d(read_recording(path).samples), recording_files(path)
     elif not path.is_file():
@@ -174,7 +188,7 @@ def read_channel(
     elif is_numpy:
         raw, times = _from_numpy(path, key)
     else:
-        raw = _from_table(path, warnings)
+        raw = _from_table(path, Choices(columns, rows), warnings)
     _require_size(raw.size, path)
     if raw.dtype.kind not in "iufc" or not raw.ndim or not raw.size or np.isinf(raw).any():
         raise InputError(f"{path} must hold an array of numbers, none of them infinite")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cosim.errors import InputError
-from studies.frame import options
+from studies.frame import options, table_options
 from studies.frame.command import command
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ def ber(
         Path | None,
         typer.Option(metavar="FILE", help="What was sent, as SigMF or CSV, for --score."),
     ] = None,
+    column: table_options.Columns = None,
+    rows: table_options.Rows = None,
     seed: options.Seed = 0,
 ) -> None:
     """Bit error rate against Eb/N0 or input RF power, with intervals and theory."""
@@ -63,6 +65,8 @@ def ber(
 
     if score is None and symbols is not None:
         raise InputError("--symbols goes with --score RECORDING")
+    if symbols is None and (column or rows):
+        raise InputError("--column and --rows choose from the table of --symbols")
     if score is not None and (record, ebn0_db, bits) != (None, None, None):
         raise InputError("--score counts the whole recording: drop --record, --ebn0-db and --bits")
     named = {
@@ -78,7 +82,9 @@ def ber(
         from cosim.links import scoring
         from studies.links.report import present_score
 
-        present_score(scoring.score(score, symbols, link_file, changes), run)
+        chosen = table_options.table_keywords(column, rows)
+        present_score(scoring.score(score, symbols, link_file, changes, **chosen), run)
+        run.settings |= chosen
     else:
         keys = read_link(link_file, changes)
         if record is not None:

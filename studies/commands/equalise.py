@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from studies.frame import options
+from studies.frame import options, table_options
 from studies.frame.command import command
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ def equalise(
     track: Annotated[
         bool, typer.Option("--track", help="Keep adapting after training: lms, nlms, rls or cma.")
     ] = False,
+    column: table_options.Columns = None,
+    rows: table_options.Rows = None,
     seed: options.Seed = 0,
 ) -> None:
     """Train an equaliser on a recording's known symbols, and decide the others."""
@@ -51,7 +53,13 @@ def equalise(
     chosen = make_equaliser(equaliser, modulation, seed, **({"track": True} if track else {}))
     pulse = None if samples_per_symbol == 1 else RootRaisedCosine(rolloff, samples_per_symbol)
     result = equalise_recording(
-        recording, symbols, chosen, training_symbols=training_symbols, pulse=pulse
+        recording,
+        symbols,
+        chosen,
+        training_symbols=training_symbols,
+        pulse=pulse,
+        **table_options.table_keywords(column, rows),
     )
     run.settings |= {"samples_per_symbol": samples_per_symbol, "rolloff": rolloff}
+    run.settings |= table_options.table_keywords(column, rows)
     present(result, run)

@@ -5,34 +5,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cosim.errors import InputError
 from studies.frame import circuit_options as shared
-from studies.frame import options
+from studies.frame import options, table_options
 from studies.frame.command import command
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
 
 
-def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
-    pairs = [[part.strip() for part in text.split("=", 1)] for text in texts or ()]
-    if not all(len(pair) == 2 and all(pair) for pair in pairs):
-        raise InputError(f"{option} takes two words joined by =, got {' '.join(texts or ())!r}")
-    return {pair[0]: pair[1] for pair in pairs}
-
-
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
 @command(writes="fitted.cir fit.csv errors.csv parameters.csv fit")
 def fit(
     run: "Run",
     circuit: shared.Circuit,
-    measured: Annotated[Path, typer.Argument(metavar="MEASURED.csv", help="The measurements.")],
+    measured: Annotated[
+        list[Path], typer.Argument(metavar="MEASURED.csv…", help="The measurements of one board.")
+    ],
     vary: Annotated[
         list[str] | None,
         typer.Option(
@@ -54,14 +41,8 @@ def fit(
     load_ohm: Annotated[
         float | None, typer.Option(metavar="R", help="For a table with no load column.")
     ] = None,
-    column: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=HEADER", help="Name a column, such as input_dbm=Level."),
-    ] = None,
-    rows: Annotated[
-        list[str] | None,
-        typer.Option(metavar="HEADER=VALUE", help="Use only these rows, such as board=A."),
-    ] = None,
+    column: table_options.Columns = None,
+    rows: table_options.Rows = None,
     temperature_c: shared.Temperature = 27.0,
     engine: shared.Engine = shared.EngineChoice.auto,
     subckt: shared.Subckt = None,
@@ -82,8 +63,7 @@ def fit(
         "hold_out_share": hold_out_share,
         "frequency_hz": frequency_hz,
         "load_ohm": load_ohm,
-        "columns": _pairs("--column", column),
-        "rows": {k: _number_or_text(v) for k, v in _pairs("--rows", rows).items()},
+        **table_options.table_keywords(column, rows),
         "temperature_c": temperature_c,
         "engine": engine.value,
     }
@@ -95,6 +75,6 @@ def fit(
         **run.runner.keywords,
         **settings,
     )
-    run.read([measured])
+    run.read(measured)
     run.settings |= settings | {"held_out": found.held_out}
-    report_fit(run, found, measured.name)
+    report_fit(run, found, found.source)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cosim.errors import InputError
-from studies.frame import options
+from studies.frame import options, table_options
 from studies.frame.command import command
 
 if TYPE_CHECKING:
@@ -63,6 +63,10 @@ def place(
         Path | None,
         _option("FILE", "Place this scenario's harvesting relay among source, far and near."),
     ] = None,
+    column: table_options.Columns = None,
+    rows: table_options.Rows = None,
+    measurements_column: table_options.Columns = None,
+    measurements_rows: table_options.Rows = None,
     seed: options.Seed = 0,
 ) -> None:
     """Place a relay among UAVs for the most throughput, or fly it along with their tracks."""
@@ -73,6 +77,8 @@ def place(
 
     if step_s is not None and not step_s > 0:
         raise InputError(f"--step-s must be positive, got {step_s}")
+    if (measurements_column or measurements_rows) and not measurements:
+        raise InputError("--measurements-column and --measurements-rows go with --measurements")
     lists = {"start_m": start_m, "area_m": area_m, "height_m": height_m}
     limits = Limits(
         separation_m=separation_m,
@@ -85,11 +91,15 @@ def place(
         backend=backend.lower(),
         evaluations=evaluations,
         measurements=measurements,
+        measurements_choices=table_options.table_keywords(measurements_column, measurements_rows)
+        if measurements
+        else None,
         model=model,
         video=video or clip is not None,
         clip=clip,
     )
-    fleet = read_fleet(positions_file, step_s)
+    fleet = read_fleet(positions_file, step_s, **table_options.table_keywords(column, rows))
+    run.settings |= {"positions": table_options.table_keywords(column, rows)}
     run.read([positions_file])
     if scenario is None:
         run.reserve("links.csv comparison.csv map.csv history.csv map history")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from studies.frame import options
+from studies.frame import options, table_options
 from studies.frame.command import command
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ def track(
     updates: Annotated[
         int, typer.Option(min=0, metavar="N", help="Training updates; 0 only tracks.")
     ] = 200,
+    column: table_options.Columns = None,
+    rows: table_options.Rows = None,
     seed: options.Seed = 0,
 ) -> None:
     """Fit the channel tracker on a measured channel, and score it on the later part."""
@@ -53,12 +55,14 @@ def track(
         time_axis=time_axis,
         reference_axis=reference_axis,
         magnitude=magnitude,
+        **table_options.table_keywords(column, rows),
     )
     start = ChannelTracker.load(model) if model else None
     run.read([*channel.files, *([model] if model else [])])
     run.warnings += channel.warnings
     run.settings |= {"key": key, "time_axis": time_axis, "reference_axis": reference_axis}
     run.settings |= {"magnitude": magnitude, "train_share": train_share, "updates": updates}
+    run.settings |= table_options.table_keywords(column, rows)
     fit = fitting.track(
         channel.samples,
         start=start,

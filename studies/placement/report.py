@@ -35,6 +35,7 @@ class Request:
     backend: str = "embedded"
     evaluations: int | None = None
     measurements: Path | None = None
+    measurements_choices: dict | None = None
     model: Path | None = None
     video: bool = False
     clip: Path | None = None
@@ -43,7 +44,7 @@ class Request:
         if self.measurements and self.model:
             raise InputError("--measurements and --model each give the GRNN: use one")
         if self.measurements:
-            return learn_link(self.measurements)
+            return learn_link(self.measurements, **self.measurements_choices or {})
         return LinkSurrogate.load(self.model) if self.model else None
 
 

@@ -45,7 +45,7 @@ def test_headers_can_be_named_and_rows_chosen(curve):
     text = "\n".join(["Board,Level,Ch 2", *rows])
     columns = {"input_dbm": "level", "output_uw": "Ch 2"}
     np.testing.assert_allclose(curve(text, columns=columns, rows={"board": "b"}).output_w, 2e-6)
-    with pytest.raises(ValueError, match="a curve for each Board"):
+    with pytest.raises(ValueError, match="a series for each Board"):
         curve(text, columns=columns)
 
 
@@ -57,9 +57,9 @@ def test_headers_can_be_named_and_rows_chosen(curve):
         ("input_dbm,output_mw\ndBm,W\n-20,1e-3\n-10,2e-3\n", "line 2"),
         ("input_dbm,volts\n-20,1\n", "Not understood: volts"),
         ("input_dbm,pce\n-20,0.1\n-10,oops\n", "line 3: 'oops' under 'pce'"),
-        ("input_dbm,pce\n#DIV/0!,0.1\n-20,0.1\n-10,0.2\n", "line 2: '#div/0!'"),
-        ("input_dbm,pce\n-20,25\n-10,50\n", "line 2: more power .* pce_percent"),
-        ("input_dbm,pce\n-20,-0.1\n-10,0.5\n", "line 2: the output is negative"),
+        ("input_dbm,pce\n#DIV/0!,0.1\n-20,0.1\n-10,0.2\n", "line 2: '#DIV/0!'"),
+        ("input_dbm,pce\n-20,25\n-10,50\n", "more power .* line 3.* pce_percent"),
+        ("input_dbm,pce\n-20,0.1\n-10,-0.5\n", "line 3: the output is negative"),
         ("input_dbm,pce\n-20,0,25\n", "line 2: 3 cells"),
         ("input_dbm;output_nw\n-20;2,500\n-10;50,000\n", "thousands"),
         ("input_dbm;pce\n-20;0,2\n-10;0.5\n", "decimal point on line 3"),

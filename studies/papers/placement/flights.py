@@ -19,7 +19,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from cosim.errors import InputError
-from cosim.placement.positions import check_cells
 from cosim.tables import Column, read_table
 from learning.placement.grnn import GRNN
 from studies.frame.report import Block, Table
@@ -39,10 +38,7 @@ Mask = NDArray[np.bool_]
 def _read(path: Path) -> pd.DataFrame:
     names = _COLUMNS[path.name].split()
     columns = [Column(name, name.replace("_", ""), {"": 1}) for name in names]
-    check_cells(table := read_table(path, columns), columns, path)
-    if missing := [name for name in names if name not in table.values]:
-        raise InputError(f"{path} lacks {', '.join(missing)}")
-    return table.values
+    return read_table(path, columns, needs=[[name] for name in names]).values
 
 
 def _inputs(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

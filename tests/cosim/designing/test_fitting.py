@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 
 import cosim
 import netlists
+import netlists.builtin
 from cosim.designing import fitting_search as search
 from cosim.designing.fitting import evaluate
 from cosim.designing.fitting_rows import hold_out, read_rows, thin
+from cosim.tables import Choices
 from studies.cli import main
 
 DECK = """
@@ -116,6 +118,21 @@ def test_the_board_starts_near_resonance_in_any_band(frequency_hz):
     assert pce.argmax() in (2, 3, 4)
 
 
+@pytest.mark.parametrize("part", netlists.builtin.PARTS)
+def test_the_board_takes_any_diode_with_its_own_card(part):
+    def card(file, name):
+        text = (netlists.builtin.FOLDER / file).read_text().replace("\n+", "")
+        line = next(line for line in text.splitlines() if line.startswith(f".model {name} "))
+        return [word for word in line.split()[2:] if not word.startswith("bv=")]
+
+    assert card("board.cir", f"{part}_board") == card("../models/schottky.lib", part)
+    assert f"{part}_board" in repr(netlists.load_circuit(f"board-{part}").elements)
+    assert part in repr(netlists.load_circuit(f"doubler-{part}").elements)
+    grid = {"frequency_hz": "0.7e9:1.15e9:0.075e9", "input_dbm": -5, "load_ohm": 5e3}
+    pce = cosim.harvest(f"board-{part}", parameters={"frequency": 915e6}, engine="hb", **grid).pce
+    assert pce.argmax() in (2, 3, 4) and pce.max() > 0.2
+
+
 @settings(max_examples=15)
 @given(st.integers(1, 6), st.integers(0, 99))
 def test_no_setting_is_on_both_sides_and_thinning_keeps_real_rows(frequencies, seed):
@@ -141,7 +158,7 @@ def test_thinning_keeps_both_a_sweep_in_frequency_and_one_in_power():
 
 def test_the_load_follows_from_voltage_and_power(tmp_path):
     (tmp_path / "m.csv").write_text("Pin (dBm);Vout (mV);Pdc (uW);At target\n-10;500;25;yes\n")
-    rows = read_rows(tmp_path / "m.csv", frequency_hz=9e8, load_ohm=None, columns=None, rows=None)
+    rows, _ = read_rows([tmp_path / "m.csv"], Choices(), frequency_hz=9e8, load_ohm=None)
     assert rows.iloc[0].tolist() == pytest.approx([9e8, 1e-4, 1e4, 0.25, True])
 
 

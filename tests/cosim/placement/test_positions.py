@@ -106,9 +106,9 @@ def test_tracks_on_their_own_clocks_meet_at_common_times(saved):
         ("x_m,y_m\n1,2\n3,\n", "line 3: y_m is empty"),
         ("x_m,y_m,z_yd\n1,2,3\n", "unit of 'z_yd'"),
         ("x_m,y_m,Height (yd)\n1,2,3\n", "unit of 'Height"),
-        ("x_m,y_m,altitude_agl_m\n1,2,3\n", "call 'altitude_agl_m' z_m"),
-        ("x_m,y_m,Elevation (m)\n1,2,3\n", "call 'Elevation"),
-        ("x_m,y_m,h_m\n1,2,3\n", "call 'h_m' z_m"),
+        ("x_m,y_m,altitude_agl_m\n1,2,3\n", "--column z_m=altitude_agl_m"),
+        ("x_m,y_m,Elevation (m)\n1,2,3\n", "z_m=Elevation"),
+        ("x_m,y_m,h_m\n1,2,3\n", "--column z_m=h_m"),
         ("lat,lon,alt\n1,2,3\n", "not latitude"),
         ("time_s,x_m,y_m\n0,1,2\n1,2,3\n", "needs a column uav"),
         ("time_s,uav,x_m,y_m\n0,a,1,2\n1,a,1,2\n1,a,2,3\n", "line 4: this UAV is already"),
@@ -142,7 +142,7 @@ def test_the_relay_goes_where_the_measurements_say(saved, header):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("distance_m,rssi_dbm\n1,2\n", "no column throughput_bps"),
+        ("distance_m,rssi_dbm\n1,2\n", "no column throughput_mbps"),
         ("distance_m,throughput\n1,2\n", "unit of 'throughput'"),
         ("x_m,y_m,throughput_bps\n1,2,3\n", "relay_x_m"),
         ("distance_m,throughput_bps\n1,2\n2,-1\n", "line 3: throughput_bps is negative"),

@@ -1,0 +1,242 @@
+"""The rows of a harvester's bench table: what went in, what came out, and under which settings."""
+
+import operator
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cosim import tables
+from cosim.harvesters.carrier import find_carrier
+from cosim.tables import Choices, Column, Table, alike
+from cosim.tables.choices import ColumnChoices, RowChoices
+from cosim.tables.efficiency import doubt_percent
+from cosim.tables.table import Reading
+from link.units import dbm_to_w
+
+COLUMNS = (
+    Column(
+        "input_w",
+        "(mean)?(p|power|pwr)?(rf|in|input|rfin|rfinput|inputrf|available|avail|av|incident|inc)"
+        "(power|pwr|level)?",
+        tables.POWER,
+        loose_stems="(rf|power)?level|received(power)?",
+    ),
+    Column(
+        "output_w",
+        "(mean)?(p|power|pwr)?(dc|out|output|dcout|dcoutput|outputdc|harvested)(power|pwr)?",
+        tables.POWER,
+        loose_stems="p(load|l)|loadpower|(pwr|power)(?=[unp]w$)",
+    ),
+    Column("pce", "pce|eta|eff|(rf(to)?dc|(power)?conversion)?efficiency", tables.RATIO),
+    Column(
+        "frequency_hz",
+        "f|fc|f0|frf|(rf|carrier|input|cent(er|re))?freq(uency)?|carrier",
+        tables.FREQUENCY,
+        signs=r"[kmg]?hz|freq\w*|band|carrier|wavelength|lambda",
+    ),
+    Column(
+        "load_ohm",
+        "load|rl|rload|load(resist(ance|or)|r)|resistance",
+        tables.RESISTANCE,
+        loose_stems="r",
+        signs=r"load|^(?!.*(z|impedance|source|real|imag|rin|rs|x)\b).*(k|meg)?ohms?",
+    ),
+    Column(
+        "output_v",
+        "vout|vdc|(output|out|dc|dcoutput|outputdc)(voltage)?|voltage",
+        tables.VOLTAGE,
+        loose_stems="v(o|l|load|rect)?|uout|udc|(load|buffer|rectified)voltage",
+    ),
+    Column(
+        "output_a",
+        "iout|idc|(output|out|dc|dcoutput|outputdc)(current)?|current",
+        tables.CURRENT,
+        loose_stems="i(o|l|load)?|loadcurrent",
+    ),
+    Column("target_v", "target(voltage)?|v(target|set)|setpoint", tables.VOLTAGE),
+)
+TABLE_OPTIONS = ("harvester.table_columns", "harvester.table_rows")
+SAME_FREQUENCY = 1e-3
+_SAME_LOAD = 0.03
+_WORKING_W = float(dbm_to_w(-15))
+"""From here up a harvester passes 1 %, which tells percent from fractions."""
+_ALTERS = (
+    r"(?<!return )(?<!mismatch )(?<!conversion )loss(es)?|att(en\w*)?|pad|offset|corr(ect\w*)?|cal"
+    r"|calibrat\w*|duty|scale|multiplier|factor|actual|coupling|units?|(amp\w*|antenna|pa) gain"
+)
+_DEVICE = r"board|dut|device|sample|chip|die|serial|sn|design|rectifier|diode|temp\w*|waveform"
+_LABELS = {"at_target": "attarget", "run": "run|repeat|trial|pass|direction"}
+_OUTPUTS = ["pce", "output_w", "output_v load_ohm", "output_v output_a", "output_a load_ohm"]
+_SETTINGS = {
+    "frequency_hz": ["frequency_hz"],
+    "load_ohm": ["load_ohm", "output_v output_a", "output_v output_w", "output_v pce"],
+}
+
+
+def read_measurements(
+    path: Path, *, columns: ColumnChoices | None = None, rows: RowChoices | None = None
+) -> pd.DataFrame:
+    """The usable rows of a harvester's table, in SI units.
+
+    Parameters
+    ----------
+    path : Path
+        A CSV or text file, or an Excel workbook.
+    columns : mapping, optional
+        Headers, or column numbers from 1, under a name that gives the quantity and its unit, as in
+        ``{"output_uw": "Channel 2"}``. Those under ``"ignore"`` are set aside.
+    rows : mapping, optional
+        Only the rows with this value under each header, as in ``{"board": "B"}``.
+
+    Returns
+    -------
+    DataFrame
+        By line: `input_w`, `output_w`, and whichever of `frequency_hz`, `load_ohm`, `output_v` and
+        `output_a` the table gives or implies. ``attrs["warnings"]`` names the rows left out.
+    """
+    table = read_bench(Path(path), Choices(columns, rows, ("columns", "rows")))
+    frame = table.values[~table.values.under_noise].drop(columns=["under_noise", "series"])
+    frame.attrs["warnings"] = tuple(table.warnings)
+    return frame
+
+
+def read_bench(
+    path: Path,
+    choices: Choices,
+    load_ohm: float | None = None,
+    *,
+    needs_settings: Collection[str] = (),
+) -> Table:
+    """A table whose `values` have `input_w` and `output_w` in every row.
+
+    They also have `series`, a number for each sweep in power, and `under_noise`, which marks the
+    readings that are no measure of the output. `load_ohm` serves a table that has only a voltage or
+    a current. `needs_settings` names those that the table must give.
+    """
+    table = Table(path, COLUMNS, choices, labels=_LABELS)
+    _settle(table, load_ohm)
+    table.stand_ins = {name: "--" + name.replace("_", "-") for name in needs_settings}
+    if choices.options == TABLE_OPTIONS:
+        table.stand_ins["load_ohm"] = "harvester.load_ohm"
+    table.check(["input_w"], _OUTPUTS, *(_SETTINGS[n] for n in needs_settings), alters=_ALTERS)
+
+    is_possible = ~np.isinf(table.values).any(axis=1) & (table.values.get("load_ohm", 1) != 0)
+    if not is_possible.any():
+        option = choices.naming([("ignore", table.headers.get("load_ohm", "HEADER"))])
+        table.refuse(f"every row has an overflow or a load of 0 Ω. To set a column aside: {option}")
+    table.keep(is_possible, "as impossible, for a meter's overflow or a load of 0 Ω")
+    values = table.values
+    for name in {"output_v", "output_a"} & set(values):
+        values[name] *= -1 if _is_reversed(values[name], values.input_w) else 1
+    values["output_w"] = table.agreed(dict(_outputs(table)))[0]
+    powers = values[["input_w", "output_w"]]
+    table.keep(powers.notna().all(axis=1) & powers.any(axis=1))
+    if table.values.empty:
+        table.refuse("it has no row with both an input and an output")
+    _check_rows(table)
+    if "load_ohm" not in values and (implied := _implied_load_ohm(table.values)) is not None:
+        table.values["load_ohm"] = implied.where(np.isfinite(implied) & (implied > 0))
+    _check_one_curve(table)
+    return table
+
+
+def _settle(table: Table, load_ohm: float | None) -> None:
+    """Find what the table implies: units that other columns fix, the load and the carrier."""
+    values = table.values
+    outputs = {"output_v", "output_a", "output_w", "pce"} & set(values)
+    if (implied := _implied_load_ohm(values)) is not None:
+        table.settle_unit("load_ohm", implied)
+    elif load_ohm and "load_ohm" not in values and outputs in ({"output_v"}, {"output_a"}):
+        values["load_ohm"], table.rounding["load_ohm"] = load_ohm, 0.0
+    if {"input_w", "pce"} <= set(values):
+        if other := next(_outputs(table, without="pce"), None):
+            table.settle_unit("pce", other[1][0].abs() / values.input_w)
+        else:
+            is_working = values.input_w.where(np.isfinite).max() >= _WORKING_W
+            # Under its own name it is a fraction, as everywhere in this package.
+            is_working |= table.headers["pce"] == "pce"
+            doubt_percent(table, "pce", passes_one_percent=is_working)
+    if "frequency_hz" not in values:
+        find_carrier(table, _DEVICE)
+
+
+def _is_reversed(readings: pd.Series, input_w: pd.Series) -> bool:
+    """Whether the rectifier or the meter is the other way round. Noise and leakage are not so at
+    the highest power."""
+    top = readings[input_w == input_w[readings.notna()].max()]
+    return bool(top.max() <= 0 > top.min())
+
+
+def _implied_load_ohm(values: pd.DataFrame) -> pd.Series | None:
+    if {"output_v", "output_a"} <= set(values):
+        return (values.output_v / values.output_a).abs()
+    if {"output_v", "output_w"} <= set(values):
+        return values.output_v**2 / values.output_w
+    if {"output_a", "output_w"} <= set(values):
+        return values.output_w / values.output_a**2
+    return None
+
+
+def _outputs(table: Table, without: str = "") -> Iterator[tuple[str, Reading]]:
+    """The DC power by each column or pair of columns that gives it; negative if a reading is."""
+    formulas: dict[tuple[str, ...], Callable[..., pd.Series]] = {
+        ("output_w",): lambda w: w,
+        ("pce", "input_w"): lambda pce, w: pce * w,
+        ("output_a", "output_v"): lambda a, v: a * v,
+        ("output_v", "load_ohm"): lambda v, ohm: v**2 / ohm,
+        ("output_a", "load_ohm"): lambda a, ohm: a**2 * ohm,
+    }
+    for names, formula in formulas.items():
+        if set(names) <= set(table.values) - {without}:
+            sizes = [table.values[name].abs() for name in names]
+            sign = np.where((table.values[list(names)] < 0).any(axis=1), -1, 1)
+            # Settings are exact, however few digits they have.
+            slack = [table.rounding[n] * (n not in ("input_w", "load_ohm")) for n in names]
+            power_w, most_w = formula(*sizes), formula(*map(operator.add, sizes, slack))
+            headers = " with ".join(table.headers[name] for name in names if name in table.headers)
+            yield headers, (sign * power_w, most_w - power_w)
+
+
+def _check_rows(table: Table) -> None:
+    """Mark the readings that are only noise, and refuse what cannot be."""
+    values = table.values
+    input_w, output_w = values.input_w, values.output_w
+    most_w, below = max(output_w.max(), 0), output_w < 0
+    # Readings under zero show how large the meter's noise is, and some noise is positive.
+    floor_w = min(3 * -output_w[below].median(), 1e-3 * most_w)
+    is_faint = (output_w > 0) & (output_w <= floor_w) & (input_w <= 10 * input_w[below].max())
+    values["under_noise"] = noise = below | is_faint
+    gains = ~noise & (output_w > input_w * (1 + 1e-9))
+    faults = {
+        "the input power is not positive": ~(input_w > 1e-30),
+        "the output is negative, and too large for a meter's noise": output_w < -0.1 * most_w,
+        "more power comes out than goes in, so check the units": gains,
+    }
+    for name in sorted({"frequency_hz", "load_ohm"} & set(values)):
+        faults[f"{name} is missing or not positive"] = ~(values[name] > 0)
+    table.refuse_rows(faults)
+    table.report_left_out(noise, "as under the meter's noise floor")
+
+
+def _check_one_curve(table: Table) -> None:
+    """Every setting must have one curve, whether or not a column tells several apart."""
+    values = table.values
+    level_dbm = tables.to_levels(values.input_w)
+    settings = [pd.Series(0, values.index)]
+    if "frequency_hz" in values:
+        settings.append(alike(values.frequency_hz, SAME_FREQUENCY / 10))
+    loads = [alike(values.load_ohm, _SAME_LOAD)] if "load_ohm" in values else []
+    targets = [values.target_v] if "target_v" in values else []
+    # A load that is steered, or follows from a held voltage, hardly repeats and is no setting.
+    levels = level_dbm.groupby(loads[0]).transform("nunique").median() if loads else 0
+    is_fixed = bool(levels > level_dbm.nunique() / 2)
+    tables.refuse_several_series(table, level_dbm, settings + targets + loads * is_fixed)
+    tables.refuse_several_series(table, level_dbm, settings, only=_DEVICE)
+    values["series"] = values.groupby(settings + targets + loads, dropna=False).ngroup()
+    pce = (values.output_w / values.input_w)[~values.under_noise]
+    tables.refuse_two_curves(table, level_dbm, pce, [values.series])
+    is_held = "output_v" in values and values.output_v.nunique() < len(values) / 3
+    if is_held and "load_ohm" not in table.headers:
+        tables.refuse_two_curves(table, level_dbm, pce, [*settings, values.output_v])
