@@ -20,7 +20,6 @@ from cosim.search.ranges import Range
 from cosim.search.vary import Vary, split_items
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from link.units import w_to_dbm
-from netlists import builtin
 from netlists.circuit import Circuit
 from netlists.loader.deck import Deck
 from netlists.loader.syntax import number

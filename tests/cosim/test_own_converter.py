@@ -83,10 +83,10 @@ Cg g ref 10p
         (
             "a.csv",
             "input_w,efficiency\n1e-6,40\n1e-3,90\n",
-            "line 2: efficiency must be from 0 to 1",
+            "line 3, unless .efficiency. is in percent",
         ),
-        ("a.csv", "input_w,efficiency\n1e-6,0.4\n1e-5,\n1e-3,0.9\n", "line 3: a cell is empty"),
-        ("a.csv", "input_v,efficiency\n1,0.4\n", "needs efficiency, and input_w"),
+        ("a.csv", "input_w,efficiency\n1e-6,0.4\n1e-5,\n1e-3,0.9\n", "line 3: efficiency is empty"),
+        ("a.csv", "input_v,efficiency\n1,0.4\n", "no column input_dbm, or input_v with"),
         ("a.cir", "*\n.subckt c in out ref\nL1 in out 1u\n.ends\n", "no PULSE source"),
         (
             "a.cir",

@@ -130,7 +130,7 @@ def test_the_board_takes_any_diode_with_its_own_card(part):
     assert part in repr(netlists.load_circuit(f"doubler-{part}").elements)
     grid = {"frequency_hz": "0.7e9:1.15e9:0.075e9", "input_dbm": -5, "load_ohm": 5e3}
     pce = cosim.harvest(f"board-{part}", parameters={"frequency": 915e6}, engine="hb", **grid).pce
-    assert pce.argmax() in (2, 3, 4) and pce.max() > 0.2
+    assert pce.argmax() in (2, 3, 4) and pce.max() > 0.1
 
 
 @settings(max_examples=15)

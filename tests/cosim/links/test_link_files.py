@@ -142,8 +142,8 @@ def test_taps_are_read_in_any_unit(write, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("delay,power_db\n0,0\n", "with its unit"),
-        ("delay_ns,power_db\n0,0\n5,\n", "line 3: a path needs both"),
+        ("delay,power_db\n0,0\n", "unit of 'delay'"),
+        ("delay_ns,power_db\n0,0\n5,\n", "line 3: power_linear is empty"),
         ("delay_ns,power_db\n-5,0\n", "line 2: a delay"),
         ("delay_ns,power_db\n0,0\n5,-1\n0,0\n9,-2\n", "line 4: the delays start again"),
     ],

@@ -135,7 +135,7 @@ IN_DOUBT = {
     "tones": in_turn(two("tones", "1", "4")),
     "Temp": "Temp,load_ohm," + HEAD + body("25,1e4,{p},{e}") + body("85,5e3,{p},{e}", 1.2),
     "second series": CLEAN + "\nBoard B\n" + HEAD + body("{p},{e}", 1.01),
-    "line 12 and line 5": CLEAN + body("{p},{e}", 0.7),
+    "line 13 and line 6": CLEAN + body("{p},{e}", 0.7),
     "not on one curve": CLEAN + body("{p},{e}", 0.5, 2),
     "Cable loss": "Cable loss (dB)," + HEAD + body("1.5,{p},{e}"),
     "Pin corrected": "Pin corrected (dBm)," + HEAD + body("-{n},{p},{e}"),

@@ -46,12 +46,12 @@ def test_phase_jumps_are_pointed_out_and_a_reference_removes_them(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "options", "cause"),
     [
-        ("a.csv", "re,time\n1,2\n", {}, "needs the columns"),
+        ("a.csv", "re,time\n1,2\n", {}, "no column real with imag"),
         ("a.csv", "t,re,im\n0,1,2\n0,3,4\n", {}, "line 3: the time"),
         ("a.csv", "t,re,im\n0,1,2\n1,1,2\n2,1,2\n1e12,3,4\n", {}, "limit"),
         ("a.csv", "re,im\n1,2\n", {"key": "h"}, "only to NumPy"),
         ("a.csv", "t,re,im\n0,1,2\n,3,4\n", {}, "line 3: the time is missing"),
-        ("a.csv", "re,im\n1,\n2,\n", {}, "no sample"),
+        ("a.csv", "re,im\n1,\n,2\n", {}, "no sample"),
         ("a.npz", "text", {}, "not a NumPy file"),
         ("a.npz", {"x": np.array([{}])}, {}, "plain arrays"),
         ("a.npz", {"x": GAINS, "y": GAINS}, {}, "name the channel's key"),
