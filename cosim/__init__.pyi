@@ -1,3 +1,4 @@
+from . import plot as plot
 from .cache_space import clear_cache as clear_cache
 from .circuits.current_surface import Surface as Surface
 from .circuits.current_surface import surface as surface
@@ -26,11 +27,11 @@ from .links.reading import read_link as read_link
 from .lists import parse_list as parse_list
 from .optimising.optimum import Optimum as Optimum
 from .optimising.optimum import optimise as optimise
-from .outage.analysis import SweepAnalysis as SweepAnalysis
-from .outage.analysis import analyse_sweep as analyse_sweep
-from .outage.comparison import compare_harvesters as compare_harvesters
-from .outage.curves import sweep as sweep
-from .outage.grid import analyse_grid as analyse_grid
+from .outages.estimates import mean as mean
+from .outages.estimates import outage as outage
+from .outages.estimates import required_power as required_power
+from .outages.model import OutageModel as OutageModel
+from .outages.sampled import System as System
 from .papr.baselines import classical_schemes as classical_schemes
 from .papr.comparison import compare_papr as compare_papr
 from .papr.harvesting import differentiable_harvester as differentiable_harvester
@@ -52,6 +53,13 @@ from .startup.settling import simulate_start_up as simulate_start_up
 from .storage.flights import SlotAnalysis as SlotAnalysis
 from .storage.flights import analyse_slots as analyse_slots
 from .storage.flights import slots as slots
+from .sweeping.analysis import SweepAnalysis as SweepAnalysis
+from .sweeping.analysis import analyse_sweep as analyse_sweep
+from .sweeping.comparison import Comparison as Comparison
+from .sweeping.comparison import compare_harvesters as compare_harvesters
+from .sweeping.grid import GridAnalysis as GridAnalysis
+from .sweeping.grid import analyse_grid as analyse_grid
+from .sweeping.sweep import sweep as sweep
 from .tracking.comparison import compare_estimators as compare_estimators
 from .tracking.fitting import track as track
 from .tracking.measurements import read_channel as read_channel

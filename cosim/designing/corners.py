@@ -19,11 +19,11 @@ from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
 from cosim.errors import SIMULATION_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.lists import Values, as_values
-from cosim.outage.analysis import NOTABLE_SHARE
-from cosim.outage.curves import exposure, harvester_warnings, outage_at
-from cosim.outage.targets import OutageSearch
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
+from cosim.sweeping.curves import harvester_warnings
+from cosim.systems.relay.outage import RelayOutage
 from link.relay.outage import USERS, RelayLink
 from link.units import dbm_to_w
 from netlists import variation
@@ -137,10 +137,14 @@ class _Line:
                 harvester = self._curve(replace(chain, engine=quick_engine))
             except (*SIMULATION_ERRORS, NotApplicableError):
                 harvester = self._curve(chain)
-        searches = [OutageSearch(self.link, harvester, u, self.input_dbm.max()) for u in USERS]
+        searches = [
+            RelayOutage(self.link).search(harvester, u, self.input_dbm.max()) for u in USERS
+        ]
         return _Outcome(
             harvester,
-            np.array([outage_at(self.link, harvester, user, self.input_dbm) for user in USERS]),
+            np.array(
+                [RelayOutage(self.link).curve(user, harvester)(self.input_dbm) for user in USERS]
+            ),
             np.array([search.window_dbm(self.target)[0] for search in searches]),
         )
 
@@ -279,7 +283,9 @@ def _yields(line: _Line, drawn: list[_Outcome]) -> pd.DataFrame:
     ends_dbm = (needed_dbm.min() - 0.01, needed_dbm.max() + 0.01)
     finer_dbm = np.linspace(*ends_dbm, 21).round(2) if len(needed_dbm) else np.empty(0)
     input_dbm = np.union1d(line.input_dbm, finer_dbm)
-    outage = [[outage_at(line.link, o.harvester, u, input_dbm) for u in USERS] for o in drawn]
+    outage = [
+        [RelayOutage(line.link).curve(u, o.harvester)(input_dbm) for u in USERS] for o in drawn
+    ]
     passes = np.max(outage, axis=1) <= line.target
     count, passed = len(passes), passes.sum(axis=0)
     low, high = np.transpose([binomtest(int(k), count).proportion_ci() for k in passed])
@@ -295,7 +301,7 @@ def _part_table(
     components = variation.toleranced(circuit, line.spread)
     rows = []
     for part, outcome in zip(parts, outcomes, strict=True):
-        shares = exposure(line.link, outcome.harvester, np.array([at_dbm]))
+        shares = RelayOutage(line.link).exposure(outcome.harvester, np.array([at_dbm]))
         rows.append(
             {"part": part.name, "kind": part.kind, "temperature_c": part.temperature_c}
             | {"needed_dbm": outcome.needed_dbm.max()}

@@ -14,6 +14,7 @@ from cosim.errors import InputError
 from cosim.harvesters.described import ScenarioHarvester as ScenarioHarvester
 from cosim.harvesters.described import as_harvester
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
+from cosim.outages.search import BEYOND_CURVE
 from cosim.runner import Progress, Runner
 from cosim.scenarios.harvester import names_a_file, source_key
 from cosim.scenarios.model import Scenario
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
 # The best of even 64 Rayleigh antennas passes its mean by this much in under 1e-12 of blocks.
 _FADING_REACH_DB = 15
 _SIMULATED_LIMITS_DBM = (10, 30)
-BEYOND_CURVE = 1e-6
-"""The share of blocks that may pass a simulated curve's end unheeded."""
 
 
 def harvester(
@@ -129,9 +128,8 @@ def _samples(curve: HarvestCurve) -> dict[str, np.ndarray]:
 
 def simulated_reach_dbm(scenario: Scenario) -> float:
     """How far up a circuit is simulated: in whole decades, so that most links share one curve."""
-    reach_db = float(_FADING_REACH_DB)
-    if (link := scenario.relay_link()).relay.states or link.combines:
-        reach_db = max(reach_db, float(to_db(link.rectifier_gain.quantile(1 - BEYOND_CURVE / 10))))
+    most_gain = scenario.outage_model().rectifier_gain(1 - BEYOND_CURVE / 10)
+    reach_db = max(_FADING_REACH_DB, float(to_db(most_gain)))
     decade_dbm = 10 * math.ceil((max(scenario.sweep.input_dbm) + reach_db) / 10)
     return float(np.clip(decade_dbm, *_SIMULATED_LIMITS_DBM))
 

@@ -9,8 +9,8 @@ from cosim.errors import InputError
 from cosim.links.keys import LinkFile, plain_word
 from cosim.links.kinds import link_kinds
 from cosim.links.sections import FLAT_CHANNELS, ProfileSection
-from cosim.scenarios.model import Scenario
 from cosim.scenarios.reading import Key, Overrides, Settings, override_settings, read_settings
+from cosim.systems.relay import RelayScenario
 
 DEFAULT_KIND = "flat"
 SHORTHANDS = {
@@ -72,9 +72,9 @@ def _is_a_scenario(settings: Settings) -> bool:
     # Only a scenario has tables such as [waveform], or sweeps keys such as relay.antennas.
     has_own_table = any(key[1:] and key[0] not in relay.model_fields for key in settings)
     swept = {key[1].split(".")[0] for key in settings if key[1:] and key[0] == "sweep"}
-    return names <= {*Scenario.model_fields} and (
+    return names <= {*RelayScenario.model_fields} and (
         has_own_table
-        or not swept.isdisjoint(Scenario.model_fields)
+        or not swept.isdisjoint(RelayScenario.model_fields)
         or (is_relay and not names <= {*relay.model_fields})
     )
 

@@ -10,11 +10,11 @@ from cosim.errors import INPUT_ERRORS, InputError
 from cosim.optimising import goals
 from cosim.optimising.harvesters import Harvesters
 from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, key_schema
-from cosim.outage.analysis import NOTABLE_SHARE
-from cosim.outage.curves import harvester_warnings
-from cosim.outage.grid import exposure_warnings
+from cosim.outages.doubts import exposure_warnings
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.scenarios.model import Scenario
 from cosim.search.ranges import Range, Values
+from cosim.sweeping.curves import harvester_warnings
 
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier
@@ -155,7 +155,7 @@ def doubts(
             "the values: those rows' values mean little."
         )
     yield from _at_ends(given, table[~hopeless], axes)
-    yield from exposure_warnings(table, "optimum.csv")
+    yield from exposure_warnings(table, given.outage_model().columns, "optimum.csv")
     if within_ratings and (table.overstress_probability > NOTABLE_SHARE).any():
         yield (
             "No values in range keep those points within the ratings, so their optimum ignores the "

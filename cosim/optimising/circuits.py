@@ -25,7 +25,7 @@ from cosim.optimising import goals
 from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, own_values
 from cosim.optimising.links import LinkProblem
 from cosim.optimising.surrogate import SurrogateModel
-from cosim.outage.analysis import NOTABLE_SHARE
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 from cosim.search.minimax import INFEASIBLE, Score, Search

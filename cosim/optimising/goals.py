@@ -11,10 +11,10 @@ from scipy.optimize import brentq
 from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
-from cosim.outage.analysis import NOTABLE_SHARE
-from cosim.outage.curves import exposure, outage_at
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.scenarios.model import Scenario
 from cosim.search.minimax import PER_NEPER
+from cosim.systems.relay.outage import RelayOutage
 from link.fading.power import NEGLIGIBLE
 from link.relay.outage import USERS, RelayLink
 
@@ -48,7 +48,9 @@ def costs(
 ) -> Array:
     """The costs whose greatest is to be least, with shape (powers, costs)."""
     users = [user for user in USERS if objective == user] or link.users
-    outages = np.column_stack([outage_at(link, harvester, user, input_dbm) for user in users])
+    outages = np.column_stack(
+        [RelayOutage(link).curve(user, harvester)(input_dbm) for user in users]
+    )
     if objective not in ("mean", "throughput"):
         return log_odds(outages)
     rates = np.nan_to_num([link.rate_bps_hz(user) for user in users], posinf=0) + NEGLIGIBLE
@@ -67,7 +69,7 @@ def is_hopeless(objective: Objective, cost: float) -> bool:
 
 def overstress(link: RelayLink, harvester: ScenarioHarvester, input_dbm: Array) -> Array:
     """Above zero where devices pass their ratings in over 1 % of blocks; shape (powers, 1)."""
-    share = exposure(link, harvester, input_dbm)["overstress_probability"]
+    share = RelayOutage(link).exposure(harvester, input_dbm)["overstress_probability"]
     return (log_odds(np.maximum(share, 1e-12)) - log_odds(NOTABLE_SHARE))[:, None]
 
 

@@ -17,12 +17,12 @@ from cosim.optimising.harvesters import Harvesters
 from cosim.optimising.keys import changes_harvester, own_values, parse_vary
 from cosim.optimising.links import LinkProblem
 from cosim.optimising.sensitivity import sensitivities
-from cosim.outage.curves import scenario_table
-from cosim.outage.grid import MAX_CIRCUITS, grid_points
 from cosim.runner import Progress, Runner
 from cosim.scenarios.axes import POWER_AXIS
 from cosim.scenarios.model import Scenario
 from cosim.search.ranges import Range, Values, spread, values_at
+from cosim.sweeping.curves import scenario_table
+from cosim.sweeping.grid import MAX_CIRCUITS, grid_points
 
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier

@@ -10,10 +10,10 @@ from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.optimising import goals
 from cosim.optimising.keys import changes_harvester, key_schema
-from cosim.outage.curves import scenario_table
 from cosim.scenarios.axes import POWER_AXIS
 from cosim.scenarios.model import Scenario
 from cosim.search.ranges import Range, Values
+from cosim.sweeping.curves import scenario_table
 from link.units import to_db
 
 if TYPE_CHECKING:

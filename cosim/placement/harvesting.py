@@ -12,13 +12,14 @@ from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
-from cosim.outage.analysis import NOTABLE_SHARE
-from cosim.outage.curves import exposure, harvester_warnings, outage_at, scenario_table
-from cosim.outage.simple_models import simple_models
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
 from cosim.search.minimax import INFEASIBLE, Score, Search
 from cosim.search.ranges import Range, spread, values_at
+from cosim.sweeping.curves import harvester_warnings, scenario_table
+from cosim.sweeping.simple_models import simple_models
+from cosim.systems.relay.outage import RelayOutage
 
 Position = tuple[float, float, float]
 """x, y and the height above the ground, in metres."""
@@ -68,7 +69,9 @@ class Site:
         lows, highs = ground.min(axis=0) - margin_m, ground.max(axis=0) + margin_m
         axes = [Range(name=COORDINATES[i], low=lows[i], high=highs[i]) for i in range(2)]
         low_m, high_m = self.heights_m
-        return axes + [Range(name="z_m", low=low_m, high=high_m, scale="log")] * (low_m < high_m)
+        if low_m < high_m:
+            axes.append(Range(name="z_m", low=low_m, high=high_m, scale="log"))
+        return axes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,10 +100,14 @@ class HarvestingPlacement:
             link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
             own = next(iter(harvesters.values()))
             worse = [
-                max(outage_at(link, harvester, user, input_dbm)[0] for user in link.users)
+                max(RelayOutage(link).curve(user, harvester)(input_dbm)[0] for user in link.users)
                 for harvester in harvesters.values()
             ]
-            return [*place, *worse, exposure(link, own, input_dbm)["overstress_probability"][0]]
+            return [
+                *place,
+                *worse,
+                RelayOutage(link).exposure(own, input_dbm)["overstress_probability"][0],
+            ]
 
         parts = np.array_split(places, math.ceil(len(places) / 100))
         rows = (runner or Runner()).map(

@@ -1,7 +1,7 @@
 """The `[harvester]` section of a scenario."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +10,8 @@ from pydantic import Field, field_validator, model_validator
 import netlists
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.formulas import LogisticHarvester
-from cosim.scenarios.reading import KeyProblem, Section, Settings, anchored
+from cosim.scenarios.reading import Settings, anchored
+from cosim.scenarios.sections import Alternatives, Key, KeyProblem, Section
 from cosim.scenarios.values import Efficiency, PathText, Positive, any_case
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm")
@@ -33,12 +34,9 @@ _REQUIRED_KEYS = {
 }
 
 
-def _implied_model(keys: Iterable[str]) -> str | None:
-    named = {"circuit": ("circuit",), **_REQUIRED_KEYS}
-    return next((model for model, own in named.items() if set(own) & set(keys)), None)
-
-
 class HarvesterSection(Section):
+    alternatives = (Alternatives("antenna", "source_ohm", "the source's impedance"),)
+
     model: Literal["circuit", "table", "linear", "logistic"] = "circuit"
 
     circuit: PathText = "tg-dickson"
@@ -72,13 +70,24 @@ class HarvesterSection(Section):
 
     settle_s: Positive | None = None
 
+    @classmethod
+    def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        named = {"circuit": ("circuit",), **_REQUIRED_KEYS}
+        models = [model for model, own in named.items() if set(own) & set(given)]
+        return {"model": models[0]} if models else {}
+
+    def idle_keys(self) -> dict[str, str]:
+        others = type(self).model_fields.keys() - {"model", *MODEL_KEYS[self.model]}
+        converter = f"with converter = {self.converter!r}".replace("'", '"')
+        idle = dict.fromkeys(_unused_with(self.converter), converter)
+        return idle | dict.fromkeys(sorted(others), f'with model = "{self.model}"')
+
     @model_validator(mode="before")
     @classmethod
-    def _fill_implied(cls, data: Any) -> Any:
-        if not isinstance(data, Mapping):
-            return data
-        resistor = {"converter": None} if data.get("load_ohm") is not None else {}
-        return {"model": _implied_model(data) or "circuit", **resistor, **data}
+    def _resistor_replaces_converter(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("load_ohm") is not None:
+            return {"converter": None, **data}
+        return data
 
     @field_validator("model", "engine", mode="before")
     @classmethod
@@ -122,29 +131,12 @@ class HarvesterSection(Section):
                 raise KeyProblem("load_ohm", "conflicts with tracking, which moves the load")
         if self.model == "circuit" and self.load_ohm is None and self.converter is None:
             raise KeyProblem("converter", "can be left out only where load_ohm takes its place")
-        if self.antenna is not None and self.source_ohm != _HARVESTER_DEFAULTS["source_ohm"]:
-            raise KeyProblem("antenna", "and source_ohm both set the source's impedance: give one")
-        # A key left at its default misleads nobody; any other must have an effect.
-        in_force = self.keys_in_force()
-        for key, default in _HARVESTER_DEFAULTS.items():
-            if key not in in_force and getattr(self, key) not in (default, None):
-                cause = "converter" if key in MODEL_KEYS[self.model] else "model"
-                setting = f"{cause} = {getattr(self, cause)!r}".replace("'", '"')
-                raise KeyProblem(key, f"has no effect with {setting}: remove it, or change {cause}")
         if self.model == "logistic":
             try:
                 LogisticHarvester(**{key: getattr(self, key) for key in _REQUIRED_KEYS["logistic"]})
             except INPUT_ERRORS as error:
                 raise KeyProblem("saturation_w", f"is too high: {error}") from None
         return self
-
-    def keys_in_force(self) -> list[str]:
-        """The keys that the chosen model and converter use."""
-        unused = (*_unused_with(self.converter), "source_ohm" if self.antenna else "")
-        return ["model", *(key for key in MODEL_KEYS[self.model] if key not in unused)]
-
-
-_HARVESTER_DEFAULTS = dict(HarvesterSection.model_construct())
 
 
 def source_key(source: str | os.PathLike[str]) -> str:
@@ -179,21 +171,9 @@ def anchor_harvester(settings: Settings, folder: Path) -> None:
                 settings["harvester", key] = str(path)
 
 
-def displace_harvester(settings: Settings, changes: Settings) -> None:
-    """Remove the harvester's settings to which one of `changes` is the alternative."""
-    old_keys = {key[1]: v for key, v in settings.items() if key[:-1] == ("harvester",)}
-    new_keys = {key[1]: v for key, v in changes.items() if key[:-1] == ("harvester",)}
-    model = str(new_keys.get("model") or _implied_model(new_keys)).lower()
-    dropped: set[str] = set()
-    if model in MODEL_KEYS:
-        dropped = {"model", *_HARVESTER_DEFAULTS} - set(MODEL_KEYS[model])
-        changes.setdefault(("harvester", "model"), model)
-    if "load_ohm" in new_keys and old_keys.get("converter", "boost") == "boost":
-        dropped |= {"converter", *_BOOST_KEYS}
-    if "converter" in new_keys:
-        converter = new_keys["converter"]
-        sets_load = converter == "boost" or names_a_file(converter)
-        dropped |= {*_unused_with(converter), *(["load_ohm"] if sets_load else [])}
-    for key in list(settings):
-        if key[0] == "harvester" and set(key[1:2]) & dropped:
-            del settings[key]
+def displaced_load(settings: Settings, changes: Settings) -> list[Key]:
+    """A resistor displaces a converter that sets the load itself, and the other way round."""
+    converter, resistor = ("harvester", "converter"), ("harvester", "load_ohm")
+    if changes.get(converter) == "boost" or names_a_file(changes.get(converter)):
+        return [resistor]
+    return [converter] * (resistor in changes and settings.get(converter) == "boost")

@@ -1,39 +1,32 @@
-"""The keys of the source, the relay and the users, and the channels that they describe."""
+"""The keys of a hop, and the channel that they describe."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field
 
 from cosim.errors import InputError
-from cosim.scenarios.reading import KeyProblem, Section
-from cosim.scenarios.values import Efficiency, LevelDbm, Rate, Share, ThresholdDb, any_case
+from cosim.scenarios.sections import Alternatives, Section
+from cosim.scenarios.values import Efficiency, GainDbi, Length, LossDb, any_case
 from link.budget import free_space_loss_db
 from link.fading.hops import MAX_SHADOWING_DB, State
 from link.fading.power import MAX_RICIAN_K
-from link.relay.protocol import Combining, Forwarding
 
 FREE_SPACE = "free-space"
 AIRBORNE_M = 10.0
 """From this height up, a hop's other end counts as a second UAV."""
 NLOS_KEYS = ("nlos_loss_db", "nlos_shadowing_db")
-PROTOCOL_KEYS = {"time-switching": "harvest_fraction", "power-splitting": "power_split"}
-LossDb = Annotated[float, Field(ge=0, le=300)]
-GainDbi = Annotated[float, Field(ge=-60, le=80)]
-Length = Annotated[float, Field(ge=0, le=1e5)]
 ShadowingDb = Annotated[float, Field(ge=0, le=MAX_SHADOWING_DB)]
-
-
-class SourceSection(Section):
-    eirp_dbm: LevelDbm = 36.0
-    power_dbm: LevelDbm | None = None
-    antenna_gain_dbi: GainDbi = 0.0
-    height_m: Length = 0.0
 
 
 class HopSection(Section):
     """A receiver, and the channel that leads to it."""
+
+    alternatives: ClassVar[tuple[Alternatives, ...]] = (
+        Alternatives("k_from_elevation", "rician_k", "the fading"),
+    )
+    faces_a_mast: ClassVar[bool] = False
+    """Whether the hop's other end can be a base station of 3GPP TR 36.777."""
 
     antennas: Annotated[int, Field(ge=1, le=256)] = 2
     rician_k: Annotated[float, Field(ge=0, le=MAX_RICIAN_K)] = 10.0
@@ -48,17 +41,12 @@ class HopSection(Section):
     los_probability: Efficiency = 1.0
     nlos_loss_db: LossDb = 20.0
 
-    @model_validator(mode="after")
-    def _keys_have_an_effect(self) -> Self:
-        if self.distance_m is None:
-            self.refuse(("environment",), "needs distance_m in the same section")
+    def idle_keys(self) -> dict[str, str]:
+        idle = {"environment": "needs distance_m in its section"} if self.distance_m is None else {}
         if self.environment == FREE_SPACE:
-            self.refuse(("k_from_elevation",), "needs an environment")
-        else:
-            self.refuse(("los_probability", "nlos_loss_db"), "follows from environment: give one")
-        if self.k_from_elevation:
-            self.refuse(("rician_k",), "conflicts with k_from_elevation: give one")
-        return self
+            return idle | {"k_from_elevation": "needs an environment"}
+        cause = "beside environment, from which it follows"
+        return idle | dict.fromkeys(("los_probability", "nlos_loss_db"), cause)
 
     def channel(
         self, ground_m: float, air_m: float, frequency_hz: float
@@ -92,7 +80,7 @@ class HopSection(Section):
 
         name, standards = self.environment, uav.TR36777_LIMITS_M
         names = [FREE_SPACE, *uav.ENVIRONMENTS]
-        names += standards if isinstance(self, RelaySection) else []
+        names += standards if self.faces_a_mast else []
         if name not in names:
             raise InputError(f"environment must be one of {', '.join(names)}, got {name!r}")
         if air_m <= 0:
@@ -124,59 +112,3 @@ class HopSection(Section):
             )
             for state in found
         ]
-
-
-class RelaySection(HopSection):
-    protocol: Annotated[Literal["time-switching", "power-splitting"], BeforeValidator(any_case)] = (
-        "time-switching"
-    )
-    harvest_fraction: Share = 0.3
-    power_split: Share = 0.5
-    forwarding: Annotated[Forwarding, BeforeValidator(any_case)] = "decode"
-    combining: Annotated[Combining, BeforeValidator(any_case)] = "selection"
-    transmit_share: Efficiency = 0.5
-    far_power_share: Share = 0.8
-    far_time_share: Share = 0.5
-    pa_efficiency: Efficiency = 1.0
-    circuit_power_w: Annotated[float, Field(ge=0)] = 0.0
-
-    @model_validator(mode="before")
-    @classmethod
-    def _split_implies_protocol(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and "power_split" in data:
-            return {"protocol": "power-splitting", **data}
-        return data
-
-    @property
-    def shares(self) -> dict[str, float]:
-        """`harvest_fraction` and `power_split`, of which the other protocol's is 0."""
-        own = PROTOCOL_KEYS[self.protocol]
-        return {key: getattr(self, key) * (key == own) for key in PROTOCOL_KEYS.values()}
-
-
-class UserSection(HopSection):
-    path_loss_db: LossDb | None = 70.0
-    """None where `distance_m` is given."""
-    rate_bps_hz: Rate | None = None
-    threshold_db: ThresholdDb | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _distance_replaces_default_loss(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and data.get("distance_m") is not None:
-            return {"path_loss_db": None, **data}
-        return data
-
-    @model_validator(mode="after")
-    def _one_of_each_pair(self) -> Self:
-        if (self.path_loss_db is None) == (self.distance_m is None):
-            raise KeyProblem("distance_m", "and path_loss_db both set the loss: give one")
-        if self.rate_bps_hz is not None and self.threshold_db is not None:
-            raise KeyProblem("threshold_db", "and rate_bps_hz both set the SINR needed: give one")
-        if self.distance_m is None:
-            self.refuse(("height_m", "antenna_gain_dbi"), "needs distance_m in the same section")
-        return self
-
-
-class NearSection(UserSection):
-    path_loss_db: LossDb | None = 60.0

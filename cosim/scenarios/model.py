@@ -1,77 +1,237 @@
-"""A scenario: its top-level keys, how its sections fit together, and the link that it describes."""
+"""A scenario: the keys that every system has, and how the `system` key selects the others."""
 
-import math
-from collections.abc import Mapping
+import functools
+import importlib
+import os
+import pkgutil
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from cosim.errors import INPUT_ERRORS
-from cosim.scenarios.alternatives import displace
+from cosim.errors import InputError
+from cosim.outages.model import PRECISION, Array, OutageModel, Sampling
+from cosim.runner import Runner
+from cosim.scenarios.assumptions import harvester_assumptions
 from cosim.scenarios.axes import DEFAULT_INPUT_DBM, INPUT_KEY, POWER_AXIS, SweepSection, axes_in
-from cosim.scenarios.harvester import HarvesterSection, anchor_harvester
-from cosim.scenarios.hops import (
-    FREE_SPACE,
-    NLOS_KEYS,
-    NearSection,
-    RelaySection,
-    SourceSection,
-    UserSection,
-)
-from cosim.scenarios.in_force import unused_keys
-from cosim.scenarios.protocols import check_protocol
-from cosim.scenarios.reading import Document, KeyProblem, Settings, flatten, nest
-from cosim.scenarios.storage import StorageSection, UavSection
-from cosim.scenarios.values import Positive, Rate, ShareOrNone, ThresholdDb, any_case
+from cosim.scenarios.harvester import HarvesterSection, anchor_harvester, displaced_load
+from cosim.scenarios.reading import Document, Overrides, Settings, flatten, nest
+from cosim.scenarios.sections import Key, KeyProblem
+from cosim.scenarios.source import SourceSection
+from cosim.scenarios.values import Positive, any_case
 from cosim.scenarios.waveform import WaveformSection, anchor_waveform
-from link.budget import thermal_noise_w
-from link.fading.hops import ErrorVariance, Hop, State, UserHop
-from link.relay.estimates import pilot_error
-from link.relay.outage import USERS, RelayLink, User, sinr_threshold
-from link.relay.protocol import Access
-from link.units import dbm_to_w, from_db
+from link.budget import free_space_range_m
+from link.systems.system import System
+from link.units import dbm_to_w
 
-Estimator = Literal[
-    "perfect", "ls", "mmse", "dfe", "kalman", "wiener-bank", "informed-wiener", "tracker"
-]
-ESTIMATORS: tuple[str, ...] = get_args(Estimator)
+DEFAULT_SYSTEM = "relay"
+SYSTEM_KEY = ("system",)
+_PLUG_INS = "cosim.systems"
+_SETTERS_OF_INPUT = (INPUT_KEY, ("source", "power_dbm"), ("source", "eirp_sets_input"))
+
+
+class Rival(NamedTuple):
+    """A variant of a scenario that its sweep runs too, such as the other kind of access."""
+
+    name: str
+    """The stem of its file."""
+    scenario: "Scenario"
+    own_label: str
+    label: str
 
 
 class Scenario(Document):
-    """A harvester, the link that it powers, and the values to try."""
+    """A harvester, the system that it powers, and the values to try.
 
+    `Scenario(...)`, `from_file` and `with_overrides` return the subclass that the key `system`
+    selects: by default the relay's. That key is a system's name or, from Python, a `cosim.System`,
+    whose parameters are then the keys `model.NAME`.
+
+    Examples
+    --------
+    >>> Scenario().with_overrides({"harvester.efficiency": 0.5, "relay.antennas": 4}).system
+    'relay'
+    """
+
+    receiver_section: ClassVar[str | None] = None
+    """The section with the harvester's `distance_m` from the source, and its `antenna_gain_dbi`."""
+    slot_sections: ClassVar[tuple[str, ...]] = ()
+    """The sections that only `cosim slots` reads."""
+    writes: ClassVar[str] = "metrics"
+    """The system's own files of a sweep: its charts and rival. A name alone is a figure."""
+
+    system: Any = DEFAULT_SYSTEM
     frequency_hz: Annotated[float, Field(ge=1e4, le=1e12)] = 900e6
-    noise_dbm: Annotated[float, Field(ge=-300, le=100)] | None = -100.0
-    """None where `bandwidth_hz` is given."""
-    bandwidth_hz: Annotated[float, Field(ge=1, le=1e12)] | None = None
-    noise_figure_db: Annotated[float, Field(ge=0, le=100)] = 0.0
-    antenna_noise_dbm: Annotated[float, Field(ge=-300, le=100)] | None = None
-    """More noise at every receiver, which enters before a power splitter."""
-    rate_bps_hz: Rate | None = 0.35
-    """None where `threshold_db` is given."""
-    threshold_db: ThresholdDb | None = None
-    access: Annotated[Access, BeforeValidator(any_case)] = "noma"
-    sic_residual: ShareOrNone = 0.0
-    csi_error: ShareOrNone = 0.0
-    pilot_symbols: Positive | None = None
-    pilot_share: ShareOrNone = 0.0
-    estimator: Annotated[Estimator, BeforeValidator(any_case)] | None = None
-    doppler_per_symbol: Annotated[float, Field(ge=0, le=0.5)] = 100 / 14_000
     block_s: Positive | None = None
     source: SourceSection = SourceSection()
     waveform: WaveformSection = WaveformSection()
     harvester: HarvesterSection = HarvesterSection()
-    relay: RelaySection = RelaySection()
-    far: UserSection = UserSection()
-    near: NearSection = NearSection()
-    storage: StorageSection = StorageSection()
-    uav: UavSection = UavSection()
     sweep: SweepSection = SweepSection()
+
+    # What a system defines.
+
+    def build_model(self, sampling: Sampling) -> OutageModel:
+        """The system in plain values. It must be cheap: searches call it for every trial."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """What a report calls the system, such as `A two-user relay`."""
+        raise NotImplementedError
+
+    def system_assumptions(self) -> Iterable[str]:
+        """What the system's model takes to be ideal."""
+        return ()
+
+    def hardware_assumptions(self) -> Iterator[str]:
+        """What is taken to be ideal in the harvester, and in what surrounds it."""
+        return harvester_assumptions(self.harvester, self.waveform)
+
+    def rival(self) -> Rival | None:
+        return None
+
+    @property
+    def source_loss_db(self) -> float | None:
+        """The source's power less the input power, where the harvester's place is given."""
+        return None
+
+    @property
+    def signal_bandwidth_hz(self) -> float | None:
+        """The bandwidth of a waveform that names none."""
+        return None
+
+    def range_m(self, input_dbm: Array) -> Array:
+        """The distance from `source.eirp_dbm` at which the input has fallen to that."""
+        return free_space_range_m(
+            dbm_to_w(self.source.eirp_dbm),
+            dbm_to_w(input_dbm),
+            frequency_hz=self.frequency_hz,
+            gain_dbi=self._of_receiver("antenna_gain_dbi") or 0.0,
+        )
+
+    def range_assumption(self) -> str:
+        gain_dbi = self._of_receiver("antenna_gain_dbi") or 0.0
+        return (
+            f"Ranges are for free space, aligned polarisation and a {gain_dbi:g} dBi antenna at "
+            f"the {self.receiver_section or 'harvester'}."
+        )
+
+    def first_hop_keys(self) -> list[str]:
+        """The keys that change nothing but the loss from the source to the harvester."""
+        own = [
+            f"{self.receiver_section}.{k}" for k in ("distance_m", "antenna_gain_dbi", "height_m")
+        ]
+        source = [f"source.{key}" for key in ("eirp_dbm", "antenna_gain_dbi", "height_m")]
+        return source + own * bool(self.receiver_section)
+
+    # What callers use.
+
+    def outage_model(
+        self, *, precision: float = PRECISION, seed: int = 0, runner: Runner | None = None
+    ) -> OutageModel:
+        """The system, ready for any harvester. The arguments matter only if it is sampled."""
+        return self.build_model(Sampling(precision, seed, runner or Runner()))
+
+    @classmethod
+    def of(cls, scenario: "Scenario", purpose: str = "this") -> Self:
+        """`scenario`, unless it is of another system than this class's."""
+        if not isinstance(scenario, cls):
+            name = cls.model_fields["system"].default
+            raise InputError(f'{purpose} is for system = "{name}", not "{scenario.system_name}"')
+        return scenario
+
+    @property
+    def system_name(self) -> str:
+        return str(getattr(self.system, "name", self.system))
+
+    def idle_keys(self) -> dict[str, str]:
+        if self._of_receiver("distance_m") is not None:
+            return {}
+        cause = f"needs {self.receiver_section}.distance_m"
+        cause = cause if self.receiver_section else "on a system that has no distance"
+        keys = ("power_dbm", "eirp_sets_input", "antenna_gain_dbi", "height_m")
+        return {f"source.{key}": cause for key in keys}
+
+    def keys_in_force(self, *, slots: bool = False) -> dict[str, Any]:
+        """Every key that has an effect on a sweep, or on `slots`, by its dotted name."""
+        idle = self.all_idle_keys().keys() | self.sweep.axes.keys()
+        idle |= set(() if slots else self.slot_sections)
+        settings = self.settings() | {SYSTEM_KEY: self.system_name}
+        return {
+            ".".join(key): value
+            for key, value in settings.items()
+            if idle.isdisjoint((key[0], ".".join(key[:2])))
+        }
+
+    def keys_without_effect_on_outage(self) -> dict[str, str]:
+        """The keys along which outage is a flat line, each with the cause, as in `idle_keys`."""
+        idle = dict.fromkeys(("block_s", "harvester.settle_s"), "on outage: it is only checked")
+        idle["format_version"] = "on outage"
+        if self.source.sent_dbm is None:
+            cause = "on outage while sweep.input_dbm sets the input power"
+            is_free_space = self._of_receiver("environment") in (None, "free-space")
+            flat = [k for k in self.first_hop_keys() if is_free_space or k.endswith(("dbm", "dbi"))]
+            if self._of_receiver("distance_m") is not None:
+                cause += " (leave that out, and the input follows from source.eirp_dbm)"
+            elif self.receiver_section:
+                cause += f" (give {self.receiver_section}.distance_m in its place)"
+            idle |= dict.fromkeys(flat, cause)
+        elif self.source.eirp_sets_input:
+            idle["source.antenna_gain_dbi"] = "on outage at a fixed EIRP (give source.power_dbm)"
+        else:
+            idle["source.eirp_dbm"] = "on outage while source.power_dbm sets the input power"
+        return idle | self.all_idle_keys()
+
+    def _of_receiver(self, key: str) -> Any:
+        return getattr(getattr(self, self.receiver_section or "", None), key, None)
+
+    # Reading and checking.
+
+    def __new__(cls, **keys: Any) -> Self:
+        return super().__new__(_selected(dict(flatten(keys)), {}) if cls is Scenario else cls)  # type: ignore[return-value]
+
+    @classmethod
+    def model_validate(cls, keys: Any, **options: Any) -> Self:  # type: ignore[override]
+        if cls is Scenario and isinstance(keys, Mapping):
+            return _selected(dict(flatten(keys)), {}).model_validate(keys, **options)  # type: ignore[return-value]
+        return super().model_validate(keys, **options)
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | os.PathLike[str] | None,
+        overrides: Overrides = (),
+        *,
+        system: System | str | None = None,
+    ) -> Self:
+        """Read a TOML file, whose paths are relative to it, and apply `overrides`.
+
+        With no file, every other key has its default. `system` takes the place of the file's.
+        """
+        settings, places = cls.read(path)
+        changes, origins = cls.changes(overrides)
+        if system is not None and changes.setdefault(SYSTEM_KEY, system) != system:
+            raise InputError("the system is given twice, once as an override")
+        return cls.merged(settings, changes, places | origins)
+
+    @classmethod
+    def merged(cls, settings: Settings, changes: Settings, places: dict[Key, str]) -> Self:
+        # A heading with no keys below it, such as [sensor], still says what is meant.
+        selected = _selected(dict.fromkeys(places) | settings | changes, places)
+        if SYSTEM_KEY in changes and changes[SYSTEM_KEY] != settings.get(SYSTEM_KEY):
+            settings, former = dict(settings), _selected(settings, places)
+            if former is not selected:
+                foreign = former.model_fields.keys() - selected.model_fields.keys()
+                cls.drop(settings, [(name,) for name in foreign])
+        return selected.merged_as_own(settings, changes, places)  # type: ignore[return-value]
+
+    @classmethod
+    def merged_as_own(cls, settings: Settings, changes: Settings, places: dict[Key, str]) -> Self:
+        return super().merged(settings, changes, places)
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_implied(cls, data: Any) -> Any:
+    def _stand_swept_keys(cls, data: Any) -> Any:
         if not isinstance(data, Mapping):
             return data
         try:
@@ -82,41 +242,13 @@ class Scenario(Document):
             # A swept key stands at its first value, so that it is checked with the others.
             first = {tuple(name.split(".")): values[0] for name, values in axes.items()}
             data = nest(dict(flatten(data)) | first)
-        for key, replaced in (("threshold_db", "rate_bps_hz"), ("bandwidth_hz", "noise_dbm")):
-            if data.get(key) is not None:
-                data = {replaced: None, **data}
-        return data
+        return {**data, "system": any_case(data["system"])} if "system" in data else data
 
     @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        if (self.rate_bps_hz is None) == (self.threshold_db is None):
-            raise KeyProblem("threshold_db", "and rate_bps_hz both set the SINR needed: give one")
-        if (self.noise_dbm is None) == (self.bandwidth_hz is None):
-            raise KeyProblem("bandwidth_hz", "and noise_dbm both set the noise: give one")
-        if self.noise_figure_db and self.bandwidth_hz is None:
-            raise KeyProblem("noise_figure_db", "needs bandwidth_hz")
-        if self.csi_error and self.pilot_symbols is not None:
-            raise KeyProblem("pilot_symbols", "and csi_error both set the error: give one")
-        if self.estimator is not None:
-            self._check_estimator()
+    def _check_common_keys(self) -> Self:
         if self.waveform.kind != "tone" and self.harvester.model in ("table", "logistic"):
             cause = f"needs a circuit: a {self.harvester.model} harvester describes one tone only"
             raise KeyProblem("waveform.kind", cause)
-        if self.relay.distance_m is None:
-            for key in ("power_dbm", "antenna_gain_dbi", "height_m"):
-                if not self.source.is_default(key):
-                    raise KeyProblem(f"source.{key}", "needs relay.distance_m")
-        if self.relay.height_m and all(
-            h.distance_m is None for h in (self.relay, self.far, self.near)
-        ):
-            raise KeyProblem("relay.height_m", "has no effect until a hop has distance_m")
-        for hop in ("relay", *USERS):
-            self._check_nlos_keys(hop)
-            try:
-                self._channel(hop)
-            except INPUT_ERRORS as error:
-                raise KeyProblem(hop, f"has no channel: {error}") from None
-        check_protocol(self, max(s.rician_k for s in self._channel("relay")[1] or [self.relay]))
         self._derive_input()
         varied = [name for name, values in self.sweep.other_axes.items() if len(values) > 1]
         if len(self.sweep.input_dbm) > 1:
@@ -126,55 +258,28 @@ class Scenario(Document):
             raise KeyProblem("sweep", advice)
         return self
 
-    def _check_nlos_keys(self, hop: str) -> None:
-        keys = getattr(self, hop)
-        clear = self.sweep.axes.get(f"{hop}.los_probability", (keys.los_probability,))
-        if keys.environment == FREE_SPACE and min(clear) == 1:
-            try:
-                keys.refuse(NLOS_KEYS, "has no effect while there is always line of sight")
-            except KeyProblem as fault:
-                cause = f"{fault.problem}: remove it, or give a los_probability below 1"
-                raise KeyProblem(f"{hop}.{fault.key}", cause) from None
-
-    def _check_estimator(self) -> None:
-        if self.csi_error or self.pilot_symbols is not None:
-            other = "csi_error" if self.csi_error else "pilot_symbols"
-            raise KeyProblem("estimator", f"and {other} both set the error: give one")
-        if self.estimator == "perfect":
-            return
-        if not self.pilot_share:
-            raise KeyProblem("estimator", "needs pilot_share, such as 0.1")
-        if (doppler := self._doppler_per_pilot("far")) > 0.5:
-            raise KeyProblem(
-                "pilot_share",
-                "gives too few pilots to sample the fading: doppler_per_symbol and relay.antennas "
-                f"call for at least {2 * doppler * self.pilot_share:.3g}",
-            )
-
-    def _doppler_per_pilot(self, hop: str) -> float:
-        """The relay's antennas take turns to send pilots, since any of them may be selected."""
-        senders = 1 if hop == "relay" else self.relay.antennas
-        return self.doppler_per_symbol * senders / self.pilot_share
-
-    def _error_variance(self, hop: str) -> ErrorVariance:
-        if self.estimator is None or self.estimator == "perfect":
-            return self.csi_error if self.pilot_symbols is None else pilot_error(self.pilot_symbols)
-        from cosim.tracking.estimators import hop_error
-
-        states = self._channel(hop)[1] or [getattr(self, hop)]
-        return hop_error(self.estimator, self._doppler_per_pilot(hop), (s.rician_k for s in states))
+    def _sweeps_the_path(self) -> bool:
+        """Whether a swept key is meant to move the input power, which nothing else sets."""
+        if self.sweep.input_dbm != DEFAULT_INPUT_DBM or self._of_receiver("distance_m") is None:
+            return False
+        keys = self.first_hop_keys()
+        if "eirp_dbm" in self.source.model_fields_set:
+            keys += [*Scenario.first_hop_keys(self), "frequency_hz"]
+        return any(len(self.sweep.axes.get(key, ())) > 1 for key in keys)
 
     def _derive_input(self) -> None:
-        if self.source.power_dbm is None:
+        if self.source.sent_dbm is None and self._sweeps_the_path():
+            vars(self)["source"] = self.source.model_copy(update={"eirp_sets_input": True})
+        if (sent_dbm := self.source.sent_dbm) is None or (loss_db := self.source_loss_db) is None:
             return
-        powers_dbm = self.sweep.axes.get(POWER_AXIS, (self.source.power_dbm,))
-        loss_db = self._channel("relay")[0]
+        key = "source.eirp_sets_input" if self.source.eirp_sets_input else POWER_AXIS
+        powers_dbm = self.sweep.axes.get(POWER_AXIS, (sent_dbm,))
         derived = tuple(round(power_dbm - loss_db, 9) for power_dbm in powers_dbm)
         if self.sweep.input_dbm not in (DEFAULT_INPUT_DBM, derived):
-            raise KeyProblem(POWER_AXIS, "and sweep.input_dbm both set the input power: give one")
+            raise KeyProblem(key, "and sweep.input_dbm both set the input power: give one")
         if not -200 <= min(derived) <= max(derived) <= 100:
-            raise KeyProblem(POWER_AXIS, "must bring the relay between -200 and 100 dBm")
-        self.__dict__["sweep"] = self.sweep.model_copy(update={"input_dbm": derived})
+            raise KeyProblem(key, "must bring the harvester between -200 and 100 dBm")
+        vars(self)["sweep"] = self.sweep.model_copy(update={"input_dbm": derived})
 
     @classmethod
     def anchor_paths(cls, settings: Settings, folder: Path) -> None:
@@ -182,8 +287,19 @@ class Scenario(Document):
         anchor_harvester(settings, folder)
 
     @classmethod
+    def name_of(cls, key: Key) -> Key:
+        """The key to which a setting gives a value, or a list of values."""
+        if key[0] != "sweep" or key == INPUT_KEY:
+            return key
+        return tuple(".".join(key[1:]).removeprefix("axes.").split("."))
+
+    @classmethod
     def displace(cls, settings: Settings, changes: Settings) -> None:
-        displace(settings, changes)
+        named = {cls.name_of(key): value for key, value in changes.items()}
+        if any(named.get(key, False) is not False for key in _SETTERS_OF_INPUT):
+            cls.drop(settings, _SETTERS_OF_INPUT)
+        cls.drop(settings, displaced_load(settings, named))
+        super().displace(settings, changes)
 
     def settings(self, *, exclude_defaults: bool = False) -> Settings:
         """The keys as they would be written: without those that follow from others."""
@@ -191,89 +307,37 @@ class Scenario(Document):
             ("sweep", *key[2:]) if key[:2] == ("sweep", "axes") else key: value
             for key, value in super().settings(exclude_defaults=exclude_defaults).items()
         }
-        if self.source.power_dbm is not None:
+        if self.source.sent_dbm is not None:
             settings.pop(INPUT_KEY, None)
-        return settings
+        return settings if self.system == DEFAULT_SYSTEM else {SYSTEM_KEY: self.system} | settings
 
-    def keys_in_force(self, *, slots: bool = False) -> dict[str, Any]:
-        """Every key that has an effect on a sweep, or on `slots`, by its dotted name."""
-        unused = unused_keys(self, slots)
-        return {
-            ".".join(key): value
-            for key, value in self.settings().items()
-            if ".".join(key[:2]) not in unused
-        }
 
-    def _channel(self, hop: str) -> tuple[float, tuple[State, ...]]:
-        """A hop's loss in its best state, antenna gains included, and its states."""
-        keys = getattr(self, hop)
-        other = self.source if hop == "relay" else keys
-        loss_db, states = keys.channel(other.height_m, self.relay.height_m, self.frequency_hz)
-        if keys.distance_m is None:
-            return getattr(keys, "path_loss_db", math.nan), states
-        return loss_db - other.antenna_gain_dbi - self.relay.antenna_gain_dbi, states
+@functools.cache
+def system_names() -> tuple[str, ...]:
+    """The names that the key `system` takes."""
+    modules = pkgutil.iter_modules(importlib.import_module(_PLUG_INS).__path__)
+    return tuple(module.name for module in modules if module.name[0] != "_")
 
-    @property
-    def source_loss_db(self) -> float | None:
-        """The source's power less the input power, where the relay's place is given."""
-        return None if self.relay.distance_m is None else self._channel("relay")[0]
 
-    @property
-    def _antenna_noise_w(self) -> float:
-        return 0.0 if self.antenna_noise_dbm is None else float(dbm_to_w(self.antenna_noise_dbm))
-
-    @property
-    def noise_w(self) -> float:
-        """The noise power at every receiver, its antenna's included."""
-        if self.bandwidth_hz is None:
-            return float(dbm_to_w(self.noise_dbm)) + self._antenna_noise_w  # type: ignore[arg-type]
-        return thermal_noise_w(self.bandwidth_hz, self.noise_figure_db) + self._antenna_noise_w
-
-    def _threshold(self, user: User) -> float:
-        own = getattr(self, user)
-        keys = self if own.rate_bps_hz is None and own.threshold_db is None else own
-        if keys.threshold_db is not None:
-            return float(from_db(keys.threshold_db))
-        assert keys.rate_bps_hz is not None
-        sending = (1 - self.relay.shares["harvest_fraction"]) * self.relay.transmit_share
-        return sinr_threshold(keys.rate_bps_hz, sending * (1 - self.pilot_share))
-
-    def relay_link(self, error_variance: ErrorVariance | None = None) -> RelayLink:
-        """The link, in the plain values that `link.outage` takes.
-
-        `error_variance` describes a channel estimator, in place of the scenario's own keys.
-        """
-
-        def fading(hop: str) -> dict[str, Any]:
-            keys = getattr(self, hop)
-            fast = {"antennas": keys.antennas, "rician_k": keys.rician_k}
-            error = self._error_variance(hop) if error_variance is None else error_variance
-            return fast | {"states": self._channel(hop)[1], "error_variance": error}
-
-        far, near = (
-            UserHop(
-                **fading(user),
-                path_loss_db=self._channel(user)[0],
-                sinr_threshold=self._threshold(user),
-            )
-            for user in USERS
+def _selected(settings: Settings, places: dict[Key, str]) -> type[Scenario]:
+    """The class of the system that is named, or else of the one whose section is given."""
+    given = {Scenario.name_of(key)[0] for key in settings}
+    implied = (name for name in system_names() if name in given and name != DEFAULT_SYSTEM)
+    name = any_case(settings.get(SYSTEM_KEY) or next(implied, DEFAULT_SYSTEM))
+    if isinstance(name, System):
+        name = "_own"
+    elif name not in system_names():
+        place = f"{places[SYSTEM_KEY]}: " if SYSTEM_KEY in places else ""
+        hint = ". A scenario never runs code: give a file of your own as --system FILE.py"
+        raise InputError(
+            f"{place}system must be one of {', '.join(system_names())}, got {str(name)[:60]!r}"
+            + hint * (".py" in str(name))
         )
-        return RelayLink(
-            relay=Hop(**fading("relay")),
-            far=far,
-            near=far if self.access == "single" else near,
-            noise_w=self.noise_w,
-            antenna_noise_w=self._antenna_noise_w,
-            harvest_fraction=self.relay.shares["harvest_fraction"],
-            power_split=self.relay.shares["power_split"],
-            forwarding=self.relay.forwarding,
-            combining=self.relay.combining,
-            transmit_share=self.relay.transmit_share,
-            far_power_share=self.relay.far_power_share,
-            far_time_share=self.relay.far_time_share,
-            pa_efficiency=self.relay.pa_efficiency,
-            circuit_power_w=self.relay.circuit_power_w,
-            access=self.access,
-            sic_residual=self.sic_residual,
-            pilot_share=self.pilot_share,
-        )
+    return importlib.import_module(f"{_PLUG_INS}.{name}").SCENARIO
+
+
+def as_scenario(source: Scenario | System) -> Scenario:
+    """A system stands for the scenario that has it, and every other key at its default."""
+    if not isinstance(source, Scenario | System):
+        raise InputError(f"a cosim.Scenario or a cosim.System is needed, got {source!r:.60}")
+    return Scenario(system=source) if isinstance(source, System) else source

@@ -4,17 +4,20 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, ValidationError, field_validator
 
 import netlists
 from cosim.errors import InputError
+from cosim.scenarios.sections import IdleKey
+from cosim.scenarios.sections import Key as Key
+from cosim.scenarios.sections import KeyProblem as KeyProblem
+from cosim.scenarios.sections import Section as Section
 
 FORMAT_VERSION = 1
-Key = tuple[str, ...]
 Settings = dict[Key, Any]
 """A document's values by their full keys, such as `("relay", "antennas")`."""
 Overrides = Mapping[str, Any] | Iterable[str]
@@ -22,36 +25,6 @@ Overrides = Mapping[str, Any] | Iterable[str]
 
 # What a word processor makes of quotes, minus signs and spaces.
 _PLAIN = str.maketrans("“”„‘’−–\u00a0", '"""\'\'-- ')
-
-
-class KeyProblem(InputError):
-    """Raised by a check of several keys, to say which of its section's keys to point at."""
-
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"{key} {problem}")
-        self.key, self.problem = key, problem
-
-
-class Section(BaseModel):
-    """A table of keys, which refuses any that it does not know."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation != bool:  # noqa: E721
-            raise InputError(f"cannot be {str(value).lower()}")
-        return value
-
-    def is_default(self, key: str) -> bool:
-        return getattr(self, key) == type(self).model_fields[key].default
-
-    def refuse(self, keys: Iterable[str], cause: str) -> None:
-        """Refuse any of `keys` that is not at its default."""
-        for key in keys:
-            if not self.is_default(key):
-                raise KeyProblem(key, cause)
 
 
 class Document(Section):
@@ -72,11 +45,25 @@ class Document(Section):
 
         With no file, every other key has its default.
         """
+        settings, places = cls.read(path)
+        return cls.from_settings(settings, overrides, places)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str] | None) -> tuple[Settings, dict[Key, str]]:
+        """A file's values, with its paths made absolute, and where each was written."""
         if path is None:
-            return cls().with_overrides(overrides)
+            return {}, {}
         settings, places = read_settings(Path(path))
         cls.anchor_paths(settings, Path(path).parent)
-        return cls.from_settings(settings, overrides, places)
+        return settings, places
+
+    @classmethod
+    def changes(cls, overrides: Overrides) -> tuple[Settings, dict[Key, str]]:
+        """As `read`, for overrides."""
+        changes = override_settings(overrides)
+        cls.anchor_paths(changes, Path.cwd())
+        origin = "override" if isinstance(overrides, Mapping) else "--set"
+        return changes, dict.fromkeys(changes, origin)
 
     def with_overrides(self, overrides: Overrides) -> Self:
         """A copy with some keys changed, and everything checked afresh."""
@@ -90,26 +77,65 @@ class Document(Section):
         """Make the values that are file names absolute, from `folder`."""
 
     @classmethod
+    def name_of(cls, key: Key) -> Key:
+        """The key to which a setting gives a value."""
+        return key
+
+    @classmethod
     def displace(cls, settings: Settings, changes: Settings) -> None:
-        """Remove the settings to which one of `changes` is the alternative."""
+        """Add to `changes` what they imply, and remove the settings that they are rivals to."""
+        named = {cls.name_of(key): value for key, value in changes.items()}
+        dropped = set()
+        for prefix, section in cls.sections():
+            if given := {key[-1]: value for key, value in named.items() if key[:-1] == prefix}:
+                for name, value in section.implied(given).items():
+                    if name not in given:
+                        changes[(*prefix, name)] = value
+                for key, rival, _ in section.alternatives:
+                    for new, old in ((key, rival), (rival, key)):
+                        if given.get(new) is not None and given[new] is not False:
+                            dropped.add((*prefix, old))
+        cls.drop(settings, dropped | named.keys())
+
+    @classmethod
+    def drop(cls, settings: Settings, names: Collection[Key]) -> bool:
+        """Remove the settings of these keys or tables, and say whether there were any."""
+        found = [k for k in settings if any(cls.name_of(k)[: len(n)] == n for n in names)]
+        for key in found:
+            del settings[key]
+        return bool(found)
 
     @classmethod
     def from_settings(
         cls, settings: Settings, overrides: Overrides, places: dict[Key, str]
     ) -> Self:
-        changes = override_settings(overrides)
-        origin = "override" if isinstance(overrides, Mapping) else "--set"
-        cls.anchor_paths(changes, Path.cwd())
-        cls.displace(settings, changes)
-        places = places | dict.fromkeys(changes, origin)
-        try:
-            return cls.model_validate(nest(settings | changes))
-        except ValidationError as error:
-            # A misspelt key comes first, because it may be the cause of the others.
-            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        """A document from its values and `overrides`. `places` says where each was written."""
+        changes, origins = cls.changes(overrides)
+        return cls.merged(settings, changes, places | origins)
+
+    @classmethod
+    def merged(cls, settings: Settings, changes: Settings, places: dict[Key, str]) -> Self:
+        """`settings` under `changes`, without the keys that the changes leave idle."""
+        kept, changes = dict(settings), dict(changes)
+        cls.displace(kept, changes)
+        while True:
+            try:
+                return cls.model_validate(nest(kept | changes))
+            except ValidationError as error:
+                # A misspelt key comes first, because it may be the cause of the others.
+                fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
             key, problem = _explain(fault, cls)
-            prefix = _place(key, places)
-            raise InputError(f"{prefix}{'.'.join(key)} {problem}") from None
+            is_idle = isinstance(fault.get("ctx", {}).get("error"), IdleKey)
+            if not (is_idle and not cls._faults_alone(settings, key) and cls.drop(kept, [key])):
+                raise InputError(f"{_place(key, places)}{'.'.join(key)} {problem}")
+
+    @classmethod
+    def _faults_alone(cls, settings: Settings, key: Key) -> bool:
+        try:
+            cls.model_validate(nest(settings))
+        except ValidationError as error:
+            return any(_explain(fault, cls)[0] == key for fault in error.errors())
+        return False
 
 
 def anchored(name: str | Path, folder: Path) -> Path:

@@ -5,11 +5,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from cosim.scenarios.reading import KeyProblem, Section, Settings
-from cosim.scenarios.values import Efficiency, LevelDbm, Positive, ShareOrNone, any_case
+from cosim.scenarios.sections import Alternatives, KeyProblem, Section
+from cosim.scenarios.values import (
+    Efficiency,
+    LevelDbm,
+    NotNegative,
+    Positive,
+    ShareOrNone,
+    any_case,
+)
 
 SLOT_SECTIONS = ("storage", "uav")
-NotNegative = Annotated[float, Field(ge=0)]
 Volts = Annotated[float, Field(ge=0, le=1e3)]
 _KIND_KEYS = {
     "capacitor": (
@@ -22,15 +28,9 @@ _KIND_KEYS = {
 _ROTOR_KEYS = ("mass_kg", "rotors", "rotor_diameter_m", "hover_efficiency", "air_kg_per_m3")
 
 
-def _implied_kind(keys: Any) -> str | None:
-    return next((kind for kind, own in _KIND_KEYS.items() if set(own) & set(keys)), None)
-
-
-def _of_other_kinds(kind: str) -> list[str]:
-    return [key for other, keys in _KIND_KEYS.items() if other != kind for key in keys]
-
-
 class StorageSection(Section):
+    alternatives = (Alternatives("transmit_dbm", "target_outage", "the power to send with"),)
+
     policy: Annotated[
         Literal["all", "spend-at-once", "accumulate", "battery-assisted"], BeforeValidator(any_case)
     ] = "all"
@@ -64,17 +64,13 @@ class StorageSection(Section):
     charge_efficiency: Efficiency = 0.9
     initial_j: NotNegative | None = None
 
-    @model_validator(mode="before")
     @classmethod
-    def _fill_implied(cls, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            return {"kind": _implied_kind(data) or "capacitor", **data}
-        return data
+    def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        kinds = [kind for kind, own in _KIND_KEYS.items() if set(own) & set(given)]
+        return {"kind": kinds[0]} if kinds else {}
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        for key, cause in self.unused_keys().items():
-            self.refuse([key], f"has no effect with {cause}: remove it")
         if (self.start_v is None) != (self.cold_efficiency is None):
             given = "start_v" if self.cold_efficiency is None else "cold_efficiency"
             raise KeyProblem(given, "describes a cold start: give start_v and cold_efficiency both")
@@ -82,17 +78,19 @@ class StorageSection(Section):
             raise KeyProblem("initial_j", f"must be at most capacity_j, {self.capacity_j:g}")
         return self
 
-    def unused_keys(self) -> dict[str, str]:
-        """The keys that have no effect, each with the setting that is the cause."""
-        unused = dict.fromkeys(_of_other_kinds(self.kind), f'kind = "{self.kind}"')
+    def idle_keys(self) -> dict[str, str]:
+        others = [key for kind, keys in _KIND_KEYS.items() if kind != self.kind for key in keys]
+        idle = dict.fromkeys(others, f'with kind = "{self.kind}"')
         if not self.settling:
-            unused["hold_s"] = "settling = false"
+            idle["hold_s"] = "with settling = false"
         if self.fading == "independent":
-            unused |= dict.fromkeys(("doppler_hz", "shadowing_s"), 'fading = "independent"')
-        return unused | ({} if self.transmit_dbm is None else {"target_outage": "transmit_dbm"})
+            idle |= dict.fromkeys(("doppler_hz", "shadowing_s"), 'with fading = "independent"')
+        return idle
 
 
 class UavSection(Section):
+    alternatives = tuple(Alternatives(key, "hover_w", "the power to hover") for key in _ROTOR_KEYS)
+
     battery_wh: Positive = 80.0
     hover_w: NotNegative | None = None
     """In place of the rotors' keys; 0 for a relay that has landed."""
@@ -102,24 +100,5 @@ class UavSection(Section):
     hover_efficiency: Efficiency = 0.5
     air_kg_per_m3: Positive = 1.225
 
-    @model_validator(mode="after")
-    def _check_together(self) -> Self:
-        self.refuse(self.unused_keys(), "and hover_w both set the power to hover: give one")
-        return self
-
-    def unused_keys(self) -> tuple[str, ...]:
-        return () if self.hover_w is None else _ROTOR_KEYS
-
-
-def displaced_storage_keys(changes: Settings) -> set[str]:
-    """The keys to which one of `changes` is the alternative."""
-    own = {key[-1]: any_case(value) for key, value in changes.items() if key[0] == "storage"}
-    kind = own.get("kind") or _implied_kind(own)
-    dropped = ["kind", *_of_other_kinds(kind)] if kind else []
-    dropped += ["doppler_hz", "shadowing_s"] * (own.get("fading") == "independent")
-    dropped += ["hold_s"] * (own.get("settling") is False)
-    dropped += ["target_outage"] * ("transmit_dbm" in own)
-    dropped += ["transmit_dbm"] * ("target_outage" in own)
-    of_uav = list(_ROTOR_KEYS) * (("uav", "hover_w") in changes)
-    of_uav += ["hover_w"] * any(("uav", key) in changes for key in _ROTOR_KEYS)
-    return {f"storage.{key}" for key in dropped} | {f"uav.{key}" for key in of_uav}
+    def idle_keys(self) -> dict[str, str]:
+        return {} if self.hover_w is None else dict.fromkeys(_ROTOR_KEYS, "with hover_w")

@@ -37,24 +37,19 @@ class WaveformSection(Section):
     seed: Annotated[int, Field(ge=0)] = 0
     recording: PathText | None = None
 
-    @model_validator(mode="before")
     @classmethod
-    def _fill_implied(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and data.get("recording") is not None:
-            return {"kind": "recording", **data}
-        return data
+    def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {} if given.get("recording") is None else {"kind": "recording"}
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.kind == "recording" and self.recording is None:
             raise KeyProblem("kind", '= "recording" needs waveform.recording, a SigMF file')
-        self.refuse(self.unused_keys(), f'has no effect with kind = "{self.kind}": remove it')
         return self
 
-    def unused_keys(self) -> list[str]:
-        """The keys that this kind of waveform does not use."""
-        used = ("kind", *KIND_KEYS[self.kind])
-        return [key for key in type(self).model_fields if key not in used]
+    def idle_keys(self) -> dict[str, str]:
+        idle = type(self).model_fields.keys() - {"kind", *KIND_KEYS[self.kind]}
+        return dict.fromkeys(sorted(idle), f'with kind = "{self.kind}"')
 
 
 def anchor_waveform(settings: Settings, folder: Path) -> None:
@@ -63,13 +58,3 @@ def anchor_waveform(settings: Settings, folder: Path) -> None:
         settings["waveform", "kind"] = settings.pop(("waveform",))
     if isinstance(name := settings.get(("waveform", "recording")), str | Path):
         settings["waveform", "recording"] = str(anchored(name, folder))
-
-
-def displace_waveform(settings: Settings, changes: Settings) -> None:
-    """Remove the settings that a change to another kind of waveform leaves without effect."""
-    kind = "recording" if ("waveform", "recording") in changes else None
-    kind = any_case(changes.get(("waveform", "kind"), kind))
-    if isinstance(kind, str) and kind in KIND_KEYS:
-        for key in [key for key in settings if key[0] == "waveform"]:
-            if key[-1] not in KIND_KEYS[kind]:
-                del settings[key]

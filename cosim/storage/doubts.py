@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cosim.harvesters.build import ScenarioHarvester
-from cosim.outage.analysis import NOTABLE_SHARE
-from cosim.outage.curves import harvester_warnings
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.scenarios.model import Scenario
+from cosim.sweeping.curves import harvester_warnings
 from link.storage.bursts import BATCHES
 from link.storage.relay import StoringRelay
 

@@ -12,13 +12,13 @@ from scipy.constants import hour
 
 from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
-from cosim.outage.curves import exposure, outage_columns
-from cosim.outage.grid import faults_at, grid_harvesters, grid_points
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
 from cosim.storage.doubts import relay_warnings, result_warnings
 from cosim.storage.relay import hover_w, storing_relay
 from cosim.storage.supply import supply_of
+from cosim.sweeping.grid import faults_at, grid_harvesters, grid_points
+from cosim.systems.relay.outage import RelayOutage
 from link.checks import require_count
 from link.relay.outage import USERS
 from link.storage.bursts import LENGTHS
@@ -127,9 +127,9 @@ def _burst_rows(flight: Flight) -> Iterator[dict[str, Any]]:
 
 def _run(task: _Task, slots: int, seed: int) -> tuple[Rows, Rows]:
     link, input_dbm = task.relay.link, np.array(task.input_dbm)
-    block = outage_columns(link, task.harvester, input_dbm)
+    block = RelayOutage(link).outage_columns(task.harvester, input_dbm)
     block = {name.replace("outage", "quadrature"): values for name, values in block.items()}
-    block |= exposure(link, task.harvester, input_dbm)
+    block |= RelayOutage(link).exposure(task.harvester, input_dbm)
     rows, bursts = [], []
     for index, flights in enumerate(task.fly(slots, seed)):
         for policy, flight in zip(task.policies, flights, strict=True):

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
-from cosim.outage.analysis import TARGETS, checked_targets
-from cosim.outage.curves import outage_at
-from cosim.outage.targets import OutageSearch
+from cosim.outages.required import TARGETS, checked_targets
 from cosim.runner import Runner
-from cosim.scenarios.model import ESTIMATORS, Scenario
+from cosim.scenarios.model import Scenario
+from cosim.systems.relay.outage import RelayOutage
+from cosim.systems.relay.scenario import ESTIMATORS
 from link.relay.outage import USERS
 
 
@@ -41,8 +41,10 @@ def compare_estimators(
 
     def compute(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         link = scenarios[name].relay_link()
-        curves = {f"outage_{user}": outage_at(link, built, user, input_dbm) for user in USERS}
-        searches = {user: OutageSearch(link, built, user, input_dbm.max()) for user in USERS}
+        curves = {
+            f"outage_{user}": RelayOutage(link).curve(user, built)(input_dbm) for user in USERS
+        }
+        searches = {user: RelayOutage(link).search(built, user, input_dbm.max()) for user in USERS}
         needs = [(name, u, t, one.window_dbm(t)[0]) for u, one in searches.items() for t in targets]
         return (
             pd.DataFrame({"estimator": name, "input_dbm": input_dbm, **curves}),

@@ -71,7 +71,7 @@ def source_files(keys: WaveformSection) -> tuple[Path, ...]:
 
 
 def scenario_envelope(scenario: Scenario) -> Envelope:
-    envelope = build_envelope(scenario.waveform, scenario.bandwidth_hz)
+    envelope = build_envelope(scenario.waveform, scenario.signal_bandwidth_hz)
     require_baseband(envelope, scenario.frequency_hz)
     return envelope
 
@@ -90,7 +90,7 @@ def shared_keys(kinds: Sequence[str], overrides: Overrides) -> list[WaveformSect
     given = {key[-1]: value for key, value in override_settings(overrides).items()}
     if named := sorted(given.keys() & {"kind", "waveform"}):
         raise InputError(f"{named[0]} cannot be set: name the waveforms after the circuit")
-    unused = [set(_section(kind, {}).unused_keys()) for kind in kinds]
+    unused = [set(_section(kind, {}).idle_keys()) for kind in kinds]
     # A key that none of them uses is passed on, to be refused by name.
     idle = set.intersection(*unused)
     return [

@@ -12,7 +12,7 @@ def examples(out: options.Out = Path("examples")) -> None:
     from studies.frame.folder import check_writable, writing
 
     check_writable(out)
-    for example in sorted(path for path in _EXAMPLES.rglob("*.*") if path.is_file()):
+    for example in sorted(path for path in _EXAMPLES.rglob("*.*") if path.suffix != ".pyc"):
         copy = out / example.relative_to(_EXAMPLES)
         if copy.exists() or copy.is_symlink():
             print(f"{copy} is there already, and was left as it is")

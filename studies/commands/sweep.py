@@ -1,28 +1,26 @@
 """`cosim sweep`: from a harvester to outage against input power."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from studies.frame import options
 from studies.frame.command import command
+from studies.sweep.options import Precision, ScenarioFile, SystemFile, read_scenario
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
 
 
 @command(
-    writes="outage.csv required.csv harvester.csv monte_carlo.csv comparison.csv orthogonal.csv "
-    "noma.csv gaps.csv outage throughput harvester schematic"
+    writes="outage.csv required.csv harvester.csv monte_carlo.csv comparison.csv gaps.csv outage "
+    "harvester schematic"
 )
 def sweep(
     run: "Run",
-    scenario_file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[SCENARIO.toml]", help="Without one, every key has its default."),
-    ] = None,
+    scenario_file: ScenarioFile = None,
     overrides: options.Overrides = None,
+    system: SystemFile = None,
     compare: Annotated[
         str | None,
         typer.Option(metavar="A,B,…", help="Built-ins, SPICE files or tables to overlay."),
@@ -36,36 +34,33 @@ def sweep(
             min=0, max=10**9, metavar="N", help="Blocks in the Monte Carlo check; 0: none."
         ),
     ] = 200_000,
+    precision: Precision = 0.1,
     seed: options.Seed = 0,
 ) -> None:
-    """Outage against input RF power or any other key, for a relay that runs on a harvester."""
+    """Outage against input RF power or any other key, for a system that runs on a harvester."""
     import cosim
 
-    scenario = cosim.Scenario.from_file(scenario_file, overrides or ())
-    run.read([scenario_file] if scenario_file else [])
+    scenario, harvester = read_scenario(run, scenario_file, overrides, system)
+    run.reserve(scenario.writes)
     outages = cosim.parse_list(targets).tolist()
+    shared: dict[str, Any] = {
+        "harvester": harvester,
+        "blocks": blocks,
+        "precision": precision,
+        "seed": seed,
+    }
+    shared |= run.runner.keywords
     if compare is not None:
-        from cosim.outage.comparison import compare_harvesters
         from studies.sweep.comparison import present_comparison
 
         sources = [name.strip() for name in compare.split(",") if name.strip()]
-        comparison = compare_harvesters(
-            scenario, sources, targets=outages, blocks=blocks, seed=seed, runner=run.runner
-        )
+        comparison = cosim.compare_harvesters(scenario, sources, targets=outages, **shared)
         present_comparison(comparison, run)
     elif scenario.sweep.other_axes:
-        from cosim.outage.grid import analyse_grid
         from studies.sweep.grid import present_grid
 
-        present_grid(analyse_grid(scenario, blocks=blocks, seed=seed, runner=run.runner), run)
+        present_grid(cosim.analyse_grid(scenario, **shared), run)
     else:
-        analysis = cosim.analyse_sweep(
-            scenario,
-            targets=outages,
-            blocks=blocks,
-            seed=seed,
-            **run.runner.keywords,
-        )
         from studies.sweep.report import present
 
-        present(analysis, run)
+        present(cosim.analyse_sweep(scenario, targets=outages, **shared), run)

@@ -67,6 +67,6 @@ def waveform(
         **run.runner.keywords,
         **settings,
     )
-    in_force = [keys.model_dump(exclude=set(keys.unused_keys())) for keys in sections]
+    in_force = [keys.model_dump(exclude=set(keys.idle_keys())) for keys in sections]
     run.settings |= settings | {"waveforms": in_force}
     report_waveforms(run, rectifier.name, envelopes, frame)

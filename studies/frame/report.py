@@ -7,12 +7,8 @@ from dataclasses import dataclass, field
 
 import jinja2
 import pandas as pd
-from quantiphy import Quantity
 
-
-def quantity(value: float, unit: str) -> str:
-    """A value with an SI prefix and three digits, such as `63.1 µW`."""
-    return str(Quantity(float(value), unit).render(prec=2)).replace(f"u{unit}", f"µ{unit}")
+from cosim.wording import quantity as quantity
 
 
 @dataclass(frozen=True)

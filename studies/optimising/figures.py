@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from cosim.optimising.goals import HOPELESS
 from cosim.optimising.keys import PARAMETER
 from cosim.optimising.optimum import Optimum
-from cosim.outage.analysis import NOTABLE_SHARE
-from cosim.outage.curves import scenario_table
+from cosim.outages.model import NOTABLE_SHARE
+from cosim.sweeping.curves import scenario_table
 from link.units import dbm_to_w, to_db
 from studies.frame.figures import new_figure
 from studies.frame.panels import outage_axis, shared_legend, shortened

@@ -7,8 +7,9 @@ import pandas as pd
 
 from cosim.optimising.optimum import Optimum
 from cosim.optimising.sensitivity import CHANGE
-from cosim.outage.analysis import NOTABLE_SHARE
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.scenarios.model import Scenario
+from cosim.wording import percent
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.optimising import figures
@@ -23,7 +24,7 @@ _MOST_SHOWN_ROWS = 1000
 
 def _in_words(optimum: Optimum, frame: pd.DataFrame) -> str:
     value = measure(optimum, frame)[optimum.reference]
-    return f"{value:.4g} bit/s/Hz" if optimum.objective == "throughput" else findings.percent(value)
+    return f"{value:.4g} bit/s/Hz" if optimum.objective == "throughput" else percent(value)
 
 
 def _findings(optimum: Optimum) -> Iterator[str]:
@@ -51,7 +52,7 @@ def _findings(optimum: Optimum) -> Iterator[str]:
             f"{short(str(name))} ({f'{cost_db:.2f} dB' if np.isfinite(cost_db) else 'the link'})"
             for name, cost_db in costliest.items()
         ]
-        yield f"A change of {findings.percent(CHANGE - 1)} costs most in {', '.join(named)}."
+        yield f"A change of {percent(CHANGE - 1)} costs most in {', '.join(named)}."
 
 
 def _scenario_file(optimum: Optimum) -> str:

@@ -10,15 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from cosim.outage.analysis import NOTABLE_SHARE
+from cosim.outages.model import NOTABLE_SHARE
 from cosim.placement.harvesting import COORDINATES, HarvestingPlacement, place_harvesting_relay
 from cosim.scenarios.model import Scenario
+from cosim.wording import percent
 from studies.frame.figures import new_figure
 from studies.frame.panels import shared_legend
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.optimising.scenario_file import scenario_text
-from studies.sweep.findings import percent
 
 EXAMPLE_NODES: dict[str, Any] = {"source": (0, 0), "far": (150, 20), "near": (120, -30)}
 _ENVIRONMENTS = ("suburban", "urban", "dense-urban")

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cosim.storage.flights import SlotAnalysis
+from cosim.wording import percent
 from link.storage.bursts import BATCHES
 from link.storage.slots import WARM_UP_SLOTS
 from studies.frame.report import Report, Table, quantity
 from studies.frame.run import Run
 from studies.storage import figures
-from studies.sweep import findings
 from studies.sweep.report import record, settings_table
 
 _ASSISTED = "battery-assisted"
@@ -98,10 +98,10 @@ def battery_findings(analysis: SlotAnalysis) -> Iterator[str]:
 def _start_findings(analysis: SlotAnalysis) -> Iterator[str]:
     row, relay = _shown(analysis).iloc[0], analysis.relay
     if row.settling_loss_w > 0:
-        share = findings.percent(row.settling_loss_w / (row.steady_w + row.idle_draw_w))
+        share = percent(row.settling_loss_w / (row.steady_w + row.idle_draw_w))
         yield f"Settling takes {share} of what the steady state offers."
     if row.cold_share:
-        yield f"The converter is not running in {findings.percent(row.cold_share)} of slots."
+        yield f"The converter is not running in {percent(row.cold_share)} of slots."
     if relay.store.initial_j is not None:
         never = math.isnan(row.first_sent_s)
         when = "never sends" if never else f"first sends after {_duration(row.first_sent_s)}"
@@ -133,7 +133,7 @@ def _empty_store_findings(analysis: SlotAnalysis) -> Iterator[str]:
 
 def _assumptions(analysis: SlotAnalysis) -> Iterator[str]:
     relay = analysis.relay
-    yield from findings.hardware_assumptions(analysis.scenario)
+    yield from analysis.scenario.hardware_assumptions()
     yield (
         "The rectifier settles with one time constant at each power. Between harvests it is "
         f"unloaded, and its capacitor leaks with a time constant of {_duration(settling.hold_s)}."
@@ -167,7 +167,7 @@ def present_slots(analysis: SlotAnalysis, run: Run) -> None:
     run.csv("trace.csv", analysis.trace)
 
     title = (
-        f"{findings.relay_name(scenario)} powered by {analysis.harvesters[0].name}, over "
+        f"{scenario.describe()} powered by {analysis.harvesters[0].name}, over "
         f"{analysis.slots:,} slots of {quantity(slot_s, 's')}"
     )
     policies, verdicts = policy_table(analysis), [*_start_findings(analysis)]

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from cosim.outage.comparison import Comparison
+from cosim.sweeping.comparison import Comparison
+from cosim.wording import capitalised, percent
 from link.units import dbm_to_w
 from studies.frame.figures import new_figure
 from studies.frame.panels import outage_axis, shared_legend, shortened
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
+from studies.sweep.charts import panels_for
 from studies.sweep.report import record, settings_table
 
 
@@ -23,15 +25,18 @@ def _style(index: int, name: str) -> dict[str, Any]:
 
 
 def _outage_figure(comparison: Comparison) -> Figure:
-    frame, users = comparison.outage, comparison.scenario.relay_link().users
-    figure, panels = new_figure(len(users), row_height_in=3.2, sharey=True)
-    for axes, user in zip(panels, users, strict=True):
+    frame, model = comparison.outage, comparison.model
+    figure, panels = panels_for(len(model.users), sharey=True)
+    for axes, user in zip(panels, model.users, strict=True):
         for index, name in enumerate(comparison.harvesters):
             rows = frame[frame.harvester == name].sort_values("input_dbm")
-            outage, marker = rows[f"outage_{user}"].clip(lower=1e-99), "o" * (len(rows) < 8)
+            outage, marker = rows[model.column(user)].clip(lower=1e-99), "o" * (len(rows) < 8)
             axes.plot(rows.input_dbm, outage, marker=marker, **_style(index, name))
-        axes.set(title=f"{user.capitalize()} user", xlabel="Mean input power (dBm)")
-        outage_axis(axes, frame[["outage_far", "outage_near"]].to_numpy())
+        axes.set(
+            title=capitalised(model.label(user).removeprefix("the ")),
+            xlabel="Mean input power (dBm)",
+        )
+        outage_axis(axes, frame[model.columns].to_numpy())
     panels[0].set_ylabel("Outage probability")
     shared_legend(figure, panels)
     return figure
@@ -43,7 +48,7 @@ def _efficiency_figure(comparison: Comparison) -> Figure:
     input_dbm = np.linspace(swept.min() - 10, swept.max() + 10, 400)
     input_w = dbm_to_w(input_dbm)
     for index, (name, harvester) in enumerate(comparison.harvesters.items()):
-        pce = harvester.model.dc_power_w(input_w) / input_w
+        pce = harvester(input_w) / input_w
         axes.plot(input_dbm, 100 * pce, **_style(index, name))
     axes.set(xlabel="Available RF power (dBm)", ylabel="Efficiency (%)", ylim=(0, None))
     figure.legend(loc="outside upper center", ncols=2)
@@ -58,8 +63,9 @@ def _verdicts(comparison: Comparison) -> Iterator[str]:
     for name in comparison.harvesters:
         if len(missed := gaps[(gaps.harvester == name) & gaps.input_dbm.isna()]):
             easiest = missed.sort_values("target_outage").iloc[-1]
-            target = findings.percent(easiest.target_outage)
-            yield f"With {name}, no power searched brings the {easiest.user} user to {target}."
+            target = percent(easiest.target_outage)
+            whom = comparison.model.label(easiest.user)
+            yield f"With {name}, no power searched brings {whom} to {target}."
 
 
 def present_comparison(comparison: Comparison, run: Run) -> None:
@@ -77,21 +83,24 @@ def present_comparison(comparison: Comparison, run: Run) -> None:
 
     headers = {"harvester": "Harvester", "user": "User", "target_outage": "Outage"}
     headers |= {"input_dbm": "Input (dBm)", "gap_db": "Gap (dB)", "range_m": "Range (m)"}
-    shown = gaps.assign(target_outage=gaps.target_outage.map(findings.percent))
+    shown = gaps.assign(target_outage=gaps.target_outage.map(percent))
     table = Table(
         shown[list(headers)].rename(columns=headers),
         "The mean input power that each outage needs, and its excess over the first harvester's.",
         {"Input (dBm)": ".2f", "Gap (dB)": "+.2f", "Range (m)": ".1f"},
     )
     verdicts, check = list(_verdicts(comparison)), findings.check(comparison.monte_carlo)
-    run.report = report = Report("Harvesters compared", ", ".join(harvesters))
+    run.report = report = Report(
+        "Harvesters compared",
+        f"{comparison.scenario.describe()} powered by {', '.join(harvesters)}",
+    )
     report.section("Findings", verdicts, table)
-    caption = "Outage against the mean RF power available at each relay antenna."
+    caption = f"Outage against {comparison.model.input_meaning}."
     report.section("Outage", run.figure("outage", _outage_figure(comparison), caption), check)
     caption = "Usable DC output over the RF power available."
     report.section("Harvesters", run.figure("harvester", _efficiency_figure(comparison), caption))
     assumed = [line for one in comparison.scenarios.values() for line in findings.assumptions(one)]
     report.section("What is assumed ideal", list(dict.fromkeys(assumed)))
     report.section("Scenario", settings_table(run.settings, "Every key in force"))
-    far = Table(table.frame[table.frame.User == "far"], formats=table.formats)
-    run.summary += [far, *verdicts, *filter(None, [check])]
+    first = Table(table.frame[table.frame.User == comparison.model.users[0]], formats=table.formats)
+    run.summary += [first, *verdicts, *filter(None, [check])]

@@ -8,41 +8,40 @@ import numpy as np
 import pandas as pd
 
 import netlists
-from cosim.harvesters.build import ScenarioHarvester
-from cosim.outage.analysis import SweepAnalysis
+from cosim.harvesters.base import Harvester
+from cosim.harvesters.described import ScenarioHarvester
 from cosim.scenarios.model import Scenario
+from cosim.sweeping.analysis import SweepAnalysis
+from cosim.wording import percent, quantity
 from link.units import dbm_to_w, w_to_dbm
-from studies.frame.report import Picture, Report, Table, quantity
+from studies.frame.report import Picture, Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
-from studies.sweep.figures import (
-    FEWEST_FAILURES,
-    harvester_figure,
-    outage_figure,
-    throughput_figure,
-)
-from studies.sweep.floors import floors
+from studies.sweep.charts import chart_figure
+from studies.sweep.figures import FEWEST_FAILURES, harvester_figure, metrics_figure, outage_figure
 
 
 def _harvester_table(analysis: SweepAnalysis) -> pd.DataFrame:
     """The curve's samples, in a form that can be read back as a harvester table."""
     samples = dict(analysis.harvester.samples)
     input_w = samples.pop("input_w", dbm_to_w(np.arange(-60, 30.5, 0.5)))
-    output_w = samples.pop("output_w", analysis.harvester.model.dc_power_w(input_w))
+    output_w = samples.pop("output_w", analysis.harvester(input_w))
     curve = {"input_dbm": w_to_dbm(input_w).round(9), "output_w": output_w}
     return pd.DataFrame({**curve, "pce": output_w / input_w, **samples})
 
 
 def _needs_table(analysis: SweepAnalysis) -> Table:
     by_model = {name: rows.reset_index() for name, rows in analysis.required.groupby("model")}
-    own = by_model[analysis.scenario.harvester.model]
+    own = by_model[analysis.harvester.kind]
     columns = {
         "User": own.user,
-        "Outage": own.target_outage.map(findings.percent),
+        "Outage": own.target_outage.map(percent),
         "Input (dBm)": own.input_dbm,
-        "Range (m)": own.range_m,
     }
     formats = {"Input (dBm)": ".2f", "Range (m)": ".1f"}
+    if "input_dbm_low" in own:
+        columns["± (dB)"], formats["± (dB)"] = (own.input_dbm_high - own.input_dbm_low) / 2, ".2f"
+    columns["Range (m)"] = own.range_m
     if "source_dbm" in own:
         columns["Source (dBm)"], formats["Source (dBm)"] = own.source_dbm, ".2f"
     for name in analysis.simple_models:
@@ -61,7 +60,7 @@ def _as_toml(value: Any) -> str:
         steps = np.diff(value)
         if len(value) > 3 and steps[0] and np.allclose(steps, steps[0]):
             return f'"{value[0]:g}:{value[-1]:g}:{steps[0]:g}"'
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=repr)
 
 
 def settings_table(settings: dict[str, Any], caption: str, folded: bool = False) -> Table | None:
@@ -86,16 +85,19 @@ def record(
     run.warnings += warnings
     for harvester in harvesters:
         run.read(harvester.files)
+        if harvester.kind == "function":
+            run.settings = {k: v for k, v in run.settings.items() if not k.startswith("harvester.")}
         if "engine" in harvester.samples and "ngspice" not in run.versions:
             run.versions["ngspice"] = netlists.ngspice_version()
     if len(monte_carlo):
         run.csv("monte_carlo.csv", monte_carlo)
 
 
-def circuit_picture(scenario: Scenario, run: Run) -> Picture | None:
+def circuit_picture(scenario: Scenario, harvester: Harvester, run: Run) -> Picture | None:
     """The schematic of a built-in rectifier, with the values that were simulated."""
     keys = scenario.harvester
-    if keys.model != "circuit" or keys.circuit.lower() not in netlists.BUILT_IN:
+    is_built_in = keys.model == "circuit" and keys.circuit.lower() in netlists.BUILT_IN
+    if not is_built_in or harvester.kind == "function":
         return None
     from cosim.circuits.rectifier import Rectifier
     from studies.circuits.schematics import schematic
@@ -107,32 +109,31 @@ def circuit_picture(scenario: Scenario, run: Run) -> Picture | None:
 
 def present(analysis: SweepAnalysis, run: Run) -> None:
     """Give `run` the tables, figures, report and summary of `analysis`."""
-    scenario, harvester = analysis.scenario, analysis.harvester
+    scenario, model, harvester = analysis.scenario, analysis.model, analysis.harvester
     record(run, scenario, [harvester], analysis.warnings, analysis.monte_carlo)
     run.csv("outage.csv", analysis.outage)
     run.csv("required.csv", analysis.required)
     run.csv("harvester.csv", _harvester_table(analysis))
     if analysis.simple_models:
         run.csv("comparison.csv", analysis.comparison)
-    if analysis.other_access is not None:
-        run.csv(
-            "orthogonal.csv" if scenario.access == "noma" else "noma.csv", analysis.other_access
-        )
+    if (rival := scenario.rival()) and analysis.other_access is not None:
+        run.csv(f"{rival.name}.csv", analysis.other_access)
 
     needs, check = _needs_table(analysis), findings.check(analysis.monte_carlo)
     verdicts = [
+        *model.findings(harvester, analysis.outage),
         *findings.misses(analysis),
         *findings.model_errors(analysis),
-        *floors(analysis),
+        *findings.floors(analysis),
         *findings.limits(analysis),
     ]
     run.report = report = Report(
         "Outage against input power",
-        f"{findings.relay_name(scenario)} powered by {harvester.name}, "
+        f"{scenario.describe()} powered by {harvester.name}, "
         f"at {quantity(scenario.frequency_hz, 'Hz')}",
     )
     report.section("Findings", [*findings.needs(analysis), *verdicts], needs)
-    caption = "Outage against the mean RF power available at each relay antenna."
+    caption = f"Outage against {model.input_meaning}."
     if check:
         caption += (
             f" Circles are the Monte Carlo's, where it saw {FEWEST_FAILURES} failures or more."
@@ -144,32 +145,41 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         Table(analysis.outage, "The values, as in outage.csv", folded=True),
     )
     estimators = None
-    if scenario.estimator not in (None, "perfect"):
+    if getattr(scenario, "estimator", None) not in (None, "perfect"):
         from cosim.tracking.comparison import compare_estimators
         from studies.tracking.estimators import show_estimators
 
+        run.reserve("estimators.csv estimator_outage.csv estimators")
         targets = analysis.required.target_outage.unique().tolist()
         compared = compare_estimators(
             scenario, harvester=harvester, targets=targets, runner=run.runner
         )
         estimators, picture = show_estimators(compared, run)
         report.section("Channel estimators", estimators, picture)
-    caption = "What the users receive together, and that over the RF power that it takes."
-    report.section("Throughput", run.figure("throughput", throughput_figure(analysis), caption))
+    if model.metrics:
+        figure, name = metrics_figure(analysis), model.metrics_name
+        report.section(
+            name.capitalize(), run.figure(name, figure, model.metrics_caption, ["outage.csv"])
+        )
+    for chart in model.charts(harvester, analysis.outage):
+        run.csv(f"{chart.name}.csv", chart.table)
+        report.section(chart.heading, run.figure(chart.name, chart_figure(chart), chart.caption))
     caption = "The harvester's DC output and efficiency against the RF power of one block."
     report.section(
         "Harvester",
         run.figure("harvester", harvester_figure(analysis), caption),
         list(findings.harvester_facts(analysis)),
-        circuit_picture(scenario, run),
+        circuit_picture(scenario, harvester, run),
         settings_table(harvester.settings, "The converter as it was simulated", folded=True),
     )
-    report.section("What is assumed ideal", list(findings.assumptions(scenario, analysis.settle_s)))
+    report.section(
+        "What is assumed ideal", list(findings.assumptions(scenario, harvester, analysis.settle_s))
+    )
     report.section("Scenario", settings_table(run.settings, "Every key in force"))
 
     run.summary += [
         f"{harvester.name} at {quantity(scenario.frequency_hz, 'Hz')}, peak efficiency "
-        f"{findings.percent(harvester.peak()[1])}; range from {scenario.source.eirp_dbm:g} dBm "
+        f"{percent(harvester.peak()[1])}; range from {scenario.source.eirp_dbm:g} dBm "
         "EIRP",
         needs,
         *verdicts,

@@ -3,12 +3,12 @@
 import itertools
 
 from cosim.tracking.comparison import EstimatorComparison
+from cosim.wording import percent
 from link.relay.outage import USERS
 from studies.frame.figures import new_figure
 from studies.frame.panels import outage_axis, shared_legend
 from studies.frame.report import Picture, Table
 from studies.frame.run import Run
-from studies.sweep.findings import percent
 
 
 def show_estimators(comparison: EstimatorComparison, run: Run) -> tuple[Table, Picture]:

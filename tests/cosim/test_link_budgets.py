@@ -12,9 +12,8 @@ from scipy.stats import norm
 import cosim
 import studies
 from cosim.harvesters.build import simulated_reach_dbm
-from cosim.outage.comparison import compare_harvesters
-from cosim.outage.curves import exposure
-from cosim.outage.grid import analyse_grid
+from cosim.sweeping.comparison import compare_harvesters
+from cosim.sweeping.grid import analyse_grid
 
 LINEAR = {"harvester.efficiency": 0.5}
 EXAMPLES = Path(studies.__file__).parent / "scenarios"
@@ -104,7 +103,7 @@ def test_the_curve_reaches_as_far_as_shadowing_and_the_rest_is_reported(csi_erro
     assert (simulated_reach_dbm(scenario(keys)), simulated_reach_dbm(shadowed)) == (10, 30)
     samples = {"input_w": np.array([1e-6, 1e-2])}
     harvester = cosim.ScenarioHarvester(name="", model=None, samples=samples)
-    shares = exposure(shadowed.relay_link(), harvester, np.array([-10.0]))
+    shares = shadowed.outage_model().exposure(harvester, np.array([-10.0]))
     z = np.linspace(-9, 9, 1801)
     beyond = np.exp(-np.outer([1e-2, 1e2], 10 ** (-0.6 * z))) @ norm.pdf(z) / 100
     found = [1 - shares["below_curve_probability"][0], shares["above_curve_probability"][0]]

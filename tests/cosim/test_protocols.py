@@ -8,8 +8,7 @@ from scipy.stats import ncx2
 
 import cosim
 import studies
-from cosim.outage.curves import exposure
-from cosim.outage.grid import grid_harvesters, grid_points
+from cosim.sweeping.grid import grid_harvesters, grid_points
 
 EXAMPLES = Path(studies.__file__).parent / "scenarios"
 LINEAR = cosim.Scenario().with_overrides({"harvester.efficiency": 0.5})
@@ -78,7 +77,7 @@ def test_over_stress_is_that_of_the_power_behind_the_splitter(combining):
         name="", model=cosim.HarvestCurve(**samples), samples=samples | {"stress": np.array([0, 2])}
     )
     keys = {"relay.power_split": 0.25, "relay.combining": combining, "relay.antennas": 3}
-    found = exposure(LINEAR.with_overrides(keys).relay_link(), harvester, np.array([-20.0]))
+    found = LINEAR.with_overrides(keys).outage_model().exposure(harvester, np.array([-20.0]))
     level = 1e-5 / (0.25 * 1e-5) * 22
     exact = ncx2(6, 60).sf(level) if combining == "rf" else 1 - ncx2(2, 20).cdf(level) ** 3
     assert found["overstress_probability"] == pytest.approx(exact, rel=1e-3)

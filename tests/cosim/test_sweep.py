@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import ncx2
 
 import cosim
-from cosim.outage.curves import exposure
+from cosim.systems.relay.outage import RelayOutage
 
 LINEAR = {"harvester.efficiency": 0.5}
 
@@ -85,7 +85,7 @@ def test_shares_of_blocks_follow_the_rayleigh_law():
     harvester = cosim.ScenarioHarvester(name="", model=None, samples=samples)
     link = scenario({"relay.rician_k": 0, "relay.antennas": 1}).relay_link()
     mean_w = np.array([1e-5, 1e-3])
-    shares = exposure(link, harvester, np.array([-20.0, 0.0]))
+    shares = RelayOutage(link).exposure(harvester, np.array([-20.0, 0.0]))
     beyond = [np.exp(-(10**exponent) / mean_w) for exponent in (-5.5, -4.5, -2.5, -6, -2)]
     expected = [beyond[0] - beyond[1] + beyond[2], 1 - beyond[3], beyond[4]]
     np.testing.assert_allclose(list(shares.values()), expected, rtol=1e-3, atol=1e-15)
@@ -112,3 +112,49 @@ def test_a_circuit_is_simulated_once_for_any_link(cases):
     other = scenario(keys, {"relay.rician_k": 0, "relay.antennas": 8, "far.path_loss_db": 90})
     cosim.sweep(other, progress=lambda *at: stages.append(at[0]))
     assert stages == []
+
+
+def test_a_swept_distance_takes_the_input_from_the_eirp():
+    keys = {"source.eirp_dbm": 33, "sweep.relay.distance_m": [4, 8], "relay.antenna_gain_dbi": 2}
+    table = cosim.sweep(scenario(LINEAR, keys))
+    friis_dbm = 35 - 20 * np.log10(4 * np.pi * np.array([4, 8]) * 900e6 / 299_792_458)
+    np.testing.assert_allclose(table.input_dbm, friis_dbm)
+    alone = cosim.sweep(scenario(LINEAR, {"sweep.input_dbm": friis_dbm}))
+    np.testing.assert_allclose(table.outage_far, alone.outage_far, rtol=1e-6)
+    eirp = cosim.sweep(scenario(LINEAR, {"relay.distance_m": 4, "sweep.source.eirp_dbm": "31,35"}))
+    np.testing.assert_allclose(eirp.input_dbm, friis_dbm[0] - np.array([4, 0]))
+
+
+@pytest.mark.parametrize(
+    ("key", "others"),
+    [
+        ("relay.distance_m", {"sweep.input_dbm": -15}),
+        ("source.eirp_dbm", {}),
+        ("source.eirp_dbm", {"relay.distance_m": 5, "source.power_dbm": 30}),
+        ("source.antenna_gain_dbi", {"relay.distance_m": 5}),
+        ("relay.antenna_gain_dbi", {}),
+        ("relay.far_time_share", {}),
+        ("sic_residual", {"access": "orthogonal"}),
+        ("doppler_per_symbol", {}),
+        ("block_s", {}),
+    ],
+)
+def test_a_key_that_would_give_a_flat_line_is_refused(key, others):
+    values = [0.4, 0.5] if key != "relay.distance_m" else [4, 8]
+    with pytest.raises(ValueError, match=f"sweep.{key} has no effect"):
+        cosim.sweep(scenario(LINEAR, others, {f"sweep.{key}": values}))
+
+
+def test_a_line_that_turns_out_flat_is_warned_of():
+    with pytest.warns(UserWarning, match="same at every value of frequency_hz"):
+        cosim.sweep(scenario(LINEAR, {"sweep.frequency_hz": [9e8, 2e9]}))
+
+
+@pytest.mark.parametrize(("last_pce", "cause"), [(2e-3, None), (2e-4, "saturates")])
+def test_a_curve_that_ends_while_it_rises_shows_no_floor(table, last_pce, cause):
+    keys = table(
+        {-30: 1e-4, -10: 2e-3}
+        | {dbm: 2e-3 * (last_pce / 2e-3) ** (1 + dbm / 10) for dbm in range(-9, 1)}
+    )
+    analysis = cosim.analyse_sweep(scenario(keys, {"far.path_loss_db": 60}), blocks=0)
+    assert getattr(analysis.floors["far"], "cause", None) == cause

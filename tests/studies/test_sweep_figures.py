@@ -31,7 +31,7 @@ def test_a_maps_contours_show_on_any_colour_and_the_bar_names_them():
     x, y = np.mgrid[:10, :10].reshape(2, -1)
     outage = 10 ** (-0.7 * x)
     frame = pd.DataFrame({"x": x, "y": y, "outage_far": outage, "outage_near": outage})
-    axes, bar = grid_figure(frame, ("x", "y"), ["outage_far"]).axes
+    axes, bar = grid_figure(frame, ("x", "y"), {"outage_far": "Outage"}).axes
     (contours,) = [one for one in axes.collections if isinstance(one, ContourSet)]
     assert not axes.texts
     assert contours.get_edgecolor()[[0, -1], 0].tolist() == [0, 1]  # On yellow, and on blue.
@@ -39,8 +39,9 @@ def test_a_maps_contours_show_on_any_colour_and_the_bar_names_them():
 
 
 def test_only_a_built_in_circuit_gets_a_schematic(tmp_path):
+    made = cosim.harvester(efficiency=0.5)
     with start_run("sweep", tmp_path) as run:
         for keys in ({"harvester.efficiency": 0.5}, {"harvester.circuit": "own.cir"}):
-            assert circuit_picture(cosim.Scenario().with_overrides(keys), run) is None
+            assert circuit_picture(cosim.Scenario().with_overrides(keys), made, run) is None
         built_in = cosim.Scenario().with_overrides({"harvester.parameters.q": 37})
-        assert "Q of 37" in circuit_picture(built_in, run).caption
+        assert "Q of 37" in circuit_picture(built_in, made, run).caption

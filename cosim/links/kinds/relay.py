@@ -12,6 +12,7 @@ from cosim.links.sections import BlockSymbols
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.reading import KeyProblem, Section, Settings
+from cosim.systems.relay import RelayScenario
 from link.simulation.relayed import RelayedLink, require_simulated
 from link.units import dbm_to_w, to_db
 from link.waveforms.modems import Modem
@@ -70,7 +71,7 @@ class RelayFile(LinkFile):
     @classmethod
     def displace(cls, settings: Settings, changes: Settings) -> None:
         super().displace(settings, changes)
-        Scenario.displace(settings, changes)
+        RelayScenario.displace(settings, changes)
 
     @classmethod
     def from_settings(cls, settings: Settings, overrides: Any, places: dict[Any, str]) -> Self:
@@ -78,13 +79,12 @@ class RelayFile(LinkFile):
         keys.read_scenario(places)  # Here, its faults can be told by line.
         return keys
 
-    def read_scenario(self, places: dict[Any, str] | None = None) -> Scenario:
+    def read_scenario(self, places: dict[Any, str] | None = None) -> RelayScenario:
         """The scenario, with this file's keys in place of its own."""
         changes = {key: value for key, value in self.settings().items() if key[0] in _SHARED}
         base = Scenario.from_file(self.scenario) if self.scenario else Scenario()
-        settings = base.settings(exclude_defaults=True)
-        Scenario.displace(settings, changes)
-        return Scenario.from_settings(settings | changes, (), places or {})
+        settings = RelayScenario.of(base, "cosim ber").settings(exclude_defaults=True)
+        return RelayScenario.merged_as_own(settings, changes, places or {})
 
     def points(self) -> tuple[float, ...]:
         points = self.read_scenario().sweep.input_dbm
@@ -98,7 +98,7 @@ class RelayFile(LinkFile):
 
     def build(self, runner: Runner) -> Setup:
         from cosim.harvesters.build import build_harvester
-        from cosim.outage.curves import harvester_warnings
+        from cosim.sweeping.curves import harvester_warnings
 
         scenario = self.read_scenario()
         if axes := [name for name, values in scenario.sweep.other_axes.items() if len(values) > 1]:
@@ -111,7 +111,7 @@ class RelayFile(LinkFile):
         def link_at(input_dbm: float) -> RelayedLink:
             return RelayedLink(
                 relay=relay,
-                harvest=harvester.model.dc_power_w,
+                harvest=harvester.over_share(relay.harvest_share),
                 input_w=float(dbm_to_w(input_dbm)),
                 far_modem=far,
                 near_modem=near,

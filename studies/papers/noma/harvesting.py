@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 import netlists
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import LinearHarvester
-from cosim.outage.analysis import BLOCKS, DISAGREES, monte_carlo_check
-from cosim.outage.curves import scenario_table
 from cosim.scenarios.model import Scenario
+from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
+from cosim.sweeping.curves import scenario_table
+from cosim.wording import percent
 from link.relay.outage import USERS
 from link.units import dbm_to_w
 from studies.frame.claims import Claim, incomparable, judged
@@ -79,9 +80,9 @@ def efficiency_study(
     line = pd.concat([row("linear", linear(value)) for value in efficiencies])
     marks = pd.concat([row(name, harvester) for name, harvester in circuits.items()])
     run.csv("efficiency.csv", pd.concat([line, marks]))
-    link, blocks = scenario.relay_link(), BLOCKS * (1 if quick else 5)
+    model, blocks = scenario.outage_model(), BLOCKS * (1 if quick else 5)
     check = pd.concat(
-        monte_carlo_check(link, one, row(name, one), blocks, rng).assign(harvester=name)
+        monte_carlo_check(model, one, row(name, one), blocks, rng).assign(harvester=name)
         for name, one in circuits.items()
     )
     run.csv("monte_carlo.csv", check)
@@ -119,8 +120,8 @@ def efficiency_study(
             within=0.3,
             better="lower",
             note=f"Implied by the paper's model and its peak efficiency. At {INPUT_DBM:g} dBm the "
-            f"far user's outage is {findings.percent(paper.outage_far)} by that model and "
-            f"{findings.percent(own.outage_far)} with {own.harvester} and its converter.",
+            f"far user's outage is {percent(paper.outage_far)} by that model and "
+            f"{percent(own.outage_far)} with {own.harvester} and its converter.",
         ),
     ]
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from scipy.optimize import minimize_scalar
 
 import studies
-from cosim.outage.curves import scenario_table
-from cosim.scenarios.hops import PROTOCOL_KEYS
 from cosim.scenarios.model import Scenario
+from cosim.sweeping.curves import scenario_table
+from cosim.systems.relay.sections import PROTOCOL_KEYS
 from studies.frame.claims import Claim, judged
 from studies.frame.figures import new_figure
 from studies.frame.report import Report

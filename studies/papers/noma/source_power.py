@@ -3,10 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cosim.outage.analysis import required_powers
-from cosim.outage.curves import outage_at
-from cosim.outage.targets import OutageSearch
 from cosim.scenarios.model import Scenario
+from cosim.sweeping.analysis import needs_of
 from link.relay.outage import USERS
 from link.units import dbm_to_w, w_to_dbm
 from studies.frame.claims import Claim, judged
@@ -32,12 +30,12 @@ def _needs(harvesters: Harvesters) -> pd.DataFrame:
     """For each bandwidth, distance and harvester, what the user that needs more needs."""
     rows = []
     for bandwidth_hz in (PAPER_BANDWIDTH_HZ, NARROW_HZ):
-        link = _scenario(0, bandwidth_hz).relay_link()
+        model = _scenario(0, bandwidth_hz).outage_model()
         for name, harvester in harvesters.items():
-            searches = {user: OutageSearch(link, harvester, user) for user in USERS}
+            searches = model.searches(harvester)
             for source_m in (RADIUS_M, 0):
                 one, top_dbm = _scenario(source_m, bandwidth_hz), searches["far"].highest_dbm
-                both = required_powers(one, name, searches, [TARGET])
+                both = needs_of(one, model, harvester, [TARGET], searches)
                 worse = both.sort_values("input_dbm", na_position="last").iloc[-1]
                 rows.append(
                     {
@@ -105,7 +103,7 @@ def study(run: Run, report: Report, circuits: Harvesters) -> list[Claim]:
 
     def outage_percent(one: Scenario, input_dbm: float) -> float:
         at_dbm = np.array([input_dbm])
-        return 100 * min(outage_at(one.relay_link(), harvester, u, at_dbm)[0] for u in USERS)
+        return 100 * min(one.outage_model().curve(u, harvester)(at_dbm)[0] for u in USERS)
 
     reading = f"The paper gives no figure, so low outage is read as {100 * TARGET:g} % or less."
     return [

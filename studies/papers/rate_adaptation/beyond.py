@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import cosim
-from cosim.outage.curves import harvester_warnings
 from cosim.rate_adaptation.modes import GENIE, JOINT, compare_modes
 from cosim.rate_adaptation.relay import harvested_throughput_bps_hz
+from cosim.sweeping.curves import harvester_warnings
 from learning.rates.dataset import LabelledChannels
 from learning.rates.selector import RateSelector
 from studies.frame.figures import new_figure

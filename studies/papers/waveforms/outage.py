@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 import cosim
-from cosim.outage.curves import scenario_table
-from cosim.outage.targets import OutageSearch
+from cosim.sweeping.curves import scenario_table
 from studies.frame.figures import new_figure
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
@@ -26,7 +25,7 @@ def study(run: Run, report: Report, quick: bool, seed: int) -> None:
         harvester = cosim.build_harvester(scenario, run.runner)
         tables.append(table := scenario_table(scenario, harvester).assign(waveform=kind))
         panel.semilogy(table["input_dbm"], table["outage_far"], label=kind)
-        search = OutageSearch(scenario.relay_link(), harvester, "far", table["input_dbm"].max())
+        search = scenario.outage_model().search(harvester, "far", table["input_dbm"].max())
         needed_dbm[kind] = search.window_dbm(_TARGET)[0]
     panel.set(xlabel="Mean input power (dBm)", ylabel="Far user's outage", ylim=(1e-5, 1.5))
     panel.legend()

@@ -1,0 +1,1 @@
+"""One system on one harvester: its outage, the power that a target needs, and its floor."""

@@ -1,0 +1,225 @@
+"""`cosim.outage`, `cosim.mean` and `cosim.required_power`: a `System` on a harvester, directly."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cosim.errors import InputError
+from cosim.harvesters.base import Array, OfPower
+from cosim.harvesters.described import as_harvester
+from cosim.lists import Values, as_values
+from cosim.outages.doubts import exposure_warnings, required_warnings
+from cosim.outages.model import PRECISION, Sampling
+from cosim.outages.required import TARGETS, checked_targets, required_powers
+from cosim.outages.sampled import SampledOutage, interval_columns
+from cosim.runner import Progress, Runner
+from link.fading.law import Gains
+from link.systems.system import System
+
+MAX_SETTINGS = 20_000
+MEAN_PRECISION = 0.01
+_LIMITS_DBM = (-200, 100)
+
+
+def _powers_dbm(input_dbm: Values) -> Array:
+    values = np.array(as_values("input_dbm", input_dbm))
+    if not _LIMITS_DBM[0] <= values.min() <= values.max() <= _LIMITS_DBM[1]:
+        raise InputError("input_dbm must lie between {} and {} dBm".format(*_LIMITS_DBM))
+    return values
+
+
+def _swept_values(name: str, own: Any, given: Any) -> list[Any] | None:
+    """The values to step through, or none if `given` is one value of the kind of `own`."""
+    if isinstance(given, str) and isinstance(own, int | float):
+        given = as_values(name, given)
+        is_whole = isinstance(own, int) and all(value.is_integer() for value in given)
+        return [int(value) for value in given] if is_whole else given
+    if not isinstance(given, list | tuple | range | np.ndarray) or np.ndim(given) <= np.ndim(own):
+        return None
+    if not len(given):
+        raise InputError(f"{name} needs at least one value")
+    return given.tolist() if isinstance(given, np.ndarray) and given.ndim == 1 else list(given)
+
+
+def _settings(system: System, parameters: Mapping[str, Any]) -> Iterator[tuple[dict, System]]:
+    """Each combination of the parameters that have several values, and its system."""
+    if not isinstance(system, System):
+        raise InputError(
+            f"a cosim.System is needed, got {system!r:.60}: wrap a function as "
+            "cosim.System(function, hop=link.Gains(link.RAYLEIGH)), and give a scenario to "
+            "cosim.sweep"
+        )
+    system.with_parameters(**parameters)  # An unknown name is refused here.
+    own = system.parameters | system.gains
+    axes = {k: v for k in parameters if (v := _swept_values(k, own.get(k), parameters[k]))}
+    if (count := math.prod(map(len, axes.values()))) > MAX_SETTINGS:
+        raise InputError(f"the sweep has {count:,} settings, past the limit of {MAX_SETTINGS:,}")
+    for values in itertools.product(*axes.values()):
+        point = dict(zip(axes, values, strict=True))
+        shown = {k: repr(v) if isinstance(v, Gains) or np.ndim(v) else v for k, v in point.items()}
+        yield shown, system.with_parameters(**{**parameters, **point})
+
+
+def _tabulate(
+    rows_of: Callable[[SampledOutage], pd.DataFrame],
+    system: System,
+    parameters: Mapping[str, Any],
+    sampling: Sampling,
+    stage: str,
+) -> tuple[SampledOutage, pd.DataFrame]:
+    """The first setting's model, and the rows of every setting under its swept parameters."""
+    points, systems = zip(*_settings(system, parameters), strict=True)
+    runner = sampling.runner
+    inner = replace(runner, progress=None, jobs=1 if points[1:] else runner.jobs)
+    models = [SampledOutage(one, replace(sampling, runner=inner)) for one in systems]
+    frames = (runner.map if points[1:] else runner.drive)(rows_of, models, stage)
+    for point, frame in zip(points, frames, strict=True):
+        for position, (name, value) in enumerate(point.items()):
+            if name in frame:
+                raise InputError(f"{name} is both a swept parameter and a result: rename one")
+            frame.insert(position, name, value)
+    return models[0], pd.concat(frames, ignore_index=True)
+
+
+def outage(
+    system: System,
+    harvest: OfPower,
+    input_dbm: Values,
+    *,
+    precision: float = PRECISION,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """The probability that each of a system's margins is under 1, however rare that is.
+
+    Parameters
+    ----------
+    system : System
+    harvest : callable
+        RF watts to DC watts: any function, or a `cosim.harvester`.
+    input_dbm : float, sequence or str
+        The mean input powers, such as `"-24:16:2"`.
+    precision : float
+        The relative half-width of each 95 % interval. A warning says where it was not reached.
+    seed : int
+    jobs, cache, progress
+        As for `harvest`. A cached result is used only while the model, and all that it uses, is
+        unchanged.
+    **parameters
+        Other values for the system's parameters or gains. A list of values is swept.
+
+    Returns
+    -------
+    DataFrame
+        Each swept parameter, `input_dbm`, and for each margin `outage_NAME` with its 95 % interval,
+        `outage_NAME_low` to `outage_NAME_high`. Under 1e-12 only the upper end is known. For a
+        circuit or a table, the shares of blocks that `sweep` gives follow.
+
+    Examples
+    --------
+    >>> import link
+    >>> def node(input_w, harvest, *, h, needed_w=1e-6):
+    ...     return {"node": harvest(input_w * abs(h) ** 2) / needed_w}
+    >>> system = System(node, h=link.Gains(link.RAYLEIGH))
+    >>> outage(system, lambda rf_w: rf_w / 2, "-20,0", needed_w=[1e-6, 2e-6]).shape
+    (4, 5)
+    """
+    harvester, powers_dbm = as_harvester(harvest), _powers_dbm(input_dbm)
+    has_limits = harvester.span_w is not None or harvester.device_stress is not None
+
+    def rows_of(model: SampledOutage) -> pd.DataFrame:
+        columns = {"input_dbm": powers_dbm} | model.outage_columns(harvester, powers_dbm)
+        return pd.DataFrame(columns | (model.exposure(harvester, powers_dbm) if has_limits else {}))
+
+    sampling = Sampling(precision, seed, Runner(jobs, cache, progress))
+    model, table = _tabulate(rows_of, system, parameters, sampling, "Estimating outage")
+    doubts = [*harvester.warnings, *model.warnings(harvester, table)]
+    doubts += exposure_warnings(table, model.columns, "the table") if has_limits else ()
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    return table
+
+
+def mean(
+    system: System,
+    harvest: OfPower,
+    input_dbm: Values,
+    *,
+    precision: float = MEAN_PRECISION,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """The mean over the fading of each value that a system returns, such as an ergodic rate.
+
+    The arguments are those of `outage`.
+
+    Returns
+    -------
+    DataFrame
+        Each swept parameter, `input_dbm`, and for each value `NAME` with its 95 % interval,
+        `NAME_low` to `NAME_high`.
+    """
+    harvester, powers_dbm = as_harvester(harvest), _powers_dbm(input_dbm)
+
+    def rows_of(model: SampledOutage) -> pd.DataFrame:
+        means = model.means(harvester, powers_dbm)
+        return pd.DataFrame({"input_dbm": powers_dbm} | interval_columns(means))
+
+    sampling = Sampling(precision, seed, Runner(jobs, cache, progress))
+    model, table = _tabulate(rows_of, system, parameters, sampling, "Estimating means")
+    for name in model.users:
+        width = table[f"{name}_high"] - table[f"{name}_low"]
+        if wide := int((~(width <= 2.5 * precision * table[name].abs())).sum()):
+            warnings.warn(
+                f"The mean of {model.label(name)} is not known to ±{100 * precision:g} % at {wide} "
+                f"of {len(table)} points. Use the interval there.",
+                stacklevel=2,
+            )
+    return table
+
+
+def required_power(
+    system: System,
+    harvest: OfPower,
+    targets: Sequence[float] | float = TARGETS,
+    *,
+    precision: float = PRECISION,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+    **parameters: Any,
+) -> pd.DataFrame:
+    """The least mean input power at which each of a system's margins meets each target outage.
+
+    The other arguments are those of `outage`.
+
+    Returns
+    -------
+    DataFrame
+        Each swept parameter, `user`, `target_outage`, `input_dbm` with its 95 % interval, and
+        `lost_above_dbm`, past which the target is missed again. NaN means at no power searched: up
+        to 40 dBm, or as high as a circuit's curve reaches. Then the shares of blocks of `sweep`.
+    """
+    harvester, wanted = as_harvester(harvest), checked_targets(np.atleast_1d(targets).tolist())
+    sampling = Sampling(precision, seed, Runner(jobs, cache, progress))
+
+    def rows_of(model: SampledOutage) -> pd.DataFrame:
+        return required_powers(model, harvester, model.searches(harvester), wanted)
+
+    _, table = _tabulate(rows_of, system, parameters, sampling, "Finding the powers needed")
+    for doubt in (*harvester.warnings, *required_warnings(harvester, table)):
+        warnings.warn(doubt, stacklevel=2)
+    return table

@@ -1,0 +1,106 @@
+"""The input power that a target outage needs, and the floor under which no power takes it."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq, minimize_scalar
+
+Array = NDArray[np.float64]
+Curve = Callable[[Array], Array]
+"""Outage against the mean input power in dBm."""
+Cause = Literal["interference", "starved", "falls", "saturates", "estimation"]
+
+HIGHEST_SEARCHED_DBM = 40.0
+BEYOND_CURVE = 1e-6
+"""The share of blocks that may pass a simulated curve's end unheeded."""
+NO_FLOOR_BELOW = 1e-80
+DEEPEST_FLOOR = 1e-9
+"""Where outage is sampled, a floor is looked for down to this."""
+_SCAN_STEP_DB = 1.0
+_TOLERANCE_DB = 1e-4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Floor:
+    """The least outage that any input power gives."""
+
+    cause: Cause
+    """Interference, which grows with the signal; the harvest never suffices; outage rises again at
+    high power; the harvester's output levels off; or the channel estimate's error remains."""
+    outage: float
+    input_dbm: float
+    """Where outage is least."""
+
+    def because(self, cause: Cause) -> Self:
+        return replace(self, cause=cause)
+
+
+@dataclass(frozen=True)
+class OutageSearch:
+    """One user's exact outage, between two input powers."""
+
+    curve: Curve
+    lowest_dbm: float
+    highest_dbm: float
+    marks_dbm: Sequence[float] = ()
+    """Powers that the scan must not step over."""
+
+    def _log_at(self, input_dbm: float) -> float:
+        return math.log(max(float(self.curve(np.array([input_dbm]))[0]), 1e-300))
+
+    @functools.cached_property
+    def _scan(self) -> tuple[Array, Array]:
+        """Outage on a grid, with its minima put in."""
+        grid = np.arange(self.highest_dbm, self.lowest_dbm, -_SCAN_STEP_DB)
+        grid = np.unique(np.append(grid, np.minimum(self.marks_dbm, self.highest_dbm)))
+        outage = self.curve(grid)
+        before, here, after = outage[:-2], outage[1:-1], outage[2:]
+        dips = (here <= np.minimum(before, after)) & (here < 0.99 * np.maximum(before, after))
+        for dip in np.flatnonzero(dips & (here > NO_FLOOR_BELOW)):
+            bounds = grid[dip], grid[dip + 2]
+            best = minimize_scalar(self._log_at, bounds=bounds, options={"xatol": 0.01})
+            grid, outage = np.append(grid, best.x), np.append(outage, math.exp(best.fun))
+        return np.sort(grid), outage[np.argsort(grid)]
+
+    def window_dbm(self, target: float) -> tuple[float, float]:
+        """The least input power that meets `target`, and the next at which it is lost again.
+
+        Either is NaN if the search does not come to it.
+        """
+        grid, outage = self._scan
+        crossings = np.flatnonzero(np.diff(outage <= target))
+        edges = [float(grid[0])] * bool(outage[0] <= target)
+        edges += [self._root(grid[i], grid[i + 1], target) for i in crossings[: 2 - len(edges)]]
+        first, last, *_ = *edges, math.nan, math.nan
+        return first, last
+
+    def interval_dbm(self, target: float) -> tuple[float, float]:
+        """The 95 % interval of the least input power that meets `target`."""
+        return (self.window_dbm(target)[0],) * 2
+
+    def _root(self, low_dbm: float, high_dbm: float, target: float) -> float:
+        # A shade wider, since a grid point on the target itself may now round to the other side.
+        ends = low_dbm - _TOLERANCE_DB, high_dbm + _TOLERANCE_DB
+        miss = functools.cache(lambda input_dbm: self._log_at(input_dbm) - math.log(target))
+        if miss(ends[0]) * miss(ends[1]) > 0:
+            return min(ends, key=lambda end: abs(miss(end)))
+        return float(brentq(miss, *ends, xtol=_TOLERANCE_DB))
+
+    def least(self) -> Floor | None:
+        """The least outage found, unless negligible. Its cause is known only if it `falls`."""
+        grid, outage = self._scan
+        least = float(outage.min())
+        if least < NO_FLOOR_BELOW:
+            return None
+        cause: Cause = "falls" if outage[-1] > 1.1 * least else "saturates"
+        return Floor(cause=cause, outage=least, input_dbm=float(grid[outage.argmin()]))
+
+    def has_levelled(self) -> bool:
+        """Whether the last 5 dB of the search lower the outage by under a fifth."""
+        grid, outage = self._scan
+        return bool(outage[-1] > 0.8 * np.interp(grid[-1] - 5, grid, outage))

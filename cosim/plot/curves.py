@@ -1,0 +1,93 @@
+"""Outage curves."""
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from cosim.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LINE_STYLES = ("-", "--", "-.", ":")
+
+
+def _outage_columns(table: pd.DataFrame) -> list[str]:
+    named = [name for name in table if f"{name}_".startswith("outage_")]
+    ends = {name + end for name in named for end in ("_low", "_high")}
+    return [name for name in named if name not in ends]
+
+
+def _shown(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def outage(
+    table: pd.DataFrame, ax: "Axes | None" = None, *, x: str | None = None, **style: Any
+) -> "Axes":
+    """Draw each outage in a table on a logarithmic axis, with its interval as a band.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `cosim.outage`, `cosim.sweep` or `outage.csv`. Each setting of the columns that stand
+        before the first outage, such as a swept parameter or `harvester`, gets its own line.
+    ax : matplotlib.axes.Axes, optional
+        By default those of a new pyplot figure.
+    x : str, optional
+        The column along the axis: by default `input_dbm` or, if that does not vary, what does.
+    **style
+        Passed on to `Axes.plot`. A `label` goes before each line's own.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not (columns := _outage_columns(table) if isinstance(table, pd.DataFrame) else []):
+        raise InputError("the table must be a DataFrame with a column outage or outage_NAME")
+    leading = list(table.columns[: list(table).index(columns[0])])
+    varied = [name for name in leading if table[name].nunique() > 1]
+    # Where the input follows from a swept key, such as the distance, that key is the axis.
+    if varied[1:] and not table.duplicated(varied[:-1]).any():
+        varied.pop()
+    x = x or ("input_dbm" if "input_dbm" in varied or not varied else varied[-1])
+    if x not in table:
+        raise InputError(f"the table has no column {x}: choose from {', '.join(map(str, table))}")
+    if ax is None:
+        import matplotlib.pyplot
+
+        ax = matplotlib.pyplot.subplots(layout="constrained")[1]
+    by, prefix = [name for name in varied if name != x], style.pop("label", None)
+    groups: Any = table.groupby(by, sort=False) if by else [((), table)]
+    for values, rows in groups:
+        rows, colour = rows.sort_values(x), {}
+        setting = [f"{name} = {_shown(value)}" for name, value in zip(by, values, strict=True)]
+        for column, line_style in zip(columns, itertools.cycle(_LINE_STYLES)):
+            user = column.removeprefix("outage_") if columns[1:] or not (by or prefix) else None
+            # A dollar would start a formula, and the legend leaves out a leading underscore.
+            label = (
+                ", ".join(filter(None, [prefix, user, *setting])).replace("$", r"\$").lstrip("_")
+            )
+            own = {"label": label, "linestyle": line_style, "marker": "." * (len(rows) < 30)}
+            seen = rows[column].where(rows[column] > 0)
+            (line,) = ax.plot(rows[x], seen, **_merged(own | colour, style))
+            colour = {"color": line.get_color()} if by else {}
+            if f"{column}_low" in rows and f"{column}_high" in rows:
+                ends = (rows[column + end].where(seen.notna()) for end in ("_low", "_high"))
+                ax.fill_between(rows[x], *ends, color=line.get_color(), alpha=0.2, linewidth=0)
+    if (table[columns] > 0).any(axis=None):
+        ax.set_yscale("log")
+    ax.set_xlabel("Mean input power (dBm)" if x == "input_dbm" else x)
+    ax.set_ylabel("Outage probability")
+    ax.grid(True, alpha=0.3)
+    ax.legend()
+    return ax
+
+
+def _merged(own: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
+    """`style` wins, also under matplotlib's short names such as `ls`."""
+    from matplotlib.cbook import normalize_kwargs
+    from matplotlib.lines import Line2D
+
+    return own | normalize_kwargs(style, Line2D)

@@ -1,0 +1,31 @@
+"""What a scenario's harvester is taken to do ideally, in plain words."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cosim.scenarios.harvester import HarvesterSection, names_a_file
+from cosim.scenarios.waveform import WaveformSection
+from cosim.wording import percent, quantity
+
+
+def harvester_assumptions(keys: HarvesterSection, waveform: WaveformSection) -> Iterator[str]:
+    if keys.tracking:
+        yield "The load follows the maximum-power point exactly and at no cost: an upper bound."
+    if keys.model != "circuit":
+        return
+    if keys.converter is None:
+        yield f"All the power in the {quantity(keys.load_ohm or 0, 'Ω')} load counts as usable."
+    elif names_a_file(keys.converter):
+        yield f"The converter is as {Path(str(keys.converter)).name} has it, once started."
+    elif isinstance(keys.converter, str):
+        yield f"The converter has started up, and its output stays at {keys.output_v:g} V."
+    else:
+        yield f"The converter is {percent(keys.converter)} efficient at every power."
+    antenna = Path(keys.antenna).name if keys.antenna else f"{keys.source_ohm:g} Ω"
+    signal = (
+        "one unmodulated tone" if waveform.kind == "tone" else f"the waveform ({waveform.kind})"
+    )
+    yield (
+        f"The antenna ({antenna}) is a source of {signal}. The circuit "
+        "has only the parasitics in its netlist, and over-stress does it no harm."
+    )

@@ -1,0 +1,1 @@
+"""Sweeps of any system: curves, powers needed, simple models, grids and comparisons."""

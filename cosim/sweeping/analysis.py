@@ -1,0 +1,159 @@
+"""A sweep and what it means: powers needed, ranges, floors, simple models and checks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cosim.errors import InputError
+from cosim.harvesters.base import Harvester, OfPower
+from cosim.harvesters.described import ScenarioHarvester
+from cosim.outages.doubts import required_warnings
+from cosim.outages.model import EXPOSURES, PRECISION, OutageModel, Sampling
+from cosim.outages.required import TARGETS, checked_targets, required_powers
+from cosim.outages.search import Floor, OutageSearch
+from cosim.runner import Progress, Runner
+from cosim.scenarios.model import Scenario, as_scenario
+from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
+from cosim.sweeping.curves import harvester_for, harvester_warnings, scenario_table, settling_time_s
+from cosim.sweeping.simple_models import LogisticFit, deciding_range_dbm, simple_models
+from link.brief import brief
+from link.systems.system import System
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepAnalysis:
+    """All that `cosim sweep` reports of a sweep against power."""
+
+    scenario: Scenario
+    model: OutageModel
+    harvester: ScenarioHarvester
+    outage: pd.DataFrame
+    """As `sweep` returns it."""
+    required: pd.DataFrame
+    """By `model`, `user` and `target_outage`: the least `input_dbm` that meets the target, the
+    `lost_above_dbm` past which it is missed again, the free-space `range_m`, the model's `error_db`
+    (negative if it promises too much), and the shares of blocks as in `outage`. A sampled
+    system has the 95 % interval `input_dbm_low` to `input_dbm_high` too."""
+    searched_to_dbm: float
+    """A NaN in `required` means not at any power up to this."""
+    floors: dict[str, Floor | None]
+    simple_models: dict[str, ScenarioHarvester]
+    logistic_fit: LogisticFit | None
+    comparison: pd.DataFrame
+    """`model`, `input_dbm`, and each user's outage, for the simple models too."""
+    other_access: pd.DataFrame | None
+    """As `outage`, at equal rates under the other kind of access, where the system has two."""
+    monte_carlo: pd.DataFrame
+    """By `user` and `input_dbm`: `blocks`, `failures`, `outage`, its 95 % interval `outage_low` to
+    `outage_high`, the `quadrature` (or `estimate`) and whether that `agrees`."""
+    settle_s: float | None
+    """The longest settling time over the swept powers, where it is known and matters."""
+    warnings: tuple[str, ...]
+
+    __repr__ = brief
+
+
+def analyse_sweep(
+    scenario: Scenario | System,
+    *,
+    harvester: OfPower | None = None,
+    targets: Sequence[float] = TARGETS,
+    blocks: int = BLOCKS,
+    precision: float = PRECISION,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> SweepAnalysis:
+    """All that `cosim sweep` reports: outage, powers needed, floors, simple models and a check.
+
+    Parameters
+    ----------
+    scenario, harvester, precision, seed, jobs, cache, progress
+        As for `sweep`.
+    targets : sequence of float
+        The outages to find the input power for.
+    blocks : int
+        The size of the Monte Carlo check; 0 leaves it out.
+    """
+    scenario, targets = as_scenario(scenario), checked_targets(targets)
+    if axes := scenario.sweep.other_axes:
+        raise InputError(f"this scenario sweeps {' and '.join(axes)}: use analyse_grid")
+    runner = Runner(jobs, cache, progress)
+    sampling = Sampling(precision, seed, runner)
+    model, input_dbm = scenario.build_model(sampling), np.array(scenario.sweep.input_dbm)
+    built = harvester_for(scenario, harvester, runner)
+
+    runner.report("Computing outage", 0, 3)
+    outage = scenario_table(scenario, built, model)
+    searches = model.searches(built, input_dbm.max())
+    own = needs_of(scenario, model, built, targets, searches)
+    own.insert(0, "model", built.kind)
+    floors = {user: model.floor(built, user, search) for user, search in searches.items()}
+    runner.report("Computing outage", 1, 3)
+    # Where a user meets no target, the powers that matter are those of the sweep.
+    points = [
+        (user, dbm)
+        for user in model.users
+        for dbm in own.input_dbm[own.user == user].dropna().tolist() or [np.median(input_dbm)]
+    ]
+    simple, fit = simple_models(built, deciding_range_dbm(model, built, points))
+
+    def stand_in(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        needs = needs_of(scenario, model, simple[name], targets)
+        curves = model.outage_columns(simple[name], input_dbm)
+        return (
+            needs.assign(model=name, error_db=needs.input_dbm - own.input_dbm),
+            pd.DataFrame({"model": name, "input_dbm": input_dbm, **curves}),
+        )
+
+    names = list(simple)
+    found = list(map(stand_in, names)) if model.is_exact else runner.map(stand_in, names)
+    required = [own.assign(error_db=own.input_dbm * 0), *(needs for needs, _ in found)]
+    comparison = [outage.assign(model=built.kind), *(curves for _, curves in found)]
+    runner.report("Computing outage", 2, 3)
+    check = monte_carlo_check(model, built, outage, blocks, np.random.default_rng(seed))
+    other = None
+    if rival := scenario.rival():
+        other = scenario_table(rival.scenario, built, rival.scenario.build_model(sampling))
+    runner.report("Computing outage", 3, 3)
+    return SweepAnalysis(
+        scenario=scenario,
+        model=model,
+        harvester=built,
+        outage=outage,
+        required=pd.concat(required, ignore_index=True),
+        searched_to_dbm=model.highest_dbm(built, input_dbm.max()),
+        floors=floors,
+        simple_models=simple,
+        logistic_fit=fit,
+        comparison=pd.concat(comparison, ignore_index=True)[["model", "input_dbm", *model.columns]],
+        other_access=other,
+        monte_carlo=check,
+        settle_s=settling_time_s(scenario, built),
+        warnings=(
+            *harvester_warnings(scenario, built),
+            *model.warnings(built, outage),
+            *required_warnings(built, own),
+            *[DISAGREES] * bool(len(check) and not check.agrees.all()),
+        ),
+    )
+
+
+def needs_of(
+    scenario: Scenario,
+    model: OutageModel,
+    harvester: Harvester,
+    targets: Sequence[float],
+    searches: Mapping[str, OutageSearch] | None = None,
+) -> pd.DataFrame:
+    """The rows of `SweepAnalysis.required` for one harvester."""
+    searches = searches or model.searches(harvester, max(scenario.sweep.input_dbm))
+    frame = required_powers(model, harvester, searches, targets)
+    at = list(frame).index(EXPOSURES[0])
+    if (loss_db := scenario.source_loss_db) is not None:
+        frame.insert(at, "source_dbm", frame.input_dbm + loss_db)
+    frame.insert(at, "range_m", scenario.range_m(frame.input_dbm.to_numpy()))
+    return frame

@@ -1,0 +1,158 @@
+"""Several harvesters on one link: their outage, and the gaps between the powers that they need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cosim.errors import InputError
+from cosim.harvesters.base import OfPower
+from cosim.harvesters.build import build_harvester
+from cosim.harvesters.described import ScenarioHarvester, as_harvester
+from cosim.outages.doubts import required_warnings
+from cosim.outages.model import PRECISION, OutageModel
+from cosim.outages.required import TARGETS, checked_targets
+from cosim.runner import Progress, Runner, accepts_runner
+from cosim.scenarios.harvester import source_key
+from cosim.scenarios.model import Scenario, as_scenario
+from cosim.scenarios.reading import nest
+from cosim.sweeping.analysis import needs_of
+from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
+from cosim.sweeping.curves import harvester_warnings, scenario_table
+from link.brief import brief
+from link.systems.system import System
+
+Source = str | Path | OfPower
+MAX_HARVESTERS = 14
+_OF_ONE_DECK = ("subckt", "ports", "parameters")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """Several harvesters in one system."""
+
+    scenario: Scenario
+    model: OutageModel
+    scenarios: dict[str, Scenario]
+    """That of each harvester that was built from keys."""
+    harvesters: dict[str, ScenarioHarvester]
+    outage: pd.DataFrame
+    """As `sweep` returns it, for each `harvester`."""
+    gaps: pd.DataFrame
+    """As `SweepAnalysis.required`, by `harvester`, with `gap_db`: the excess over the first."""
+    monte_carlo: pd.DataFrame
+    warnings: tuple[str, ...]
+
+    __repr__ = brief
+
+
+def _with_harvester(scenario: Scenario, source: str) -> Scenario:
+    changed = scenario.with_overrides({f"harvester.{source_key(source)}": source})
+    if changed.harvester.circuit == scenario.harvester.circuit:
+        return changed
+    # These keys describe the scenario's own deck, and no other.
+    kept = {
+        key: value
+        for key, value in changed.settings(exclude_defaults=True).items()
+        if not (key[0] == "harvester" and key[1] in _OF_ONE_DECK)
+    }
+    return Scenario.model_validate(nest(kept))
+
+
+def _labelled(sources: Sequence[Source] | Mapping[str, Source]) -> dict[str, Source]:
+    if isinstance(sources, Mapping):
+        return dict(sources)
+    unique = list(dict.fromkeys(one if callable(one) else str(one) for one in sources))
+    names = [as_harvester(one).name if callable(one) else one for one in unique]
+    short = [Path(name).name for name in names]
+    numbered = [f"{name} {number}" for number, name in enumerate(names, 1)]
+    labels = next(each for each in (short, names, numbered) if len(set(each)) == len(unique))
+    return dict(zip(labels, unique, strict=True))
+
+
+@accepts_runner
+def compare_harvesters(
+    scenario: Scenario | System,
+    sources: Sequence[Source] | Mapping[str, Source],
+    *,
+    harvester: OfPower | None = None,
+    targets: Sequence[float] = TARGETS,
+    blocks: int = BLOCKS,
+    precision: float = PRECISION,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Put each of several harvesters in the place of the scenario's.
+
+    Parameters
+    ----------
+    sources : sequence or mapping
+        Built-ins, SPICE files, tables or callables; in a mapping, each under its label. A single
+        one is compared with the scenario's own harvester, or with `harvester`. Circuits keep the
+        scenario's converter and bench.
+    scenario, harvester, targets, blocks, precision, seed, jobs, cache, progress
+        As for `analyse_sweep`.
+    """
+    scenario, targets = as_scenario(scenario), checked_targets(targets)
+    runner, labelled = Runner(jobs, cache, progress), _labelled(sources)
+    if not 0 < len(labelled) <= MAX_HARVESTERS:
+        raise InputError(
+            f"a comparison takes 1 to {MAX_HARVESTERS} harvesters, got {len(labelled)}"
+        )
+    if axes := scenario.sweep.other_axes:
+        raise InputError(f"harvesters are compared against power alone: remove sweep.{min(axes)}")
+    chosen: dict[str, Scenario | OfPower] = {}
+    if len(labelled) == 1:
+        chosen["scenario"] = scenario if harvester is None else harvester
+    for label, source in labelled.items():
+        chosen[label] = source if callable(source) else _with_harvester(scenario, str(source))
+    scenarios = {label: one for label, one in chosen.items() if isinstance(one, Scenario)}
+    # Tables first, since a fault in one shows at once.
+    order = sorted(scenarios, key=lambda label: scenarios[label].harvester.model == "circuit")
+    found = runner.drive(lambda label: build_harvester(scenarios[label], runner), order)
+    built = dict(zip(order, found, strict=True))
+    built = {k: built[k] if isinstance(v, Scenario) else as_harvester(v) for k, v in chosen.items()}
+    model = scenario.outage_model(precision=precision, seed=seed, runner=runner)
+
+    def analyse(label: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+        one = built[label]
+        rows = scenario_table(scenario, one, model)
+        needs = needs_of(scenario, model, one, targets)
+        return rows, needs, monte_carlo_check(model, one, rows, blocks, np.random.default_rng(seed))
+
+    results = zip(*runner.map(analyse, list(built), "Computing outage"), strict=True)
+    outage, needs, checks = (dict(zip(built, frames, strict=True)) for frames in results)
+    warnings = []
+    for label, one in built.items():
+        gap_db = needs[label].input_dbm - next(iter(needs.values())).input_dbm
+        needs[label].insert(3, "gap_db", gap_db)
+        doubts = [*harvester_warnings(scenario, one), *model.warnings(one, outage[label])]
+        doubts += required_warnings(one, needs[label])
+        doubts += [DISAGREES] * bool(len(checks[label]) and not checks[label].agrees.all())
+        warnings += [f"{label}: {doubt}" for doubt in doubts]
+    keys = [one.harvester for one in scenarios.values()]
+    if any(k.model == "table" for k in keys) and any(
+        k.model == "circuit" and k.converter not in (None, 1) for k in keys
+    ):
+        warnings.append(
+            "The circuits pay for a converter, and a table counts as usable output. If it is of a "
+            "bare rectifier, set harvester.converter = 1 to compare like with like."
+        )
+
+    def stacked(frames: dict[str, pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat(frames, names=["harvester"]).reset_index(level=0).reset_index(drop=True)
+
+    return Comparison(
+        scenario=scenario,
+        model=model,
+        scenarios=scenarios,
+        harvesters=built,
+        outage=stacked(outage),
+        gaps=stacked(needs),
+        monte_carlo=stacked(checks),
+        warnings=tuple(warnings),
+    )
