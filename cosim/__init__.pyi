@@ -50,9 +50,6 @@ from .startup.power_budget import losses as losses
 from .startup.settling import StartUp as StartUp
 from .startup.settling import settle as settle
 from .startup.settling import simulate_start_up as simulate_start_up
-from .storage.flights import SlotAnalysis as SlotAnalysis
-from .storage.flights import analyse_slots as analyse_slots
-from .storage.flights import slots as slots
 from .sweeping.analysis import SweepAnalysis as SweepAnalysis
 from .sweeping.analysis import analyse_sweep as analyse_sweep
 from .sweeping.comparison import Comparison as Comparison
@@ -60,6 +57,9 @@ from .sweeping.comparison import compare_harvesters as compare_harvesters
 from .sweeping.grid import GridAnalysis as GridAnalysis
 from .sweeping.grid import analyse_grid as analyse_grid
 from .sweeping.sweep import sweep as sweep
+from .systems.relay.slots.flights import SlotAnalysis as SlotAnalysis
+from .systems.relay.slots.flights import analyse_slots as analyse_slots
+from .systems.relay.slots.flights import slots as slots
 from .tracking.comparison import compare_estimators as compare_estimators
 from .tracking.fitting import track as track
 from .tracking.measurements import read_channel as read_channel

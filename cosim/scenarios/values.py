@@ -1,7 +1,7 @@
 """The kinds of value that a scenario's keys take."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -22,3 +22,7 @@ GainDbi = Annotated[float, Field(ge=-60, le=80)]
 Length = Annotated[float, Field(ge=0, le=1e5)]
 NotNegative = Annotated[float, Field(ge=0)]
 PathText = Annotated[str, BeforeValidator(lambda v: str(v) if isinstance(v, Path) else v)]
+Estimator = Literal[
+    "perfect", "ls", "mmse", "dfe", "kalman", "wiener-bank", "informed-wiener", "tracker"
+]
+ESTIMATORS: tuple[str, ...] = get_args(Estimator)

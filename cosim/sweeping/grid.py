@@ -3,8 +3,9 @@
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from cosim.sweeping.curves import harvester_warnings, scenario_table
 from link.brief import brief
 from link.systems.system import System
 
+Kind = TypeVar("Kind", bound=Scenario)
 MAX_LINKS = 20_000
 MAX_ROWS = 1_000_000
 MAX_CIRCUITS = 100
@@ -63,7 +65,7 @@ def faults_at(point: dict[str, float]) -> Iterator[None]:
         raise InputError(f"at {where}: {str(error).removeprefix('override: ')}") from None
 
 
-def grid_points(scenario: Scenario) -> Iterator[tuple[dict[str, float], Scenario]]:
+def grid_points(scenario: Kind) -> Iterator[tuple[dict[str, float], Kind]]:
     """Each combination of the swept keys other than the power, and its scenario."""
     axes = scenario.sweep.other_axes
     links = math.prod(map(len, axes.values()))
@@ -84,7 +86,7 @@ def _harvester_key(scenario: Scenario) -> str:
     return f"{scenario.frequency_hz} {scenario.harvester!r} {waveform!r} {band_hz}"
 
 
-def grid_harvesters(scenarios: list[Scenario], runner: Runner) -> list[ScenarioHarvester]:
+def grid_harvesters(scenarios: Sequence[Scenario], runner: Runner) -> list[ScenarioHarvester]:
     """Each scenario's harvester. Those that differ only in their link share the widest curve."""
     keys = [_harvester_key(one) for one in scenarios]
     groups: dict[str, list[Scenario]] = {}

@@ -10,15 +10,13 @@ from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.outages.required import TARGETS, checked_targets
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
-from cosim.systems.relay.outage import RelayOutage
-from cosim.systems.relay.scenario import ESTIMATORS
-from link.relay.outage import USERS
+from cosim.scenarios.values import ESTIMATORS
 
 
 @dataclass(frozen=True, kw_only=True)
 class EstimatorComparison:
     outage: pd.DataFrame
-    """`estimator`, `input_dbm`, `outage_far` and `outage_near`."""
+    """`estimator`, `input_dbm` and each user's outage."""
     required: pd.DataFrame
     """By `estimator`, `user` and `target_outage`: the least `input_dbm` that meets the target, NaN
     if none does, and its `excess_db` over perfect knowledge with the same pilots."""
@@ -40,11 +38,9 @@ def compare_estimators(
     input_dbm = np.array(scenario.sweep.input_dbm)
 
     def compute(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        link = scenarios[name].relay_link()
-        curves = {
-            f"outage_{user}": RelayOutage(link).curve(user, built)(input_dbm) for user in USERS
-        }
-        searches = {user: RelayOutage(link).search(built, user, input_dbm.max()) for user in USERS}
+        model = scenarios[name].outage_model()
+        curves = model.outage_columns(built, input_dbm)
+        searches = model.searches(built, input_dbm.max())
         needs = [(name, u, t, one.window_dbm(t)[0]) for u, one in searches.items() for t in targets]
         return (
             pd.DataFrame({"estimator": name, "input_dbm": input_dbm, **curves}),

@@ -1,1 +1,1 @@
-"""The relay slot by slot: correlated fading, a store of energy, and bursts of outage."""
+"""Stored energy: fading in time, a store and its supply, and bursts of outage."""

@@ -1,4 +1,4 @@
-"""What holds the relay's energy, and what fills it."""
+"""What holds a node's energy, and what fills it."""
 
 import math
 from collections.abc import Callable
@@ -9,7 +9,7 @@ import numpy as np
 from link.checks import require_positive, require_within
 from link.errors import InputError
 from link.fading.power import Array
-from link.relay.outage import Harvest
+from link.systems.system import Harvest
 
 COLD_LEVELS = 25
 """How many store voltages, evenly spaced from 0 to the start, describe a cold start."""

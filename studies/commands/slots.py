@@ -27,8 +27,8 @@ def slots(
 ) -> None:
     """Outage, its bursts and the battery life gained, for a relay that stores its energy."""
     from cosim.scenarios.model import Scenario
-    from cosim.storage.flights import analyse_slots
-    from studies.storage.report import present_slots
+    from cosim.systems.relay.slots.flights import analyse_slots
+    from studies.relay.slot_report import present_slots
 
     scenario = Scenario.from_file(scenario_file, overrides or ())
     run.read([scenario_file] if scenario_file else [])

@@ -147,7 +147,7 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
     estimators = None
     if getattr(scenario, "estimator", None) not in (None, "perfect"):
         from cosim.tracking.comparison import compare_estimators
-        from studies.tracking.estimators import show_estimators
+        from studies.relay.estimators import show_estimators
 
         run.reserve("estimators.csv estimator_outage.csv estimators")
         targets = analysis.required.target_outage.unique().tolist()

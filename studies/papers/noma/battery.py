@@ -1,13 +1,13 @@
 """The paper's claim that harvesting extends the UAV's battery life, which has no figure there."""
 
 from cosim.scenarios.model import Scenario
-from cosim.storage.flights import SLOTS, analyse_slots
+from cosim.systems.relay.slots.flights import SLOTS, analyse_slots
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.report import Report, quantity
 from studies.frame.run import Run
 from studies.papers.noma.harvesting import INPUT_DBM, Harvesters
-from studies.storage.figures import battery_figure, outage_figure
-from studies.storage.report import policy_table
+from studies.relay.slot_figures import battery_figure, outage_figure
+from studies.relay.slot_report import policy_table
 
 NOTICEABLE_PERCENT = 1.0
 

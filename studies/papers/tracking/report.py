@@ -9,7 +9,7 @@ from studies.frame.run import Run
 from studies.papers.tracking import claims, figures
 from studies.papers.tracking.plan import SETTLING_STEPS, over_seeds
 from studies.papers.tracking.receivers import PILOT_SNR_DB
-from studies.tracking.estimators import show_estimators
+from studies.relay.estimators import show_estimators
 
 
 def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> None:

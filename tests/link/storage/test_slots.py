@@ -13,13 +13,13 @@ from scipy.special import j0
 from scipy.stats import binom, ncx2
 
 from link.fading.hops import State
+from link.relay.hover import hover_power_w
 from link.relay.outage import Hop, RelayLink, UserHop
+from link.relay.slots import simulate_slots
+from link.relay.storing import StoringRelay
 from link.storage.bursts import LENGTHS, Failures
 from link.storage.fading import CHUNK, HopFading, Motion, scatter_chunks
-from link.storage.hover import hover_power_w
 from link.storage.ledger import POLICIES
-from link.storage.relay import StoringRelay
-from link.storage.slots import simulate_slots
 from link.storage.store import COLD_LEVELS, ColdStart, Settling, Store, Supply
 
 SURE = 1 - 1e-6

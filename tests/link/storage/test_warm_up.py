@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from link.relay.outage import Hop, RelayLink, UserHop
+from link.relay.slots import simulate_slots
+from link.relay.storing import StoringRelay
+from link.relay.tuning import best_transmit_w
 from link.storage.bursts import Failures
 from link.storage.fading import CHUNK, Motion
-from link.storage.relay import StoringRelay
-from link.storage.slots import simulate_slots
 from link.storage.store import COLD_LEVELS, ColdStart, Settling, Store, Supply
-from link.storage.tuning import best_transmit_w
 
 INPUT_W = 1e-5
 # With Rayleigh fading, half of the input is harvested for 0.3 of a slot and sent in 0.35 of it.

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cosim.storage.flights import SlotAnalysis
+from cosim.systems.relay.slots.flights import SlotAnalysis
 from cosim.wording import percent
+from link.relay.slots import WARM_UP_SLOTS
 from link.storage.bursts import BATCHES
-from link.storage.slots import WARM_UP_SLOTS
 from studies.frame.report import Report, Table, quantity
 from studies.frame.run import Run
-from studies.storage import figures
+from studies.relay import slot_figures as figures
 from studies.sweep.report import record, settings_table
 
 _ASSISTED = "battery-assisted"

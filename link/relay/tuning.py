@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from link.fading.power import Array
+from link.relay.storing import Arrivals, StoringRelay, arrivals_at, settled_volts
 from link.storage import ledger
 from link.storage.fading import CHUNK, HopFading
-from link.storage.relay import Arrivals, StoringRelay, arrivals_at, settled_volts
 
 _TRIAL_CHUNKS = 3
 _ROOMY = 50

@@ -11,12 +11,12 @@ from link.checks import require_count, require_positive
 from link.fading.power import Array
 from link.relay.monte_carlo import user_snrs
 from link.relay.outage import User
+from link.relay.storing import Arrivals, StoringRelay, arrivals_at, settled_volts
+from link.relay.tuning import best_transmit_w
 from link.storage import ledger
 from link.storage.bursts import Drawdown, Failures
 from link.storage.fading import CHUNK, HopFading
 from link.storage.ledger import ENERGIES, POLICIES
-from link.storage.relay import Arrivals, StoringRelay, arrivals_at, settled_volts
-from link.storage.tuning import best_transmit_w
 
 FEWEST_SLOTS, MOST_SLOTS = 100, 10**10
 WARM_UP_SLOTS = CHUNK

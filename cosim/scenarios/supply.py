@@ -1,13 +1,19 @@
-"""A harvester as the supply of a store: its settling, its own draw and its cold start."""
+"""From the `[storage]` keys to a store, its supply by a harvester, and the speed of fading."""
 
 import functools
+import math
 
 import numpy as np
+from scipy.constants import day
 
+from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester
 from cosim.scenarios.storage import StorageSection
-from link.storage.store import COLD_LEVELS, ColdStart, Settling, Supply
+from link.storage.fading import Motion
+from link.storage.store import COLD_LEVELS, ColdStart, Settling, Store, Supply
 
+SLOT_S = 0.01
+"""Where the scenario has no `block_s`."""
 _TIME_CONSTANTS = 4
 """A settling time, to within 2 %, is this many."""
 _STOP_SHARE = 11 / 12
@@ -63,4 +69,46 @@ def supply_of(harvester: Harvester, keys: StorageSection) -> Supply:
         settling=_settling(harvester, keys.hold_s) if keys.settling else None,
         cold=_cold_start(harvester, keys),
         sampling=harvester.sampling() if harvester.sampling else None,
+    )
+
+
+def store_of(keys: StorageSection, output_v: float) -> Store:
+    """The store that `keys` describe. By default it is full at the converter's `output_v`."""
+    if keys.kind == "ideal":
+        return Store()
+    if keys.kind == "battery":
+        return Store(
+            full_j=keys.capacity_j,
+            initial_j=keys.initial_j,
+            leakage_per_s=-math.log1p(-keys.self_discharge_per_day) / day,
+            charge_efficiency=keys.charge_efficiency,
+        )
+
+    full_v = output_v if keys.full_v is None else keys.full_v
+    if keys.empty_v >= full_v:
+        raise InputError(
+            f"storage.empty_v must be below full_v, {full_v:g} V, got {keys.empty_v:g}"
+        )
+    for key in ("initial_v", "start_v"):
+        if (volts := getattr(keys, key) or 0) > full_v:
+            raise InputError(f"storage.{key} must be at most full_v, {full_v:g} V, got {volts:g}")
+
+    def joules(volts: float) -> float:
+        return keys.capacitance_f * volts**2 / 2
+
+    return Store(
+        capacitance_f=keys.capacitance_f,
+        full_j=joules(full_v),
+        reserve_j=joules(keys.empty_v),
+        initial_j=None if keys.initial_v is None else joules(keys.initial_v),
+        leakage_per_s=2 / (keys.leakage_ohm * keys.capacitance_f),
+    )
+
+
+def motion_of(keys: StorageSection, slot_s: float) -> Motion:
+    """How fast the channels change, in slots."""
+    if keys.fading == "independent":
+        return Motion()
+    return Motion(
+        doppler_per_slot=keys.doppler_hz * slot_s, shadowing_slots=keys.shadowing_s / slot_s
     )

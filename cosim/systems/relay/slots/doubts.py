@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from cosim.harvesters.build import ScenarioHarvester
 from cosim.outages.model import NOTABLE_SHARE
-from cosim.scenarios.model import Scenario
 from cosim.sweeping.curves import harvester_warnings
+from cosim.systems.relay.scenario import RelayScenario
+from link.relay.storing import StoringRelay
 from link.storage.bursts import BATCHES
-from link.storage.relay import StoringRelay
 
 _STEADY_DOPPLER = 0.1
 _COHERENCES_A_BATCH = 10
@@ -18,7 +17,7 @@ _NOTABLE_DRAIN = 0.02
 
 
 def relay_warnings(
-    scenario: Scenario, harvester: ScenarioHarvester, relay: StoringRelay, slots: int
+    scenario: RelayScenario, harvester: RelayScenarioHarvester, relay: StoringRelay, slots: int
 ) -> Iterator[str]:
     """What can be told before the run."""
     # Settling is charged here, so the sweep's doubt about it does not apply.
@@ -43,7 +42,7 @@ def relay_warnings(
         )
 
 
-def result_warnings(scenario: Scenario, table: pd.DataFrame) -> Iterator[str]:
+def result_warnings(scenario: RelayScenario, table: pd.DataFrame) -> Iterator[str]:
     """What the rows of `slots.csv` show."""
     # The quadrature's too, or a start-up that takes the whole harvest would go unmentioned.
     matters = table.filter(regex="^(outage|quadrature)_(far|near)$").min(axis=1) < 0.9

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cosim.storage.flights import SlotAnalysis
+from cosim.systems.relay.slots.flights import SlotAnalysis
 from link.storage.ledger import POLICIES
 from link.units import w_to_dbm
 from studies.frame.figures import new_figure

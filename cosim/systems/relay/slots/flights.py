@@ -14,17 +14,18 @@ from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.runner import Progress, Runner
 from cosim.scenarios.model import Scenario
-from cosim.storage.doubts import relay_warnings, result_warnings
-from cosim.storage.relay import hover_w, storing_relay
-from cosim.storage.supply import supply_of
+from cosim.scenarios.supply import supply_of
 from cosim.sweeping.grid import faults_at, grid_harvesters, grid_points
 from cosim.systems.relay.outage import RelayOutage
+from cosim.systems.relay.scenario import RelayScenario
+from cosim.systems.relay.slots.building import hover_w, storing_relay
+from cosim.systems.relay.slots.doubts import relay_warnings, result_warnings
 from link.checks import require_count
 from link.relay.outage import USERS
+from link.relay.slots import FEWEST_SLOTS, MOST_SLOTS, Flight, simulate_slots
+from link.relay.storing import StoringRelay
 from link.storage.bursts import LENGTHS
 from link.storage.ledger import ENERGIES, POLICIES
-from link.storage.relay import StoringRelay
-from link.storage.slots import FEWEST_SLOTS, MOST_SLOTS, Flight, simulate_slots
 from link.storage.store import Supply
 from link.units import dbm_to_w, w_to_dbm
 
@@ -39,7 +40,7 @@ Rows = list[dict[str, Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class SlotAnalysis:
-    scenario: Scenario
+    scenario: RelayScenario
     slots: int
     table: pd.DataFrame
     """As `slots` returns it."""
@@ -59,7 +60,7 @@ class SlotAnalysis:
 @dataclass(frozen=True)
 class _Task:
     point: dict[str, float]
-    scenario: Scenario
+    scenario: RelayScenario
     harvester: ScenarioHarvester
     relay: StoringRelay
     input_dbm: tuple[float, ...]
@@ -145,7 +146,9 @@ def _run(task: _Task, slots: int, seed: int) -> tuple[Rows, Rows]:
     return rows, bursts
 
 
-def _tasks(scenario: Scenario, harvester: ScenarioHarvester | None, runner: Runner) -> list[_Task]:
+def _tasks(
+    scenario: RelayScenario, harvester: ScenarioHarvester | None, runner: Runner
+) -> list[_Task]:
     powers = scenario.sweep.input_dbm
     count = len(powers) * math.prod(map(len, scenario.sweep.other_axes.values()))
     if count > MAX_FLIGHTS:
@@ -186,6 +189,7 @@ def analyse_slots(
     runner: Runner | None = None,
 ) -> SlotAnalysis:
     """All that `cosim slots` reports. `harvester` is the scenario's, if that is already built."""
+    scenario = RelayScenario.of(scenario, "cosim slots")
     require_count(MOST_SLOTS, FEWEST_SLOTS, slots=slots)
     swept = [name for name in scenario.sweep.other_axes if name.startswith(_OF_THE_HARVESTER)]
     if harvester and swept:

@@ -1,0 +1,1 @@
+"""The figures and reports of the commands that only the relay has."""

@@ -1,1 +1,0 @@
-"""The figures and report of `cosim slots`."""
