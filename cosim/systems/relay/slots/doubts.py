@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cosim.harvesters.described import ScenarioHarvester
 from cosim.outages.model import NOTABLE_SHARE
 from cosim.sweeping.curves import harvester_warnings
 from cosim.systems.relay.scenario import RelayScenario
@@ -17,7 +18,7 @@ _NOTABLE_DRAIN = 0.02
 
 
 def relay_warnings(
-    scenario: RelayScenario, harvester: RelayScenarioHarvester, relay: StoringRelay, slots: int
+    scenario: RelayScenario, harvester: ScenarioHarvester, relay: StoringRelay, slots: int
 ) -> Iterator[str]:
     """What can be told before the run."""
     # Settling is charged here, so the sweep's doubt about it does not apply.
