@@ -1,6 +1,7 @@
 """SigMF recordings, in and out."""
 
 import io
+import itertools
 import json
 import lzma
 import os
@@ -20,6 +21,7 @@ import netlists
 from cosim.errors import InputError
 
 MAX_SAMPLES = 2**27
+MAX_SEGMENTS = 1000
 EXTENSION = {"name": "cosim", "version": "1.0.0", "optional": True}
 _ARCHIVE = re.compile(r"\.sigmf(\.(gz|xz|zip))?$", re.IGNORECASE)
 _DATATYPE = re.compile(r"[cr]((f32|f64|[iu]16|[iu]32)_[lb]e|[iu]8(_[lb]e)?)")
@@ -34,6 +36,15 @@ class Recording(NamedTuple):
     """None if the file gives none, or if it changes between captures."""
     annotations: tuple[dict[str, Any], ...]
     """As in the file, with each `core:sample_start` an index into `samples`."""
+
+
+class Segment(NamedTuple):
+    """Samples that were taken without a break or a retune."""
+
+    start: int
+    stop: int
+    lost: int | None = 0
+    """How many samples are missing before it; None if that is not known, or if it was retuned."""
 
 
 def recording_files(path: str | os.PathLike[str]) -> tuple[Path, ...]:
@@ -83,6 +94,46 @@ def _open(files: tuple[Path, ...], skip_checksum: bool) -> Any:
 def is_complex(path: str | os.PathLike[str]) -> bool:
     """Whether a readable recording holds I and Q, even if Q is zero throughout."""
     return _open(recording_files(path), True).get_global_field("core:datatype").startswith("c")
+
+
+def _lost(
+    before: Mapping[str, Any], capture: Mapping[str, Any], rate_hz: float | None
+) -> int | None:
+    """The samples that are missing between the start of one capture and that of the next."""
+    if capture.get("core:frequency", before.get("core:frequency")) != before.get("core:frequency"):
+        return None
+    kept = capture["core:sample_start"] - before["core:sample_start"]
+    if "core:global_index" in capture:
+        first = before.get("core:global_index", before["core:sample_start"])
+        lost = capture["core:global_index"] - first - kept
+    elif rate_hz and "core:datetime" in before and "core:datetime" in capture:
+        times = [np.datetime64(c["core:datetime"].rstrip("Z"), "ns") for c in (before, capture)]
+        lost = (times[1] - times[0]) / np.timedelta64(1, "s") * rate_hz - kept
+        decimals = max(
+            len(c["core:datetime"].rstrip("Z").partition(".")[2]) for c in (before, capture)
+        )
+        lost = lost if abs(lost) > 10.0**-decimals * rate_hz else 0
+    else:
+        lost = 0
+    return round(lost) if round(lost) >= 0 else None
+
+
+def read_segments(path: str | os.PathLike[str]) -> tuple[Segment, ...]:
+    """The unbroken parts of a readable recording, by what its captures declare."""
+    handle = _open(recording_files(path), True)
+    first, total = handle.get_global_field("core:offset", 0), handle.sample_count
+    breaks: dict[int, int | None] = {0: 0}
+    try:
+        captures = sorted(handle.get_captures(), key=lambda capture: capture["core:sample_start"])
+        for before, capture in itertools.pairwise(captures):
+            lost = _lost(before, capture, handle.get_global_field("core:sample_rate"))
+            if lost != 0 and 0 < (start := capture["core:sample_start"] - first) < total:
+                breaks[int(start)] = lost
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} cannot be read: its captures are malformed ({error})") from None
+    if len(breaks) > MAX_SEGMENTS:
+        raise InputError(f"{path} has more than the limit of {MAX_SEGMENTS:,} segments")
+    return tuple(map(Segment, breaks, [*list(breaks)[1:], total], breaks.values()))
 
 
 def _read(handle: Any, start: int, count: int | None) -> Recording:

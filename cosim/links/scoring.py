@@ -9,24 +9,31 @@ import numpy as np
 import pandas as pd
 
 from cosim.errors import INPUT_ERRORS, InputError
+from cosim.links.captures import find_symbols
 from cosim.links.error_rates import point_rng, rate_columns, rate_table
 from cosim.links.keys import LinkFile, Setup
 from cosim.links.kinds.flat import FlatFile
 from cosim.links.reading import read_link
 from cosim.links.symbols import read_symbols, symbol_files
-from cosim.recordings import Recording, read_recording, recording_archive, recording_files
+from cosim.recordings import (
+    Recording,
+    Segment,
+    read_recording,
+    read_segments,
+    recording_archive,
+    recording_files,
+)
 from cosim.runner import Runner
 from cosim.scenarios.reading import FORMAT_VERSION, Overrides
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from link.kernels import Labels, Samples
-from link.receivers.acquisition import acquire, matched
+from link.receivers.lock import require_lock, require_steady
 from link.simulation.bursts import Recordable
 from link.simulation.counts import Counts, ErrorRate, count_run
 from link.simulation.monte_carlo import ONLY_USER
 from link.simulation.theory import awgn_ber
 from link.units import to_db
 from link.waveforms.modems import Modem
-from link.waveforms.resampling import resample
 
 _TRIAL_SYMBOLS = 32
 _RECEIVER_KEYS = ("mimo.detector", "ofdm.estimator", "pulse.rolloff", "stop.confidence")
@@ -41,6 +48,7 @@ class Score:
     files: tuple[Path, ...]
     symbols: Samples | None = None
     """What was decided on, for a recording that had to be aligned."""
+    warnings: tuple[str, ...] = ()
 
 
 def _recordable(keys: LinkFile, setup: Setup, point: float) -> Recordable:
@@ -112,18 +120,21 @@ def score(
     if notes is not None and symbols is None:
         if link is not None:
             raise InputError(f"{recording} holds its own link's keys: change them with --set")
+        if len(read_segments(recording)) > 1:
+            raise InputError(f"{recording} declares lost samples or a retune: give the --symbols")
         return _score_own(heard, notes, files, overrides)
     if symbols is None:
         raise InputError(f"{recording} does not say what was sent: give the known --symbols")
     keys, path = read_link(link, overrides), Path(symbols)
     if not isinstance(keys, FlatFile) or heard.samples.ndim > 1 or keys.mimo.tx_antennas > 1:
         raise InputError("known symbols are sought on a single carrier, with one antenna each end")
+    segments = read_segments(recording)
     labels = read_symbols(path, Modem(keys.modulation), Choices(columns, rows))
     try:
-        rates, aligned = _score_foreign(heard, labels, keys)
+        rates, aligned, warnings = _score_foreign(heard, segments, labels, keys)
     except INPUT_ERRORS as error:
         raise InputError(f"{recording}: {error}") from None
-    return Score(keys, rates, files + symbol_files(path), aligned)
+    return Score(keys, rates, files + symbol_files(path), aligned, tuple(warnings))
 
 
 def _table(keys: LinkFile, counts: Counts, **more: Any) -> pd.DataFrame:
@@ -175,25 +186,26 @@ def _score_own(
 
 
 def _score_foreign(
-    heard: Recording, labels: Labels, keys: FlatFile
-) -> tuple[pd.DataFrame, Samples]:
+    heard: Recording, segments: tuple[Segment, ...], labels: Labels, keys: FlatFile
+) -> tuple[pd.DataFrame, Samples, list[str]]:
     if len(labels) > 1:
         raise InputError(f"it has one channel, and the known symbols have {len(labels)} streams")
-    modem, pulse, samples = Modem(keys.modulation), keys.pulse.pulse(), heard.samples
-    if keys.sample_rate_hz and heard.sample_rate_hz:
-        samples = resample(samples, heard.sample_rate_hz, keys.sample_rate_hz)
+    modem, pulse = Modem(keys.modulation), keys.pulse.pulse()
     known, step = modem.map(labels[0]), pulse.samples_per_symbol if pulse else 1
-    found = acquire(matched(samples, pulse), known, step)
-    offset = found.offset_per_symbol
-    if pulse:
-        # The filter was off the carrier by that offset, so it runs again without it.
-        turns = offset / step * np.arange(samples.size)
-        centred = samples * np.exp(-2j * np.pi * turns).astype("c8")
-        found = acquire(matched(centred, pulse), known, step)
-        offset += found.offset_per_symbol
-    width = modem.bits_per_symbol
-    counts = count_run(labels[0], modem.decide(found.symbols), width, _TRIAL_SYMBOLS)
-    error_power = float(np.mean(np.abs(found.symbols - known) ** 2))
+    ratio = (
+        keys.sample_rate_hz / heard.sample_rate_hz
+        if keys.sample_rate_hz and heard.sample_rate_hz
+        else 1.0
+    )
+    stretches, warnings = find_symbols(heard.samples, segments, known, pulse, rate_ratio=ratio)
+    for stretch in stretches:
+        require_lock(stretch.aligned, known[stretch.symbols], stretch.symbols.start)
+        require_steady(stretch.aligned, known[stretch.symbols], modem)
+    aligned = np.concatenate([stretch.aligned for stretch in stretches])
+    sent = np.concatenate([labels[0][stretch.symbols] for stretch in stretches])
+    width, offset = modem.bits_per_symbol, stretches[0].offset_per_symbol
+    counts = count_run(sent, modem.decide(aligned), width, _TRIAL_SYMBOLS)
+    error_power = float(np.mean(np.abs(aligned - modem.map(sent)) ** 2))
     rate_hz = keys.sample_rate_hz or heard.sample_rate_hz
     table = _table(
         keys,
@@ -201,8 +213,8 @@ def _score_foreign(
         ebn0_db=-float(to_db(error_power * width)),
         ber_theory=float(awgn_ber(modem, 1 / max(error_power, 1e-30))),
         evm=error_power**0.5,
-        start_sample=found.start * heard.samples.size / samples.size,
+        start_sample=stretches[0].start,
         offset_per_symbol=offset,
         offset_hz=offset / step * rate_hz if rate_hz else np.nan,
     )
-    return table, found.symbols
+    return table, aligned, warnings

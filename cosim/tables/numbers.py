@@ -18,7 +18,7 @@ _FULL_SCALES = (2**31 - 1, 2**31, 2**32 - 1)
 _LARGEST, _LARGEST_DB = 1e30, 900
 _NUMBER = re.compile(r"([+-]?[\d.,]*\d[\d.,]*)(?:[eE]([+-]?\d{1,4}))?(\D*)")
 _LETTER_AS_MARK = re.compile(r"(\d+)([RrkKM])(\d+)(\D*)")  # 4k7
-_TIDY = str.maketrans("−–", "--", " \t\n\xa0\u202f\u2009'’")
+_TIDY = str.maketrans("−–－．，", "---.,", " \t\n\xa0\u202f\u2009'’")
 
 
 class AmbiguousMarkError(InputError):
@@ -77,11 +77,12 @@ def to_numbers(cells: pd.Series, units: Units, unit: str | None, mark: str, path
 
     @functools.cache
     def own_unit(suffix: str) -> str | None:
-        options = [
-            squeeze(suffix),
-            squeeze(suffix + base),
-            base * (suffix + base in ("Rohm", "rohm")),
-        ]
+        if not re.fullmatch(r"([^\W\d_]|[%°/])+", suffix):
+            return None
+        if base == "ohm" and suffix in "Rr":
+            return base
+        is_prefix = len(suffix) == 1 or suffix.lower() == "meg"
+        options = [squeeze(suffix), squeeze(suffix + base) * is_prefix]
         return next((option for option in options if option and option in units), None)
 
     def parse(cell: str) -> tuple[float, float, str | None]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cosim.errors import InputError
-from cosim.recordings import read_recording, recording_files
+from cosim.recordings import read_recording, read_segments, recording_files
 from cosim.tables import TIME, Choices, Column, Table, refuse_several_series
 from cosim.tables.choices import ColumnChoices, RowChoices
 from learning.tracking.tracker import MOST_FIT_SAMPLES
@@ -111,6 +111,19 @@ def _from_table(path: Path, choices: Choices, warnings: list[str]) -> Gains:
     return samples
 
 
+def _from_recording(path: Path) -> Gains:
+    samples, parts, lost = np.atleast_2d(read_recording(path).samples), [], 0
+    for segment in read_segments(path):
+        if segment.lost is None:
+            raise InputError(f"{path} is retuned or starts anew at sample {segment.start:,}")
+        _require_size((lost := lost + segment.lost) * len(samples), path)
+        parts += [
+            np.full((len(samples), segment.lost), np.nan),
+            samples[:, segment.start : segment.stop],
+        ]
+    return np.hstack(parts)
+
+
 def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -182,7 +195,7 @@ def read_channel(
     if (columns or rows) and (is_numpy or ".sigmf" in path.name.lower()):
         raise InputError(f"columns and rows can be chosen only in a table, which {path} is not")
     if ".sigmf" in path.name.lower():
-        raw, files = np.atleast_2d(read_recording(path).samples), recording_files(path)
+        raw, files = _from_recording(path), recording_files(path)
     elif not path.is_file():
         raise InputError(f"{path} is not a file")
     elif is_numpy:

@@ -18,6 +18,10 @@ _CANDIDATES = 8
 _DRIFT_SYMBOLS = 512
 
 
+class NotFound(InputError):
+    """The samples resemble the known symbols no more than noise would."""
+
+
 @dataclass(frozen=True)
 class Acquired:
     symbols: Samples
@@ -26,6 +30,8 @@ class Acquired:
     """Where the first symbol lies among the samples."""
     offset_per_symbol: float
     """The carrier's offset, in cycles a symbol."""
+    match: float
+    """How well they match the known symbols: the number of those at best, and about 1 by chance."""
 
 
 def matched(samples: np.ndarray, pulse: RootRaisedCosine | None) -> np.ndarray:
@@ -59,11 +65,55 @@ def _at(samples: Samples, start: float, step: int, count: int) -> np.ndarray:
     return scipy.fft.ifft(spectrum)[first - low :: step][:count]
 
 
-def acquire(samples: Samples, known: Samples, samples_per_symbol: int = 1) -> Acquired:
+def _spread(pattern: np.ndarray, step: int) -> np.ndarray:
+    spread = np.zeros((pattern.size - 1) * step + 1, np.complex64)
+    spread[::step] = pattern
+    return spread
+
+
+def _changes(values: np.ndarray, step: int) -> np.ndarray:
+    """Products of neighbours, which lose any carrier offset."""
+    return values[step:] * values[:-step].conj()
+
+
+def overlap(
+    samples: Samples, known: Samples, step: int, before: int, after: int
+) -> tuple[slice, int]:
+    """Which of the `known` symbols lie in `samples`, and the sample of the first of them.
+
+    Those in the first `before` and the last `after` samples do not count.
+    """
+    if samples.size < before + after + 2 * step or known.size < 2:
+        raise NotFound("it is too short to hold any of the known symbols")
+    samples = samples / np.abs(samples).max(initial=1e-30)
+    pattern = _spread(_changes(known, 1), step)
+    match = np.abs(correlate(_changes(samples, step), pattern, "full", "fft"))
+
+    def held(start: int) -> tuple[slice, int]:
+        first = max(0, -((start - before) // step))
+        stop = min(known.size, (samples.size - 1 - after - start) // step + 1)
+        return slice(first, max(first, stop)), start + first * step
+
+    def strength(place: tuple[slice, int]) -> float:
+        sought = known[place[0]][:_MOST_SOUGHT]
+        return (
+            _tone(_at(samples, place[1], step, sought.size) * sought.conj())[1]
+            if sought.size
+            else 0
+        )
+
+    starts = np.argsort(match)[-_CANDIDATES:] - (pattern.size - 1)
+    return max((held(int(start)) for start in starts), key=strength)
+
+
+def acquire(
+    samples: Samples, known: Samples, samples_per_symbol: int = 1, *, dc_offset: float = 0.0
+) -> Acquired:
     """Align a matched filter's output with all of the `known` symbols that were sent.
 
-    One delay, one carrier offset and one gain are fitted to the whole run: nothing is tracked or
+    One delay, carrier offset, gain and DC are fitted to the whole run: nothing is tracked or
     equalised. With so few unknowns, knowing the symbols does not flatter the error rate.
+    `dc_offset` is where the receiver's DC lies in `samples`, in cycles a symbol.
     """
     step, sought = samples_per_symbol, known[:_MOST_SOUGHT]
     room = samples.size - (known.size - 1) * step
@@ -75,13 +125,12 @@ def acquire(samples: Samples, known: Samples, samples_per_symbol: int = 1) -> Ac
         return _tone(_at(samples, start, step, sought.size) * sought.conj())
 
     def likeliest(heard: np.ndarray, pattern: np.ndarray) -> list[int]:
-        spread = np.zeros((pattern.size - 1) * step + 1, np.complex64)
-        spread[::step] = pattern
+        spread = _spread(pattern, step)
         match = np.abs(correlate(heard[: room + spread.size - 1], spread, "valid", "fft"))
         return np.argsort(match)[-_CANDIDATES:].tolist()
 
-    # Products of neighbours lose any carrier offset; the symbols themselves bear more noise.
-    starts = likeliest(samples[step:] * samples[:-step].conj(), sought[1:] * sought[:-1].conj())
+    # The symbols themselves bear more noise than their products, but little carrier offset.
+    starts = likeliest(_changes(samples, step), _changes(sought, 1))
     starts += likeliest(samples, sought[:_DRIFT_SYMBOLS])
     start = float(max(sorted(set(starts)), key=lambda start: fit(start)[1]))
     if step > 1:
@@ -98,10 +147,10 @@ def acquire(samples: Samples, known: Samples, samples_per_symbol: int = 1) -> Ac
     offset, share = _tone(heard * known.conj())
     # In unrelated samples the share is exponential with mean 1, at each delay and frequency.
     if share < np.log(4 * known.size * room / _FALSE_ALARM_RATE):
-        raise InputError(
-            "the known symbols were not found in it: check the modulation, the pulse, the symbol "
-            "rate, and that I and Q are not swapped"
-        )
-    heard = heard * np.exp(-2j * np.pi * offset * np.arange(known.size))
-    gain = np.vdot(known, heard) / np.vdot(known, known)
-    return Acquired((heard / gain).astype(np.complex64), start, float(offset))
+        raise NotFound("the known symbols were not found in it")
+    steps = np.arange(known.size)
+    heard = heard * np.exp(-2j * np.pi * offset * steps)
+    parts = np.c_[known, np.exp(2j * np.pi * (dc_offset - offset) * steps)]
+    gain, dc = np.linalg.lstsq(parts, heard)[0]
+    symbols = (heard - dc * parts[:, 1]) / gain
+    return Acquired(symbols.astype(np.complex64), start, float(offset), share)

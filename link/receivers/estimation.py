@@ -113,9 +113,9 @@ class LeastSquares:
 
 
 def _factor(rows: NDArray) -> NDArray[np.complex128]:
-    """As few rows as have the same Gram matrix, to within _NEGLIGIBLE_POWER."""
+    """As few rows as have the same Gram matrix, to within _NEGLIGIBLE_POWER of its trace."""
     _, values, vectors = np.linalg.svd(rows.astype(complex), full_matrices=False)
-    return (values[:, None] * vectors)[values**2 > _NEGLIGIBLE_POWER * rows.shape[1]]
+    return (values[:, None] * vectors)[values**2 > _NEGLIGIBLE_POWER * np.sum(values**2)]
 
 
 class Lmmse:
@@ -148,7 +148,7 @@ class Lmmse:
             ]
         )
         strengths = np.sum(np.abs(basis) ** 2, axis=1)
-        basis = basis[strengths > _NEGLIGIBLE_POWER * basis.shape[1]]
+        basis = basis[strengths > _NEGLIGIBLE_POWER * strengths.sum()]
         noise, wanted = noise_variance / grid.pilot_energy, basis[:, grid.data_at]
         self._basis, self._filters, errors = as_samples(wanted), [], []
         for antenna in range(grid.antennas):

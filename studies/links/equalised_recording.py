@@ -24,12 +24,16 @@ def present(result: EqualisedRecording, run: Run) -> None:
     row |= {"start_sample": result.start_sample, "offset_per_symbol": result.offset_per_symbol}
     summary = pd.DataFrame([row])
     run.csv("ber.csv", summary)
-    labels = equaliser.modem.decide(result.decided)
+    is_lost = np.isnan(result.decided)
+    labels = equaliser.modem.decide(np.nan_to_num(result.decided))
     decisions = {"label": labels, "i": result.decided.real, "q": result.decided.imag}
-    run.csv("decisions.csv", pd.DataFrame(decisions))
+    run.csv(
+        "decisions.csv",
+        pd.DataFrame(decisions).astype({"label": "Int64"}).mask(pd.Series(is_lost), axis=0),
+    )
     run.files["equaliser.safetensors"] = saved_bytes(equaliser.save)
 
-    shown = result.samples[:_SHOWN_SYMBOLS]
+    shown, labels = result.samples[~is_lost][:_SHOWN_SYMBOLS], labels[~is_lost]
     figure, (taps, cloud) = new_figure(2)
     taps.stem(equaliser.delay_ + np.arange(len(equaliser.response_)), np.abs(equaliser.response_))
     taps.set(xlabel="Delay (symbols)", ylabel="Magnitude", xmargin=0.1, title="Linear response")

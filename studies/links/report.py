@@ -66,6 +66,7 @@ def present(analysis: BerAnalysis, run: Run) -> None:
 
 def present_score(score: "Score", run: Run) -> None:
     run.read(score.files)
+    run.warnings += score.warnings
     table, remarks = _collect(score.keys, score.rates, run)
     idle = ("sweep.", "stop.precision", "stop.max_bits")
     run.settings = {key: value for key, value in run.settings.items() if not key.startswith(idle)}
@@ -81,6 +82,8 @@ def present_score(score: "Score", run: Run) -> None:
         remarks.append(found)
         run.summary.append(found)
         figure = constellation_figure(score.symbols, Modem(run.settings["modulation"]).points)
-        picture = run.figure("constellation", figure, "After one delay, carrier offset and gain.")
+        picture = run.figure(
+            "constellation", figure, "After one delay, carrier offset, gain and DC."
+        )
     run.report.section("Result", table, remarks, picture)
     run.report.section("Settings", _settings(run))

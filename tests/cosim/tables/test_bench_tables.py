@@ -175,6 +175,8 @@ def test_a_refusal_names_the_doubt_and_its_option_settles_it(tmp_path, cause):
         ("Pin (dBm),Pin (mW),PCE (%)\n" + body("{p},{mw}e3,{e}"), "contradict"),
         ("Pin (dBm),Pout (uW)\n" + body("{p},-{w}"), "negative"),
         ("Pin (dBm),Vout (V),load_ohm\n" + body("{p},{v},10m"), "'10m'"),
+        (HEAD + "20-,38\n10-,58\n", "'20-'"),
+        (HEAD + "-20 dB,38\n-10 dB,58\n", "'-20dB'"),
         ("Pin (dBm)  Vout (V)  Load (ohm)\n-20  0.1  1e4\n-10  1e4\n", "line 3: 2 cells"),
     ],
 )

@@ -48,3 +48,17 @@ def test_lmmse_has_the_variance_that_it_states_and_beats_least_squares(grid, pro
         errors.mean()
         < estimation_errors(grid, link.LeastSquares(grid, 0.05), gains, 0.05, rng).mean()
     )
+
+
+@every_grid
+@pytest.mark.parametrize("scale", [1e-9, 1e-5, 1e4])
+def test_lmmse_does_not_depend_on_the_channels_scale(grid, scale):
+    channel = link.Multipath(link.DelayProfile.standard("tdl-d", 1e-6), 900)
+    response = channel.profile.frequency_response(grid.frequencies_hz)
+    frames = link.complex_normal((1, *grid.layout.shape), np.random.default_rng(2))
+    unit = link.Lmmse(grid, 0.05, channel)
+    scaled = link.Lmmse(grid, 0.05 * scale**2, channel, response=scale * response)
+    np.testing.assert_allclose(scaled.error_variance / scale**2, unit.error_variance, rtol=1e-4)
+    np.testing.assert_allclose(
+        scaled.estimate(scale * frames) / scale, unit.estimate(frames), atol=1e-4
+    )
