@@ -8,10 +8,10 @@ from .cluster import on_cluster as on_cluster
 from .curve import HarvestCurve as HarvestCurve
 from .designing.corners import Corners as Corners
 from .designing.corners import corners as corners
+from .designing.design import Design as Design
+from .designing.design import design as design
 from .designing.fitting import Fit as Fit
 from .designing.fitting import fit as fit
-from .designing.search import Design as Design
-from .designing.search import design as design
 from .equalisation.recorded import equalise_recording as equalise_recording
 from .harvesters.base import Harvester as Harvester
 from .harvesters.build import build_harvester as build_harvester
@@ -41,7 +41,6 @@ from .placement.airspace import Limits as Limits
 from .placement.analysis import Placement as Placement
 from .placement.analysis import analyse_placement as analyse_placement
 from .placement.analysis import place as place
-from .placement.harvesting import place_harvesting_relay as place_harvesting_relay
 from .placement.measurements import learn_link as learn_link
 from .recordings import read_recording as read_recording
 from .runner import Runner as Runner
@@ -57,6 +56,7 @@ from .sweeping.comparison import compare_harvesters as compare_harvesters
 from .sweeping.grid import GridAnalysis as GridAnalysis
 from .sweeping.grid import analyse_grid as analyse_grid
 from .sweeping.sweep import sweep as sweep
+from .systems.relay.placement import place_harvesting_relay as place_harvesting_relay
 from .systems.relay.slots.flights import SlotAnalysis as SlotAnalysis
 from .systems.relay.slots.flights import analyse_slots as analyse_slots
 from .systems.relay.slots.flights import slots as slots

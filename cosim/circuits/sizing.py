@@ -148,7 +148,7 @@ class Sizer:
                 steps.append(step if place < 0.5 else -step)
                 neighbours.append(self.benches(values | {one.name: one.value(place + steps[-1])}))
             each = zip(self._solvers, self.benches(values), zip(*neighbours), strict=True)  # noqa: B905
-            changes = [solver.changes(bench, near) for solver, bench, near in each]
+            changes = [solver.changes(bench, others) for solver, bench, others in each]
         except INFEASIBLE_ERRORS:
             return None
         if any(change is None for change in changes):

@@ -17,15 +17,16 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.loads import Converter
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
 from cosim.errors import SIMULATION_ERRORS, InputError
-from cosim.harvesters.build import ScenarioHarvester, scenario_chain
+from cosim.harvesters.base import OfPower
+from cosim.harvesters.build import ScenarioHarvester, scenario_chain, with_own_circuit
 from cosim.lists import Values, as_values
-from cosim.outages.model import NOTABLE_SHARE
+from cosim.outages.model import NOTABLE_SHARE, PRECISION, OutageModel
 from cosim.runner import Progress, Runner
-from cosim.scenarios.model import Scenario
+from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.curves import harvester_warnings
-from cosim.systems.relay.outage import RelayOutage
-from link.relay.outage import USERS, RelayLink
-from link.units import dbm_to_w
+from link.brief import brief
+from link.systems.system import System
+from link.units import dbm_to_w, to_db
 from netlists import variation
 from netlists.harmonic.devices import NotApplicableError
 from netlists.variation import Deviation, Spread
@@ -38,7 +39,6 @@ BAND = (0.05, 0.95)
 LARGEST_SHORTCUT_DB = 0.05
 """If a check finds the quick curves further off than this, all are made again in full."""
 _QUICK_TOLERANCE = 0.02
-_HOPELESS = 1 - 1e-6
 _BEYOND_CURVE = 1e-8
 
 
@@ -55,7 +55,7 @@ class Corners:
     and `outage_high`, the 5, 50 and 95 % points of the drawn parts; and `outage_best_corner` and
     `outage_worst_corner`."""
     yields: pd.DataFrame
-    """As `yield.csv`. By `input_dbm`: the drawn `parts`, those `passed` with both users within the
+    """As `yield.csv`. By `input_dbm`: the drawn `parts`, those `passed` with every user within the
     target, their share `yield`, and its exact 95 % interval `yield_low` to `yield_high`."""
     parts: pd.DataFrame
     """As `parts.csv`: each part's `kind`, `temperature_c` and deviations; its outages, `passed`
@@ -64,6 +64,8 @@ class Corners:
     """The most that a quick curve moved a checked part's `needed_dbm`; 0 if none is kept."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
+
+    __repr__ = brief
 
     @property
     def yield_interval(self) -> tuple[float, float, float]:
@@ -89,10 +91,14 @@ class _SharingRunner(Runner):
 @dataclass(frozen=True)
 class _Outcome:
     harvester: ScenarioHarvester
-    outage: np.ndarray
-    """Shape (users, powers)."""
-    needed_dbm: np.ndarray
-    """For each user; NaN where no power on the curve meets the target."""
+    outage: dict[str, np.ndarray]
+    """At the line's powers, by the name of its column."""
+    windows_dbm: np.ndarray
+    """For each user, the powers between which the target is met. NaN is past the curve's end."""
+
+    @property
+    def needed_dbm(self) -> np.ndarray:
+        return self.windows_dbm[:, 0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,20 +108,19 @@ class _Line:
     chain: Chain
     converter: Converter
     spread: Spread
-    link: RelayLink
+    model: OutageModel
     input_dbm: np.ndarray
     target: float
     runner: Runner
 
     @functools.cached_property
     def _span_w(self) -> tuple[float, float]:
-        """Below it even a lossless harvester fails both users, and fading seldom goes above it."""
+        """Below it even a lossless harvester fails every user, and fading seldom goes above it."""
         edges_w = dbm_to_w(np.arange(LOWEST_DBM, HIGHEST_DBM, 10))
-        total_w = self.link.rectifiers * edges_w
-        fails = np.min([self.link.second_hop_outage(user, total_w) for user in USERS], axis=0)
-        reach = self.link.rectifier_gain.quantile(1 - min(_BEYOND_CURVE, 1e-3 * self.target))
+        hopeless_w = edges_w[self.model.is_hopeless(edges_w)].max(initial=edges_w[0])
+        reach = self.model.rectifier_gain(1 - min(_BEYOND_CURVE, 1e-3 * self.target))
         highest_w = float(dbm_to_w(self.input_dbm.max()) * reach)
-        return min(edges_w[fails > _HOPELESS].max(initial=edges_w[0]), highest_w / 10), highest_w
+        return min(hopeless_w, highest_w / 10), highest_w
 
     def _curve(self, chain: Chain) -> ScenarioHarvester:
         lowest_w, highest_w = self._span_w
@@ -137,16 +142,27 @@ class _Line:
                 harvester = self._curve(replace(chain, engine=quick_engine))
             except (*SIMULATION_ERRORS, NotApplicableError):
                 harvester = self._curve(chain)
-        searches = [
-            RelayOutage(self.link).search(harvester, u, self.input_dbm.max()) for u in USERS
-        ]
+        searches = self.model.searches(harvester, self.input_dbm.max()).values()
+        windows_dbm = np.array([search.window_dbm(self.target) for search in searches])
         return _Outcome(
-            harvester,
-            np.array(
-                [RelayOutage(self.link).curve(user, harvester)(self.input_dbm) for user in USERS]
-            ),
-            np.array([search.window_dbm(self.target)[0] for search in searches]),
+            harvester, self.model.outage_columns(harvester, self.input_dbm), windows_dbm
         )
+
+    def passes(self, outcome: _Outcome, input_dbm: np.ndarray) -> np.ndarray:
+        """Whether every user is within the target at each power."""
+        if self.model.is_exact:
+            return self.model.outage(outcome.harvester, input_dbm).max(axis=0) <= self.target
+        # One estimate of each edge serves all powers, so that noise cannot make the yield fall.
+        first_dbm, last_dbm = outcome.windows_dbm.T[:, :, None]
+        return ((input_dbm >= first_dbm) & ~(input_dbm > last_dbm)).all(axis=0)
+
+    def _gap_db(self, full: _Outcome, quick: _Outcome) -> float:
+        """In the power that the target needs; infinite if only one of the two meets it."""
+        if not self.model.is_exact:
+            return _curve_gap_db(full.harvester, quick.harvester)
+        if (np.isnan(full.needed_dbm) != np.isnan(quick.needed_dbm)).any():
+            return math.inf
+        return float(np.nan_to_num(np.abs(full.needed_dbm - quick.needed_dbm)).max())
 
     def test_all(self, parts: list[Part], runner: Runner) -> tuple[list[_Outcome], float]:
         """Quick curves, if full ones confirm them on the nominal and the worst of each kind."""
@@ -159,27 +175,30 @@ class _Line:
         worst = pd.Series(badness)[1:].groupby([part.kind for part in parts[1:]]).idxmax().tolist()
         checks = runner.map(lambda i: self.test(parts[i]), worst, "Checking the worst parts")
         full |= dict(zip(worst, checks, strict=True))
-        error_db = max(_gap_db(outcome, quick[i]) for i, outcome in full.items())
+        error_db = max(self._gap_db(outcome, quick[i]) for i, outcome in full.items())
         if error_db > LARGEST_SHORTCUT_DB:
             return runner.map(self.test, parts, "Simulating parts in full"), 0.0
         return [full.get(i, outcome) for i, outcome in enumerate(quick)], error_db
 
 
-def _gap_db(full: _Outcome, quick: _Outcome) -> float:
-    """In the power that the target needs; infinite if only one of the two meets it."""
-    if (np.isnan(full.needed_dbm) != np.isnan(quick.needed_dbm)).any():
-        return math.inf
-    return float(np.nan_to_num(np.abs(full.needed_dbm - quick.needed_dbm)).max())
+def _curve_gap_db(full: ScenarioHarvester, quick: ScenarioHarvester) -> float:
+    """The most by which the outputs differ where they count, which sampled outages would hide."""
+    output_w = full(input_w := full.breaks_w)
+    counts = output_w / input_w > 0.2 * full.peak()[1]
+    ratios = np.maximum(quick(input_w[counts]) / output_w[counts], 1e-9)
+    return float(np.abs(to_db(ratios)).max(initial=0))
 
 
 def corners(
-    scenario: Scenario | None = None,
+    scenario: Scenario | System | None = None,
     *,
+    harvester: OfPower | None = None,
     target_outage: float = TARGET,
     input_dbm: float | None = None,
     spread: Spread | Mapping[str, float] | None = None,
     temperature_c: Values | None = None,
     parts: int = PARTS,
+    precision: float = PRECISION,
     seed: int = 0,
     jobs: int | None = None,
     cache: bool = True,
@@ -189,16 +208,27 @@ def corners(
 
     Parameters
     ----------
+    scenario
+        Of any system. A system alone takes the default scenario's harvester and powers.
+    harvester
+        A circuit from `cosim.harvester`, in place of the scenario's `[harvester]`.
     target_outage, input_dbm
-        A part passes if both users' outage is within the target at this mean power, which by
+        A part passes if every user's outage is within the target at this mean power, which by
         default is the harvester's design power.
     spread
         The limits, or those of them that differ from the defaults of `Spread`.
     temperature_c
         Each drawn part is at one of these, with equal chance; the corners are at the two ends. By
         default 0 °C, the scenario's temperature and 70 °C.
+    precision, seed
+        Of an outage that is sampled, as in `sweep`. The seed also draws the parts.
     """
-    scenario = scenario or Scenario()
+    scenario, function = with_own_circuit(as_scenario(scenario or Scenario()), harvester)
+    if function is not None:
+        raise InputError(
+            "corners vary a circuit, and this harvester is none: make it with "
+            'cosim.harvester("deck.cir"), or set harvester.circuit'
+        )
     keys, limits = scenario.harvester, _as_spread(spread)
     at_dbm = float(keys.design_input_dbm if input_dbm is None else input_dbm)
     if keys.model != "circuit":
@@ -231,14 +261,15 @@ def corners(
         chain=chain,
         converter=design_converter(chain, engine),
         spread=limits,
-        link=scenario.relay_link(),
+        model=scenario.outage_model(precision=precision, seed=seed, runner=Runner(1, cache)),
         input_dbm=np.unique([*scenario.sweep.input_dbm, at_dbm]),
         target=target_outage,
         runner=engine.runner,
     )
     outcomes, error_db = line.test_all(everyone, runner)
 
-    outage = np.array([outcome.outage for outcome in outcomes])
+    columns = [*map(line.model.column, line.model.users)]
+    outage = np.array([[outcome.outage[name] for name in columns] for outcome in outcomes])
     table = _part_table(line, everyone, outcomes, at_dbm)
     named = [str(key) for key in (keys.antenna, chain.own_converter and chain.converter) if key]
     return Corners(
@@ -248,7 +279,7 @@ def corners(
         temperatures_c=tuple(heats_c),
         target_outage=target_outage,
         input_dbm=at_dbm,
-        band=_band(line.input_dbm, outage[:-parts], outage[-parts:]),
+        band=_band(line, outage[:-parts], outage[-parts:]),
         yields=_yields(line, outcomes[-parts:]),
         parts=table,
         shortcut_error_db=error_db,
@@ -266,12 +297,14 @@ def _as_spread(spread: Spread | Mapping[str, float] | None) -> Spread:
     return Spread(**(spread or {}))
 
 
-def _band(input_dbm: np.ndarray, named: np.ndarray, drawn: np.ndarray) -> pd.DataFrame:
+def _band(line: _Line, named: np.ndarray, drawn: np.ndarray) -> pd.DataFrame:
     """Outages have shape (parts, users, powers), and the first named part is the nominal."""
     low, median, high = np.quantile(drawn, [BAND[0], 0.5, BAND[1]], axis=0, method="inverted_cdf")
     curves = {"nominal": named[0], "low": low, "median": median, "high": high}
     curves |= {"best_corner": named.min(axis=0), "worst_corner": named.max(axis=0)}
-    frame = pd.MultiIndex.from_product([USERS, input_dbm], names=["user", "input_dbm"])
+    frame = pd.MultiIndex.from_product(
+        [line.model.users, line.input_dbm], names=["user", "input_dbm"]
+    )
     return frame.to_frame(index=False).assign(
         **{f"outage_{n}": c.ravel() for n, c in curves.items()}
     )
@@ -283,10 +316,7 @@ def _yields(line: _Line, drawn: list[_Outcome]) -> pd.DataFrame:
     ends_dbm = (needed_dbm.min() - 0.01, needed_dbm.max() + 0.01)
     finer_dbm = np.linspace(*ends_dbm, 21).round(2) if len(needed_dbm) else np.empty(0)
     input_dbm = np.union1d(line.input_dbm, finer_dbm)
-    outage = [
-        [RelayOutage(line.link).curve(u, o.harvester)(input_dbm) for u in USERS] for o in drawn
-    ]
-    passes = np.max(outage, axis=1) <= line.target
+    passes = np.array([line.passes(outcome, input_dbm) for outcome in drawn])
     count, passed = len(passes), passes.sum(axis=0)
     low, high = np.transpose([binomtest(int(k), count).proportion_ci() for k in passed])
     columns = {"input_dbm": input_dbm, "parts": count, "passed": passed, "yield": passed / count}
@@ -301,12 +331,12 @@ def _part_table(
     components = variation.toleranced(circuit, line.spread)
     rows = []
     for part, outcome in zip(parts, outcomes, strict=True):
-        shares = RelayOutage(line.link).exposure(outcome.harvester, np.array([at_dbm]))
+        shares = line.model.exposure(outcome.harvester, np.array([at_dbm]))
         rows.append(
             {"part": part.name, "kind": part.kind, "temperature_c": part.temperature_c}
             | {"needed_dbm": outcome.needed_dbm.max()}
-            | {f"outage_{user}": outcome.outage[i, at] for i, user in enumerate(USERS)}
-            | {"passed": outcome.outage[:, at].max() <= line.target}
+            | {name: values[at] for name, values in outcome.outage.items()}
+            | {"passed": line.passes(outcome, np.array([at_dbm]))[0]}
             | {"overstress_probability": shares["overstress_probability"][0]}
             | {f"sigma_{name}": part.deviation.process.get(name, 0.0) for name in factors}
             | {f"sigma_{e.label}": part.deviation.components.get(e.name, 0.0) for e in components}

@@ -11,6 +11,7 @@ import numpy as np
 
 from cosim.curve import HarvestCurve
 from cosim.errors import InputError
+from cosim.harvesters.base import OfPower
 from cosim.harvesters.described import ScenarioHarvester as ScenarioHarvester
 from cosim.harvesters.described import as_harvester
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
@@ -18,6 +19,7 @@ from cosim.outages.search import BEYOND_CURVE
 from cosim.runner import Progress, Runner
 from cosim.scenarios.harvester import names_a_file, source_key
 from cosim.scenarios.model import Scenario
+from cosim.scenarios.reading import nest
 from link.checks import require_within
 from link.units import dbm_to_w, to_db, w_to_dbm
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 # The best of even 64 Rayleigh antennas passes its mean by this much in under 1e-12 of blocks.
 _FADING_REACH_DB = 15
 _SIMULATED_LIMITS_DBM = (10, 30)
+_HARVESTER_KEYS = ("harvester", "waveform")
 
 
 def harvester(
@@ -82,7 +85,24 @@ def harvester(
     scenario = (source if isinstance(source, Scenario) else Scenario()).with_overrides(
         {key: value for key, value in changes.items() if value is not None}
     )
-    return build_harvester(scenario, Runner(jobs, cache, progress), highest_dbm=highest_dbm)
+    built = build_harvester(scenario, Runner(jobs, cache, progress), highest_dbm=highest_dbm)
+    if scenario.harvester.model != "circuit":
+        return built
+    settings = scenario.settings(exclude_defaults=True).items()
+    own = {".".join(key): value for key, value in settings if key[0] in _HARVESTER_KEYS}
+    return replace(built, scenario_keys=own | {"frequency_hz": scenario.frequency_hz})
+
+
+def with_own_circuit(scenario: Scenario, given: OfPower | None) -> tuple[Scenario, OfPower | None]:
+    """For what must simulate a circuit anew: one that was `given` becomes the scenario's own.
+
+    Any other harvester is returned beside the scenario.
+    """
+    if not isinstance(given, ScenarioHarvester) or not given.scenario_keys:
+        return scenario, given
+    settings = scenario.settings(exclude_defaults=True).items()
+    others = {key: value for key, value in settings if key[0] not in _HARVESTER_KEYS}
+    return Scenario.model_validate(nest(others)).with_overrides(given.scenario_keys), None
 
 
 def build_harvester(

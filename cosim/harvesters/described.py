@@ -55,6 +55,8 @@ class ScenarioHarvester(Harvester):
     cold_start: "Callable[[], ColdStart] | None" = None
     hold_s: Callable[[], float] | None = None
     sampling: "Callable[[], Sampling] | None" = None
+    scenario_keys: Mapping[str, Any] = field(default_factory=dict)
+    """For a circuit from `cosim.harvester`: the keys that describe it."""
     settle_s: float | None = None
     """One settling time for every power, where neither the samples nor the model give any."""
 

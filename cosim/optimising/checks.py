@@ -12,6 +12,7 @@ from cosim.optimising.harvesters import Harvesters
 from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, key_schema
 from cosim.outages.doubts import exposure_warnings
 from cosim.outages.model import NOTABLE_SHARE
+from cosim.outages.sampled import LOWEST_OUTAGE
 from cosim.scenarios.model import Scenario
 from cosim.search.ranges import Range, Values
 from cosim.sweeping.curves import harvester_warnings
@@ -19,72 +20,70 @@ from cosim.sweeping.curves import harvester_warnings
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier
 
-TIME_SHARES = ("relay.harvest_fraction", "relay.transmit_share", "pilot_share")
-_NO_PART_IN_OUTAGE = ("source.eirp_dbm", "block_s", "harvester.settle_s")
 
-
-def _has_threshold(scenario: Scenario) -> bool:
-    """Whether some user's need is an SINR, which does not rise as the time to send shrinks."""
-    users = [getattr(scenario, user) for user in scenario.relay_link().users]
-    return any(
-        user.rate_bps_hz is None and (user.threshold_db, scenario.threshold_db) != (None, None)
-        for user in users
-    )
-
-
-def _depends_on_frequency(scenario: Scenario) -> bool:
-    hops = (scenario.relay, scenario.far, scenario.near)
-    is_formula = scenario.harvester.model in ("linear", "logistic")
-    return not is_formula or any(hop.distance_m is not None for hop in hops)
-
-
-def searched_objective(
-    scenario: Scenario, axes: Sequence[Range], objective: goals.Objective
-) -> goals.Objective:
+def searched_objective(scenario: Scenario, axes: Sequence[Range], objective: str) -> str:
     """At fixed rates, most throughput is least mean outage, which keeps its digits near zero."""
-    moves_rates = any(
-        axis.name.endswith(("rate_bps_hz", "threshold_db"))
-        or (axis.name in TIME_SHARES and _has_threshold(scenario))
-        for axis in axes
-    )
-    return "mean" if objective == "throughput" and not moves_rates else objective
+    if objective != "throughput":
+        return objective
+    rates = scenario.outage_model().rates_bps_hz or {}
+    for axis in axes:
+        for place in (0.3, 0.7, 1.0 * bool(axis.choices), 0.0 if axis.choices else 0.5):
+            try:
+                other = scenario.with_overrides({axis.name: axis.value(place)}).outage_model()
+            except INPUT_ERRORS:
+                continue
+            theirs = other.rates_bps_hz or {}
+            if theirs.keys() != rates.keys() or not np.allclose(
+                [*theirs.values()], [*rates.values()], 1e-9, 0
+            ):
+                return objective
+    return "mean"
 
 
 def check_effects(
     scenario: Scenario,
     axes: Sequence[Range],
     own: Values,
-    objective: goals.Objective,
+    objective: str,
     rectifier: "Rectifier | None",
+    has_own_harvester: bool,
 ) -> None:
-    """Refuse a range that the scenario does not allow, and a key that would change nothing."""
-
-    def changed(values: Values) -> Scenario:
-        try:
-            return scenario.with_overrides(values)
-        except INPUT_ERRORS as error:
-            raise InputError(f"cannot vary: {str(error).removeprefix('override: ')}") from None
-
-    if {"relay.harvest_fraction", "relay.power_split"} <= own.keys():
+    """Refuse a range that the scenario does not allow, and a key with no effect or no price."""
+    if has_own_harvester and (
+        keys := [n for n in own if n.startswith(("harvester.", "waveform."))]
+    ):
         raise InputError(
-            "cannot vary relay.harvest_fraction with relay.power_split: a relay switches in time "
-            "or splits its power. Run each, and compare"
+            f"cannot vary {keys[0]}: the harvester is given as a function. To vary a harvester, "
+            "name it in the scenario's [harvester]"
         )
-    start = changed(own)
+    try:
+        start = scenario.with_overrides(own)
+    except INPUT_ERRORS as error:
+        raise InputError(f"cannot vary: {str(error).removeprefix('override: ')}") from None
     if start.harvester.model != scenario.harvester.model:
         raise InputError(
             f"cannot vary a key of the {start.harvester.model} harvester: this scenario's is a "
             f"{scenario.harvester.model} one"
         )
-    if objective == "near" and "near" not in start.relay_link().users:
-        raise InputError('there is no near user with access = "single"')
+    hints, in_force = start.search_hints(), start.keys_in_force()
+    unopposed = {
+        **hints.unopposed,
+        **({} if objective == "throughput" else hints.unopposed_in_outage),
+    }
+    idle = start.keys_without_effect_on_outage()
+    if start.harvester.load_ohm:
+        idle["harvester.design_input_dbm"] = "with harvester.load_ohm"
+    is_formula = has_own_harvester or start.harvester.model in ("linear", "logistic")
+    if is_formula and not any(name.endswith("distance_m") for name in in_force):
+        idle["frequency_hz"] = "on this harvester, and no hop has a distance"
     for axis in axes:
         _check_range(axis, key_schema(start, axis.name))
-        if axis.name in TIME_SHARES and objective != "throughput" and _has_threshold(start):
-            raise InputError(
-                f"varying {axis.name} needs rate_bps_hz in place of threshold_db: at a fixed "
-                "threshold, time is free. Give a rate, or optimise the throughput"
-            )
+        if axis.name in idle or axis.name not in in_force:
+            cause = idle.get(axis.name, "on this scenario's outage")
+            cause = f"and {cause}" if cause.startswith("needs") else cause
+            raise InputError(f"cannot vary {axis.name}: it has no effect {cause}")
+        if axis.name in unopposed:
+            raise InputError(f"varying {axis.name} needs {unopposed[axis.name]}")
         if axis.name == "frequency_hz" and rectifier and rectifier.built_in:
             raise InputError(
                 "a built-in is matched anew at each frequency_hz: vary that for a file of your "
@@ -96,11 +95,6 @@ def check_effects(
                 f"{axis.name} can be varied for a tone only, and not with waveform.kind = "
                 f'"{start.waveform.kind}": step through it in [sweep], and vary the link\'s keys'
             )
-        is_idle = axis.name not in start.keys_in_force() or axis.name in _NO_PART_IN_OUTAGE
-        is_idle |= axis.name == "harvester.design_input_dbm" and bool(start.harvester.load_ohm)
-        is_idle |= axis.name == "frequency_hz" and not _depends_on_frequency(start)
-        if is_idle:
-            raise InputError(f"{axis.name} has no effect on this scenario's outage")
 
 
 def _check_range(axis: Range, schema: dict) -> None:
@@ -118,19 +112,27 @@ def _check_range(axis: Range, schema: dict) -> None:
 
 
 def _at_ends(scenario: Scenario, table: pd.DataFrame, axes: Sequence[Range]) -> Iterator[str]:
+    assumptions = scenario.search_hints().assumptions
     for axis in axes:
         schema, places = key_schema(scenario, axis.name), table[axis.name].map(axis.place)
-        natural = [schema.get("minimum", 0), schema.get("maximum")]
-        if axis.name == STAGES:
-            natural.append(1)
+        name, assumed = axis.name.removeprefix(PARAMETER), assumptions.get(axis.name)
+        if assumed and (table[axis.name] > assumed.high).any():
+            yield f"{name} is above {assumed.high:g}, as its range allows. That {assumed.beyond}."
+            continue
         for end, rows in ((axis.low, places < 1e-4), (axis.high, places > 1 - 1e-4)):
-            if rows.any() and end not in natural:
-                name = axis.name.removeprefix(PARAMETER)
-                where = f" in {rows.sum()} rows" * (len(table) > 1)
-                yield (
-                    f"{name} ends at {end:g}{where}, the end of its range: {name}=low:high gives "
-                    "another."
-                )
+            # A part may be left out, and one stage or antenna is the fewest.
+            is_fewest = end == axis.low and (axis.name.startswith(PARAMETER) and not end)
+            is_fewest |= end == 1 and (axis.name == STAGES or schema.get("type") == "integer")
+            if is_fewest or not rows.any():
+                continue
+            where = f" in {rows.sum()} rows" * (len(table) > 1)
+            if assumed and end == assumed.high:
+                why = f"the most that a search takes by itself: more {assumed.beyond}"
+            elif end in (schema.get("minimum"), schema.get("maximum")):
+                why = "the limit of that key: the model charges too little for it to stop sooner"
+            else:
+                why = f"the end of its range: {name}=low:high gives another"
+            yield f"{name} ends at {end:g}{where}, {why}."
 
 
 def doubts(
@@ -139,24 +141,32 @@ def doubts(
     scenarios: Sequence[Scenario],
     axes: Sequence[Range],
     harvesters: Harvesters,
-    within_ratings: bool,
+    goal: goals.Goal,
 ) -> Iterator[str]:
     """The warnings of `Optimum`."""
+    model, first = goal.model(scenarios[0]), scenarios[0]
     yield from max(([*harvester_warnings(one, harvesters(one))] for one in scenarios), key=len)
-    if given.harvester.converter == "boost" != scenarios[0].harvester.converter:
+    if first.harvester.load_ohm and first.harvester.converter != given.harvester.converter:
         yield (
-            "Varying the load puts it in the boost converter's place. To keep the converter and "
-            "choose the load that it presents, vary harvester.design_input_dbm."
+            "Varying the load puts it in the converter's place. To keep the converter and choose "
+            "the load that it presents, vary harvester.design_input_dbm."
         )
-    hopeless = table[["outage_far", "outage_near"]].min(axis=1) > goals.HOPELESS
+    hopeless = table[model.columns].min(axis=1) > goals.HOPELESS
     if hopeless.any():
         yield (
             f"At {hopeless.sum()} of {len(table)} powers the link nearly always fails, whatever "
             "the values: those rows' values mean little."
         )
-    yield from _at_ends(given, table[~hopeless], axes)
-    yield from exposure_warnings(table, given.outage_model().columns, "optimum.csv")
-    if within_ratings and (table.overstress_probability > NOTABLE_SHARE).any():
+    unseen = (table[model.columns].max(axis=1) < LOWEST_OUTAGE) & (not model.is_exact)
+    if unseen.any():
+        yield (
+            f"At {unseen.sum()} of {len(table)} powers the outage is under {LOWEST_OUTAGE:g}, "
+            "where sampling tells no values apart: those are good, but may not be the best."
+        )
+    yield from _at_ends(given, table[~hopeless & ~unseen], axes)
+    yield from model.warnings(harvesters(first), table)
+    yield from exposure_warnings(table, model.columns, "optimum.csv")
+    if goal.within_ratings and (table.overstress_probability > NOTABLE_SHARE).any():
         yield (
             "No values in range keep those points within the ratings, so their optimum ignores the "
             "ratings. The simulation does not model damage."

@@ -18,7 +18,7 @@ from cosim.circuits.loads import Converter
 from cosim.circuits.parameters import restaged
 from cosim.circuits.rectifier import Rectifier
 from cosim.curve import HarvestCurve
-from cosim.errors import INFEASIBLE_ERRORS, INPUT_ERRORS, SIMULATION_ERRORS
+from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
@@ -38,6 +38,7 @@ _DEEPEST_DB = 40.0
 _GUARD_DB = 3.0
 _MOST_POWERS = 16
 _WORTH_A_ROUND = 0.02
+_SAMPLED_REACH = 0.15
 
 
 class Round(NamedTuple):
@@ -63,7 +64,7 @@ def least_costly(candidates: Iterable[Candidate]) -> Candidate:
 
 def rated_dbm(scenario: Scenario) -> float:
     """The power at a rectifier that 1 % of blocks pass."""
-    gain = scenario.relay_link().rectifier_gain.quantile(1 - NOTABLE_SHARE)
+    gain = scenario.outage_model().rectifier_gain(1 - NOTABLE_SHARE)
     return scenario.sweep.input_dbm[0] + float(to_db(gain))
 
 
@@ -84,8 +85,7 @@ class CircuitProblem:
     axes: Sequence[Range]
     rectifier: Rectifier
     runner: Runner
-    objective: goals.Objective
-    within_ratings: bool
+    goal: goals.Goal
     margin: float = 0.0
     """By how much sketches were found to understate the stress."""
 
@@ -94,6 +94,7 @@ class CircuitProblem:
         self.circuit_axes = [axis for axis in self.axes if changes_harvester(axis.name)]
         self.smooth = [axis for axis in self.circuit_axes if not axis.choices]
         self._link_axes = [axis for axis in self.axes if not changes_harvester(axis.name)]
+        self._is_exact = self.goal.model(self.scenario).is_exact
         self._fine_db = 0.75 if self.surrogate.is_quick else 1.5
         sizes = {PARAMETER + name for name in self.surrogate.sizes}
         names = {axis.name for axis in self.smooth}
@@ -111,22 +112,21 @@ class CircuitProblem:
             scenario=self.scenario.with_overrides(values),
             axes=self._link_axes,
             harvester_for=lambda _: harvester,
-            objective=self.objective,
-            within_ratings=self.within_ratings,
+            goal=self.goal,
         )
         return values | problem.solve(values)[0]
 
     def _score(self, scenario: Scenario, harvester: ScenarioHarvester) -> Score:
-        link = scenario.relay_link()
-        costs = goals.costs(self.objective, link, harvester, np.array(scenario.sweep.input_dbm))
-        excess = [excess_stress(scenario, harvester) + self.margin] * self.within_ratings
+        input_dbm = np.array(scenario.sweep.input_dbm)
+        costs = self.goal.costs(self.goal.model(scenario), harvester, input_dbm)
+        excess = [excess_stress(scenario, harvester) + self.margin] * self.goal.within_ratings
         return Score(costs[0], np.array(excess))
 
     def _span_dbm(self, scenario: Scenario, share: float) -> tuple[float, float]:
         """From the deepest fade that can count, to the power that `share` of blocks pass."""
-        link, input_dbm = scenario.relay_link(), scenario.sweep.input_dbm[0]
-        low = max(link.rectifier_gain.quantile(1e-30), 10 ** (-_DEEPEST_DB / 10) * link.feed_gain)
-        high = link.rectifier_gain.quantile(1 - share)
+        model, input_dbm = self.goal.model(scenario), scenario.sweep.input_dbm[0]
+        low = max(model.rectifier_gain(1e-30), 10 ** (-_DEEPEST_DB / 10) * model.feed_gain)
+        high = model.rectifier_gain(1 - share)
         high_dbm = float(np.clip(input_dbm + to_db(high) + 0.5, LOWEST_DBM + 5, HIGHEST_DBM))
         return float(np.clip(input_dbm + to_db(low), LOWEST_DBM, high_dbm - 5)), high_dbm
 
@@ -159,26 +159,27 @@ class CircuitProblem:
         full, first, sample_dbm = cost(0), 0, w_to_dbm(samples["input_w"])
         # Where the link is hopeless no power changes anything yet, and those about the mean will.
         last = np.searchsorted(sample_dbm, min(high_dbm, sample_dbm[-1]) - 8)
-        while first + 5 < last and abs(cost(first + 5) - full) < 0.005:
+        while self._is_exact and first + 5 < last and abs(cost(first + 5) - full) < 0.005:
             first += 5
         low_dbm = max(sample_dbm[first] - 1.5 * step_db, LOWEST_DBM)
         return _even(low_dbm, high_dbm, step_db, _MOST_POWERS)
 
     def search(
-        self, axes: Sequence[Range], held: Values, score: Callable[[Values], Score]
+        self,
+        axes: Sequence[Range],
+        held: Values,
+        score: Callable[[Values], Score],
+        is_exact: bool = True,
     ) -> Search:
         """A search along `axes`, with the other values `held`."""
 
         def guarded(x: Array) -> Score | None:
             try:
                 return score(held | values_at(axes, x))
-            except (
-                *INPUT_ERRORS,
-                *SIMULATION_ERRORS,
-            ):  # Values at which the solver or the converter fails.
+            except INFEASIBLE_ERRORS:  # Values at which the solver or the converter fails.
                 return None
 
-        return Search(axes, guarded, noisy=True)
+        return self.goal.search(axes, guarded, is_exact=is_exact, noisy=True)
 
     def _outage_search(self, candidate: Candidate, step_db: float) -> Search:
         powers_dbm = self._powers_that_matter(candidate, step_db)
@@ -194,7 +195,7 @@ class CircuitProblem:
 
         # The link's keys come first, so that their slopes use the sketch that is at hand.
         axes = [axis for axis in (*self._link_axes, *self.smooth) if not axis.choices]
-        return self.search(axes, candidate.values, score)
+        return self.search(axes, candidate.values, score, self._is_exact)
 
     def refine(
         self, candidate: Candidate, rounds: Sequence[Round], others: Sequence[Values] = ()
@@ -204,7 +205,9 @@ class CircuitProblem:
         for step_db, reach, steps in rounds if self.smooth else ():
             search = self._outage_search(candidate, step_db)
             x = point_of(search.axes, candidate.values)
-            if reach < 1:
+            if not self._is_exact:  # It starts in tune, and its box must start within the tune.
+                x = search.climb(x, _SAMPLED_REACH)
+            elif reach < 1:
                 x = search.climb(x, reach, steps)
             else:
                 points = np.array(
@@ -221,7 +224,8 @@ class CircuitProblem:
                 candidate.penalised_cost - candidates[-1].penalised_cost,
                 least_costly(candidates),
             )
-            if reach < 1 and abs(gain) < _WORTH_A_ROUND and candidate.merit < INFEASIBLE:
+            least_gain = _WORTH_A_ROUND if self._is_exact else 2 * self.goal.precision
+            if reach < 1 and abs(gain) < least_gain and candidate.merit < INFEASIBLE:
                 break
         return candidates
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from cosim.cache import Arrays
 from cosim.errors import INFEASIBLE_ERRORS
+from cosim.harvesters.formulas import LinearHarvester
 from cosim.optimising import goals
 from cosim.optimising.circuits import (
     Candidate,
@@ -22,8 +23,12 @@ from cosim.optimising.circuits import (
 from cosim.optimising.harvesters import Harvesters
 from cosim.optimising.keys import PARAMETER
 from cosim.optimising.peaks import Peaks
+from cosim.outages.fingerprint import fingerprint
+from cosim.scenarios.model import Scenario
 from cosim.search.minimax import INFEASIBLE, Score
 from cosim.search.ranges import Values, spread, step_through, values_at
+from link.systems.system import System
+from link.units import dbm_to_w
 
 _CORRECTIONS = 3
 _SAME_DB = 0.1
@@ -45,9 +50,9 @@ def _verified(
     while True:
         harvester = harvesters(problem.scenario.with_overrides(values))
         scenario = problem.scenario.with_overrides(values := problem.link_values(values, harvester))
-        link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
-        excess = goals.overstress(link, harvester, input_dbm)[0] * problem.within_ratings
-        score = Score(goals.costs(problem.objective, link, harvester, input_dbm)[0], excess)
+        model, input_dbm = problem.goal.model(scenario), np.array(scenario.sweep.input_dbm)
+        excess = goals.overstress(model, harvester, input_dbm) * problem.goal.within_ratings
+        score = Score(problem.goal.costs(model, harvester, input_dbm)[0], excess)
         found.append((float(score.merit()), values))
         if found[-1][0] < INFEASIBLE or len(found) > _CORRECTIONS:
             break
@@ -114,8 +119,9 @@ def _search(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Va
     peak = (peaks := Peaks(problem)).best()
     problem.runner.report("Designing for the link", 0)
     candidate = _best(_candidates(problem, peaks.first() if problem.widths else peak))
-    if problem.within_ratings and candidate.merit > INFEASIBLE:
-        return _search(replace(problem, within_ratings=False), harvesters)
+    if problem.goal.within_ratings and candidate.merit > INFEASIBLE:
+        goal = replace(problem.goal, within_ratings=False)
+        return _search(replace(problem, goal=goal), harvesters)
 
     def refined(values: Values) -> Values:
         return _best(problem.refine(problem.candidate(values), _LATER[-1:])).values
@@ -124,9 +130,17 @@ def _search(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Va
     powers_dbm = [rated_dbm(problem.scenario.with_overrides(v)) for v in (candidate.values, peak)]
     if np.ptp(powers_dbm) > _SAME_DB:
         peak = problem.candidate(peak).values
-    baseline = _verified(problem, harvesters, peaks.near(peak), peaks.near)
+    baseline = _verified(problem, harvesters, peaks.nearest(peak), peaks.nearest)
     best = _verified(problem, harvesters, candidate.values, refined)
     return min(best, baseline, key=lambda one: one[0])[1], baseline[1]
+
+
+def _system_mark(scenario: Scenario) -> str | None:
+    """What changes when a user's own model is edited; none if that cannot be told."""
+    if not isinstance(scenario.system, System):
+        return scenario.system_name
+    input_w = dbm_to_w(np.array(scenario.sweep.input_dbm))
+    return fingerprint(scenario.system, LinearHarvester(efficiency=0.5), input_w)
 
 
 def joint_design(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Values]:
@@ -139,8 +153,9 @@ def joint_design(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Value
         return {"json": np.array(json.dumps(_search(problem, harvesters)))}
 
     chain = problem.surrogate.chain(problem.scenario)
-    key = f"optimum {problem.given!r} {problem.axes!r} {problem.objective} "
-    key += f"{problem.within_ratings} {chain!r} {chain.own_converter!r} "
-    found = problem.runner.remember(key + problem.rectifier.deck.text({}), compute)
+    key = f"optimum {problem.given.settings()} {problem.axes!r} {problem.goal} {chain!r} "
+    key += f"{chain.own_converter!r} {problem.rectifier.deck.text({})} "
+    mark = _system_mark(problem.scenario)
+    found = problem.runner.remember(key + mark, compute) if mark else compute()
     best, baseline = json.loads(found["json"].item())
     return best, baseline

@@ -1,6 +1,8 @@
 """`--vary`: which of a scenario's keys to choose, and between what values."""
 
+import functools
 import math
+import numbers
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 PARAMETER = "harvester.parameters."
 STAGES = f"{PARAMETER}stages"
+MODEL = "model."
+"""What the parameters of a user's own system start with."""
 _EDGE = 1e-4
 _SPAN_DB = 20.0
 _USUAL: dict[str, tuple[float, float]] = {
@@ -28,9 +32,8 @@ _USUAL: dict[str, tuple[float, float]] = {
     "height_m": (10, 120),
     "rate_bps_hz": (0.001, 20),
     "threshold_db": (-30, 40),
-    "transmit_share": (0.001, 1),
-    "pilot_share": (0.001, 0.9),
     "rician_k": (0, 100),
+    "nakagami_m": (0.5, 20),
     "load_ohm": (100, 1e6),
     "design_input_dbm": (-35, 10),
     "temperature_c": (-40, 125),
@@ -50,13 +53,22 @@ def changes_harvester(name: str) -> bool:
 
 def key_schema(scenario: Scenario, name: str) -> dict[str, Any]:
     """The type and limits of a numeric key, as in JSON Schema; empty for any other name."""
+    if name.startswith(MODEL):
+        own = scenario.settings().get(tuple(name.split(".")))
+        is_number = isinstance(own, numbers.Real) and not isinstance(own, bool)
+        return {"type": "integer" if isinstance(own, int) else "number"} if is_number else {}
     *path, last = name.split(".")
     section: Any = scenario
     for part in path:
         section = getattr(section, part, None)
-    if not isinstance(section, BaseModel) or last not in (fields := type(section).model_fields):
-        return {}
-    annotated: Any = Annotated[fields[last].annotation, fields[last]]
+    is_key = isinstance(section, BaseModel) and last in type(section).model_fields
+    return _field_schema(type(section), last) if is_key and name != "system" else {}
+
+
+@functools.cache
+def _field_schema(section: type[BaseModel], key: str) -> dict[str, Any]:
+    field = section.model_fields[key]
+    annotated: Any = Annotated[field.annotation, field]
     schema = TypeAdapter(annotated).json_schema()
     kinds = schema.get("anyOf", [schema])
     return next((kind for kind in kinds if kind.get("type") in ("number", "integer")), {})
@@ -67,11 +79,19 @@ def _limits(schema: dict[str, Any]) -> tuple[float, float]:
     return low, schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
 
 
-def _usual_range(name: str, schema: dict[str, Any], value: Any) -> tuple[float, float]:
-    least, most = _limits(schema)
-    if usual := _USUAL.get(name.rpartition(".")[2]):
+def _usual_range(name: str, schema: dict[str, Any], scenario: Scenario) -> tuple[float, float]:
+    (least, most), hints = _limits(schema), scenario.search_hints()
+    value = scenario.settings().get(tuple(name.split(".")))
+    if name.startswith(MODEL):
+        raise InputError(
+            f"only you know the values of {name} for which your model holds: vary it as "
+            f"{name.removeprefix(MODEL)}=low:high"
+        )
+    if usual := hints.ranges.get(name) or _USUAL.get(name.rpartition(".")[2]):
         own = [value] if isinstance(value, int | float) and value else []
-        return min([usual[0], *own]), max([usual[1], *own])
+        low, high = max(min([usual[0], *own]), least), min(max([usual[1], *own]), most)
+        assumed = hints.assumptions.get(name)
+        return low, assumed.high if assumed and max(own, default=low) <= assumed.high else high
     if (least, most) == (0, 1):
         return _EDGE * ("minimum" not in schema), 1 - _EDGE * ("maximum" not in schema)
     if isinstance(value, int | float) and re.search(r"_db[mi]?$", name):
@@ -88,7 +108,7 @@ def _suited(whole: Range, schema: dict[str, Any]) -> Range:
         return whole
     if name in _SERIES:
         return Range.among(name, sorted({low, high, *(v for v in _SERIES[name] if low < v < high)}))
-    if _limits(schema) == (0, 1):
+    if _limits(schema) == (0, 1) or (name.startswith(MODEL) and (low, high) == (0, 1)):
         # A share's range may be given as 0:1, although its ends are not allowed.
         low = _EDGE if low == 0 and "minimum" not in schema else low
         high = 1 - _EDGE if high == 1 and "maximum" not in schema else high
@@ -135,18 +155,27 @@ def _parameters(scenario: Scenario) -> Values:
     return {name.lower(): value for name, value in scenario.harvester.parameters.items()}
 
 
+def _model_parameters(scenario: Scenario) -> list[str]:
+    return [key[1] for key in scenario.settings() if key[0] == "model"]
+
+
 def _items(
     vary: Vary, scenario: Scenario, rectifier: "Rectifier | None"
 ) -> Iterator[tuple[str, str]]:
     """Each key's full name, and the range given for it."""
     for name, span in split_items(vary):
+        own = _model_parameters(scenario)
+        alike = [one for one in own if one.lower() == name.lower().removeprefix(MODEL)]
+        if name.removeprefix(MODEL) in own or len(alike) == 1:
+            yield MODEL + (alike[0] if len(alike) == 1 else name.removeprefix(MODEL)), span
+            continue
         name = name.lower()
         if rectifier and name in rectifier.deck.parameters and not key_schema(scenario, name):
             yield PARAMETER + name, span
         elif name not in ("match", "circuit") and not name.startswith(PARAMETER):
             yield name, span
         elif rectifier is None:
-            raise InputError(f"{name} needs a circuit, not a {scenario.harvester.model} harvester")
+            raise InputError(f"{name} needs a circuit, and this harvester is none")
         elif name.startswith(PARAMETER):
             yield name, span
         else:
@@ -159,10 +188,12 @@ def _refuse_key(name: str, scenario: Scenario, rectifier: "Rectifier | None") ->
     try:
         scenario.with_overrides({name: 1})
     except INPUT_ERRORS as error:
-        if "not a known key" in str(error):
+        if "not a known key" in str(error) or "not a parameter" in str(error):
             cause = str(error).removeprefix("override: ")
             if rectifier and "." not in name and "Did you mean" not in cause:
                 cause = f"{name} is neither a key nor a .param. {_about_parameters(rectifier)}"
+            if "." not in name and (own := _model_parameters(scenario)):
+                cause = cause.rstrip(".") + f". The system's parameters are {', '.join(own)}"
             raise InputError(cause) from None
     raise InputError(f"{name} is not a number, so it cannot be varied: set it, and compare runs")
 
@@ -172,21 +203,25 @@ def parse_vary(vary: Vary, scenario: Scenario, rectifier: "Rectifier | None") ->
     spans: dict[str, str] = {}
     for name, span in _items(vary, scenario, rectifier):
         spans[name] = span or spans.get(name, "")
-    check_count(len(spans), "relay.harvest_fraction")
-    axes, settings = [], scenario.settings()
+    check_count(len(spans), scenario.search_hints().example)
+    axes = []
     for name, span in spans.items():
         if rectifier and name.startswith(PARAMETER):
             axes.append(_parameter_axis(name, span, scenario, rectifier))
         elif not (schema := key_schema(scenario, name)) or name == "format_version":
             _refuse_key(name, scenario, rectifier)
         elif span:
-            axes.append(_suited(parse_span(name, span, whole=schema["type"] == "integer"), schema))
+            # A user's parameter may be a real number whose default happens to be whole.
+            is_real = name.startswith(MODEL) and not re.fullmatch(r"[-+\d\s:]+", span)
+            whole = schema["type"] == "integer" and not is_real
+            axes.append(_suited(parse_span(name, span, whole=whole), schema))
         elif name == "harvester.output_v":
             axes.append(Range.among(name, _SERIES[name]))
         else:
-            low, high = _usual_range(name, schema, settings.get(tuple(name.split("."))))
-            whole = between(name, low, high, whole=schema["type"] == "integer")
-            axes.append(_suited(whole, schema))
+            low, high = _usual_range(name, schema, scenario)
+            axes.append(
+                _suited(between(name, low, high, whole=schema["type"] == "integer"), schema)
+            )
     return axes
 
 

@@ -25,8 +25,8 @@ class Peaks:
     def _search(self, held: Values, usual: bool) -> Search:
         problem, surrogate = self._problem, self._problem.surrogate
         start = problem.scenario.with_overrides(held)
-        mean_dbm = start.sweep.input_dbm[0] + float(to_db(start.relay_link().feed_gain))
-        powers_dbm = [mean_dbm] + [rated_dbm(start)] * problem.within_ratings
+        mean_dbm = start.sweep.input_dbm[0] + float(to_db(start.outage_model().feed_gain))
+        powers_dbm = [mean_dbm] + [rated_dbm(start)] * problem.goal.within_ratings
         like = surrogate.converter(surrogate.chain(start), usual)
 
         def score(values: Values) -> Score:
@@ -51,7 +51,7 @@ class Peaks:
     def _peak_for(self, choices: tuple[tuple[str, float], ...]) -> Values:
         last = next(reversed(self._found.values()), None)
         if last and (scaled := self._problem.restaged(last, dict(choices))):
-            return self.near(scaled)
+            return self.nearest(scaled)
         own = self._problem.own(dict(choices))
         if not self._axes:
             return own
@@ -71,7 +71,7 @@ class Peaks:
             self._found[rectifier] = self._peak_for(rectifier)
         return self._found[rectifier] | choices
 
-    def near(self, values: Values) -> Values:
+    def nearest(self, values: Values) -> Values:
         """The nearest peak, with its own converter and the link's keys as they are."""
         x = self._search(values, usual=False).climb(point_of(self._axes, values), 0.2, 15)
         return self._if_buildable(values | values_at(self._axes, x, DIGITS), values)

@@ -1,7 +1,8 @@
 """What a small change in each key does to an optimum."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -9,7 +10,8 @@ import pandas as pd
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
 from cosim.optimising import goals
-from cosim.optimising.keys import changes_harvester, key_schema
+from cosim.optimising.harvesters import Harvesters
+from cosim.optimising.keys import MODEL, changes_harvester, key_schema
 from cosim.scenarios.axes import POWER_AXIS
 from cosim.scenarios.model import Scenario
 from cosim.search.ranges import Range, Values
@@ -21,61 +23,82 @@ if TYPE_CHECKING:
 
 CHANGE = 1.05
 """The factor by which each key is raised and lowered. A whole number moves by one."""
-COLUMNS = ["key", "value", "changed_to", "outage_far", "outage_near", "throughput_bps_hz"]
-COLUMNS += ["overstress_probability", "cost_db", "sketched"]
+SAMPLED_CHANGE = 1.25
+"""The same where outage is sampled, in whose error a smaller change is lost."""
 HarvesterFor = Callable[[Scenario], ScenarioHarvester]
 
 
-def _neighbours(scenario: Scenario, name: str, value: float) -> tuple[float, float]:
-    if key_schema(scenario, name).get("type") == "integer":
+def _neighbours(scenario: Scenario, name: str, value: float, change: float) -> tuple[float, float]:
+    if isinstance(value, int) and key_schema(scenario, name).get("type") == "integer":
         return value - 1, value + 1
     if re.search(r"_db[mi]?$", name):
-        return value - float(to_db(CHANGE)), value + float(to_db(CHANGE))
-    return value / CHANGE, value * CHANGE
+        return value - float(to_db(change)), value + float(to_db(change))
+    return value / change, value * change
 
 
 def _rows(
-    objective: goals.Objective, scenario: Scenario, keys: Values, harvester_for: HarvesterFor
+    goal: goals.Goal,
+    scenario: Scenario,
+    keys: Values,
+    harvester_for: HarvesterFor,
+    change: float,
+    within: Mapping[str, Range],
 ) -> Iterator[dict]:
-    own = goals.cost_curve(objective, scenario, harvester_for(scenario))
+    own = goal.cost_curve(scenario, harvester_for(scenario))
     for name, value in keys.items():
-        for changed in _neighbours(scenario, name, value):
+        for changed in _neighbours(scenario, name, value, change):
+            if name in within and not within[name].low <= changed <= within[name].high:
+                continue
             try:
                 other = scenario.with_overrides({name: changed})
                 harvester = harvester_for(other)
+                cost = (curve := goal.cost_curve(other, harvester))(0)
             except INFEASIBLE_ERRORS:  # Past the key's limits, or the solver's.
                 continue
-            curve = goals.cost_curve(objective, other, harvester)
-            if curve(0) != own(0) and changed != value:
-                row = {"key": name, "value": value, "changed_to": changed}
-                row["cost_db"] = goals.gain_db(objective, own, curve)
-                yield row | scenario_table(other, harvester).iloc[0].to_dict() | {"cost": curve(0)}
+            if cost != own(0) and changed != value:
+                row = {"key": name, "value": value, "changed_to": changed, "cost": cost}
+                row["cost_db"] = goal.gain_db(own, curve)
+                yield row | scenario_table(other, harvester, goal.model(other)).iloc[0].to_dict()
 
 
 def sensitivities(
-    objective: goals.Objective,
+    goal: goals.Goal,
     scenario: Scenario,
     values: Values,
     axes: Sequence[Range],
-    harvester_for: HarvesterFor,
+    harvester_for: Harvesters,
     circuit: "CircuitProblem | None",
 ) -> pd.DataFrame:
     """The rows of `Optimum.sensitivity`, for an optimum `scenario` that has one input power."""
+    model = goal.model(scenario)
+    change = CHANGE if model.is_exact else SAMPLED_CHANGE
+    goal = replace(goal, precision=goal.precision / 2)
     in_force = scenario.keys_in_force() | {"sweep.input_dbm": scenario.sweep.input_dbm[0]}
     keys = {name: value for name, value in in_force.items() if key_schema(scenario, name)}
+    # A user's model is tried only between the values that the user gave for it.
+    keys = {n: v for n, v in keys.items() if not n.startswith(MODEL) or n in values}
     keys |= {} if POWER_AXIS in keys else {"sweep.input_dbm": in_force["sweep.input_dbm"]}
     # A table is for its own frequencies, and a circuit would have to be simulated for each key.
-    is_formula = scenario.harvester.model in ("linear", "logistic")
+    is_formula = scenario.harvester.model in ("linear", "logistic") and not harvester_for.given
     exact = {n: v for n, v in keys.items() if is_formula or not changes_harvester(n)}
     exact |= {} if circuit else values
-    rows = [row | {"sketched": False} for row in _rows(objective, scenario, exact, harvester_for)]
+    within = {axis.name: axis for axis in axes if axis.name.startswith(MODEL)}
+    rows = [
+        row | {"sketched": False}
+        for row in _rows(goal, scenario, exact, harvester_for, change, within)
+    ]
     if circuit:
         parts = {a.name: values[a.name] for a in axes if a.name not in exact and not a.choices}
         like = circuit.surrogate.converter(circuit.surrogate.chain(scenario))
-        sketched = _rows(objective, scenario, parts, lambda one: circuit.fine_sketch(one, like))
+        sketched = _rows(
+            goal, scenario, parts, lambda one: circuit.fine_sketch(one, like), change, {}
+        )
         rows += [row | {"sketched": True} for row in sketched]
-    frame = pd.DataFrame(rows, columns=[*COLUMNS, "cost"])
+    columns = ["key", "value", "changed_to", *model.columns]
+    columns += ["throughput_bps_hz"] * bool(model.rates_bps_hz)
+    columns += ["overstress_probability", "cost_db", "sketched"]
+    frame = pd.DataFrame(rows, columns=[*columns, "cost"])
     worst = frame.groupby("key")["cost"].transform("max")
-    return frame.loc[worst.sort_values(ascending=False, kind="stable").index, COLUMNS].reset_index(
+    return frame.loc[worst.sort_values(ascending=False, kind="stable").index, columns].reset_index(
         drop=True
     )

@@ -16,6 +16,7 @@ from cosim.runner import Runner
 from cosim.scenarios.assumptions import harvester_assumptions
 from cosim.scenarios.axes import DEFAULT_INPUT_DBM, INPUT_KEY, POWER_AXIS, SweepSection, axes_in
 from cosim.scenarios.harvester import HarvesterSection, anchor_harvester, displaced_load
+from cosim.scenarios.hints import SearchHints
 from cosim.scenarios.reading import Document, Overrides, Settings, flatten, nest
 from cosim.scenarios.sections import Key, KeyProblem
 from cosim.scenarios.source import SourceSection
@@ -86,6 +87,10 @@ class Scenario(Document):
     def hardware_assumptions(self) -> Iterator[str]:
         """What is taken to be ideal in the harvester, and in what surrounds it."""
         return harvester_assumptions(self.harvester, self.waveform)
+
+    def search_hints(self) -> SearchHints:
+        """What the optimiser may do with its keys."""
+        return SearchHints()
 
     def rival(self) -> Rival | None:
         return None

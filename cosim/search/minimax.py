@@ -54,6 +54,8 @@ class Search:
     """None where there is no such design."""
     noisy: bool = False
     """Whether scores come from a solver: they are then costly, and good to a few digits only."""
+    near_limits: bool = False
+    """Whether `penalised_cost` weighs an excess against the cost, as it does in a noisy search."""
     slopes: Callable[[Array], Array | None] | None = None
     """Those of the costs and then the excesses, shape (terms, axes). Where it gives none, they are
     taken from differences."""
@@ -87,7 +89,7 @@ class Search:
 
     def penalised_cost(self, x: Array) -> float:
         """A circuit that is tuned but over-stressed is a better start than one that is neither."""
-        if not self.noisy or (score := self._at(x)) is None:
+        if not (self.noisy or self.near_limits) or (score := self._at(x)) is None:
             return self.merit(x)
         return score.penalised_cost()
 

@@ -132,8 +132,11 @@ def step_through(
     return best[1]
 
 
-def spread(ranges: Sequence[Range], count: int) -> Array:
-    """At least `count` points that fill the box evenly. They are the same in every run."""
+def spread(ranges: Sequence[Range], count: int, *, ordered: bool = False) -> Array:
+    """At least `count` points that fill the box evenly. They are the same in every run.
+
+    If they are `ordered`, each run of them fills it too.
+    """
     from scipy.stats import qmc
 
     power = math.ceil(math.log2(count))
@@ -141,4 +144,4 @@ def spread(ranges: Sequence[Range], count: int) -> Array:
     for column, one in enumerate(ranges):
         if one.choices:
             points[:, column] = [one.place(one.value(place)) for place in points[:, column]]
-    return np.unique(points, axis=0)
+    return points if ordered else np.unique(points, axis=0)

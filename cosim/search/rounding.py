@@ -54,22 +54,22 @@ def choose_together(
 
     def rounding_cost(name: str) -> float:
         best = branches[0][1]
-        return min(cost(best | {name: near}) for near in _either_side(parts[name], best[name]))
+        return min(cost(best | {name: value}) for value in _either_side(parts[name], best[name]))
 
     branches, free = [(0.0, values)], dict(parts)
     while free:
         name = max(free, key=rounding_cost)
         one, rest = free.pop(name), [*smooth, *relaxed(list(free.values()))]
-        trials = [at | {name: near} for _, at in branches for near in _either_side(one, at[name])]
+        trials = [at | {name: value} for _, at in branches for value in _either_side(one, at[name])]
         branches = by_merit([climbed(trial, rest) for trial in trials])[: 1 + thorough]
 
     merit, values = branches[0]
     for _ in range(_ROUNDS if thorough and parts else 0):
         steps = [
-            {name: near}
+            {name: value}
             for name, one in parts.items()
-            for near in {one.stepped(values[name], -1), one.stepped(values[name], 1)}
-            if near != values[name]
+            for value in {one.stepped(values[name], -1), one.stepped(values[name], 1)}
+            if value != values[name]
         ]
         pairs = [a | b for a, b in itertools.combinations(steps, 2) if a.keys() != b.keys()]
         moves = sorted((values | move for move in steps + pairs), key=cost)[:_MOVES_CLIMBED]

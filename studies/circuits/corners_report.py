@@ -8,29 +8,34 @@ from matplotlib.figure import Figure
 
 import netlists
 from cosim.designing.corners import BAND, Corners
-from link.relay.outage import USERS
+from cosim.wording import capitalised
 from studies.frame.figures import new_figure
 from studies.frame.panels import LOWEST_OUTAGE, shared_legend
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 
 _POWER_LABEL = "Mean input power (dBm)"
-_FORMATS = {"needed_dbm": ".2f", "outage_far": ".2e", "outage_near": ".2e"}
+_MOST_PANELS = 8
 _METHOD = [
-    "The match and the converter's timing are those of the nominal part. The converter itself "
+    "The match and the converter's settings are those of the nominal part. The converter itself "
     "stays nominal.",
     "Each spread is a limit at three standard deviations. The defaults are assumptions: put in "
     "those of your process and parts.",
     "A fast transistor has a lower threshold and a higher mobility. Fast diodes have a higher IS "
     "and a lower RS and CJO. Devices of one kind move together, and each L, C and R on its own.",
-    "needed_dbm is the least mean power at which both users meet the target; a dash means none "
+    "needed_dbm is the least mean power at which every user meets the target; a dash means none "
     "within the simulated powers.",
 ]
 
 
 def _band_figure(found: Corners) -> Figure:
-    figure, panels = new_figure(2, row_height_in=3.0, sharey=True)
-    for axes, user in zip(panels, USERS, strict=True):
+    model = found.scenario.outage_model()
+    users = model.users[:_MOST_PANELS]
+    shape = min(len(users), 2), (len(users) + 1) // 2
+    figure, panels = new_figure(*shape, row_height_in=3.0, sharey=True)
+    for axes in panels[len(users) :]:
+        axes.set_visible(False)
+    for axes, user in zip(panels, users, strict=False):
         rows = found.band[found.band.user == user].set_index("input_dbm").filter(like="outage")
         rows, marker = rows.clip(lower=1e-300), "o" if len(rows) < 3 else ""
         label = f"{100 * BAND[0]:g} to {100 * BAND[1]:g} % of parts"
@@ -39,7 +44,7 @@ def _band_figure(found: Corners) -> Figure:
         axes.plot(rows.outage_best_corner, "--", color="C1", label="Best and worst corner")
         axes.plot(rows.outage_worst_corner, "--", color="C1")
         axes.plot(found.input_dbm, found.target_outage, "k+", markersize=8, label="Target")
-        axes.set(title=f"{user.capitalize()} user", xlabel=_POWER_LABEL)
+        axes.set(title=capitalised(model.label(user).removeprefix("the ")), xlabel=_POWER_LABEL)
     panels[0].set(ylabel="Outage", ylim=(min(LOWEST_OUTAGE, found.target_outage / 10), 1.5))
     shared_legend(figure, panels)
     return figure
@@ -86,9 +91,10 @@ def report_corners(run: Run, found: Corners) -> None:
     run.csv("yield.csv", found.yields)
     run.csv("parts.csv", found.parts)
 
-    shown = ["part", "temperature_c", *_FORMATS, "passed"]
+    formats = {"needed_dbm": ".2f"} | dict.fromkeys(found.scenario.outage_model().columns, ".2e")
+    shown = ["part", "temperature_c", *formats, "passed"]
     caption = f"The corners, with outage at {found.input_dbm:g} dBm"
-    named = Table(found.parts.loc[found.parts.kind != "drawn", shown], caption, _FORMATS)
+    named = Table(found.parts.loc[found.parts.kind != "drawn", shown], caption, formats)
     findings = _findings(found)
     check = (
         "The nominal part, the worst corner and the worst drawn part were simulated in full. The "

@@ -8,7 +8,7 @@ import numpy as np
 from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.designing.converter import size_converter
-from cosim.designing.search import Design
+from cosim.designing.design import Design
 from cosim.errors import INPUT_ERRORS
 from link.units import from_db, w_to_dbm
 from netlists.converter import Boost

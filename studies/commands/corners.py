@@ -1,6 +1,5 @@
 """`cosim corners`: how process, temperature and tolerances move the outage curve."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from cosim.errors import InputError
 from studies.frame import options
 from studies.frame.command import command
+from studies.sweep.options import Precision, ScenarioFile, SystemFile, read_scenario
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
@@ -29,13 +29,11 @@ def _spreads(texts: list[str]) -> dict[str, float]:
 @command(writes="corners.csv yield.csv parts.csv band yield")
 def corners(
     run: "Run",
-    scenario_file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[SCENARIO.toml]", help="Without one, every key has its default."),
-    ] = None,
+    scenario_file: ScenarioFile = None,
+    system: SystemFile = None,
     overrides: options.Overrides = None,
     target_outage: Annotated[
-        float, typer.Option(metavar="P", help="The outage that both users must stay within.")
+        float, typer.Option(metavar="P", help="The outage that every user must stay within.")
     ] = 0.01,
     input_dbm: Annotated[
         float | None,
@@ -55,14 +53,14 @@ def corners(
         str | None, typer.Option(metavar="LIST", help="By default 0, the scenario's and 70.")
     ] = None,
     parts: Annotated[int, typer.Option(metavar="N", help="Parts to draw.")] = 100,
+    precision: Precision = 0.1,
     seed: options.Seed = 0,
 ) -> None:
     """A band on the outage curve and a yield, over process, temperature and tolerances."""
     import cosim
     from studies.circuits.corners_report import report_corners
 
-    scenario = cosim.Scenario.from_file(scenario_file, overrides or ())
-    run.read([scenario_file] if scenario_file else [])
+    scenario, harvester = read_scenario(run, scenario_file, overrides, system)
     found = cosim.corners(
         scenario,
         target_outage=target_outage,
@@ -70,6 +68,8 @@ def corners(
         spread=_spreads(spread or []),
         temperature_c=temperature_c,
         parts=parts,
+        harvester=harvester,
+        precision=precision,
         seed=seed,
         **run.runner.keywords,
     )

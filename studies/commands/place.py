@@ -113,7 +113,7 @@ def place(
             "of the search's options, --scenario takes --height-m, --separation-m and --set"
         )
     else:
-        from studies.placement.powered import place_powered
+        from studies.relay.place_command import place_powered
 
         run.reserve("harvesting_placement.csv harvesting_placement.toml")
         run.reserve("harvesting_map.csv harvesting_map")

@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cosim.optimising.goals import HOPELESS
-from cosim.optimising.keys import PARAMETER
+from cosim.optimising.goals import HOPELESS, user_weights
+from cosim.optimising.keys import MODEL, PARAMETER
 from cosim.optimising.optimum import Optimum
-from cosim.outages.model import NOTABLE_SHARE
+from cosim.outages.model import NOTABLE_SHARE, OutageModel
 from cosim.sweeping.curves import scenario_table
+from cosim.wording import capitalised
 from link.units import dbm_to_w, to_db
 from studies.frame.figures import new_figure
 from studies.frame.panels import outage_axis, shared_legend, shortened
@@ -22,31 +23,40 @@ _LEAST_SPAN = 0.1
 _LEAST_GAIN_DB = 0.1
 _LINES = ("C0-", "C1--")
 _POWERS = {"source_dbm": "Source power (dBm)", "input_dbm": "Mean input power (dBm)"}
-MEASURES = {
-    "outage": "Worse user's outage",
-    "far": "Far user's outage",
-    "near": "Near user's outage",
-    "mean": "Mean outage",
-    "throughput": "Throughput (bit/s/Hz)",
-}
 
 
 def short(name: str) -> str:
     """A key as users may type it."""
-    return name.removeprefix(PARAMETER)
+    return name.removeprefix(PARAMETER).removeprefix(MODEL)
+
+
+def model_of(optimum: Optimum) -> OutageModel:
+    return optimum.pair[0][0].outage_model()
+
+
+def measure_name(optimum: Optimum) -> str:
+    """What the objective is, as it stands in a sentence."""
+    model, objective = model_of(optimum), optimum.objective
+    if objective in model.users:
+        return f"outage of {model.label(objective)}"
+    if objective == "outage":
+        return ["outage", "worse user's outage", "worst user's outage"][
+            min(len(model.users), 3) - 1
+        ]
+    return "mean outage" if objective == "mean" else "throughput"
 
 
 def measure(optimum: Optimum, frame: pd.DataFrame) -> pd.Series:
     """The objective's value in each row of a table of outages."""
+    model = model_of(optimum)
+    if optimum.objective in model.users:
+        return frame[model.column(optimum.objective)]
     if optimum.objective == "throughput":
         return frame.throughput_bps_hz
-    if optimum.objective == "outage":
-        return frame[["outage_far", "outage_near"]].max(axis=1)
     if optimum.objective == "mean":
-        link = optimum.pair[0][0].relay_link()
-        rates = {f"outage_{user}": link.rate_bps_hz(user) for user in link.users}
-        return frame[list(rates)] @ pd.Series(rates) / sum(rates.values())
-    return frame[f"outage_{optimum.objective}"]
+        weights = user_weights(model)
+        return frame[[*map(model.column, model.users)]] @ (weights / weights.sum())
+    return frame[model.columns].max(axis=1)
 
 
 def labels(optimum: Optimum) -> tuple[str, str]:
@@ -61,9 +71,9 @@ def held_designs(optimum: Optimum) -> pd.DataFrame:
         powers_dbm = np.clip(scenario.sweep.input_dbm[0] + _SPAN_DB, -200, 100)
         swept = scenario.with_overrides({"sweep.input_dbm": powers_dbm})
         frame = scenario_table(swept, harvester).assign(design=label)
-        frame["rectifier_dbm"] = powers_dbm + to_db(scenario.relay_link().feed_gain)
+        frame["rectifier_dbm"] = powers_dbm + to_db(scenario.outage_model().feed_gain)
         rectifier_w = dbm_to_w(frame.rectifier_dbm)
-        frames.append(frame.assign(pce=harvester.model.dc_power_w(rectifier_w) / rectifier_w))
+        frames.append(frame.assign(pce=harvester(rectifier_w) / rectifier_w))
     return pd.concat(frames, ignore_index=True)
 
 
@@ -76,7 +86,8 @@ def _plot_measure(axes: Axes, optimum: Optimum, frames: list[pd.DataFrame], x: s
             axes.plot(frame[x], values.where(stressed), "r", label="Over-stressed", **style)
     if optimum.objective != "throughput":
         outage_axis(axes, np.concatenate([measure(optimum, one) for one in frames]), lowest=1e-12)
-    axes.set(xlabel=_POWERS.get(x, x), ylabel=MEASURES[optimum.objective])
+    unit = " (bit/s/Hz)" * (optimum.objective == "throughput")
+    axes.set(xlabel=_POWERS.get(x, x), ylabel=capitalised(measure_name(optimum)) + unit)
 
 
 def design_figure(optimum: Optimum, held: pd.DataFrame) -> Figure:
@@ -104,7 +115,7 @@ def rows_figure(optimum: Optimum) -> Figure:
     table, baseline = (one[rows].sort_values(x) for one in (table, optimum.baseline))
     figure, panels = new_figure(2, math.ceil(count / 2), row_height_in=2.4)
     _plot_measure(panels[0], optimum, [table, baseline], x)
-    works = table[table[["outage_far", "outage_near"]].min(axis=1) < HOPELESS]
+    works = table[table[model_of(optimum).columns].min(axis=1) < HOPELESS]
     for axes, axis in zip(panels[1:], (None, *optimum.axes), strict=False):
         name = axis.name if axis else "gain_db"
         axes.plot(works[x], works[name], marker="o" * (len(works) < 8))

@@ -6,20 +6,24 @@ import numpy as np
 import pandas as pd
 
 from cosim.optimising.optimum import Optimum
-from cosim.optimising.sensitivity import CHANGE
+from cosim.optimising.sensitivity import CHANGE, SAMPLED_CHANGE
 from cosim.outages.model import NOTABLE_SHARE
 from cosim.scenarios.model import Scenario
 from cosim.wording import percent
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.optimising import figures
-from studies.optimising.figures import measure, short
+from studies.optimising.figures import measure, model_of, short
 from studies.optimising.scenario_file import scenario_text
 from studies.sweep import findings
 from studies.sweep.report import circuit_picture, record, settings_table
 
 _MOST_PRINTED_KEYS = 3
 _MOST_SHOWN_ROWS = 1000
+
+
+def _change(optimum: Optimum) -> float:
+    return CHANGE if model_of(optimum).is_exact else SAMPLED_CHANGE
 
 
 def _in_words(optimum: Optimum, frame: pd.DataFrame) -> str:
@@ -29,7 +33,7 @@ def _in_words(optimum: Optimum, frame: pd.DataFrame) -> str:
 
 def _findings(optimum: Optimum) -> Iterator[str]:
     row = optimum.table.loc[optimum.reference]
-    what = figures.MEASURES[optimum.objective].partition(" (")[0].lower()
+    what = figures.measure_name(optimum)
     baseline = "a circuit designed for peak PCE" if optimum.is_joint else "the scenario as given"
     yield (
         f"At {row.input_dbm:.4g} dBm the {what} is {_in_words(optimum, optimum.table)}, against "
@@ -52,13 +56,14 @@ def _findings(optimum: Optimum) -> Iterator[str]:
             f"{short(str(name))} ({f'{cost_db:.2f} dB' if np.isfinite(cost_db) else 'the link'})"
             for name, cost_db in costliest.items()
         ]
-        yield f"A change of {percent(CHANGE - 1)} costs most in {', '.join(named)}."
+        yield f"A change of {percent(_change(optimum) - 1)} costs most in {', '.join(named)}."
 
 
 def _scenario_file(optimum: Optimum) -> str:
     """The reference row's scenario, and the overrides that give the other rows."""
     own = optimum.scenarios[optimum.reference]
-    lines = ["# `cosim sweep` on this file gives a row of optimum.csv.", scenario_text(own)]
+    needs = "" if isinstance(own.system, str) else ", with the same --system,"
+    lines = [f"# `cosim sweep` on this file{needs} gives a row of optimum.csv.", scenario_text(own)]
     if len(optimum.scenarios) > 1:
         lines.append("# With these options it gives each row in turn.")
         names = [name for name in optimum.table if name in own.keys_in_force()]
@@ -81,7 +86,8 @@ def _design_file(optimum: Optimum, run: Run) -> str:
 
 def _side_by_side(optimum: Optimum) -> Table:
     names = [axis.name for axis in optimum.axes]
-    names += ["outage_far", "outage_near", "throughput_bps_hz", "overstress_probability"]
+    names += [*model_of(optimum).columns, *{"throughput_bps_hz"} & set(optimum.table)]
+    names += ["overstress_probability"]
     frames = zip(figures.labels(optimum), (optimum.table, optimum.baseline), strict=True)
     columns = {label: one.loc[optimum.reference, names].astype(float) for label, one in frames}
     frame = pd.DataFrame({"Key": [*map(short, names)], **columns})
@@ -95,9 +101,11 @@ def _printed(optimum: Optimum) -> Table:
     names = [*table.columns[: list(table).index("input_dbm") + 1]]
     names += [axis.name for axis in optimum.axes] * (len(optimum.axes) <= _MOST_PRINTED_KEYS)
     is_rate = optimum.objective == "throughput"
-    names += [*(["throughput_bps_hz"] if is_rate else ["outage_far", "outage_near"]), "gain_db"]
-    frame = table[names].rename(columns=lambda name: short(name).removeprefix("relay."))
-    return Table(frame, formats={"gain_db": ".2f", "outage_far": ".3g", "outage_near": ".3g"})
+    outages = model_of(optimum).columns
+    names += [*(["throughput_bps_hz"] if is_rate else outages), "gain_db"]
+    section = f"{optimum.pair[0][0].receiver_section}."
+    frame = table[names].rename(columns=lambda name: short(name).removeprefix(section))
+    return Table(frame, formats={"gain_db": ".2f"} | dict.fromkeys(outages, ".3g"))
 
 
 def present(optimum: Optimum, given: Scenario, run: Run) -> None:
@@ -116,11 +124,11 @@ def present(optimum: Optimum, given: Scenario, run: Run) -> None:
     if optimum.is_joint:
         run.files["design.cir"] = _design_file(optimum, run).encode()
 
-    lines = list(_findings(optimum))
+    lines, system = list(_findings(optimum)), scenario.describe()
     run.report = report = Report(
         "Most throughput" if optimum.objective == "throughput" else "Least outage",
-        f"Choosing {', '.join(short(axis.name) for axis in optimum.axes)}, for a relay powered by "
-        f"{harvester.name}",
+        f"Choosing {', '.join(short(axis.name) for axis in optimum.axes)}, for "
+        f"{system[0].lower()}{system[1:]}, powered by {harvester.name}",
     )
     fair = (
         "The baseline has the same keys of the circuit chosen for the most DC power at the mean "
@@ -139,20 +147,20 @@ def present(optimum: Optimum, given: Scenario, run: Run) -> None:
     report.section(
         "At other powers",
         run.figure("designs", figures.design_figure(optimum, held), caption),
-        circuit_picture(scenario, run) if optimum.is_joint else None,
+        circuit_picture(scenario, harvester, run) if optimum.is_joint else None,
         settings_table(harvester.settings, "The converter as it was simulated", folded=True),
     )
     if len(optimum.sensitivity):
         caption = (
-            f"Each key alone is moved by a factor of {CHANGE:g}, and a whole number by one. A bar "
-            "is missing past a key's limit, and where no power makes up for the change."
+            f"Each key alone is moved by a factor of {_change(optimum):g}, and a whole number by "
+            "one. A bar is missing past a key's limit, and where no power makes up for the change."
         )
         report.section(
             "Sensitivity",
             run.figure("sensitivity", figures.sensitivity_figure(optimum.sensitivity), caption),
             Table(optimum.sensitivity, "As in sensitivity.csv", folded=True),
         )
-    report.section("What is assumed ideal", list(findings.assumptions(scenario)))
+    report.section("What is assumed ideal", list(findings.assumptions(scenario, harvester)))
     searched = pd.DataFrame([(axis.name, axis.low, axis.high) for axis in optimum.axes])
     searched.columns = pd.Index(["Key", "From", "To"])
     report.section("Scenario", Table(searched, "The ranges searched"), keys)

@@ -15,6 +15,8 @@ def scenario_text(scenario: Scenario) -> str:
     """The keys that differ from their defaults. Paths are absolute, and no number is rounded."""
     settings: Settings = {("format_version",): scenario.format_version}
     settings |= scenario.settings(exclude_defaults=True)
+    if not isinstance(scenario.system, str):  # A scenario file never names code to run.
+        del settings["system",]
     sections: dict[tuple[str, ...], list[str]] = {(): []}
     for key, value in settings.items():
         line = f"{_word(key[-1])} = {json.dumps(value, ensure_ascii=False)}"

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cosim.errors import INPUT_ERRORS
 from cosim.outages.model import Sampling
+from cosim.scenarios.hints import SearchHints
 from cosim.scenarios.hops import FREE_SPACE, NLOS_KEYS
 from cosim.scenarios.model import Rival
 from cosim.scenarios.receivers import ReceiverScenario
@@ -15,6 +16,7 @@ from cosim.scenarios.sections import Alternatives, KeyProblem
 from cosim.scenarios.storage import SLOT_SECTIONS, StorageSection, UavSection
 from cosim.scenarios.values import Positive, Rate, ShareOrNone, ThresholdDb, any_case
 from cosim.systems.relay import assumptions
+from cosim.systems.relay.hints import search_hints
 from cosim.systems.relay.outage import RelayOutage
 from cosim.systems.relay.sections import (
     RATE_OR_THRESHOLD,
@@ -241,6 +243,16 @@ class RelayScenario(ReceiverScenario):
 
     def system_assumptions(self) -> Iterator[str]:
         return assumptions.of_link(self.relay_link(), self.estimator)
+
+    def search_hints(self) -> SearchHints:
+        users = [self.far] if self.access == "single" else [self.far, self.near]
+        return search_hints(
+            has_threshold=any(
+                user.rate_bps_hz is None and (user.threshold_db, self.threshold_db) != (None, None)
+                for user in users
+            ),
+            estimates_from_pilots=self.estimator not in (None, "perfect"),
+        )
 
     def rival(self) -> Rival | None:
         if (other := {"noma": "orthogonal", "orthogonal": "noma"}.get(self.access)) is None:

@@ -10,8 +10,8 @@ from studies.frame.report import Report
 from studies.frame.run import Run
 from studies.papers.placement import claims, flights, missions, regression, searches
 from studies.papers.placement.plan import FULL, QUICK
-from studies.placement import harvesting
 from studies.placement.report import median_uav_losses
+from studies.relay import placement as harvesting
 
 WRITES = (
     "flights.csv regression_scores.csv video.csv harvesting_placement.csv "

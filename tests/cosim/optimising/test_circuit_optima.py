@@ -8,6 +8,7 @@ import cosim
 from cosim.circuits.rectifier import Rectifier
 from cosim.optimising import designs
 from cosim.optimising.circuits import Candidate, CircuitProblem
+from cosim.optimising.goals import Goal
 from cosim.optimising.keys import own_values, parse_vary
 from cosim.optimising.optimum import optimise
 from cosim.optimising.surrogate import SurrogateModel
@@ -102,7 +103,7 @@ def test_another_stage_count_starts_from_its_own_match():
     start = given.with_overrides(own_values(axes, given, rectifier))
     problem = CircuitProblem(
         scenario=start, given=given, axes=axes, rectifier=rectifier, runner=cosim.Runner(),
-        objective="outage", within_ratings=True,
+        goal=Goal(),
     )  # fmt: skip
     l_match = problem.own({"harvester.parameters.stages": 2})["harvester.parameters.l_match"]
     assert l_match == rectifier.parameters(900e6, {"stages": 2})["l_match"]
@@ -114,7 +115,7 @@ def test_a_stage_count_whose_first_round_ends_just_past_the_ratings_still_compet
     rectifier, stages = Rectifier("doubler"), "harvester.parameters.stages"
     problem = CircuitProblem(
         scenario=given, given=given, axes=parse_vary("stages=1:2", given, rectifier),
-        rectifier=rectifier, runner=cosim.Runner(), objective="outage", within_ratings=True,
+        rectifier=rectifier, runner=cosim.Runner(), goal=Goal(),
     )  # fmt: skip
 
     def made(values, cost=-5.0, excess=-1.0):
@@ -147,7 +148,7 @@ def test_another_count_of_transistor_stages_is_sketched_without_a_match_of_its_o
     own = own_values(axes, given, rectifier)
     problem = CircuitProblem(
         scenario=given.with_overrides(own), given=given, axes=axes, rectifier=rectifier,
-        runner=cosim.Runner(), objective="outage", within_ratings=True,
+        runner=cosim.Runner(), goal=Goal(),
     )  # fmt: skip
     monkeypatch.setattr(Rectifier, "sized", lambda *_: pytest.fail("It was matched."))
     scaled = problem.restaged(own, {stages: 2})

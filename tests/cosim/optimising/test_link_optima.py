@@ -182,9 +182,30 @@ def test_a_value_at_the_end_of_its_range_is_that_end():
 
 
 def test_an_optimum_at_the_end_of_a_given_range_is_pointed_out():
-    found = optimise(scenario(), f"{ALPHA}=0.1:0.2,relay.transmit_share")
-    assert found.table[[ALPHA, "relay.transmit_share"]].iloc[0].tolist() == [0.2, 1]
-    assert [ALPHA in warning for warning in found.warnings] == [True]
+    found = optimise(scenario(), f"{ALPHA}=0.1:0.2,relay.pa_efficiency")
+    assert found.table[[ALPHA, "relay.pa_efficiency"]].iloc[0].tolist() == [0.2, 1]
+    assert "end of its range" in found.warnings[0] and "limit of that key" in found.warnings[1]
+
+
+@pytest.mark.parametrize(
+    ("span", "own", "share", "warning"),
+    [("", 0.5, 0.5, "most that a search"), ("=0.1:1", 0.5, 1, "above 0.5"), ("", 0.8, 1, "above")],
+)
+def test_full_duplex_is_only_ever_the_users_choice(span, own, share, warning):
+    found = optimise(scenario(relay__transmit_share=own), f"relay.transmit_share{span}")
+    assert found.table["relay.transmit_share"].item() == share
+    assert warning in found.warnings[0] and "full duplex" in found.warnings[0]
+    assert (found.table.gain_db.item() == 0) == (share == own)
+
+
+def test_the_harvest_stays_long_enough_for_a_steady_state():
+    given = scenario(harvester__settle_s=1e-3)
+    free, timed = (
+        optimise(one, ALPHA) for one in (given, given.with_overrides({"block_s": 0.016}))
+    )
+    assert free.table[ALPHA].item() < 0.6
+    assert timed.table[ALPHA].item() == pytest.approx(10 * 1e-3 / 0.016, rel=1e-4)
+    assert not any("too short" in warning for warning in timed.warnings)
 
 
 @pytest.mark.parametrize(
@@ -199,6 +220,8 @@ def test_an_optimum_at_the_end_of_a_given_range_is_pointed_out():
         ("source.eirp_dbm", {}, "no effect"),
         ("harvester.load_ohm", {}, "no effect"),
         ("frequency_hz", {}, "no effect"),
+        ("pilot_share", {"pilot_share": 0.1}, "needs an estimator"),
+        ("pilot_symbols", {"pilot_symbols": 4}, "take no time"),
         ("match", {}, "needs a circuit"),
         ("", {}, "name 1 to"),
         (f"{ALPHA}=0.9:0.1", {}, "must rise"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cosim
-from cosim.placement.harvesting import place_harvesting_relay
+from cosim.systems.relay.placement import place_harvesting_relay
 
 NODES = {"source": (0, 0), "far": (90, 30), "near": (70, -20, 1.5)}
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from cosim.errors import InputError
 from cosim.placement.airspace import Limits
-from cosim.placement.harvesting import HEIGHTS_M, place_harvesting_relay
 from cosim.placement.positions import Fleet
 from cosim.scenarios.model import Scenario
+from cosim.systems.relay.placement import HEIGHTS_M, place_harvesting_relay
 from studies.frame.report import Report
 from studies.frame.run import Run
-from studies.placement.harvesting import present
+from studies.relay.placement import present
 
 _NODES = ["source", "far", "near"]
 

@@ -19,7 +19,6 @@ from cosim.search.minimax import INFEASIBLE, Score, Search
 from cosim.search.ranges import Range, spread, values_at
 from cosim.sweeping.curves import harvester_warnings, scenario_table
 from cosim.sweeping.simple_models import simple_models
-from cosim.systems.relay.outage import RelayOutage
 
 Position = tuple[float, float, float]
 """x, y and the height above the ground, in metres."""
@@ -97,17 +96,10 @@ class HarvestingPlacement:
         def row(place: list[float]) -> list[float]:
             if site.intrusion_m(place).max() > 0 or (scenario := _possible(site, place)) is None:
                 return place + [math.nan] * (len(harvesters) + 1)
-            link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
+            model, input_dbm = scenario.outage_model(), np.array(scenario.sweep.input_dbm)
             own = next(iter(harvesters.values()))
-            worse = [
-                max(RelayOutage(link).curve(user, harvester)(input_dbm)[0] for user in link.users)
-                for harvester in harvesters.values()
-            ]
-            return [
-                *place,
-                *worse,
-                RelayOutage(link).exposure(own, input_dbm)["overstress_probability"][0],
-            ]
+            worse = [model.outage(one, input_dbm).max() for one in harvesters.values()]
+            return [*place, *worse, model.exposure(own, input_dbm)["overstress_probability"][0]]
 
         parts = np.array_split(places, math.ceil(len(places) / 100))
         rows = (runner or Runner()).map(
@@ -158,9 +150,9 @@ def _best_place(
     def score(x: Array) -> Score | None:
         if (scenario := _possible(site, place := _place_of(site, x))) is None:
             return None
-        link, input_dbm = scenario.relay_link(), np.array(scenario.sweep.input_dbm)
-        stress = goals.overstress(link, rated, input_dbm)[0] if rated else []
-        costs = goals.costs("outage", link, harvester, input_dbm)[0]
+        model, input_dbm = scenario.outage_model(), np.array(scenario.sweep.input_dbm)
+        stress = goals.overstress(model, rated, input_dbm) if rated else []
+        costs = goals.Goal().costs(model, harvester, input_dbm)[0]
         return Score(costs, np.append(site.intrusion_m(place), stress))
 
     search = Search(site.axes, score)
@@ -237,7 +229,7 @@ def place_harvesting_relay(
         row["promised"] = scenario_table(there, harvester)[_OUTAGES].max(axis=None)
         row["misplaced_m"] = math.dist(place, chosen[0])
         least = float(goals.log_odds((rows or [row])[0]["outage"]))
-        extra_db = goals.shift_db(goals.cost_curve("outage", there, own), least) if rows else 0.0
+        extra_db = goals.shift_db(goals.Goal().cost_curve(there, own), least) if rows else 0.0
         rows.append(row | {"extra_source_db": extra_db})
     table, best = pd.DataFrame(rows), site.at(chosen[0])
     doubts = [*harvester_warnings(best, own)]
