@@ -83,11 +83,15 @@ def measured_curve(
         notes=tuple(notes),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+    if "net_w" in table.values and len(parts) == 1:  # As in the `harvester.csv` of a sweep.
+        drain_w = parts[0][0].groupby("level_dbm").net_w.max().reindex(aligned.index).clip(upper=0)
+        curve = replace(curve, net_w=curve.output_w + drain_w.fillna(0).to_numpy())
     silent = table.values.query("under_noise and input_w < 0.999 * @input_w[0]")
     if "frequency_hz" in silent:
         silent = silent[(silent.frequency_hz / frequency_hz - 1).abs() <= SAME_FREQUENCY]
     if curve.dc_power_w(silent_w := silent.input_w.max()) > _VISIBLE_PCE * silent_w:
-        return replace(curve, input_w=np.r_[silent_w, input_w], output_w=np.r_[0, curve.output_w])
+        output_w = np.r_[0, curve.output_w]
+        return replace(curve, input_w=np.r_[silent_w, input_w], output_w=output_w, net_w=None)
     return curve
 
 
@@ -115,7 +119,7 @@ def rows_at_frequency(
         notes.append("The table names no frequency, and is taken to hold at the scenario's.")
         return [(frame, 1.0)]
     measured_hz = alike(frame.frequency_hz, SAME_FREQUENCY / 10)
-    weights = _frequency_weights(np.unique(measured_hz), frequency_hz, table)
+    weights = frequency_weights(np.unique(measured_hz), frequency_hz, table)
     used = " and ".join(f"{hz / 1e6:g} MHz" for hz in weights)
     notes.append(f"The table's rows at {used} are used.")
     if len(weights) > 1:
@@ -126,7 +130,7 @@ def rows_at_frequency(
     return [(frame[measured_hz == hz], weight) for hz, weight in weights.items()]
 
 
-def _frequency_weights(
+def frequency_weights(
     measured_hz: np.ndarray, wanted_hz: float, table: Table
 ) -> dict[float, float]:
     nearest_hz = measured_hz[np.abs(measured_hz - wanted_hz).argmin()]

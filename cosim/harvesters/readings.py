@@ -55,6 +55,7 @@ COLUMNS = (
         tables.CURRENT,
         loose_stems="i(o|l|load)?|loadcurrent",
     ),
+    Column("net_w", "net", {"w": 1}),
     Column("target_v", "target(voltage)?|v(target|set)|setpoint", tables.VOLTAGE),
 )
 TABLE_OPTIONS = ("harvester.table_columns", "harvester.table_rows")

@@ -157,6 +157,8 @@ def _take_turns(rows: pd.DataFrame) -> list[int]:
         turns = (off[1:] * off[:-1] < 0) & (
             np.minimum(abs(off[1:]), abs(off[:-1])) > _REPEATABLE_DB
         )
-        if turns.sum() > max(2, len(turns) / 2):
+        # A few points in order and far apart may be one curve with several peaks.
+        is_coarse = (steps == steps[0]).all() and np.median(np.diff(x)) > 3
+        if turns.sum() > max(6 if is_coarse else 2, len(turns) / 2):
             return [curve.index[0], curve.index[np.argmax(steps != steps[0]) + 1]]
     return []

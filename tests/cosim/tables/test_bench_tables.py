@@ -190,6 +190,16 @@ def test_a_dead_harvester_is_not_carried_down_by_the_square_law(tmp_path):
     assert curve.dc_power_w(10**-1.4 * 1e-3) == pytest.approx(0, abs=1e-15)
 
 
+def test_a_curve_may_have_two_peaks(tmp_path):
+    text = "input_dbm,pce\n-40,0\n-30,0.02\n-24,0.5\n-20,0.01\n-14,0\n-9,0.05\n-4,0\n"
+    assert len(read(tmp_path, text).input_w) == 7
+
+
+def test_a_curve_that_was_written_reads_back_with_its_drain(tmp_path):
+    text = "input_dbm,output_w,net_w\n-30,0,-2e-7\n-20,2e-6,2e-6\n-10,5e-5,5e-5\n"
+    assert read(tmp_path, text).idle_w == pytest.approx(2e-7)
+
+
 def test_the_scenarios_load_serves_a_table_of_voltages(tmp_path):
     assert_clean(read(tmp_path, "Pin (dBm),Vout (mV)\n" + body("{p},{mv}"), load_ohm=1e4))
 
