@@ -22,6 +22,7 @@ _FAILED_COST = 1e3
 _INSIDE = 1e-6
 _STEPS = 40
 _TRIAL_STEPS = 12
+_GLANCE = 12
 _STRETCH = 30.0
 _STRETCH_PER_NEPER = 12.0
 _COST_OF_EXCESS = 30.0
@@ -60,6 +61,7 @@ class Search:
     """Those of the costs and then the excesses, shape (terms, axes). Where it gives none, they are
     taken from differences."""
     _scores: dict[tuple[float, ...], Score | None] = field(default_factory=dict, init=False)
+    _converged: set[tuple[float, ...]] = field(default_factory=set, init=False)
 
     def _at(self, x: Array) -> Score | None:
         if (key := tuple(x.tolist())) not in self._scores:
@@ -181,7 +183,7 @@ class Search:
 
         room = np.clip(np.transpose([-start, 1 - start]), -reach, reach) * stretch[:, None]
         level = np.eye(len(start) + 1)[-1]
-        minimize(
+        found = minimize(
             lambda z: (z[-1], level),
             level * first.costs.max(),
             jac=True,
@@ -192,9 +194,12 @@ class Search:
                 "fun": lambda z: under_level * z[-1] - terms(part_of(z)),
                 "jac": lambda z: np.column_stack([-slopes(part_of(z)) / stretch, under_level]),
             },
-            options={"maxiter": steps, "ftol": 1e-4 if is_exact else 1e-3 if self.noisy else 1e-9},
+            options={"maxiter": steps, "ftol": 1e-4 if is_exact else 1e-3 if self.noisy else 1e-7},
         )
-        return min(made, key=self.merit)
+        bottom = min(made, key=self.merit)
+        if found.success:
+            self._converged.add(tuple(bottom.tolist()))
+        return bottom
 
     def polish(self, x: Array) -> Array:
         """A simplex search, which gets past a kink inside a cost, as where cancellation binds."""
@@ -204,6 +209,8 @@ class Search:
             start, point, made = self._part(x)
             if self.noisy or not len(start) or self.merit(x) == math.inf:
                 break
+            # Where a descent converged, a short look serves unless it finds a way on.
+            trials = _GLANCE if size == 1e-3 and tuple(x.tolist()) in self._converged else 100
             sides = size * np.diag(np.where(start > 0.5, -1.0, 1.0))
             options = {"initial_simplex": [start, *(start + sides)], "xatol": 1e-5, "fatol": 1e-5}
             minimize(
@@ -212,10 +219,10 @@ class Search:
                 args=(point,),
                 method="Nelder-Mead",
                 bounds=[(0, 1)] * len(start),
-                options=options | {"maxfev": 100 * len(start)},
+                options=options | {"maxfev": trials * len(start)},
             )
             before, x = x, min(made, key=self.merit)
-            if self.merit(before) - self.merit(x) < 1e-4:
+            if self.merit(before) - self.merit(x) < (1e-6 if trials == _GLANCE else 1e-4):
                 break
             x = self.descend(x)
         return x
