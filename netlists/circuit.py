@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
+from netlists.errors import InputError
 from netlists.loader.syntax import number, split_assignments
 
 RF = "port_rf"
@@ -42,7 +44,7 @@ class Element:
     def farad(self) -> float:
         """The value of a capacitor that is given as a number, and 0 for anything else."""
         if self.kind == "c":
-            with contextlib.suppress(ValueError):
+            with contextlib.suppress(InputError):
                 count = split_assignments(self.rest)[1].get("m", "1")
                 return number(self.rest.partition(" ")[0]) * number(count)
         return 0.0
@@ -65,6 +67,21 @@ class Model:
         return f".model {self.name} {self.kind} {self.rest}"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """How a circuit came from its deck."""
+
+    netlist: str
+    """The `netlist_digest` of the circuit that this describes, and so not of a changed copy."""
+    temperature_c: float
+    hierarchy: Callable[[], list[str]] | None = None
+    """Gives the same circuit with its subcircuits, for ngspice to expand."""
+    remake: Callable[[float], Circuit] | None = None
+    """Gives the circuit at another temperature, if a formula in it depends on that."""
+    temperature_law: str = ""
+    """A hash of those formulas."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Circuit:
     """A rectifier, fed between `RF` and `rf_return`, and loaded between `OUT` and `GROUND`.
@@ -82,11 +99,41 @@ class Circuit:
     files: tuple[Path, ...] = ()
     parameters: dict[str, float] = field(default_factory=dict)
     """The values that were given in place of the deck's own `.param`s."""
+    origin: Origin | None = None
 
     def models_of(self, element: Element) -> list[Model]:
-        """The element's model, or all the bins among which ngspice chooses by size."""
+        """The element's model, or nothing for an element that has none."""
         name = element.rest.partition(" ")[0]
-        return [model for model in self.models if name in (model.name, bin_family(model.name))]
+        return [model for model in self.models if model.name == name]
+
+    def at(self, temperature_c: float) -> Circuit:
+        """The circuit with its formulas worked out for a temperature."""
+        origin = self.origin
+        if not origin or not origin.remake or temperature_c == origin.temperature_c:
+            return self
+        assert origin.netlist == self.netlist_digest, "use `changed` to alter such a circuit"
+        if temperature_c not in self._remade:
+            self._remade[temperature_c] = origin.remake(temperature_c)
+        return self._remade[temperature_c]
+
+    @cached_property
+    def _remade(self) -> dict[float, Circuit]:
+        return {}
+
+    def changed(self, change: Callable[[Circuit], Circuit]) -> Circuit:
+        """`change(self)`, in a form that keeps the change at every temperature."""
+        result = change(self)
+        if not self.origin or not self.origin.remake:
+            return result
+        remake = partial(_changed_at, self, change)
+        origin = replace(self.origin, netlist=result.netlist_digest, hierarchy=None, remake=remake)
+        return replace(result, origin=origin)
+
+    def hierarchy(self) -> list[str] | None:
+        """Its deck's cards, with the subcircuits not expanded; none if it has been changed."""
+        origin = self.origin
+        is_as_loaded = origin and origin.netlist == self.netlist_digest
+        return origin.hierarchy() if origin and origin.hierarchy and is_as_loaded else None
 
     @cached_property
     def definitions(self) -> list[str]:
@@ -98,8 +145,12 @@ class Circuit:
         return [*self.definitions, *(element.card for element in self.elements)]
 
     @cached_property
-    def digest(self) -> str:
+    def netlist_digest(self) -> str:
         return hashlib.sha256("\n".join([*self.cards, self.rf_return]).encode()).hexdigest()
+
+    @cached_property
+    def digest(self) -> str:
+        return self.netlist_digest + (self.origin.temperature_law if self.origin else "")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Circuit) and self.digest == other.digest
@@ -111,7 +162,7 @@ class Circuit:
         return f"Circuit({self.digest})"
 
 
-def bin_family(model_name: str) -> str:
-    """`nch` for the bin `nch.3`; any other name as it is."""
-    family, _, number = model_name.rpartition(".")
-    return family if family and number.isdigit() else model_name
+def _changed_at(
+    circuit: Circuit, change: Callable[[Circuit], Circuit], temperature_c: float
+) -> Circuit:
+    return circuit.at(temperature_c).changed(change)

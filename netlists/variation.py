@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -91,6 +92,10 @@ def draw(circuit: Circuit, spread: Spread, rng: np.random.Generator) -> Deviatio
 
 def vary(circuit: Circuit, spread: Spread, deviation: Deviation) -> Circuit:
     """`circuit` with `deviation`. A fast transistor has a lower threshold and a higher mobility."""
+    return circuit.changed(partial(_varied, spread=spread, deviation=deviation))
+
+
+def _varied(circuit: Circuit, spread: Spread, deviation: Deviation) -> Circuit:
     shares = {name: sigma / LIMIT_SIGMA for name, sigma in deviation.process.items() if sigma}
 
     def shifts(model: Model) -> tuple[float, float]:
@@ -149,7 +154,7 @@ def _scaled(element: Element, factor: float) -> Element:
     first, _, others = element.rest.partition(" ")
     try:
         return replace(element, rest=f"{number(first) * factor:.12g} {others}".strip())
-    except ValueError:
+    except InputError:
         # Its value comes from a model or a keyword, so there are more or fewer in parallel.
         head, values = split_assignments(element.rest)
         _change(values, ("m",), default=1, times=factor if element.kind == "c" else 1 / factor)

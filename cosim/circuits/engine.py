@@ -17,6 +17,8 @@ import numpy as np
 from cosim.cache import Arrays
 from cosim.errors import InputError
 from cosim.runner import Result, Runner
+from netlists.circuit import Circuit
+from netlists.crosscheck import check_flattening
 from netlists.harmonic.devices import Device, NotApplicableError, split
 from netlists.steady.bench import (
     Bench,
@@ -87,6 +89,8 @@ class Engine:
         if name not in get_args(EngineName):
             raise InputError(f"engine must be auto, ngspice or hb, got {name!r}")
         self.name, self.runner = name, runner
+        self._as_written: set[tuple[Circuit, float]] = set()
+        """The circuits, at their temperatures, that behave as their decks do."""
 
     @functools.cached_property
     def balance(self) -> "HarmonicBalance":
@@ -166,8 +170,14 @@ class Engine:
 
     def reference(self, bench: Bench) -> OperatingPoint:
         """ngspice's point. Every spot check, and every other such point, comes from here."""
-        arrays = self.runner.remember(f"ngspice {bench!r}", lambda: to_arrays([shoot(bench)]))
-        return from_arrays(arrays)[0]
+
+        def simulate() -> Arrays:
+            if (setting := (bench.circuit, bench.temperature_c)) not in self._as_written:
+                check_flattening(bench)
+                self._as_written.add(setting)
+            return to_arrays([shoot(bench)])
+
+        return from_arrays(self.runner.remember(f"ngspice {bench!r}", simulate))[0]
 
     def _confirms(self, bench: Bench, point: OperatingPoint, slack_w: float = 0.0) -> bool:
         if point.engine == "ngspice":

@@ -66,7 +66,7 @@ def parameter_range(
 ) -> Range:
     """The range of one `.param`: that of `span`, or the `usual` one, or about its `own` value."""
     if name not in usual:
-        deck.statements({name: 1.0})  # It refuses an unknown name, with a suggestion.
+        deck.check_parameters({name: 1.0})
     if built_in and name == "part":
         return Range.among(name, sorted(PARTS.values()))
     if name == STAGES and (span or built_in):

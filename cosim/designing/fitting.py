@@ -21,8 +21,6 @@ from cosim.search.vary import Vary, split_items
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from link.units import w_to_dbm
 from netlists.circuit import Circuit
-from netlists.loader.deck import Deck
-from netlists.loader.syntax import number
 from netlists.steady.bench import Bench
 
 FORMAT_VERSION = 1
@@ -196,7 +194,7 @@ def _ranges(
     if vary is None:
         vary = [name for name in BOARD_RANGES if name not in fixed]
     asked = {name.lower() for name, _ in split_items(vary)}
-    own = evaluate(deck, sorted(asked & set(deck.parameters)), fixed)
+    own = deck.values(sorted(asked & set(deck.parameters)), fixed)
     built_in = rectifier.built_in
     # A capacitor that the match may have left out can be fitted from zero.
     usual = built_in_ranges(built_in, centre_hz) if built_in else {}
@@ -212,15 +210,6 @@ def _ranges(
             "--param, or give it a range low:high from 0 up"
         )
     return ranges, within(ranges, own)
-
-
-def evaluate(deck: Deck, names: Sequence[str], given: Mapping[str, float]) -> dict[str, float]:
-    """The values of parameters that may be formulas, read from sources that ngspice expands."""
-    *body, end = deck.subckt
-    probes = [end.rewritten(f"ifit_probe_{i} 0 0 {{{name}}}") for i, name in enumerate(names)]
-    elements = replace(deck, subckt=(*body, *probes, end)).circuit(given).elements
-    rests = {element.label: element.rest for element in elements}
-    return {name: number(rests[f"ifit_probe_{i}"].split()[-1]) for i, name in enumerate(names)}
 
 
 def _compare(frame: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd.DataFrame:

@@ -1,128 +1,156 @@
-"""A user's file, reduced to one three-port subcircuit and what it needs."""
+"""A user's file, reduced to one rectifier and the definitions that it needs."""
 
 import difflib
+import functools
+import hashlib
 import math
-import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from netlists.circuit import Circuit, bin_family
+from netlists.circuit import GROUND, RF_RETURN, Circuit, Origin
 from netlists.errors import InputError
-from netlists.loader.definitions import Library
-from netlists.loader.dialects import translate
-from netlists.loader.flatten import flatten
-from netlists.loader.selection import choose, connections
-from netlists.loader.slips import likely_slips
-from netlists.loader.statements import Reader, Statement
-from netlists.loader.syntax import join_assignments, number, split_assignments
-
-# The options that describe the devices. The others tune a solver, or set ngspice's variables.
-_DEVICE_OPTIONS = ("scale", "tnom", "defl", "defw", "defad", "defas", "wnflag")
-# The position of the first word that can name the model.
-_MODEL_FROM = {"d": 3, "m": 4, "q": 4, "j": 4, "z": 4, "s": 5, "o": 5, "w": 4, "u": 4, "y": 5}
+from netlists.loader import checks
+from netlists.loader.definitions import Subcircuit, sort
+from netlists.loader.expressions import write
+from netlists.loader.flatten import GROUND_NAMES, Flat, Instance
+from netlists.loader.hierarchy import Hierarchy
+from netlists.loader.own_bench import WrittenBench
+from netlists.loader.selection import Choice, choose
+from netlists.loader.statements import Reader
 
 
-@dataclass(frozen=True, kw_only=True)
-class WrittenBench:
-    """The bench that a deck's author wrote around the rectifier. What it lacks is None."""
-
-    frequency_hz: float | None = None
-    input_w: float | None = None
-    """The power available from its source."""
-    source_ohm: float | None = None
-    load_ohm: float | None = None
-    temperature_c: float | None = None
-    parts: str = ""
-    """A sentence that says which elements were taken as the bench."""
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Deck:
-    """Checked statements in plain ngspice, with their parameters not yet evaluated."""
+    """A rectifier as it was written, with its parameters not yet evaluated."""
 
-    name: str
-    nodes: tuple[str, ...]
-    """What the bench connects to each port of the subcircuit."""
-    definitions: tuple[Statement, ...]
-    subckt: tuple[Statement, ...]
-    options: tuple[str, ...]
+    choice: Choice
     warnings: tuple[str, ...]
     files: tuple[Path, ...]
-    bench: WrittenBench = WrittenBench()
+    clocked: bool = False
+    _tried: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
+    """ngspice's warnings, for each set of elements and models that it has loaded."""
+
+    def __repr__(self) -> str:
+        return f"Deck({self.name})"
 
     @property
+    def name(self) -> str:
+        """That of its subcircuit in `text`."""
+        return self._outline.name
+
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        """What the bench connects to each port of the subcircuit."""
+        return self.choice.nodes
+
+    @property
+    def bench(self) -> WrittenBench:
+        return self.choice.bench
+
+    @cached_property
+    def _root(self) -> Subcircuit:
+        return list(self.choice.top.outwards())[-1]
+
+    @cached_property
+    def _outline(self) -> Hierarchy:
+        return Hierarchy(self.choice.top, {}, self.choice.ground_pin)
+
+    @cached_property
     def parameters(self) -> dict[str, str]:
-        """The expression for each `.param` that the circuit can be given a value for."""
-        found: dict[str, str] = {}
-        for statement in (*self.definitions, *self.subckt):
-            if id(statement) in self._settable:
-                found |= split_assignments(statement.text)[1]
-        return found
+        """The formula of each `.param` that the circuit can be given a value for."""
+        return {
+            name: write(self._outline.formula(level, name))
+            for level in (self._root, self.choice.top)
+            for name in level.parameters
+            if level.header or name in self._outline.parameters_in_use
+        }
 
-    @property
-    def _settable(self) -> set[int]:
-        """Top-level `.param`s, and those of the subcircuit itself but not of its parts."""
-        found = {id(self.subckt[0])}
-        for statements in (self.definitions, self.subckt[1:]):
-            depth = 0
-            for statement in statements:
-                depth += (statement.keyword == ".subckt") - (statement.keyword == ".ends")
-                if depth == 0 and statement.keyword == ".param":
-                    found.add(id(statement))
-        return found
-
-    def statements(self, parameters: Mapping[str, float]) -> list[Statement]:
-        """The deck with `parameters` in place of its own values."""
+    def check_parameters(self, parameters: Mapping[str, float]) -> dict[str, float]:
+        """`parameters` under lower-case names, or an error for one that the deck does not use."""
         given = {name.lower(): float(value) for name, value in parameters.items()}
-        known, settable = self.parameters, self._settable
         for name, value in given.items():
-            if name not in known:
-                close = difflib.get_close_matches(name, known, 1)
-                hint = (
-                    f"did you mean {close[0]}?"
-                    if close
-                    else f"it has: {', '.join(list(known)[-12:]) or 'none'}"
-                )
+            if name not in self.parameters:
+                close = difflib.get_close_matches(name, self.parameters, 1)
+                known = ", ".join(list(self.parameters)[-12:]) or "none"
+                hint = f"did you mean {close[0]}?" if close else f"it has: {known}"
                 raise InputError(f"{self.name} uses no .param `{name}`; {hint}")
             if not math.isfinite(value):
                 raise InputError(f"the parameter {name} must be finite, got {value}")
-        result = []
-        for statement in (*self.definitions, *self.subckt):
-            if id(statement) in settable:
-                head, values = split_assignments(statement.text)
-                changed = {name: given.get(name, value) for name, value in values.items()}
-                statement = statement.rewritten(join_assignments(head, changed))
-            result.append(statement)
-        return result
+        return given
 
     def text(self, parameters: Mapping[str, float], title: str = "") -> str:
         """One SPICE file with all that the subcircuit needs, for `.include` in plain ngspice."""
-        lines = [f"* {' '.join((title or self.name).split())}", *self.options]
-        for statement in self.statements(parameters):
-            lines += textwrap.wrap(
-                statement.text,
-                100,
-                subsequent_indent="+ ",
-                break_long_words=False,
-                break_on_hyphens=False,
-            )
-        return "\n".join([*lines, ""])
+        given = self.check_parameters(parameters)
+        return Hierarchy(self.choice.top, given, self.choice.ground_pin).text(title or self.name)
 
-    def circuit(self, parameters: Mapping[str, float] | None = None) -> Circuit:
-        """The flat circuit, with `parameters` in place of the deck's own values."""
+    def values(self, names: Iterable[str], parameters: Mapping[str, float]) -> dict[str, float]:
+        """The numbers that the formulas of some of its `.param`s come to, given `parameters`."""
+        top = self._top(Flat(given=self.check_parameters(parameters)))
+        assert self.choice.top.header
+        return {name: top.number(name, self.choice.top.header) for name in names}
+
+    def _top(self, flat: Flat) -> Instance:
+        definition = self.choice.top
+        top = Instance(flat, definition, Instance(flat, self._root), "x1")
+        top.pins = dict(zip(definition.ports, self.nodes, strict=True))
+        shared = definition.settings.global_nodes - set(GROUND_NAMES)
+        flat.shared_nodes = {pin: node for pin, node in top.pins.items() if pin in shared}
+        flat.shared_nodes["0"] = self.choice.ground
+        return top
+
+    def _flatten(self, parameters: Mapping[str, float], temperature_c: float) -> Flat:
+        flat = Flat(float(temperature_c), self.check_parameters(parameters), self.clocked)
+        self._top(flat).expand()
+        return flat
+
+    def circuit(
+        self, parameters: Mapping[str, float] | None = None, temperature_c: float = 27.0
+    ) -> Circuit:
+        """The flat circuit, with `parameters` in place of the deck's own values.
+
+        A `Bench` remakes it for its own temperature, where a formula depends on that.
+        """
         parameters = dict(parameters or {})
-        instance = self.subckt[0].rewritten(f"x1 {' '.join(self.nodes)} {self.name}")
-        elements, models, warnings = flatten([*self.statements(parameters), instance], self.options)
-        return Circuit(
-            name=self.name,
-            elements=elements,
-            models=models,
-            options=self.options,
-            warnings=(*self.warnings, *warnings),
+        flat = self._flatten(parameters, temperature_c)
+        warnings = checks.check(flat)
+        options = self._root.settings.options
+        circuit = Circuit(
+            name=self.choice.top.name,
+            elements=tuple(flat.elements.values()),
+            models=tuple(flat.models.values()),
+            rf_return=RF_RETURN if RF_RETURN in self.nodes else GROUND,
+            options=tuple(
+                f".options {name}={options[name]:.15g}"
+                for name in sorted(options.keys() - {"scale", "wnflag"})
+            ),
             files=self.files,
             parameters=parameters,
         )
+        if (structure := tuple(flat.sources)) not in self._tried:
+            self._tried[structure] = checks.try_in_ngspice(circuit, flat)
+        origin = Origin(
+            netlist=circuit.netlist_digest,
+            temperature_c=temperature_c,
+            hierarchy=functools.partial(self.hierarchy_cards, parameters, temperature_c),
+        )
+        if flat.follows_temperature:
+            law = hashlib.sha256(f"{self._text_digest} {sorted(flat.given.items())}".encode())
+            remake = functools.partial(self.circuit, parameters)
+            origin = replace(origin, remake=remake, temperature_law=law.hexdigest())
+        warnings = [*self.warnings, *warnings, *self._tried[structure]]
+        return replace(circuit, warnings=tuple(dict.fromkeys(warnings)), origin=origin)
+
+    @cached_property
+    def _text_digest(self) -> str:
+        return hashlib.sha256("\n".join(self._outline.cards()).encode()).hexdigest()
+
+    def hierarchy_cards(self, parameters: Mapping[str, float], temperature_c: float) -> list[str]:
+        """The same circuit as `circuit` gives, with its subcircuits left for ngspice to expand."""
+        flat = self._flatten(parameters, temperature_c)
+        hierarchy = Hierarchy(self.choice.top, flat.given, self.choice.ground_pin, flat)
+        return [*hierarchy.cards(), f"x1 {' '.join(self.nodes)} {hierarchy.name}"]
 
 
 def read_deck(
@@ -137,79 +165,25 @@ def read_deck(
     Parameters
     ----------
     subckt
-        The subcircuit to use. By default, the one with three ports that no other uses.
+        The subcircuit to use. By default, what the file's own bench drives, or else the
+        subcircuit with three or four ports that no other uses.
     ports
-        The names of its RF input, DC output and return, where they are not in that order. In a
-        file with no subcircuit of its own they name three nodes of the top level.
+        The names of its RF input, DC output and return; or of RF+, RF-, OUT+ and OUT-. In a file
+        with no subcircuit of its own they name nodes of the top level.
     clocked
         Whether it may hold PULSE sources, as a converter does and a rectifier may not.
     """
     if path.suffix.lower() in (".asc", ".asy", ".sch", ".kicad_sch"):
         raise InputError(f"{path} is a drawing and not a netlist; export its SPICE netlist")
+    if path.suffix.lower() in (".scs", ".va"):
+        raise InputError(f"{path} is in Spectre's or Verilog-A's language; export it as SPICE")
     reader = Reader()
     written = reader.read(path)
-    library = Library.sort(written)
-    ports = [port.strip().lower() for port in ports] if ports else None
-    if ports and len(set(ports)) != 3:
-        raise InputError(f"ports takes three different names (rf, out, ref), got {','.join(ports)}")
-    top = choose(library, path, subckt, ports)
-    needed = library.needed_by(top)
-    statements = [statement for item in needed for statement in item.statements]
-    models = {bin_family(s.text.split()[1]) for s in statements if s.keyword == ".model"}
-    _check_models(library, statements, models)
-    warnings = list(likely_slips(written, statements, top, library.bench))
-    others = [s for item in needed if item is not top for s in item.statements]
-    definitions, body = (
-        tuple(new for old in part for new in translate(old, models, warnings, clocked=clocked))
-        for part in ([*_globals(library, statements), *others], top.statements)
-    )
-    return Deck(
-        name=body[0].text.split()[1],
-        nodes=connections(top, ports),
-        definitions=definitions,
-        subckt=body,
-        options=_options(library, warnings),
-        warnings=tuple(warnings),
-        files=tuple(reader.files),
-    )
-
-
-def _check_models(library: Library, statements: list[Statement], models: set[str]) -> None:
-    for statement in statements:
-        if start := _MODEL_FROM.get(statement.keyword[0]):
-            words = split_assignments(statement.text)[0].split()
-            if len(words) <= start:
-                raise statement.error(f"{words[0].upper()} needs {start - 1} nodes and a model")
-            if not models & {bin_family(word) for word in words[start:]}:
-                name = words[-1] if statement.keyword[0] in "mq" else words[start]
-                raise library.undefined(statement, f"the model {name.upper()}")
-        elif statement.keyword == ".encrypted":
-            return  # What follows is cipher text, and the translation says so.
-
-
-def _globals(library: Library, statements: list[Statement]) -> list[Statement]:
-    """The `.global` lines. The bench is dropped, so it may not supply one that the circuit uses."""
-    declared = [statement for statement in library.settings if statement.keyword == ".global"]
-    used = {word for statement in statements for word in statement.text.split()[1:]}
-    shared = {node for line in declared for node in line.text.split()[1:]} & used - {"0", "gnd"}
-    for statement in library.bench:
-        if nodes := shared.intersection(statement.text.split()[1:3]):
-            raise statement.error(
-                f"this element reaches the circuit through the global node `{min(nodes)}`; "
-                "move it inside the subcircuit"
-            )
-    return declared if shared else []
-
-
-def _options(library: Library, warnings: list[str]) -> tuple[str, ...]:
-    kept = {}
-    for statement in library.settings:
-        values = split_assignments(statement.text)[1]
-        if statement.keyword == ".temp" or "temp" in values:
-            warnings.append(f"{statement.place}: the bench sets the temperature, not the file")
-        for name in values.keys() & set(_DEVICE_OPTIONS):
-            try:
-                kept[name] = number(values[name].partition(" ")[0])
-            except ValueError as error:
-                raise statement.error(error) from None
-    return tuple(f".options {name}={value:.15g}" for name, value in sorted(kept.items()))
+    root = sort(written, reader.simulator)
+    choice = choose(root, path, subckt, ports)
+    own = list(choice.top.statements())
+    root.keep_only_what_is_named_by(own)
+    warnings = [*choice.warnings, *checks.likely_slips(written, [*own, *root.statements()])]
+    if (heat := root.settings.temperature) and choice.bench.temperature_c is None:
+        warnings.append(f"{heat.place}: the bench sets the temperature, not the file")
+    return Deck(choice=choice, warnings=tuple(warnings), files=tuple(reader.files), clocked=clocked)

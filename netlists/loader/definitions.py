@@ -1,239 +1,349 @@
-"""A netlist's subcircuits, models and parameters, and which of them one circuit needs."""
+"""A netlist's statements, sorted into subcircuits, models and parameters.
 
-import math
+Nothing is checked until a circuit uses it, so the rest of a library may hold anything.
+"""
+
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Any
 
-from netlists.circuit import bin_family
 from netlists.errors import InputError
-from netlists.loader.dialects import CONDITIONALS
-from netlists.loader.statements import Statement
-from netlists.loader.syntax import assignment_pairs, split_assignments, split_model
+from netlists.loader.expressions import Expression, Reading, parse, substitute
+from netlists.loader.models import UNJOINED, Card
+from netlists.loader.statements import Simulator, Statement
+from netlists.loader.syntax import assignment_pairs, number, plain_name, split_assignments
 
-MAX_ELEMENTS = 20_000
-
-# The author's own bench and output requests, and settings that the solvers choose themselves.
+# The author's own analyses and output requests, and settings that the solvers choose themselves.
 _IGNORED = {
     ".tran", ".ac", ".dc", ".op", ".noise", ".tf", ".pz", ".sens", ".disto", ".four", ".fourier",
     ".pss", ".sp", ".hb", ".net", ".step", ".meas", ".measure", ".print", ".plot", ".probe",
-    ".save", ".wave", ".width", ".title", ".backanno", ".end", ".ic", ".nodeset", ".csparam",
-    ".savebias", ".loadbias", ".prot", ".protect", ".unprot", ".unprotect", ".endc",
+    ".probe64", ".save", ".wave", ".width", ".title", ".backanno", ".end", ".ic", ".nodeset",
+    ".csparam", ".savebias", ".loadbias", ".prot", ".protect", ".unprot", ".unprotect", ".endc",
+    ".hdl", ".osdi", ".watch", ".autoconverge", ".preprocess",
 }  # fmt: skip
+# The options that describe the devices. Most others tune a solver, or set ngspice's variables.
+_DEVICE_OPTIONS = ("scale", "tnom", "defl", "defw", "defad", "defas", "wnflag")
+_CHANGES_THE_CIRCUIT = ("scalm", "geoshrink", "cshunt", "gshunt", "rseries", "defm")
 
-
-@dataclass(frozen=True, eq=False)
-class Definition:
-    """A top-level `.subckt` with its body, `.model`, `.param`, `.func` or conditional line."""
-
-    kind: str
-    name: str
-    statements: list[Statement]
-
-    @property
-    def ports(self) -> list[str]:
-        return _positional(self.statements[0])[2:]
-
-    @cached_property
-    def parameters(self) -> set[str]:
-        """The names that a call to this subcircuit may give values for."""
-        declaring = (s for s in self.statements if s.keyword in (".subckt", ".param"))
-        return {"m", *(name for s in declaring for name in split_assignments(s.text)[1])}
-
-    def instances(self) -> Iterator[tuple[Statement, str, int]]:
-        """Each subcircuit call in the body, the name that it calls and its number of nodes."""
-        for statement in self.statements:
-            if statement.keyword[0] == "x" and len(words := _positional(statement)) > 1:
-                yield statement, words[-1], len(words) - 2
-
-
-def _positional(statement: Statement) -> list[str]:
-    head = split_assignments(statement.text)[0]
-    return head.removesuffix("params:").split()
-
-
-def _parameters(statement: Statement) -> Iterator[Statement]:
-    """A `.param` line as one statement for each name."""
-    text = statement.text.partition(" ")[2]
-    if function := re.fullmatch(r"(\w+ ?\([\w, ]*\))=(.*)", text):
-        expression = function[2].strip("{}' ")
-        yield statement.rewritten(f".func {function[1]} {{{expression}}}")
-        return
-    head, pairs = assignment_pairs(text if "=" in text else text.replace(" ", "=", 1))
-    if head:
-        raise statement.error("a .param is written name=value")
-    for name, value in pairs:
-        expression = value[1:-1] if re.fullmatch(r"\{[^{}]*\}|'[^']*'", value) else value
-        yield statement.rewritten(f".param {name}={{{expression.strip()}}}")
+Guard = tuple[tuple[Statement, bool], ...]
+"""The `.if` and `.elseif` lines above a statement, and whether each must hold."""
 
 
 @dataclass
-class Library:
-    """All that a file and its includes hold, sorted by role."""
+class Settings:
+    """What holds for the whole deck."""
 
-    definitions: list[Definition] = field(default_factory=list)
-    bench: list[Statement] = field(default_factory=list)
-    """Elements outside any subcircuit, and the title."""
-    settings: list[Statement] = field(default_factory=list)
-    """`.options`, `.temp`, `.global`, and the marks of encrypted text."""
+    simulator: Simulator = ""
+    options: dict[str, float] = field(default_factory=dict)
+    global_nodes: set[str] = field(default_factory=set)
+    temperature: Statement | None = None
+    encrypted: Statement | None = None
+    globals_win: Statement | None = None
+    """HSPICE's `parhier=global`, by which a top-level `.param` overrides a subcircuit's own."""
+    model_names: list[str] = field(default_factory=list)
+    subcircuit_names: list[str] = field(default_factory=list)
 
-    @classmethod
-    def sort(cls, statements: Iterable[Statement]) -> "Library":
-        library = cls()
-        opened: list[Statement] = []
-        for statement in statements:
-            keyword = statement.keyword.partition("(")[0]
-            if keyword in _IGNORED:
-                continue
-            if keyword.startswith(".opt") or keyword in (".temp", ".global"):
-                library.settings.append(statement)
-                continue
-            if library.definitions and re.match(r"\w+=", statement.text):
-                library.definitions[-1].statements.append(statement.rewritten(".stray"))
-                continue
-            parts = [statement]
-            if keyword in (".param", ".params"):
-                parts = list(_parameters(statement))
-            if opened:
-                library.definitions[-1].statements.extend(parts)
-            else:
-                library._add(keyword, parts)
-            if keyword == ".subckt":
-                opened.append(statement)
-            elif keyword == ".ends":
-                opened.pop()
-        if opened:
-            raise opened[-1].error("this .subckt has no .ends")
-        return library
+    def take(self, statement: Statement) -> None:
+        if statement.keyword == ".global":
+            self.global_nodes |= set(map(plain_name, statement.text.split()[1:]))
+            return
+        values = split_assignments(statement.text)[1]
+        if statement.keyword == ".temp" or "temp" in values:
+            self.temperature = statement
+        if values.get("parhier", "").startswith("global"):
+            self.globals_win = statement
+        with statement.blamed():
+            for name in values.keys() & {*_DEVICE_OPTIONS, *_CHANGES_THE_CIRCUIT}:
+                value = number(values[name].partition(" ")[0])
+                if name in _DEVICE_OPTIONS:
+                    if self.options.setdefault(name, value) != value and name == "scale":
+                        raise InputError(
+                            f"SCALE is {value:g} here and {self.options[name]:g} above, and one "
+                            "must hold for the whole deck"
+                        )
+                    self.options[name] = value
+                elif value != (0 if name.endswith(("shunt", "series")) else 1):
+                    raise InputError(f"the option {name.upper()} is not supported")
 
-    def _add(self, keyword: str, parts: list[Statement]) -> None:
-        for part in parts:
-            if keyword in (".subckt", ".model"):
-                if len(words := part.written.split(None, 2)) < 3:
-                    raise part.error(f"{keyword} is incomplete")
-                name = bin_family(part.rewritten(words[1]).text)
-                self.definitions.append(Definition(keyword, name, [part]))
-            elif keyword in (".param", ".params", ".func"):
-                name = re.split(r"[ (=]", f"{part.text} ")[1]
-                self.definitions.append(Definition(part.keyword, name, [part]))
-            elif keyword in CONDITIONALS:
-                self.definitions.append(Definition(".if", "", [part]))
-            elif keyword == ".encrypted":
-                self.settings.append(part)
-            elif keyword == ".ends":
-                raise part.error("this .ends has no .subckt")
-            elif re.match(r"\.[a-z]", keyword):
-                raise part.error(f"{keyword[:20]} is not supported")
-            else:
-                self.bench.append(part)
 
-    def of_kind(self, kind: str) -> dict[str, Definition]:
-        return {item.name: item for item in self.definitions if item.kind == kind}
+@dataclass(eq=False)
+class ModelFamily:
+    """A model, or the bins among which a transistor's size chooses."""
 
-    def needed_by(self, top: Definition) -> list[Definition]:
-        """`top` and all that it names, directly or not, in the order of the files.
+    name: str
+    owner: "Subcircuit"
+    cards: list[Card]
 
-        The rest of a library is neither checked nor run, so it may hold anything.
-        """
-        by_name = defaultdict(list)
-        for definition in self.definitions:
-            by_name[definition.name].append(definition)
-        conditional = by_name[""]
-        needed = {top, *conditional}
-        waiting = list(needed)
-        while waiting:
-            text = " ".join(statement.text for statement in waiting.pop().statements)
-            for name in {*re.findall(r"\w+", text), *re.split(r"[ :]", text)} & by_name.keys():
-                found = [item for item in by_name[name] if item not in needed]
-                needed.update(found)
-                waiting += found
-        words = {w for item in needed for s in item.statements for w in re.findall(r"\w+", s.text)}
-        if "pi" in words and "pi" not in by_name:  # LTspice has it built in.
-            pi = Definition(
-                ".param", "pi", [top.statements[0].rewritten(f".param pi={{{math.pi}}}")]
-            )
-            self.definitions.insert(0, pi)
-            needed.add(pi)
-        ordered = [item for item in self.definitions if item in needed]
-        self._count_elements(top, self.of_kind(".subckt"), {}, ())
-        return [_inherit(item, ordered) for item in (ordered if conditional else _once(ordered))]
+    @property
+    def is_binned(self) -> bool:
+        return bin_family(self.cards[0].name) != self.cards[0].name
 
-    def undefined(self, statement: Statement, what: str) -> InputError:
-        """The error for a name that has no definition, with a likely reason where there is one."""
-        marks = [mark for mark in self.settings if mark.keyword == ".encrypted"]
-        reason = f"; {marks[0].file.name} is encrypted, so ngspice cannot read it" if marks else ""
-        return statement.error(f"{what} is not defined{reason}")
 
-    def _count_elements(
-        self,
-        subckt: Definition,
-        subckts: dict[str, Definition],
-        counts: dict[str, int],
-        callers: tuple[str, ...],
-    ) -> int:
-        """The size once flattened, checking every call on the way."""
-        if subckt.name not in counts:
-            local = {s.text.split()[1] for s in subckt.statements[1:] if s.keyword == ".subckt"}
-            count = sum(statement.keyword[0] != "." for statement in subckt.statements)
-            for call, name, nodes in subckt.instances():
-                if name in local:
-                    continue
-                if name not in subckts:
-                    raise self.undefined(call, f"the subcircuit {name.upper()}")
-                if name in (*callers, subckt.name):
-                    raise call.error(f"the subcircuit {name.upper()} contains itself")
-                if len(callers) >= 64:
-                    raise call.error("subcircuits are nested past the limit of 64")
-                if nodes != (ports := len(subckts[name].ports)):
-                    raise call.error(
-                        f"{name.upper()} has {ports} ports, but {nodes} nodes are given"
-                    )
-                if unknown := split_assignments(call.text)[1].keys() - subckts[name].parameters:
-                    raise call.error(f"{name.upper()} has no parameter `{min(unknown)}`")
-                count += self._count_elements(
-                    subckts[name], subckts, counts, (*callers, subckt.name)
+@dataclass(eq=False)
+class Subcircuit:
+    """A `.subckt` with its body, or the top level of the deck."""
+
+    name: str
+    header: Statement | None
+    parent: "Subcircuit | None"
+    settings: Settings
+    lines: list[tuple[Guard, Statement]] = field(default_factory=list)
+    """The elements, and whatever else cannot be run."""
+    declarations: list[tuple[Guard, Statement]] = field(default_factory=list)
+    """`.param` and `.func`."""
+    models: dict[str, list[tuple[Guard, Statement]]] = field(default_factory=dict)
+    subcircuits: dict[str, list[tuple[Guard, "Subcircuit"]]] = field(default_factory=dict)
+    parts: list[Any] | None = None
+    """The `lines`, once `elements.parts_of` has read them."""
+    _formulas: dict[str, Expression] = field(default_factory=dict)
+    _families: dict[str, list[tuple[Guard, ModelFamily]]] = field(default_factory=dict)
+
+    @cached_property
+    def ports(self) -> list[str]:
+        return [plain_name(word) for word in positional(self.header)[2:]] if self.header else []
+
+    @cached_property
+    def _declared(self) -> dict[str, list[tuple[Guard, Statement, str]]]:
+        """The texts for each parameter, and for each function under its name and arguments."""
+        found: dict[str, list[tuple[Guard, Statement, str]]] = defaultdict(list)
+        for name, text in assignment_pairs(self.header.text)[1] if self.header else ():
+            assert self.header
+            found[name].append(((), self.header, text))
+        for guard, statement in self.declarations:
+            for name, text in _declarations(statement):
+                found[name].append((guard, statement, text))
+        return dict(found)
+
+    @cached_property
+    def parameters(self) -> dict[str, Statement]:
+        """Where each of its own parameters is last given."""
+        return {name: given[-1][1] for name, given in self._declared.items() if "(" not in name}
+
+    @cached_property
+    def reading(self) -> Reading:
+        functions = dict(self.parent.reading.functions) if self.parent else {}
+        for head, given in self._declared.items():
+            if "(" in head:
+                name, *arguments = re.findall(r"\w+", head)
+                # A body that cannot be read, so that a doubt counts only if the function is used.
+                is_doubtful = given[-1][0] and len({text for *_, text in given}) > 1
+                functions[name] = arguments, f"{name}_inside_if()" if is_doubtful else given[-1][2]
+        return Reading(self.settings.simulator, functions)
+
+    def formula(self, name: str) -> Expression:
+        """A parameter's formula. The last one given counts, if the `.if` around it holds."""
+        if name not in self._formulas:
+            given = self._declared[name]
+            first = max((i for i, (guard, *_) in enumerate(given) if not guard), default=0)
+            # Where no branch sets it, its own name stands for the value of the level above.
+            tree: Expression = name
+            for position, (guard, statement, text) in enumerate(given[first:], first):
+                with statement.blamed():
+                    value = parse(text, self.reading_of(text))
+                    if position:
+                        substitute(value, lambda leaf: _not_itself(leaf, name))
+                tree = ("?", self.condition(guard), value, tree) if guard else value
+            self._formulas[name] = tree
+        return self._formulas[name]
+
+    def reading_of(self, text: str) -> Reading:
+        """Only HSPICE and ngspice put formulas in quotes."""
+        return replace(self.reading, pwr="signed") if "'" in text else self.reading
+
+    def condition(self, guard: Guard) -> Expression:
+        tests: list[Expression] = []
+        for statement, holds in guard:
+            with statement.blamed():
+                test = parse(re.sub(r"^\.\w+ ?", "", statement.text), self.reading)
+            tests.append(test if holds else ("==", test, 0.0))
+        return reduce(lambda left, right: ("&&", left, right), tests) if tests else 1.0
+
+    def outwards(self) -> Iterator["Subcircuit"]:
+        """This subcircuit, and those that its definition lies in."""
+        yield self
+        yield from self.parent.outwards() if self.parent else ()
+
+    def find_subcircuit(self, name: str) -> list[tuple[Guard, "Subcircuit"]]:
+        """The definitions of `name` that are seen from here: one, or one for each `.if` branch."""
+        owner = next((level for level in self.outwards() if name in level.subcircuits), None)
+        distinct: dict[Guard, Subcircuit] = {}
+        for guard, found in owner.subcircuits[name] if owner else ():
+            earlier = distinct.setdefault(guard, found)
+            if earlier is not found and earlier.texts() != found.texts():
+                assert found.header and earlier.header
+                raise _defined_twice(found.header, earlier.header)
+        return list(distinct.items())
+
+    def find_model(self, name: str) -> list[tuple[Guard, ModelFamily]]:
+        """As `find_subcircuit`, for a model. A transistor may name one bin of a family."""
+        family = bin_family(name)
+        owner = next((level for level in self.outwards() if family in level.models), None)
+        if owner is not None and name not in owner._families:
+            branches: dict[Guard, dict[str, Statement]] = defaultdict(dict)
+            for guard, statement in owner.models[family]:
+                own_name = statement.written.split(None, 2)[1].lower()
+                earlier = branches[guard].setdefault(own_name, statement)
+                if earlier is not statement and earlier.text != statement.text:
+                    raise _defined_twice(statement, earlier)
+            owner._families[name] = [
+                (
+                    guard,
+                    ModelFamily(f"{name}__{i}" if i else name, owner, owner._cards(name, cards)),
                 )
-            if count > MAX_ELEMENTS:
-                raise subckt.statements[0].error(f"more than the limit of {MAX_ELEMENTS} elements")
-            counts[subckt.name] = count
-        return counts[subckt.name]
+                for i, (guard, cards) in enumerate(branches.items())
+                if name == family or name in cards
+            ]
+        return owner._families[name] if owner else []
+
+    def _cards(self, name: str, statements: dict[str, Statement]) -> list[Card]:
+        chosen = [statements[name]] if name in statements else statements.values()
+        return [Card(statement, self.reading, self._parent_card) for statement in chosen]
+
+    def _parent_card(self, name: str) -> Card:
+        if len(found := self.find_model(name)) != 1:
+            raise InputError(f"the model {name.upper()} is not defined, or only inside .if")
+        return found[0][1].cards[0]
+
+    def statements(self) -> Iterator[Statement]:
+        """All that it holds, at any depth."""
+        yield from [self.header] if self.header else []
+        for guarded in (self.lines, self.declarations, *self.models.values()):
+            for guard, statement in guarded:
+                yield from (test for test, _ in guard)
+                yield statement
+        for variants in self.subcircuits.values():
+            for guard, inner in variants:
+                yield from (test for test, _ in guard)
+                yield from inner.statements()
+
+    def texts(self) -> list[str]:
+        return [statement.text for statement in self.statements()]
+
+    def keep_only_what_is_named_by(self, used: Iterable[Statement]) -> None:
+        """Forget the definitions that `used` do not name, directly or not: most of a PDK."""
+        declared = defaultdict(list)
+        for head in self._declared:
+            declared[head.partition("(")[0].strip()].append(head)
+        waiting, words = [statement.text for statement in used], set[str]()
+        while waiting:
+            text, waiting = " ".join(waiting), []
+            new = {*re.findall(r"[^\W\d]\w*", text), *re.split(r"[ :(]", text)} - words
+            words |= (new := new | {bin_family(word) for word in new if "." in word})
+            for word in new:
+                for head in declared.get(word, ()):
+                    for guard, _, formula in self._declared[head]:
+                        waiting += [formula, *(test.text for test, _ in guard)]
+                for guard, statement in self.models.get(word, ()):
+                    waiting += [statement.text, *(test.text for test, _ in guard)]
+                for guard, inner in self.subcircuits.get(word, ()):
+                    waiting += [*inner.texts(), *(test.text for test, _ in guard)]
+        kept = {head for word in words for head in declared.get(word, ())}
+        self._declared = {head: given for head, given in self._declared.items() if head in kept}
+        self.parameters = {name: at for name, at in self.parameters.items() if name in kept}
+        self.models = {name: found for name, found in self.models.items() if name in words}
+        self.subcircuits = {
+            name: found for name, found in self.subcircuits.items() if name in words
+        }
+        needed = {statement for given in self._declared.values() for _, statement, _ in given}
+        self.lines, self.parts = [], []
+        self.declarations = [line for line in self.declarations if line[1] in needed]
 
 
-def _once(definitions: list[Definition]) -> list[Definition]:
-    """Each name once. A later `.param` wins; simulators disagree on anything else, so refuse."""
-    kept: dict[tuple[str, str], Definition] = {}
-    for item in definitions:
-        first = item.statements[0]
-        name = item.name if item.kind in (".param", ".func") else first.text.split()[1]
-        earlier = kept.get((item.kind, name), item)
-        texts = [[statement.text for statement in one.statements] for one in (earlier, item)]
-        if item.kind != ".param" and texts[0] != texts[1]:
-            raise first.error(
-                f"{name.upper()} is already defined differently ({earlier.statements[0].place})"
-            )
-        kept[item.kind, name] = item
-    return list(kept.values())
+def bin_family(model_name: str) -> str:
+    """`nch` for the bin `nch.3`; any other name as it is."""
+    family, _, index = model_name.rpartition(".")
+    return family if family and index.isdigit() else model_name
 
 
-def _inherit(item: Definition, others: list[Definition]) -> Definition:
-    """PSpice's and LTspice's `.model b ako:a d(...)`, written out."""
-    statement = item.statements[0]
-    if item.kind != ".model" or " ako:" not in statement.text:
-        return item
-    if not (
-        parts := re.fullmatch(
-            r"\.model (\S+) ako: ?([^ (]+) ?(?:[a-z]+\b(?!=))? ?(.*)", statement.text
-        )
-    ):
-        raise statement.error("this is written .model NAME ako:PARENT (parameters)")
-    name, parent_name = parts[1], parts[2]
-    rest = split_model(f".model {name} kind {parts[3]}")[2]
-    others = [other for other in others if other is not item]
-    parents = [other for other in others if (other.kind, other.name) == (".model", parent_name)]
-    if not parents:
-        raise statement.error(f"the model {parent_name.upper()} is not defined")
-    _, kind, inherited = split_model(_inherit(parents[0], others).statements[0].text)
-    merged = statement.rewritten(f".model {name} {kind} {inherited} {rest}")
-    return Definition(".model", name, [merged, *item.statements[1:]])
+def positional(statement: Statement) -> list[str]:
+    """The words of a `.subckt` or of a call, before its parameters."""
+    head = split_assignments(statement.text)[0]
+    return re.sub(r"\bparams?:$|[(),]", " ", head).split()
+
+
+def _not_itself(leaf: Expression, name: str) -> Expression:
+    if leaf == name:
+        raise InputError(f"`{name}` is given again in terms of itself, which simulators differ on")
+    return leaf
+
+
+def _defined_twice(statement: Statement, earlier: Statement) -> InputError:
+    name = statement.text.split()[1].upper()
+    return statement.error(f"{name} is already defined differently ({earlier.place})")
+
+
+def _declarations(statement: Statement) -> list[tuple[str, str]]:
+    """The names and the formulas of a `.param` or a `.func`. A function's name has its brackets."""
+    text = re.sub(r"^\.\w+ ?", "", statement.text)
+    if function := re.fullmatch(r"(\w+ ?\([\w, ]*\))[ =]?(.*)", text):
+        return [(function[1], function[2])]
+    head, pairs = assignment_pairs(text if "=" in text else text.replace(" ", "=", 1))
+    if head:
+        raise statement.error("a .param is written name=value")
+    return pairs
+
+
+def sort(statements: Iterable[Statement], simulator: Simulator = "") -> Subcircuit:
+    """The top level of a deck."""
+    settings = Settings(simulator)
+    here = Subcircuit("", None, None, settings)
+    # For each open subcircuit, its open `.if`s; for each of those, its tests so far.
+    branches: list[list[list[tuple[Statement, bool]]]] = [[]]
+    last: list[tuple[Guard, Statement]] = []
+    for statement in statements:
+        keyword, opened = statement.keyword, branches[-1]
+        guard = tuple(test for tests in opened for test in tests)
+        if keyword in _IGNORED:
+            continue
+        if keyword in (".options", ".temp", ".global"):
+            if guard and (keyword != ".options" or re.search("scal|tnom|def", statement.text)):
+                raise statement.error(f"{keyword} inside .if is not supported")
+            settings.take(statement)
+        elif keyword == ".if":
+            opened.append([(statement, True)])
+        elif keyword in (".elseif", ".else", ".endif"):
+            if not opened:
+                raise statement.error(f"this {keyword} has no .if")
+            tests = [(test, False) for test, _ in opened.pop()]
+            if keyword != ".endif":
+                opened.append(tests + [(statement, True)] * (keyword == ".elseif"))
+        elif keyword in (".subckt", ".model"):
+            if len(words := statement.written.split(None, 2)) < 3:
+                raise statement.error(f"{keyword} is incomplete")
+            name = replace(statement, written=words[1]).text
+            if keyword == ".model":
+                last = here.models.setdefault(bin_family(name), [])
+                last.append((guard, statement))
+            else:
+                inner = Subcircuit(name := name.partition("(")[0], statement, here, settings)
+                here.subcircuits.setdefault(name, []).append((guard, inner))
+                here, last = inner, []
+                branches.append([])
+        elif keyword == ".ends":
+            if here.parent is None:
+                raise statement.error("this .ends has no .subckt")
+            if unclosed := branches.pop():
+                raise unclosed[0][0][0].error("this .if has no .endif")
+            here, last = here.parent, []
+        elif keyword in (".param", ".func"):
+            here.declarations.append((guard, statement))
+            last = []
+        elif last and re.match(r"\w+=", statement.text):
+            # It spoils the card above, but only if that card is used.
+            last[-1] = guard, replace(statement, written=f"{last[-1][1].written} {UNJOINED}")
+        elif here.parent is None and re.match(r"\.[a-z]", keyword) and keyword != ".encrypted":
+            raise statement.error(f"{keyword[:20]} is not supported")
+        else:
+            if keyword == ".encrypted":
+                settings.encrypted = settings.encrypted or statement
+            here.lines.append((guard, statement))
+            last = []
+    if here.header:
+        raise here.header.error("this .subckt has no .ends")
+    if branches[0]:
+        raise branches[0][0][0][0].error("this .if has no .endif")
+    settings.model_names, settings.subcircuit_names = list(here.models), list(here.subcircuits)
+    return here

@@ -1,188 +1,284 @@
-"""Parameters evaluated and subcircuits expanded, by ngspice itself, then checked."""
+"""Parameters evaluated and subcircuits expanded, into elements whose values are numbers."""
 
 import math
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
-from netlists.circuit import GROUND, OUT, RF, Element, Model, bin_family
+from netlists.circuit import Element, Model
 from netlists.errors import InputError
+from netlists.loader.definitions import ModelFamily, Subcircuit
+from netlists.loader.elements import parts_of
+from netlists.loader.expressions import Expression, is_finite, names, signals, simplify, write
+from netlists.loader.models import Card
+from netlists.loader.parts import VALUE, WAVEFORMS, Part, among_copies
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import (
-    assignment_pairs,
-    join_assignments,
-    number,
-    split_assignments,
-    split_model,
-)
-from netlists.spice import session
+from netlists.loader.syntax import join_assignments, plain_name, written_name
 
-_TIME_LIMIT_S = 60.0
-_NODE_COUNTS = dict.fromkeys("rcldvibfhw", 2) | dict.fromkeys("egtosy", 4) | {"k": 0, "a": 0}
+MAX_ELEMENTS = 20_000
+MAX_DEPTH = 64
+CONSTANTS = {"pi": math.pi, "e": math.e}
+GROUND_NAMES = ("0", "gnd", plain_name("gnd!"))
+# ngspice's own stand-in for a resistor of 0 is 1 mΩ up to version 43, and far too little after it.
+_SHORT_OHM = 1e-4
+_BIN_EDGE_M = 1e-9
 
 
-def flatten(
-    statements: Sequence[Statement], options: Sequence[str]
-) -> tuple[tuple[Element, ...], tuple[Model, ...], list[str]]:
-    """The elements, the models that they use, and warnings. The last statement is the instance."""
-    cards = [*(statement.text for statement in statements), *options]
-    try:
-        # `deck` is the one form of the listing that does not cut long lines short.
-        loading, listing = session.run(cards, ["listing expand deck"], time_limit_s=_TIME_LIMIT_S)
-    except session.SpiceError as error:
-        raise _explain(error, statements) from None
-    lines = [_tidy(line) for line in listing.log]
-    models = [Model(*split_model(line)) for line in lines if line.startswith(".model ")]
-    names = {name for model in models for name in (model.name, bin_family(model.name))}
-    elements = tuple(_element(line, names) for line in lines if line[:1].isalpha())
-    words = {word for element in elements for word in element.rest.split()}
-    used = tuple(model for model in models if words & {model.name, bin_family(model.name)})
-    _check_values(
-        elements,
-        statements,
-        float(split_assignments(" ".join(options).replace(".options", ""))[1].get("scale", 1)),
-    )
-    warnings = _check_wiring(elements, statements)
-    try:  # Devices check their values only when an analysis starts.
-        session.run(
-            [*options, *(item.card for item in used), *(e.card for e in elements)],
-            ["tran 1f 2f uic"],
-            [],
-        )
-    except session.SpiceError as error:
-        if "timestep" not in " ".join(error.log).lower():
-            raise _explain(error, statements) from None
-    return elements, used, warnings + _ignored_parameters(loading.log, statements)
+@dataclass
+class Flat:
+    """A circuit as it is being flattened, with where each piece came from."""
+
+    temperature_c: float = 27.0
+    given: Mapping[str, float] = field(default_factory=dict)
+    """Values in place of the parameters of the top level and of the rectifier's own subcircuit."""
+    clocked: bool = False
+    shared_nodes: dict[str, str] = field(default_factory=dict)
+    """What the deck's node 0 and its global nodes become."""
+    elements: dict[str, Element] = field(default_factory=dict)
+    models: dict[tuple[str, str, str], Model] = field(default_factory=dict)
+    sources: dict[str, Statement] = field(default_factory=dict)
+    """By the name of an element or a model."""
+    values: dict[str, dict[str, Expression]] = field(default_factory=dict)
+    """Each element's, as numbers or as formulas of signals."""
+    warnings: dict[str, str] = field(default_factory=dict)
+    """The first place at which each cause arose."""
+    used: set[Part] = field(default_factory=set)
+    largest: dict[Card, tuple[float, float]] = field(default_factory=dict)
+    """For each card in use, the largest length and width that chose it."""
+    follows_temperature: bool = False
+    calls: int = 0
 
 
-def _tidy(line: str) -> str:
-    return " ".join(line.lower().split()).replace("= ", "=")
+class Instance:
+    """One call of a subcircuit, or the top level: what its names and its nodes stand for."""
 
+    def __init__(
+        self, flat: Flat, definition: Subcircuit, caller: "Instance | None" = None, name: str = ""
+    ) -> None:
+        self.flat, self.definition, self.caller = flat, definition, caller
+        self.depth: int = caller.depth + 1 if caller else 0
+        self.prefix: str = f"{caller.prefix}{name}." if caller else ""
+        self.pins: dict[str, str] = {}
+        self.copies = 1.0
+        self.known: dict[str, Expression] = {}
+        if self.depth < 2:
+            self.known |= {n: v for n, v in flat.given.items() if n in definition.parameters}
+        self._pending: set[str] = set()
+        self._models: dict[Card, str] = {}
+        self._bounds: dict[ModelFamily, list[list[float]]] = {}
 
-def _element(line: str, models: set[str]) -> Element:
-    name, *words = line.split()
-    count = _NODE_COUNTS.get(name[0])
-    if count is None:
-        count = next(i for i, word in enumerate(words) if i > 2 and word in models)
-    rest = " ".join(words[count:])
-    if name[0] == "b":
-        rest = re.sub(r"(?<=\w) \(", "(", rest)  # ngspice cannot read its own `exp (x)` back.
-    if name[0] in "rcldmqjz" and "{" not in rest:
-        head, pairs = assignment_pairs(rest)
-        # The solvers set the initial state. ngspice appends a subcircuit's multiplier to the
-        # element's own and then keeps only the last.
-        values = {key: value for key, value in pairs if key != "ic"}
-        if len(factors := [value for key, value in pairs if key == "m"]) > 1:
-            values["m"] = repr(math.prod(number(factor) for factor in factors))
-        rest = join_assignments(head, values)
-    return Element(name, tuple(words[:count]), rest)
+    def value(self, name: str) -> Expression:
+        """A parameter: this call's own, or else that of the nearest caller that has one."""
+        if name in self.known:
+            return self.known[name]
+        if name not in self.definition.parameters:
+            return self._outer(name)
+        statement = self.definition.parameters[name]
+        if name in self._pending:
+            raise statement.error(f"the parameter `{name}` depends on itself")
+        self._pending.add(name)
+        try:
+            value = self.evaluate(self.definition.formula(name), statement, defining=name)
+        finally:
+            self._pending.remove(name)
+        if signals(value):
+            raise statement.error(f"the parameter `{name}` follows a signal; make it a .func")
+        self.known[name] = value
+        return value
 
+    def _outer(self, name: str) -> Expression:
+        if self.caller:
+            return self.caller.value(name)
+        if name in ("temper", "temp"):
+            self.flat.follows_temperature = True
+            return self.flat.temperature_c
+        if name in CONSTANTS or name in ("hertz", "time"):
+            return CONSTANTS.get(name, name)
+        raise InputError(f"the parameter `{name}` is not defined")
 
-def _source(name: str, statements: Sequence[Statement]) -> Statement:
-    """The statement that a flat element or model came from; the subcircuit's if there is none."""
-    own_name = re.split(r"[.:]", bin_family(name))[-1]
-    for statement in reversed(statements):
-        words = statement.text.split()
-        if own_name == (bin_family(words[1]) if words[0] == ".model" else words[0]):
-            return statement
-    return statements[-1]
+    def evaluate(self, tree: Expression, statement: Statement, defining: str = "") -> Expression:
+        if isinstance(tree, float):
+            return tree
 
+        def leaf(item: Expression) -> Expression:
+            if isinstance(item, str):
+                return self._outer(item) if item == defining else self.value(item)
+            assert isinstance(item, tuple)
+            return item[0], *map(self.node if item[0] == "v" else self.element_name, item[1:])
 
-def _explain(error: session.SpiceError, statements: Sequence[Statement]) -> InputError:
-    """ngspice's complaint, at the user's file and line."""
-    log = [
-        line
-        for line in error.log
-        if line
-        and not line.startswith(
-            ("Note:", "Circuit:", "Doing", "Using", "Error: ngspice.dll", "Error: the circuit")
-        )
-    ]
-    said = " ".join(log).lower()
-    if undefined := re.search(r"undefined parameter \[(\w+)\]|no such function '(\w+)'", said):
-        name = undefined[1] or undefined[2]
-        users = (s for s in statements if re.search(rf"\b{name}\b", s.text.partition(" ")[2]))
-        what = "parameter" if undefined[1] else "function"
-        return next(users, statements[-1]).error(f"the {what} `{name}` is not defined")
-    named = re.search(r"\b[a-z]\.x1\.[^\s:,]+|(?<=\.model )\S+", said)
-    numbered = re.search(r"line no\.:? (\d+)", said)
-    if named:
-        statement = _source(named[0], statements)
-    elif numbered and 2 <= int(numbered[1]) <= len(statements) + 1:
-        statement = statements[int(numbered[1]) - 2]
-    else:
-        statement = statements[-1]
-    cause = " ".join(" ".join(log).split())[:200] or error
-    return statement.error(f"ngspice cannot read this: {cause}")
+        def warn(cause: str) -> None:
+            self.flat.warnings.setdefault(cause, statement.place)
 
+        with statement.blamed():
+            return simplify(tree, leaf, warn)
 
-def _check_values(
-    elements: Sequence[Element], statements: Sequence[Statement], scale: float
-) -> None:
-    for element in elements:
-        if re.search(r"(^|[ =])-?(nan|inf)( |$)", element.rest):
-            cause = f"{element.label.upper()} has a value that is not finite"
-            raise _source(element.name, statements).error(cause)
-        if element.kind == "b" and re.search(r"(?<![\w.])time\b", element.rest):
-            cause = f"{element.label.upper()} varies with time, so there is no steady state"
-            raise _source(element.name, statements).error(cause)
-        if (
-            element.kind == "k"
-            and not abs(number(element.rest.split()[-1].removeprefix("k="))) <= 1
-        ):
-            raise _source(element.name, statements).error("a coupling cannot be more than 1")
-        sizes = split_assignments(element.rest)[1] if element.kind == "m" else {}
-        if any(
-            re.fullmatch(r"[\d.e+-]+", size := sizes.get(side, ""))
-            and float(size) * scale > 0.02 * (1 if side == "l" else 100)
-            for side in "lw"
-        ):
-            cause = f"{element.label.upper()} is centimetres long or metres wide; is a `u` missing?"
-            raise _source(element.name, statements).error(cause)
-        # PDKs and fitted models do hold negative parts, but only inside their own subcircuits.
-        if element.kind in "rcl" and element.rest.startswith("-") and "." not in element.label:
-            raise _source(element.name, statements).error(f"{element.label.upper()} is negative")
+    def number(self, tree: Expression, statement: Statement) -> float:
+        value = self.evaluate(tree, statement)
+        if not isinstance(value, float):
+            raise statement.error(_not_constant("this value", value))
+        return value
 
-
-def _check_wiring(elements: Sequence[Element], statements: Sequence[Statement]) -> list[str]:
-    """Refuse a loose end in the rectifier itself. Inside a part it may be an unused pin."""
-    uses = Counter(
-        word
-        for element in elements
-        for word in (*element.nodes, *re.split(r"[ (),]", element.rest))
-    )
-    warnings = []
-    for element in elements:
-        for node in element.nodes if element.kind in "rcldmq" else ():
-            if uses[node] == 1 and node not in (RF, OUT, GROUND):
-                cause = (
-                    f"the node `{node.removeprefix('x1.')}` is floating: only "
-                    f"{element.label.upper()} is connected to it"
-                )
-                error = _source(element.name, statements).error(cause)
-                if "." not in element.label:
-                    raise error
-                warnings.append(str(error))
-    return warnings
-
-
-def _ignored_parameters(log: Sequence[str], statements: Sequence[Statement]) -> list[str]:
-    """A diode has few parameters, so one that ngspice skips changes it. PDK cards carry spares."""
-    warnings = []
-    for issue in " ".join(log).lower().split("model issue on line")[1:]:
-        named = re.search(r"\.model (\S+)", issue)
-        statement = _source(named[1] if named else "", statements)
-        if statement.keyword != ".model":
-            continue
-        model, kind, rest = split_model(statement.text)
-        values = split_assignments(rest)[1]
-        skipped = re.findall(r"unrecognized parameter \(([a-z]\w*)\)", issue)
-        # NBVL shapes the current IBVL, and does nothing without it.
-        if skipped := [name for name in skipped if values.get(name) != "0" and name != "nbvl"]:
-            cause = (
-                f"ngspice does not know {', '.join(skipped).upper()} in the model {model.upper()}"
+    def node(self, name: str) -> str:
+        if name in self.pins:
+            return self.pins[name]
+        shared = self.flat.shared_nodes
+        if name in GROUND_NAMES:
+            return shared["0"]
+        if name in self.definition.settings.global_nodes or name.startswith(plain_name("$g_")):
+            return shared.setdefault(name, f"x1.{name}__global")
+        if self.depth > 1 and (name == "ground" or name.endswith(plain_name("!"))):
+            raise InputError(
+                f"`{written_name(name)}` is a global node in some simulators and a local one "
+                "in others; declare it with .global, or rename it"
             )
-            if kind == "d" and values.get("level", "1") == "1":
-                raise statement.error(f"{cause}; correct it, or remove it if it does not matter")
-            warnings.append(f"{statement.place}: {cause}, and ignores it")
-    return list(dict.fromkeys(warnings))
+        return self.prefix + name
+
+    def element_name(self, name: str) -> str:
+        return f"{name[0]}.{self.prefix}{name}"
+
+    def call(self, part: Part, nodes: tuple[str, ...]) -> "Instance":
+        """The instance for an X line whose pins go to `nodes`."""
+        called, statement, settings = part.subcircuit, part.statement, self.definition.settings
+        assert called
+        if any(caller.definition is called for caller in self._callers()):
+            raise InputError(f"the subcircuit {called.name.upper()} contains itself")
+        if self.depth >= MAX_DEPTH:
+            raise InputError(f"subcircuits are nested past the limit of {MAX_DEPTH}")
+        inner = Instance(self.flat, called, self, part.name)
+        inner.copies = self.copies * (copies := self.number(part.copies, statement))
+        if not 0 < copies < math.inf:
+            raise InputError(f"M must be positive, got {copies:g}")
+        inner.known |= {key: self.evaluate(tree, statement) for key, tree in part.values.items()}
+        if part.copies != 1:
+            inner.known.setdefault("m", copies)
+        for pin, node in zip(called.ports, nodes, strict=True):
+            is_shared = pin == "0" or pin in settings.global_nodes
+            if inner.pins.setdefault(pin, node) != node or (is_shared and self.node(pin) != node):
+                raise InputError(
+                    f"the pin `{written_name(pin)}` of {called.name.upper()} is a global node, or "
+                    "is listed twice, and is wired to something else here; rename the pin"
+                )
+        root = list(self._callers())[-1].definition
+        if settings.globals_win and (hidden := called.parameters.keys() & root.parameters.keys()):
+            raise settings.globals_win.error(
+                f"with PARHIER=GLOBAL the top-level `{min(hidden)}` overrides that of "
+                f"{called.name.upper()}, as it does in no other simulator; rename one"
+            )
+        return inner
+
+    def _callers(self) -> list["Instance"]:
+        return [self, *(self.caller._callers() if self.caller else ())]
+
+    def expand(self) -> None:
+        """Add this call's elements to the flat circuit."""
+        flat, seen = self.flat, set()
+        for part in parts_of(self.definition):
+            statement = part.statement
+            if not self.number(part.condition, statement):
+                continue
+            if part.fault:
+                raise part.fault
+            flat.used.add(part)
+            flat.calls += 1
+            with statement.blamed():
+                if flat.calls > 10 * MAX_ELEMENTS or len(flat.elements) >= MAX_ELEMENTS:
+                    raise InputError(f"the circuit passes the limit of {MAX_ELEMENTS} elements")
+                if part.name in seen:
+                    raise InputError(f"there is already a {written_name(part.name).upper()}")
+                seen.add(part.name)
+                nodes = tuple(map(self.node, part.nodes))
+                if part.subcircuit:
+                    self.call(part, nodes).expand()
+                else:
+                    self._add(among_copies(part, self.copies), nodes)
+
+    def _add(self, part: Part, nodes: tuple[str, ...]) -> None:
+        statement, label = part.statement, written_name(part.name).upper()
+        values = {key: self.evaluate(tree, statement) for key, tree in part.values.items()}
+        for key, value in values.items():
+            if key in WAVEFORMS and not (key == "pulse" and self.flat.clocked):
+                advice = "a clock must be a PULSE" if self.flat.clocked else "take it out"
+                raise InputError(
+                    f"{label} is a source that varies in time, and the bench has its own; {advice}"
+                )
+            if not is_finite(value):
+                raise InputError(f"{label} has a value that is not finite")
+            if not isinstance(value, float) and (
+                names(value) or (signals(value) and part.kind != "b")
+            ):
+                raise InputError(_not_constant(label, value))
+        if part.kind == "r" and values.get(VALUE) == 0:
+            values[VALUE] = _SHORT_OHM
+        if values.get("m") == 1:
+            del values["m"]
+        model = self._model(part.model, values) if part.model else ""
+        senses = tuple(map(self.element_name, part.senses))
+        words = replace(part, values=values, senses=senses).words(
+            model, lambda value: write(value, behavioural=True)
+        )
+        name = self.element_name(part.name)
+        self.flat.elements[name] = Element(name, nodes, " ".join(words))
+        self.flat.sources[name], self.flat.values[name] = statement, values
+
+    def _model(self, family: ModelFamily, values: Mapping[str, Expression]) -> str:
+        """The name of the flat model. Calls that give a card the same numbers share one."""
+        owner = next(level for level in self._callers() if level.definition is family.owner)
+        size = self._size(values)
+        card = owner._bin(family, *size) if family.is_binned else family.cards[0]
+        largest = self.flat.largest.get(card, size)
+        self.flat.largest[card] = max(largest[0], size[0]), max(largest[1], size[1])
+        if card not in owner._models:
+            contents, statement = card.contents, card.statement
+            numbers = {key: owner.number(tree, statement) for key, tree in contents.values.items()}
+            if infinite := [key for key, value in numbers.items() if not math.isfinite(value)]:
+                raise statement.error(f"{infinite[0].upper()} is not finite")
+            texts = {key: f"{value:.15g}" for key, value in numbers.items()}
+            key = family.name, contents.kind, join_assignments(" ".join(contents.words), texts)
+            if key not in self.flat.models:
+                name = base = plain_name(family.name)
+                while name in self.flat.sources:
+                    name = f"{base}__{len(self.flat.sources)}" if name == base else f"{name}_"
+                self.flat.models[key], self.flat.sources[name] = Model(name, *key[1:]), statement
+            for cause in contents.warnings:
+                self.flat.warnings.setdefault(cause, statement.place)
+            owner._models[card] = self.flat.models[key].name
+        return owner._models[card]
+
+    def _size(self, values: Mapping[str, Expression]) -> tuple[float, float]:
+        """The length and width that choose a bin: those of one finger, as foundries mean them."""
+        sizes = defaultdict(float, {k: v for k, v in values.items() if isinstance(v, float)})
+        by_finger = self.definition.settings.options.get("wnflag", 1)
+        return sizes["l"], sizes["w"] / ((by_finger and sizes["nf"]) or 1)
+
+    def _bin(self, family: ModelFamily, length_m: float, width_m: float) -> Card:
+        """The bin that holds a size. One on the edge between two belongs to the larger."""
+        if family not in self._bounds:
+            self._bounds[family] = [
+                [self.number(side, card.statement) for side in card.bounds] for card in family.cards
+            ]
+        bounds = self._bounds[family]
+        holding = [
+            (l_low, w_low, i)
+            for i, (l_low, l_high, w_low, w_high) in enumerate(bounds)
+            if l_low - _BIN_EDGE_M < length_m < l_high + _BIN_EDGE_M
+            and w_low - _BIN_EDGE_M < width_m < w_high + _BIN_EDGE_M
+        ]
+        if not holding:
+            low, high = (
+                [f"{pick(b[i] for b in bounds) * 1e6:g}" for i in sides]
+                for pick, sides in ((min, (0, 2)), (max, (1, 3)))
+            )
+            raise InputError(
+                f"no bin of {family.name.upper()} holds L={length_m * 1e6:g} um and "
+                f"W={width_m * 1e6:g} um a finger; they lie within L {low[0]} to {high[0]} um and "
+                f"W {low[1]} to {high[1]} um"
+            )
+        return family.cards[max(holding)[2]]
+
+
+def _not_constant(what: str, value: Expression) -> str:
+    if "hertz" in names(value):
+        return f"{what} uses `hertz`, which is 0 in a transient; give its value at the carrier"
+    if "time" in names(value):
+        return f"{what} varies with time, so there is no steady state"
+    return f"{what} must be a constant, and follows a voltage or a current"

@@ -25,9 +25,9 @@ TIME_LIMIT_S = 300.0
 # ngspice leaks a little on every run, so a worker is retired after this many.
 _RUNS_PER_WORKER = 4000
 # ngspice runs the first `.spiceinit` that it finds, so this one also keeps out the user's.
-# OpenMP only slows small circuits down. `lta` reads LTspice's forms. Without `xtrtol`, a POLY or
-# TABLE source overrides the equal time steps that the solvers ask for.
-_SPICEINIT = "set num_threads=1\nset ngbehavior=lta\nset xtrtol=1000000000\n"
+# OpenMP only slows small circuits down. No compatibility mode is set: the loader writes cards that
+# need none. Without `xtrtol`, an XSPICE part overrides the equal time steps that solvers ask for.
+_SPICEINIT = "set num_threads=1\nset xtrtol=1000000000\n"
 # Exit statuses that are the deck's doing: ngspice's own exit, then an abort and a bad address on
 # POSIX and on Windows.
 _CRASHES = (1, -6, -11, 3, 0xC0000005)

@@ -81,6 +81,8 @@ def serve(requests: queue.SimpleQueue, replies: BinaryIO) -> None:
     except OSError as error:
         send(error)
         return
+    # Older versions cut a diode's M to 0.9. The name has capitals, which a `.spiceinit` would lose.
+    ngspice.call("set DIOgradingCoeffMax=1e3")
     send(str(ngspice.ngspice_version))
     while True:
         cards, commands, wanted = requests.get()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from netlists.circuit import GROUND, OUT, RF, Circuit
 from netlists.errors import InputError, SimulationError
+from netlists.junctions import check_junctions
 from netlists.spice.session import Vectors
 from netlists.stress import limits
 
@@ -51,6 +52,8 @@ class Bench:
         ]:
             if not lowest <= value <= highest:
                 raise InputError(f"{name} must be from {lowest:g} to {highest:g}, got {value:g}")
+        object.__setattr__(self, "circuit", self.circuit.at(self.temperature_c))
+        check_junctions(self.circuit, self.temperature_c)
 
     def __str__(self) -> str:
         load = f"into {self.load_ohm:g} ohm" if self.load_ohm else f"held at {self.load_v:.4g} V"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import netlists
 from netlists.loader import statements
-from netlists.loader.syntax import number, plain_numbers
+from netlists.loader.syntax import number
 from netlists.steady.shooting import shoot
 
 CASES = Path(__file__).parents[1] / "cases" / "netlists"
@@ -100,6 +100,7 @@ def test_bad_files_name_the_cause_and_the_line(name, cause):
         ("3.9", "{3.9*pi/3.14159}"),
         ("3.9", "3.9 ac=1k"),
         ("0.33p", "330000aF"),
+        ("3.9", "RM 1.95\n.model RM RES(R=2)"),
         ("0.33p", "CM 0.33p\n.model CM CAP(C=1 DEV=5%)"),
         ("Lm rf a 56n", "Lm rf x 14n\nL2 x y 7n\nL3 y a 7n\nK1 Lm L2 L3 {1/(0.5+2**0.5)}"),
         ("3.9", "RB l=1u w=2u r='3.9*(1+0*v(a,b))'\n.model RB r af=1"),
@@ -132,8 +133,7 @@ def test_short_utf8_text_is_not_taken_for_windows(tmp_path):
         (("* 900", ".param c=200a\n*", "0.33p", "{c}"), "line 1: .*two ways"),
         (("N=1.05 ", "N=1.05\n"), "line 14: .*no `\\+`"),
         (("Cm b", "L2 b ref 1u\nK1 Lm L2 1.5\nCm b"), "line 7: .*more than 1"),
-        (("Cm b", "K1 Lm L9 0.5\nCm b"), "line 6: ngspice cannot read"),
-        (("3.9", "RM 3.9\n.model RM RES(R=2)"), "line 6: .*multiply"),
+        (("Cm b", "K1 Lm L9 0.5\nCm b"), "line 6: K1 needs L9"),
         (("Cm b", "M1 b b ref ref n w=20 l=0.045\n.model n nmos\nCm b"), "line 6: .*`u` missing"),
         (
             (
@@ -149,7 +149,7 @@ def test_short_utf8_text_is_not_taken_for_windows(tmp_path):
         (("Cs b c", "Cs b cc"), "line 7: the node `cc` is floating"),
         (("IS=5e-6", "Ron=1 Vfwd=0.2"), "line 13: .*ideal diode"),
         (("RS=20", "RSS=20"), "line 13: ngspice does not know RSS"),
-        (("D1 ref c SMS7630", "D1 ref c SMS7630 wrong=2"), "line 8: ngspice cannot read"),
+        (("D1 ref c SMS7630", "D1 ref c SMS7630 wrong=2"), "line 8: D1 has no parameter `wrong`"),
         (("D1 ref c SMS7630", "X1 ref c PART"), "line 8: the subcircuit PART is not defined"),
         (("D1 ref c SMS7630", "X1 ref c out doubler"), "line 8: .*contains itself"),
         (("D1 ref c SMS7630", "A1 ref c SMS7630"), "line 8: .*not an element"),
@@ -180,7 +180,7 @@ def test_what_cannot_be_run_as_written_is_refused(load, swaps, cause):
     ],
 )
 def test_likely_slips_are_warned_of(load, swaps, warning):
-    (found,) = load(*swaps).warnings
+    (found,) = (text for text in load(*swaps).warnings if "is a load inside" not in text)
     assert re.search(warning, found)
 
 
@@ -199,9 +199,8 @@ def test_a_flat_netlist_keeps_every_part_and_no_bench(load):
     assert load(*flat, ports=ports) == whole
     assert load(*flat, "* 900 MHz SMS7630 voltage doubler\n", "", ports=ports) == whole
     assert load(*flat, "* 900", "Rectifier for 900", ports=ports) == whole
-    for bench, cause in [("Rload out gnd 10k", "load"), ("V1 rf 0 AC 1 Rser=50", "source")]:
-        with pytest.raises(ValueError, match=f"your own {cause}"):
-            load(*flat, ".model", f"{bench}\n.model", ports=ports)
+    for bench in ["Rload out gnd 10k", "V1 rf 0 AC 1 Rser=50"]:
+        assert load(*flat, ".model", f"{bench}\n.model", ports=ports) == whole
 
 
 def test_a_pdks_resistor_and_diode_are_what_its_figures_say(outside_data, load):
@@ -301,4 +300,3 @@ def test_a_long_model_card_is_not_cut_short(load):
 def test_suffixes_scale_and_units_do_not(value, scale, unit):
     text = f"{value!r}{scale[0]}{unit}"
     assert number(text) == pytest.approx(value * 10.0 ** scale[1])
-    assert plain_numbers(f"v(1n)*{text}") == f"v(1n)*{number(text):.15g}"

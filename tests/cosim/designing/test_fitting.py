@@ -8,7 +8,6 @@ import cosim
 import netlists
 import netlists.builtin
 from cosim.designing import fitting_search as search
-from cosim.designing.fitting import evaluate
 from cosim.designing.fitting_rows import hold_out, read_rows, thin
 from cosim.tables import Choices
 from studies.cli import main
@@ -106,7 +105,7 @@ def test_what_the_data_leave_open_is_named(board, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("frequency_hz", [433e6, 915e6, 2450e6])
 def test_the_board_starts_near_resonance_in_any_band(frequency_hz):
-    start = evaluate(netlists.load_deck("board"), ["c_in", "l_match"], {"frequency": frequency_hz})
+    start = netlists.load_deck("board").values(["c_in", "l_match"], {"frequency": frequency_hz})
     assert start["c_in"] * 2 * np.pi * frequency_hz == pytest.approx(0.004)
     factors = 1.25 ** np.arange(-3, 4)
     grid = {

@@ -1,0 +1,202 @@
+"""The source and the load that a deck's author wrote around the rectifier."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from netlists.errors import InputError
+from netlists.loader.definitions import Subcircuit
+from netlists.loader.elements import parts_of
+from netlists.loader.expressions import parse
+from netlists.loader.flatten import GROUND_NAMES, Flat, Instance
+from netlists.loader.parts import VALUE, Part
+from netlists.loader.statements import Statement
+from netlists.loader.syntax import split_assignments, written_name
+
+LOAD_NAME = re.compile(r"r_?(l|ld|o|out|\w*load\w*)_?\d*")
+OUTPUT_NAME = re.compile(r"v?_?out\w*|v?dc(?!_?gnd)\w*|v?rect\w*|vdd|v?op?")
+NEGATIVE_NAME = re.compile(r"\w*(?:out|dc|rect|\bv?o)_?(?:n|m|neg|minus|_x2d_)|v?neg\w*|vee")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrittenBench:
+    """The bench that a deck's author wrote around the rectifier. What it lacks is None."""
+
+    frequency_hz: float | None = None
+    input_w: float | None = None
+    """The power available from its source."""
+    source_ohm: float | None = None
+    load_ohm: float | None = None
+    temperature_c: float | None = None
+    parts: str = ""
+    """A sentence that says which elements were taken as the bench."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """A deck's top level, divided into the bench and the rest."""
+
+    bench: WrittenBench
+    ports: tuple[str, ...]
+    """The nodes of the source, then those of the load."""
+    statements: set[Statement]
+    """The bench's own."""
+    rest: list[Part]
+
+
+def label(part: Part) -> str:
+    return part.statement.text.split()[0].upper()
+
+
+def _ends(part: Part) -> list[str]:
+    return ["0" if node in GROUND_NAMES else node for node in part.nodes]
+
+
+def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
+    """The bench at the top level; none if there is neither a source nor `ports`.
+
+    `ports` are the four nodes that the user named, if any. An `InputError` says why a bench cannot
+    be told from the rectifier.
+    """
+    top = Instance(Flat(), root)
+    parts = [part for part in parts_of(root) if top.number(part.condition, part.statement)]
+    sources = [part for part in parts if "sin" in part.values]
+    if ports and not sources:
+        sources = [p for p in parts if p.kind in "vi" and re.search(r" ac\b", p.statement.text)]
+    if len(sources) > 1:
+        raise sources[1].statement.error(
+            f"{' and '.join(map(label, sources[:2]))} are both sine sources, and the bench has "
+            "one; take them out, and name the rectifier's nodes with --ports"
+        )
+    if not sources and not ports:
+        return None
+    values: dict[str, float] = {}
+    feed, rf_nodes = _feed(top, sources[0], parts, ports, values) if sources else ([], [])
+    rest = [part for part in parts if part not in feed]
+    load = _load(rest, ports[2:] if ports else None, rf_nodes, sources)
+    out_nodes = list(ports[2:]) if ports else _ends(load) if load else []
+    if not ports and (out_nodes[0] == "0" or NEGATIVE_NAME.fullmatch(out_nodes[0])):
+        out_nodes.reverse()
+    said = [f"{' with '.join(dict.fromkeys(map(label, feed)))} as the source"] * bool(feed)
+    if load:
+        values["load_ohm"] = _ohm(top, load)
+        said.append(f"{label(load)} as the load")
+    if heat := root.settings.temperature:
+        text = split_assignments(heat.text)[1].get("temp") or heat.text.partition(" ")[2]
+        if " " not in text.strip():
+            values["temperature_c"] = top.number(parse(text.strip(), root.reading), heat)
+    nodes = (*(ports[:2] if ports else rf_nodes), *out_nodes)
+    sentence = (
+        f"Taken from the deck's own bench: {', and '.join(said)}. The rectifier is what lies "
+        "between the nodes {}, {} and {}, {}.".format(*map(written_name, nodes))
+    )
+    statements = {part.statement for part in (*feed, *[load] * bool(load)) if part}
+    bench = WrittenBench(**values, parts=sentence if said else "")
+    return Found(bench, nodes, statements, [part for part in rest if part is not load])
+
+
+def _ohm(top: Instance, resistor: Part) -> float:
+    value, count = (
+        top.number(resistor.values.get(k, 1.0), resistor.statement) for k in (VALUE, "m")
+    )
+    return value / count
+
+
+def _is_resistor(part: Part) -> bool:
+    return part.kind == "r" and VALUE in part.values
+
+
+def _feed(
+    top: Instance,
+    source: Part,
+    parts: list[Part],
+    ports: Sequence[str] | None,
+    values: dict[str, float],
+) -> tuple[list[Part], list[str]]:
+    """The source with its resistor, and the nodes that the two drive. It fills in `values`."""
+    statement, ends = source.statement, _ends(source)
+    feed = [part for part in parts if part.statement is statement]
+    if any(part.kind != "r" for part in feed if part is not source):
+        raise statement.error(f"{label(source)} has a reactance; give it with --source-ohm")
+    resistors = []
+    if source.kind == "i":
+        resistors = [p for p in parts if _is_resistor(p) and set(_ends(p)) == set(ends)][:1]
+    for side in (0, 1) if source.kind == "v" else ():
+        # Through an ammeter, and one resistor, on either side of the source.
+        passed, found = [source], False
+        while not ports or ends[side] not in ports[:2]:
+            others = [p for p in parts if ends[side] in _ends(p) and p not in passed]
+            if len(others) != 1 or len((other := others[0]).nodes) != 2:
+                break
+            is_ammeter = other.kind == "v" and other.values == {VALUE: 0}
+            if not is_ammeter and (
+                found
+                or not _is_resistor(other)
+                or (
+                    resistors
+                    and side
+                    and other not in feed
+                    and _ohm(top, other) != _ohm(top, resistors[0])
+                )
+            ):
+                break
+            ends[side] = next(node for node in _ends(other) if node != ends[side])
+            passed.append(other)
+            if not is_ammeter:
+                resistors.append(other)
+                found = True
+        feed += passed[1:]
+    if ports and set(ends) != set(ports[:2]):
+        raise statement.error(
+            f"{label(source)} looks like your own source, and it drives "
+            f"{' and '.join(map(written_name, ends))}, which --ports does not name as the input"
+        )
+    if resistors:
+        values["source_ohm"] = sum(_ohm(top, resistor) for resistor in resistors)
+    if isinstance(wave := source.values.get("sin"), tuple):
+        offset, peak, frequency_hz, *_ = [top.number(x, statement) for x in wave[1:]] + [0.0] * 3
+        if offset:
+            raise statement.error(
+                f"{label(source)} has a DC offset, which the bench's source lacks"
+            )
+        if frequency_hz:
+            values["frequency_hz"] = frequency_hz
+        if (ohm := values.get("source_ohm")) and peak:
+            values["input_w"] = (peak * (ohm if source.kind == "i" else 1)) ** 2 / (8 * ohm)
+    return [*dict.fromkeys([source, *feed, *resistors])], ends[::-1] if ends[0] == "0" else ends
+
+
+def _load(
+    parts: list[Part], nodes: Sequence[str] | None, rf_nodes: list[str], sources: list[Part]
+) -> Part | None:
+    """The resistor across the output: told by `nodes`, by its name, or by where it lies."""
+    resistors = [p for p in parts if _is_resistor(p) and p.name[1:] == label(p).lower()[1:]]
+    if nodes:
+        choices = [[part for part in resistors if set(_ends(part)) == set(nodes)]]
+        if not choices[0]:
+            return None
+    else:
+        resistors = [part for part in resistors if set(_ends(part)) != set(rf_nodes)]
+        smoothed = [set(_ends(part)) for part in parts if part.kind == "c"]
+        pins = [set(_ends(part)) for part in parts if part.subcircuit and part.nodes[2:]]
+        across = [part for part in resistors if set(_ends(part)) in smoothed]
+        grounded = [part for part in resistors if "0" in _ends(part)]
+        named = [part for part in resistors if any(map(OUTPUT_NAME.fullmatch, part.nodes))]
+        choices = [
+            [part for part in named if part in across or part in grounded],
+            across,
+            [part for part in resistors if any(set(_ends(part)) <= nodes for nodes in pins)],
+            [part for part in grounded if re.search("load|^rl$", part.name)],
+        ]
+    for candidates in filter(None, choices):
+        loads = [part for part in candidates if LOAD_NAME.fullmatch(part.name)]
+        if len(loads := loads or candidates) == 1:
+            return loads[0]
+        raise loads[1].statement.error(
+            f"either of {label(loads[0])} and {label(loads[1])} could be your own load; call the "
+            "load RLOAD, or name the rectifier's nodes with --ports"
+        )
+    raise InputError(
+        f"{sources[0].statement.place}: {label(sources[0])} is your own source, and no resistor is "
+        "plainly the load; name the rectifier's nodes with --ports"
+    )
