@@ -1,32 +1,24 @@
 """Rectifier, then converter: DC power against RF power, sampled where the curve needs it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cosim.cache import Arrays
 from cosim.circuits.engine import CHECKED_STRESS, Engine, SpotCheck
-from cosim.circuits.loads import Converter, Harvested, best_point, make_converter
+from cosim.circuits.loads import best_point
+from cosim.converters.base import Converter, Harvested
+from cosim.converters.chain import Chain as Chain
+from cosim.converters.design import make_converter, needs_best_point
 from cosim.curve import HarvestCurve
 from cosim.errors import InputError
 from cosim.runner import Runner
 from link.units import dbm_to_w, w_to_dbm
-from netlists.builtin import DESIGN_INPUT_W
-from netlists.circuit import Circuit
-from netlists.converter import deck_text
-from netlists.steady.bench import Bench
-
-if TYPE_CHECKING:
-    from cosim.circuits.own_converter import EfficiencyTable
-    from cosim.tables import Choices
-    from link.waveforms.envelopes import Envelope
 
 LOWEST_DBM = -60
 HIGHEST_DBM = 30
@@ -35,71 +27,9 @@ _SPAN_DB = 10
 _FIRST_STEP_DB = 2
 _FINEST_STEP_DB = 0.02
 _SMALLEST_PCE = 1e-7
+_SMALLEST_DRAIN_W = 2e-9
 # While the converter delivers nothing, the rectifier's current need only be roughly right.
 _IDLE_W = 1e-8
-
-
-@dataclass(frozen=True, kw_only=True)
-class Chain:
-    """A rectifier and what loads it."""
-
-    circuit: Circuit
-    frequency_hz: float
-    converter: Literal["boost"] | float | Path = "boost"
-    """The built-in boost converter, a constant efficiency, or the file of the user's own."""
-    converter_choices: "Choices | None" = None
-    """The columns and rows to take from a converter's table."""
-    load_ohm: float | None = None
-    """The input resistance of a converter given as an efficiency; by default the best one."""
-    output_v: float = 5.0
-    inductor_h: float = 100e-6
-    controller_w: float | None = None
-    design_input_w: float = DESIGN_INPUT_W
-    tracking: bool = False
-    """Whether the converter finds the best voltage at every power, at no cost: an upper bound."""
-    engine: str = "auto"
-    temperature_c: float = 27.0
-    source_ohm: complex = 50.0
-    waveform: "Envelope | None" = None
-    """What modulates the carrier, if anything."""
-    tolerance: float = 0.004
-    """An interval is halved while its middle is further than this share from the straight line."""
-
-    def __post_init__(self) -> None:
-        if (
-            self.converter != "boost"
-            and not self.own_converter
-            and not 0 < float(str(self.converter)) <= 1
-        ):
-            raise InputError(
-                f"converter must be 'boost' or an efficiency up to 1, got {self.converter}"
-            )
-        if self.load_ohm is not None and (self.converter == "boost" or self.tracking):
-            raise InputError("load_ohm fixes the load, so it goes with neither boost nor tracking")
-        if isinstance(self.own_converter, Circuit) and (self.tracking or self.load_ohm):
-            raise InputError(
-                "a SPICE converter runs as written, with neither tracking nor load_ohm"
-            )
-
-    @cached_property
-    def own_converter(self) -> "Circuit | EfficiencyTable | None":
-        """The content of the converter's file."""
-        if not isinstance(self.converter, Path):
-            return None
-        from cosim.circuits.own_converter import read_converter
-
-        return read_converter(self.converter, self.converter_choices)
-
-    def bench(self, input_w: float) -> Bench:
-        """The rectifier at `input_w`, with its output shorted."""
-        return Bench(
-            circuit=self.circuit,
-            frequency_hz=self.frequency_hz,
-            input_w=input_w,
-            load_ohm=0,
-            source_ohm=self.source_ohm,
-            temperature_c=self.temperature_c,
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,11 +45,13 @@ class ChainCurve(HarvestCurve):
     engine: NDArray[np.str_]
     settings: dict[str, float] = field(default_factory=dict)
     """What was chosen at the design power."""
+    kind = "circuit"
 
 
 class _Sample(NamedTuple):
     input_w: float
     output_w: float
+    net_w: float
     rectified_w: float
     rectified_v: float
     stress: float
@@ -133,15 +65,17 @@ def _refine(
     """One span's points, in order."""
     found = {}
 
-    def pce(dbm: float) -> float:
+    def heights(dbm: float) -> tuple[float, float]:
+        """What the curve joins by straight lines: the efficiency, and the drain on the store."""
         if dbm not in found:
             found[dbm] = output_at(float(dbm_to_w(dbm)))
-        return found[dbm].output_w / found[dbm].bench.input_w
+        return found[dbm].output_w / found[dbm].bench.input_w, max(-found[dbm].net_w, 0.0)
 
     def halve(low: float, high: float) -> None:
         middle = (low + high) / 2
-        below, between, above = pce(low), pce(middle), pce(high)
-        missed = abs(between - (below + above) / 2) > tolerance * between + _SMALLEST_PCE
+        below, between, above = np.array([heights(low), heights(middle), heights(high)])
+        allowed = tolerance * between + [_SMALLEST_PCE, _SMALLEST_DRAIN_W]
+        missed = np.any(abs(between - (below + above) / 2) > allowed)
         if missed and high - low > 2 * _FINEST_STEP_DB:
             halve(low, middle)
             halve(middle, high)
@@ -169,19 +103,28 @@ def _span_points(
 
     def sample(engine: Engine) -> list[Harvested]:
         solve = engine.solver()
-        return _refine(lambda w: converter.harvest(solve, chain.bench(w)), low_dbm, chain.tolerance)
 
-    def rests_on(found: list[Harvested]) -> list[SpotCheck]:
-        sound = [harvested for harvested in found if harvested.point.stress <= CHECKED_STRESS]
-        chosen = sound[len(sound) // 2 :][:1] + sound[-1:]
-        return [SpotCheck(h.bench, h.point, 0 if h.output_w else _IDLE_W) for h in chosen]
+        def harvest(input_w: float) -> Harvested:
+            return converter.with_settling(solve, converter.harvest(solve, chain.bench(input_w)))
 
-    return engine.checked(sample, rests_on)
+        return _refine(harvest, low_dbm, chain.tolerance)
+
+    return engine.checked(sample, spot_checks)
+
+
+def spot_checks(found: Sequence[Harvested]) -> list[SpotCheck]:
+    """The middle and the last of the points at which the devices' models hold."""
+    sound = [harvested for harvested in found if harvested.point.stress <= CHECKED_STRESS]
+    chosen = {len(sound) // 2, len(sound) - 1} if sound else ()
+    return [
+        SpotCheck(sound[i].bench, sound[i].point, 0 if sound[i].output_w else _IDLE_W)
+        for i in sorted(chosen)
+    ]
 
 
 def _sample(harvested: Harvested) -> _Sample:
     point, bench = harvested.point, harvested.bench
-    rectified_w = max(point.output_v * point.output_a, 0.0)
+    rectified_w = max(harvested.rectified_w, 0.0)
     if rectified_w > bench.input_w:
         raise InputError(
             f"{bench} gives more power than it receives, so it has a supply of its own; "
@@ -190,9 +133,10 @@ def _sample(harvested: Harvested) -> _Sample:
     return _Sample(
         bench.input_w,
         min(harvested.output_w, rectified_w),
+        min(harvested.net_w, rectified_w),
         rectified_w,
         point.output_v,
-        point.stress,
+        harvested.stress,
         harvested.settle_s,
         point.engine,
     )
@@ -200,17 +144,20 @@ def _sample(harvested: Harvested) -> _Sample:
 
 def design_converter(chain: Chain, engine: Engine) -> Converter:
     """The chain's converter, set for the rectifier's best point at the design power."""
-    if chain.load_ohm is not None or isinstance(chain.own_converter, Circuit):
+    if not needs_best_point(chain):
         return make_converter(chain, None, engine.runner)
     bench = chain.bench(chain.design_input_w)
     if chain.waveform is not None:
         from cosim.waveforms.chain import best_for_waveform
 
-        return make_converter(chain, best_for_waveform(chain, engine), engine.runner)
-    _, point = engine.checked(
-        lambda engine: best_point(engine.solver(), bench), lambda best: [SpotCheck(*best)]
-    )
-    return make_converter(chain, point, engine.runner)
+        best = best_for_waveform(chain, engine)
+    else:
+        _, best = engine.checked(
+            lambda engine: best_point(engine.solver(), bench), lambda best: [SpotCheck(*best)]
+        )
+    # Where ngspice had to find that point, it finds the thresholds too.
+    solve = (engine.strict if best.engine == "ngspice" else engine).solver()
+    return make_converter(chain, best, engine.runner, solve)
 
 
 def characterise(
@@ -230,8 +177,7 @@ def characterise(
     last = max(math.ceil(high_dbm / _SPAN_DB - 1e-9), first + 1)
     lows_dbm = [_SPAN_DB * i for i in range(first, last)]
     given = converter
-    content = deck_text() if chain.converter == "boost" else chain.own_converter
-    key = f"{chain!r} {content!r} {given and given.settings}"
+    key = f"{chain.key} {given and given.settings}"
 
     def compute() -> Arrays:
         engine = Engine(chain.engine, runner)

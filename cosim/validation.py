@@ -69,7 +69,7 @@ def _budgets(rectifier: Rectifier, load_ohm: float, runner: Runner, how: dict) -
     for match, (ohm, values) in designs.items():
         budget = functools.partial(losses, rectifier, parameters=values, **_AT, **how)
         rows[match, "rectifier"] = budget(load_ohm=ohm).iloc[0]
-        rows[match, "chain"] = budget(converter="boost").iloc[0]
+        rows[match, "chain"] = budget(converter="timer").iloc[0]
     return pd.DataFrame(rows).T
 
 
@@ -159,7 +159,7 @@ def validate(
     how: dict[str, Any] = {"jobs": 1, "cache": cache}
     quiet, load_ohm = Runner(1, cache), BUILT_IN[CIRCUIT].load_ohm
     rectifier = Rectifier(CIRCUIT, runner=quiet)
-    chain: dict[str, Any] = {"converter": "boost", "store_f": STORE_F, **_AT, **how}
+    chain: dict[str, Any] = {"converter": "timer", "store_f": STORE_F, **_AT, **how}
 
     def settling() -> pd.DataFrame:
         own_f = sizing.literal_values(rectifier.deck)["c_out"]
@@ -177,7 +177,7 @@ def validate(
         "budgets": lambda: _budgets(rectifier, load_ohm, quiet, how),
         "mos": lambda: _solver_checks(CIRCUIT, quiet, how),
         "sweep": lambda: losses(
-            rectifier, frequency_hz=FREQUENCY_HZ, input_dbm="-24:0:3", converter="boost", **how
+            rectifier, frequency_hz=FREQUENCY_HZ, input_dbm="-24:0:3", converter="timer", **how
         ),
         "built_ins": lambda: _built_ins(how),
         "precharged": lambda: simulate_start_up(

@@ -7,7 +7,6 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -23,9 +22,6 @@ from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
 from link.units import dbm_to_w
 from netlists.steady.bench import Bench
-
-if TYPE_CHECKING:
-    from cosim.chain import Chain
 
 _LOWEST_W = 1e-9
 _OPEN_OHM = 1e8
@@ -191,21 +187,22 @@ def _simulate(
 
 @dataclass(frozen=True)
 class LazySurface:
-    """`Surface.current_a` of a chain's rectifier, simulated over the decades that are asked for."""
+    """`Surface.current_a` of a rectifier, simulated over the decades that are asked for."""
 
-    chain: "Chain"
-    highest_w: float
+    bench: Bench
+    """At the highest power that may be asked for."""
+    engine: str
     runner: Runner
     _decades: dict[int, Surface] = field(default_factory=dict, repr=False, compare=False)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """A copy leaves the decades behind, so that its bytes do not depend on earlier calls."""
-        return type(self), (self.chain, self.highest_w, self.runner)
+        return type(self), (self.bench, self.engine, self.runner)
 
     def __call__(self, input_w: ArrayLike, output_v: ArrayLike) -> NDArray[np.float64]:
         input_w, output_v = np.broadcast_arrays(checked_power_w(input_w), output_v)
-        if not np.all((input_w >= _LOWEST_W) & (input_w <= self.highest_w * (1 + _SLACK))):
-            raise InputError(f"input_w must be from {_LOWEST_W:g} to {self.highest_w:g}")
+        if not np.all((input_w >= _LOWEST_W) & (input_w <= self.bench.input_w * (1 + _SLACK))):
+            raise InputError(f"input_w must be from {_LOWEST_W:g} to {self.bench.input_w:g}")
         decades = np.ceil(np.log10(input_w) - _SLACK / 10).astype(int)
         amps = np.empty(input_w.shape)
         for decade in np.unique(decades).tolist():
@@ -215,8 +212,8 @@ class LazySurface:
 
     def _decade(self, decade: int) -> Surface:
         if decade not in self._decades:
-            opened = replace(self.chain.bench(1.0), load_ohm=_OPEN_OHM, smoothed=True)
+            opened = replace(self.bench, load_ohm=_OPEN_OHM, smoothed=True)
             powers_dbm = 10.0 * decade + np.arange(20, 31)
-            solver = Engine(self.chain.engine, self.runner)
+            solver = Engine(self.engine, self.runner)
             self._decades[decade] = _simulate(opened, powers_dbm, None, solver)
         return self._decades[decade]

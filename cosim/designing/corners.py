@@ -14,11 +14,16 @@ from scipy.stats import binomtest
 from cosim.cache import Arrays
 from cosim.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_converter
 from cosim.circuits.engine import Engine
-from cosim.circuits.loads import Converter
+from cosim.converters.base import Converter
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
 from cosim.errors import SIMULATION_ERRORS, InputError
 from cosim.harvesters.base import OfPower
-from cosim.harvesters.build import ScenarioHarvester, scenario_chain, with_own_circuit
+from cosim.harvesters.build import (
+    ScenarioHarvester,
+    curve_samples,
+    scenario_chain,
+    with_own_circuit,
+)
 from cosim.lists import Values, as_values
 from cosim.outages.model import NOTABLE_SHARE, PRECISION, OutageModel
 from cosim.runner import Progress, Runner
@@ -127,7 +132,7 @@ class _Line:
         curve = characterise(
             chain, highest_w, self.runner, lowest_w=lowest_w, converter=self.converter
         )
-        samples = {name: v for name, v in vars(curve).items() if isinstance(v, np.ndarray)}
+        samples = curve_samples(curve)
         return ScenarioHarvester(name=chain.circuit.name, model=curve, samples=samples)
 
     def test(self, part: Part, quick_engine: str | None = None) -> _Outcome:

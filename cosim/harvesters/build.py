@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cosim.converters.kinds import NAMES
 from cosim.curve import HarvestCurve
 from cosim.errors import InputError
 from cosim.harvesters.base import OfPower
@@ -130,7 +131,7 @@ def build_harvester(
         return ScenarioHarvester(
             name=path.name,
             model=curve,
-            samples=_samples(curve),
+            samples=curve_samples(curve),
             files=(path,),
             notes=curve.notes,
             warnings=curve.warnings,
@@ -141,7 +142,8 @@ def build_harvester(
     return ScenarioHarvester(name=formula.name, model=formula(**parameters), settle_s=keys.settle_s)
 
 
-def _samples(curve: HarvestCurve) -> dict[str, np.ndarray]:
+def curve_samples(curve: HarvestCurve) -> dict[str, np.ndarray]:
+    """A curve's arrays, as `ScenarioHarvester.samples`."""
     values = {field.name: getattr(curve, field.name) for field in fields(curve)}
     return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
@@ -171,11 +173,10 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
     converter: Any = 1.0 if keys.converter is None else keys.converter
     choices = None
     if names_a_file(converter):
-        from cosim.circuits.converter_table import OPTIONS
+        from cosim.converters.efficiency_table import OPTIONS
         from cosim.tables import Choices
 
         choices = Choices(keys.converter_columns, keys.converter_rows, OPTIONS)
-        files.append(converter := Path(converter))
     waveform = None
     if scenario.waveform.kind != "tone":
         from cosim.waveforms.signals import scenario_envelope, source_files
@@ -192,13 +193,16 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
         output_v=keys.output_v,
         inductor_h=keys.inductor_h,
         controller_w=keys.controller_w,
+        voc_share=keys.voc_share,
+        hold_v=keys.hold_v,
+        limit_v=keys.limit_v,
         design_input_w=float(dbm_to_w(keys.design_input_dbm)),
         tracking=keys.tracking,
         engine=keys.engine,
         temperature_c=keys.temperature_c,
         source_ohm=source_ohm if source_ohm.imag else source_ohm.real,
     )
-    files += getattr(chain.own_converter, "files", ())
+    files += chain.converter_files
     return rectifier.name, chain, tuple(dict.fromkeys(files))
 
 
@@ -221,11 +225,12 @@ def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> Scenari
     return ScenarioHarvester(
         name=name,
         model=curve,
-        samples=_samples(curve),
+        samples=curve_samples(curve),
         settings=dict(curve.settings),
         files=files,
-        current_a=LazySurface(chain, curve.input_w[-1], quiet),
+        current_a=LazySurface(chain.bench(curve.input_w[-1]), chain.engine, quiet),
         hold_s=off_steady.hold_s,
-        cold_start=off_steady.cold_start if chain.converter == "boost" else None,
+        cold_start=off_steady.cold_start if chain.converter in NAMES else None,
+        sampling=off_steady.sampling if "sample_interval_s" in curve.settings else None,
         warnings=warnings,
     )

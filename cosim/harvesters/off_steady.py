@@ -1,4 +1,4 @@
-"""What a circuit does outside its steady state: its leak between harvests, and its cold start."""
+"""What a circuit does outside its steady state: leak, start from cold, and hold an old sample."""
 
 import functools
 import math
@@ -6,24 +6,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
+from scipy.ndimage import map_coordinates
 
 from cosim.cache import Arrays
 from cosim.chain import Chain, ChainCurve
 from cosim.circuits.engine import Engine, SpotCheck
 from cosim.circuits.loads import open_circuit_v, storage_f
+from cosim.converters.chargers import CHARGERS, ChargerChip
 from cosim.harvesters.base import Array
 from cosim.runner import Runner
-from link.storage.store import COLD_LEVELS, ColdStart
+from link.storage.store import COLD_LEVELS, ColdStart, Sampling
 from link.units import dbm_to_w, w_to_dbm
-from netlists.converter import Boost, deck_text
+from netlists.converter import Boost
 from netlists.startup.charging import START_V, STOP_V, controller_a
 from netlists.startup.switching import resting_current
 from netlists.steady.bench import Bench, SteadyStateSolver
 
-_COLD_DBM = np.arange(-30.0, 11, 2)
-_FINE_DBM = np.linspace(_COLD_DBM[0], _COLD_DBM[-1], 401)
-_RECTIFIER_V = np.linspace(0, 2, 41)
-_HELD_POINTS = 11
+_SIMULATED_DBM = np.arange(-30.0, 11, 2)
+_FINE_DBM = np.linspace(_SIMULATED_DBM[0], _SIMULATED_DBM[-1], 401)
+_SHARES = np.sin(np.linspace(0, np.pi / 2, 11))
+"""Of the open-circuit voltage, at which the rectifier is held."""
+_FINE_SHARES = np.linspace(0, 1, 201)
+_MOST_DROP_V = 0.8
+_MOST_KEPT = 4.0
+"""An old sample may suit better than a fresh one, and without bound where that gives nothing."""
 _CHECKED_DBM = -12
 _NO_SIGNAL_W = 1e-10
 _SLIGHT_W = 1e-8
@@ -31,56 +37,53 @@ _DIODE_V = 0.4
 """About how far the rectifier stands above the store that it charges."""
 
 
-def _leak_a(chain: Chain, volts: float, runner: Runner) -> float:
-    """What flows back into the unfed rectifier from an output at `volts`."""
-    bench = replace(chain.bench(_NO_SIGNAL_W), load_v=volts)
-    return abs(Engine(chain.engine, runner).reference(bench).output_a)
+def _held(solve: SteadyStateSolver, bench: Bench) -> list[SpotCheck]:
+    volts = max(open_circuit_v(solve, bench), 1e-6) * _SHARES
+    benches = [replace(bench, load_v=v) for v in volts.tolist()]
+    return [SpotCheck(one, solve(one), _SLIGHT_W) for one in benches]
 
 
-def _held_currents(solve: SteadyStateSolver, bench: Bench) -> tuple[Array, SpotCheck]:
-    """The current at each of `_RECTIFIER_V`, negative past open circuit, and a point to check."""
-    top_v = min(max(open_circuit_v(solve, bench), 1e-6), _RECTIFIER_V[-1])
-    volts = top_v * np.sin(np.linspace(0, np.pi / 2, _HELD_POINTS))
-    held = [replace(bench, load_v=v) for v in volts.tolist()]
-    points = [solve(one) for one in held]
-    amps = np.array([point.output_a for point in points])
-    slope_s = min((amps[-1] - amps[-2]) / (volts[-1] - volts[-2]), 0.0)
-    inside_v = np.minimum(_RECTIFIER_V, top_v)
-    curve = PchipInterpolator(volts, amps)(inside_v) + slope_s * (_RECTIFIER_V - inside_v)
-    return curve, SpotCheck(held[2], points[2], _SLIGHT_W)
+def _simulate_currents(chain: Chain, runner: Runner) -> Arrays:
+    benches = [chain.bench(input_w) for input_w in dbm_to_w(_SIMULATED_DBM).tolist()]
 
-
-def _simulate_cold(chain: Chain, boost: Boost, runner: Runner) -> Arrays:
-    """The store's current at `_FINE_DBM`, through the converter's body diode."""
-    benches = [chain.bench(input_w) for input_w in dbm_to_w(_COLD_DBM).tolist()]
-
-    def sample(engine: Engine) -> list[tuple[Array, SpotCheck]]:
+    def sample(engine: Engine) -> list[list[SpotCheck]]:
         engine.prepare(benches[:1])
-        return runner.map(
-            lambda bench: _held_currents(engine.solver(), bench),
-            benches,
-            "Simulating the cold start",
-        )
+        stage = "Simulating the cold start"
+        return runner.map(lambda bench: _held(engine.solver(), bench), benches, stage)
 
-    found = Engine(chain.engine, runner).checked(
-        sample, lambda found: [found[_COLD_DBM.tolist().index(_CHECKED_DBM)][1]]
-    )
-    fine_a = PchipInterpolator(_COLD_DBM, [row[0] for row in found])(_FINE_DBM)
-    rectifier_a = PchipInterpolator(_RECTIFIER_V, fine_a, axis=1)
-    drops_v = np.linspace(0, _RECTIFIER_V[-1] - START_V, 801)
-    diode_a = np.vectorize(resting_current(boost))(drops_v)
-    # One current falls with the diode's drop and the other rises: they meet where the less is most.
-    currents_a = [
-        np.minimum(rectifier_a(store_v + drops_v), diode_a).max(axis=1)
-        - controller_a(boost, store_v)
-        for store_v in np.linspace(0, START_V, COLD_LEVELS)
-    ]
-    return {"current_a": np.transpose(currents_a)}
+    checked = _SIMULATED_DBM.tolist().index(_CHECKED_DBM)
+    rows = Engine(chain.engine, runner).checked(sample, lambda rows: [rows[checked][2]])
+    return {
+        "open_v": np.array([row[-1].bench.load_v for row in rows]),
+        "current_a": np.array([[one.point.output_a for one in row] for row in rows]),
+    }
+
+
+@dataclass(frozen=True)
+class _Currents:
+    """The rectifier's current at `_FINE_DBM` and at `_FINE_SHARES` of its `open_v`."""
+
+    open_v: Array
+    current_a: Array
+
+    def at(self, volts: Array) -> Array:
+        """For `volts` of shape (powers or 1, n). Past the open circuit it goes on in a line."""
+        shares = volts / self.open_v[:, None]
+        amps = [
+            np.interp(x, _FINE_SHARES, row) for x, row in zip(shares, self.current_a, strict=True)
+        ]
+        slope_a = np.minimum(np.diff(self.current_a[:, -2:]) / _FINE_SHARES[1], 0.0)
+        return amps + slope_a * np.maximum(shares - 1, 0)
 
 
 def _tabulated(current_a: Array, rf_w: Array) -> Array:
     dbm = w_to_dbm(rf_w)
     return np.transpose([np.interp(dbm, _FINE_DBM, column, left=0) for column in current_a.T])
+
+
+def _looked_up(table: Array, rf_w: Array, sampled_w: Array) -> Array:
+    places = [np.interp(w_to_dbm(w), _FINE_DBM, range(len(_FINE_DBM))) for w in (rf_w, sampled_w)]
+    return map_coordinates(table, places, order=1, mode="nearest")
 
 
 @dataclass(frozen=True)
@@ -98,38 +101,96 @@ class OffSteady:
     def hold_s(self) -> float:
         """The time constant with which the unfed, unloaded rectifier discharges its capacitors.
 
-        It is taken at the voltage that the design power gives.
+        It is taken at the converter's floor, to which it draws its input down, or else at the
+        voltage that the design power gives.
         """
         return self._hold_s
 
     def cold_start(self) -> ColdStart:
-        """How the converter charges an empty store."""
+        """How the built-in converter, or a charger, charges an empty store."""
         return self._cold_start
+
+    def sampling(self) -> Sampling:
+        """What the converter loses by holding the voltage of an old sample."""
+        return self._sampling
 
     @property
     def _input_f(self) -> float:
         return storage_f(self.chain.circuit) + self.curve.settings.get("input_capacitor_f", 0.0)
 
+    def _leak_a(self, volts: float) -> float:
+        """What flows back into the unfed rectifier from an output at `volts`."""
+        bench = replace(self.chain.bench(_NO_SIGNAL_W), load_v=volts)
+        return abs(Engine(self.chain.engine, self.runner).reference(bench).output_a)
+
     @functools.cached_property
     def _hold_s(self) -> float:
         curve = self.curve
         volts = float(np.interp(self.chain.design_input_w, curve.input_w, curve.rectified_v))
-        amps = _leak_a(self.chain, volts, self.runner)
+        amps = self._leak_a(volts := curve.settings.get("floor_v", volts))
         return self._input_f * abs(volts) / amps if amps else math.inf
 
     @functools.cached_property
+    def _currents(self) -> _Currents:
+        key = f"held currents {self.chain.engine} {self.chain.bench(1.0)!r}"
+        found = self.runner.remember(key, lambda: _simulate_currents(self.chain, self.runner))
+        # Over the power's root and in logarithms, both change slowly with the power.
+        root_w, fine_root_w = (
+            np.sqrt(dbm_to_w(dbm))[:, None] for dbm in (_SIMULATED_DBM, _FINE_DBM)
+        )
+        amps = PchipInterpolator(_SHARES, found["current_a"] / root_w, axis=1)(_FINE_SHARES)
+        log_v = PchipInterpolator(_SIMULATED_DBM, np.log(found["open_v"]))(_FINE_DBM)
+        return _Currents(
+            np.exp(log_v), fine_root_w * PchipInterpolator(_SIMULATED_DBM, amps)(_FINE_DBM)
+        )
+
+    @functools.cached_property
     def _cold_start(self) -> ColdStart:
-        chain, runner, boost = self.chain, self.runner, Boost.among(self.curve.settings)
-        key = f"cold start {chain!r} {boost!r} {deck_text()}"
-        current_a = runner.remember(key, lambda: _simulate_cold(chain, boost, runner))["current_a"]
-        store_v = np.linspace(0, START_V, COLD_LEVELS)
+        if chip := CHARGERS.get(str(self.chain.converter)):
+            return self._charger_cold_start(chip)
+        boost, store_v = Boost.among(self.curve.settings), np.linspace(0, START_V, COLD_LEVELS)
+        drops_v = np.linspace(0, _MOST_DROP_V, 801)
+        diode_a = np.vectorize(resting_current(boost))(drops_v)
+        # One current falls with the diode's drop and the other rises: they meet where the less is
+        # most. The controller draws all the while.
+        drawn_a = np.array([controller_a(boost, volts) for volts in store_v])
+        currents_a = [
+            np.minimum(self._currents.at((volts + drops_v)[None]), diode_a).max(axis=1)
+            for volts in store_v
+        ]
         held_v = (store_v + _DIODE_V)[:: COLD_LEVELS // 2].tolist()
-        leaks_a = runner.map(lambda volts: _leak_a(chain, volts, runner), held_v)
-        leak_a = np.interp(store_v + _DIODE_V, held_v, leaks_a)
+        leak_a = np.interp(store_v + _DIODE_V, held_v, self.runner.map(self._leak_a, held_v))
         return ColdStart(
             start_v=START_V,
             stop_v=STOP_V,
-            current_a=functools.partial(_tabulated, current_a),
+            current_a=functools.partial(_tabulated, np.transpose(currents_a) - drawn_a),
             input_f=self._input_f,
-            leak_a=tuple((leak_a + [controller_a(boost, volts) for volts in store_v]).tolist()),
+            leak_a=tuple((leak_a + drawn_a).tolist()),
+        )
+
+    def _charger_cold_start(self, chip: ChargerChip) -> ColdStart:
+        """Its input stays at one voltage, so its capacitor is not charged with the store."""
+        input_a = self._currents.at(np.array([[chip.cold_v]]))[:, 0]
+        current_a = np.outer([chip.cold_a(amps) for amps in input_a], np.ones(COLD_LEVELS))
+        return ColdStart(
+            start_v=chip.start_v,
+            stop_v=chip.stop_v,
+            current_a=functools.partial(_tabulated, current_a),
+        )
+
+    @functools.cached_property
+    def _sampling(self) -> Sampling:
+        settings, chip = self.curve.settings, CHARGERS.get(str(self.chain.converter))
+        volts = settings["voc_share"] * self._currents.open_v[None]
+        if chip:
+            volts = np.minimum(volts, min(chip.input_v[1], self.chain.output_v))
+            weight = [chip.gross_w(v, 1e-6) * (v >= chip.input_v[0]) for v in volts[0]]
+        else:
+            volts, weight = np.clip(volts, settings["floor_v"], settings["limit_v"]), [1.0]
+        gross = weight * volts * np.maximum(self._currents.at(volts), 0.0)
+        fresh = np.diag(gross)[:, None]
+        kept = np.divide(gross, fresh, out=np.ones_like(gross), where=fresh > 0)
+        return Sampling(
+            interval_s=settings["sample_interval_s"],
+            kept_share=functools.partial(_looked_up, np.minimum(kept, _MOST_KEPT)),
         )

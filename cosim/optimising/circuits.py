@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cosim.chain import HIGHEST_DBM, LOWEST_DBM
-from cosim.circuits.loads import Converter
 from cosim.circuits.parameters import restaged
 from cosim.circuits.rectifier import Rectifier
+from cosim.converters.base import Converter
 from cosim.curve import HarvestCurve
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.build import ScenarioHarvester

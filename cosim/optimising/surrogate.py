@@ -14,29 +14,35 @@ from scipy.interpolate import pchip_interpolate
 
 from cosim.chain import Chain
 from cosim.circuits.engine import Engine
-from cosim.circuits.loads import Converter, FixedTiming, Harvested, best_point, make_converter
+from cosim.circuits.loads import best_point
 from cosim.circuits.rectifier import Rectifier
+from cosim.converters.base import Converter, Harvested
+from cosim.converters.design import make_converter, needs_best_point
+from cosim.converters.kinds import BOOSTS
 from cosim.curve import HarvestCurve
-from cosim.errors import SIMULATION_ERRORS, InputError
+from cosim.errors import SIMULATION_ERRORS
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
-from cosim.harvesters.formulas import Array
 from cosim.optimising.keys import circuit_ranges
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 from link.units import dbm_to_w, w_to_dbm
 from netlists.circuit import Circuit
-from netlists.converter.boost import CONTROLLER_W
-from netlists.converter.fixed import BoostTable
-from netlists.steady.bench import Bench, OperatingPoint
+from netlists.steady.bench import OperatingPoint
 
-_CHAIN_KEYS = ("load_ohm", "output_v", "inductor_h", "controller_w", "temperature_c")
+_HARDWARE = ("output_v", "inductor_h")
+_CHAIN_KEYS = (
+    *("load_ohm", "controller_w", "voc_share", "hold_v", "limit_v", "temperature_c"),
+    *_HARDWARE,
+)
+_SLIGHT_PCE = 0.02
+"""Efficiency is interpolated in its logarithm above this, and as it is below, where it may be 0."""
 _FINE_STEP_DB = 0.2
 _USUAL = OperatingPoint(
     output_v=0.7, output_a=5e-5, output_w=35e-6, absorbed_w=60e-6, z_in_ohm=50, ripple_v=0,
     stress=0, engine="",
 )  # fmt: skip
+_IDLE_INPUT_W = 1e-9
 _LOAD_STEP = 0.15
-_SECANTS = 6
 
 
 class SurrogateModel:
@@ -49,7 +55,6 @@ class SurrogateModel:
         self.sizes = set(circuit_ranges(scenario, rectifier)) if rectifier.built_in else set()
         """The parameters that a built-in chooses by itself for each count of stages."""
         self._best = functools.lru_cache(8)(self._best_point)
-        self._loads: dict[float, tuple[float, float]] = {}
         self._converters: dict[object, Converter] = {}
         chain, self._load_ohm = self.chain(scenario), 1e4
         bench = replace(chain.bench(chain.design_input_w), load_ohm=self._load_ohm)
@@ -98,62 +103,20 @@ class SurrogateModel:
     def converter(self, chain: Chain, usual: bool = False) -> Converter:
         """The converter designed for `chain`, or else for a usual rectifier."""
         is_own = isinstance(chain.own_converter, Circuit)
-        if chain.converter != "boost" and not is_own:
-            best = None if chain.load_ohm is not None else self._best(chain)
+        if chain.converter not in BOOSTS and not is_own:
+            best = self._best(chain) if needs_best_point(chain) else None
             return make_converter(chain, best, self._runner)
-        key = (chain.output_v, chain.inductor_h) if usual or is_own else chain
+        key = tuple(getattr(chain, name) for name in _HARDWARE) if usual or is_own else chain
         if key not in self._converters:
             best = None if is_own else _USUAL if usual else self._best(chain)
-            self._converters[key] = make_converter(chain, best, self._runner)
+            solve = None if usual else self._follow
+            self._converters[key] = make_converter(chain, best, self._runner, solve)
         return self._converters[key]
 
     def _scaled(self, chain: Chain, like: Converter) -> Converter:
-        """A boost converter's flows follow its pulse rate, and V / (output - V)."""
-        if chain.converter != "boost":
+        if chain.converter not in BOOSTS:
             return self.converter(chain)
-        if not (isinstance(like, FixedTiming) and isinstance(table := like.table, BoostTable)):
-            return like
-        best = self._best(chain)
-        design = {"design_v": best.output_v, "design_w": best.output_v * best.output_a}
-        if min(design.values()) <= 0 or best.output_v >= chain.output_v:
-            raise InputError("no boost converter suits this rectifier")
-        like_v, like_w, top_v = like.settings["design_v"], like.settings["design_w"], chain.output_v
-        by_odds = best.output_v / (top_v - best.output_v) * (top_v - like_v) / like_v
-        by_v = by_odds / (1 + (by_odds - 1) * np.minimum(table.grid_v / top_v, 1))
-        by_a = best.output_a * like_v / like_w
-        controller_w = CONTROLLER_W if chain.controller_w is None else chain.controller_w
-        table = replace(
-            table,
-            grid_v=table.grid_v * by_v,
-            current_a=table.current_a * by_a,
-            conduction_w=table.conduction_w * by_v * by_a,
-            gate_drive_w=table.gate_drive_w * design["design_w"] / like_w,
-            controller_w=np.full_like(table.grid_v, controller_w),
-        )
-        return FixedTiming(table, like.settings | design)
-
-    def _harvest(self, converter: Converter, bench: Bench) -> Harvested:
-        """As `converter.harvest`, but by secants from the last circuit's load if that is near."""
-        if isinstance(converter, FixedTiming) and bench.input_w in self._loads:
-            (log_ohm, slope), last = self._loads.pop(bench.input_w), None
-            for _ in range(_SECANTS):
-                loaded = replace(bench, load_ohm=math.exp(log_ohm), smoothed=True)
-                point = self._follow(loaded)
-                volts = max(point.output_v, 0.0)
-                surplus = (point.output_a - float(converter.table.input_a(volts))) * loaded.load_ohm
-                if last and surplus != last[1]:
-                    slope = (surplus - last[1]) / (log_ohm - last[0])
-                if abs(step := -surplus / slope) < 2e-4:
-                    self._loads[bench.input_w] = log_ohm + step, slope
-                    output_w = max(float(converter.table.output_w(volts)), 0.0)
-                    return Harvested(loaded, point, output_w, 0.0)
-                if abs(step) > 1:
-                    break
-                last, log_ohm = (log_ohm, surplus), log_ohm + step
-        found = converter.harvest(self._follow, bench)
-        if found.settle_s:  # Otherwise the converter is idle, and no load stands for it.
-            self._loads[bench.input_w] = math.log(found.bench.load_ohm), -found.point.output_v
-        return found
+        return like.scaled(self._best(chain), chain)
 
     def points(
         self, scenario: Scenario, input_dbm: Sequence[float], like: Converter
@@ -163,7 +126,7 @@ class SurrogateModel:
         converter, found = self._scaled(chain, like), []
         for input_w in dbm_to_w(input_dbm).tolist():
             try:
-                found.append(self._harvest(converter, chain.bench(input_w)))
+                found.append(converter.harvest(self._follow, chain.bench(input_w)))
             except SIMULATION_ERRORS:
                 if len(found) < 2:
                     raise
@@ -180,20 +143,18 @@ class SurrogateModel:
         """
         found, converter = self.points(scenario, input_dbm, like)
         solved_dbm = w_to_dbm([one.bench.input_w for one in found])
-        states = [(p.output_v, p.output_v * p.output_a, p.stress) for p in (h.point for h in found)]
         count = math.ceil(np.ptp(solved_dbm) / _FINE_STEP_DB) + 1
         fine_dbm = np.linspace(solved_dbm[0], solved_dbm[-1], count)
-        logs = np.log(np.maximum(np.abs(states), 1e-30))
-        volts, watts, stress = np.exp(pchip_interpolate(solved_dbm, logs, fine_dbm)).T
-        output_w = _delivered_w(converter, volts * np.sign(states[-1][0]), watts)
-        curve = HarvestCurve(input_w=dbm_to_w(fine_dbm), output_w=np.clip(output_w, 0, watts))
-        samples = {"input_w": curve.input_w, "output_w": curve.output_w, "stress": stress}
-        return ScenarioHarvester(name="sketch", model=curve, samples=samples)
-
-
-def _delivered_w(converter: Converter, volts: Array, watts: Array) -> Array:
-    if not isinstance(converter, FixedTiming):
-        return np.vectorize(converter.output_w, otypes="d")(volts, watts)  # type: ignore[attr-defined]
-    if isinstance(converter.table, BoostTable):
-        return converter.table.output_w(np.maximum(volts, 0))
-    return np.vectorize(converter.table.output_w, otypes="d")(np.maximum(volts, 0))
+        logs = np.log(np.maximum([(abs(h.point.output_v), h.stress) for h in found], 1e-30))
+        volts, stress = np.exp(pchip_interpolate(solved_dbm, logs, fine_dbm)).T
+        pce = np.arcsinh([h.rectified_w / h.bench.input_w / _SLIGHT_PCE for h in found])
+        input_w = dbm_to_w(fine_dbm)
+        watts = input_w * _SLIGHT_PCE * np.sinh(pchip_interpolate(solved_dbm, pce, fine_dbm))
+        net_w = np.minimum(converter.net_w(volts * np.sign(found[-1].point.output_v), watts), watts)
+        if (idle_w := converter.idle_w) and input_w[0] > _IDLE_INPUT_W:
+            # The curve's lowest sample gives the draw between harvests.
+            input_w, stress = np.append(_IDLE_INPUT_W, input_w), np.append(0.0, stress)
+            net_w = np.append(-idle_w, net_w)
+        samples = {"input_w": input_w, "output_w": np.maximum(net_w, 0), "net_w": net_w}
+        curve = HarvestCurve(**samples)
+        return ScenarioHarvester(name="sketch", model=curve, samples=samples | {"stress": stress})

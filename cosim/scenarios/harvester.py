@@ -8,20 +8,20 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 import netlists
+from cosim.converters import kinds
+from cosim.converters.kinds import TABLE_SUFFIXES
+from cosim.converters.kinds import names_a_file as names_a_file
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.formulas import LogisticHarvester
 from cosim.scenarios.reading import Settings, anchored
 from cosim.scenarios.sections import Alternatives, Key, KeyProblem, Section
-from cosim.scenarios.values import Efficiency, PathText, Positive, any_case
+from cosim.scenarios.values import Efficiency, PathText, Positive, Share, any_case
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xlsm")
-_CHOICE_KEYS = ("converter_columns", "converter_rows")
-_BOOST_KEYS = ("output_v", "inductor_h", "controller_w")
+_TRACKERS = ("tracking", "voc_share", "hold_v")
 MODEL_KEYS = {
     "circuit": (
-        *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *_BOOST_KEYS),
+        *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *kinds.SETTINGS),
         *("design_input_dbm", "tracking", "engine", "temperature_c", "source_ohm", "antenna"),
-        *_CHOICE_KEYS,
     ),
     "table": ("table", "table_columns", "table_rows", "load_ohm", "settle_s"),
     "linear": ("efficiency", "settle_s"),
@@ -44,13 +44,16 @@ class HarvesterSection(Section):
     ports: tuple[str, str, str] | None = None
     parameters: dict[str, float] = Field(default_factory=dict)
     converter: float | str | None = "boost"
-    """The word boost, an efficiency or a file; None where `load_ohm` takes its place."""
+    """A built-in converter's or a charger's name, an efficiency or a file; None for a resistor."""
     converter_columns: dict[str, str | int | list[str | int]] = Field(default_factory=dict)
     converter_rows: dict[str, str | float] = Field(default_factory=dict)
     load_ohm: Positive | None = None
-    output_v: Positive = 5.0
+    output_v: Positive = kinds.OUTPUT_V
     inductor_h: Positive = 100e-6
     controller_w: Annotated[float, Field(ge=0)] | None = None
+    voc_share: Share | None = None
+    hold_v: Positive | None = None
+    limit_v: Positive | None = None
     design_input_dbm: Annotated[float, Field(ge=-60, le=30)] = -12.0
     tracking: bool = False
     engine: Literal["auto", "ngspice", "hb"] = "auto"
@@ -79,7 +82,7 @@ class HarvesterSection(Section):
     def idle_keys(self) -> dict[str, str]:
         others = type(self).model_fields.keys() - {"model", *MODEL_KEYS[self.model]}
         converter = f"with converter = {self.converter!r}".replace("'", '"')
-        idle = dict.fromkeys(_unused_with(self.converter), converter)
+        idle = dict.fromkeys(kinds.unused_with(self.converter), converter)
         return idle | dict.fromkeys(sorted(others), f'with model = "{self.model}"')
 
     @model_validator(mode="before")
@@ -106,29 +109,21 @@ class HarvesterSection(Section):
 
     @field_validator("converter", mode="before")
     @classmethod
-    def _boost_or_efficiency(cls, value: Any) -> Any:
-        if any_case(value) == "boost":
-            return "boost"
-        if isinstance(value, Path) or names_a_file(value):
-            return str(value)
-        if value is None or (isinstance(value, int | float) and 0 < value <= 1):
-            return value
-        raise InputError(
-            f'must be "boost", a file such as "my_boost.cir", or an efficiency above 0 and at most '
-            f"1, got {value!r}"
-        )
+    def _known_converter(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else kinds.parse_converter(value)
+
+    @property
+    def store_v(self) -> float:
+        """The voltage to which the converter charges its store."""
+        return kinds.store_v(self.converter, self.output_v)
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         for key in _REQUIRED_KEYS.get(self.model, ()):
             if getattr(self, key) is None:
                 raise KeyProblem("model", f'= "{self.model}" needs harvester.{key}')
-        if self.model == "circuit" and self.load_ohm is not None:
-            if self.converter == "boost":
-                cause = 'conflicts with converter = "boost", which sets the load itself'
-                raise KeyProblem("load_ohm", f"{cause}: remove one")
-            if self.tracking:
-                raise KeyProblem("load_ohm", "conflicts with tracking, which moves the load")
+        if self.model == "circuit" and (problem := kinds.conflict(self)):
+            raise KeyProblem(*problem)
         if self.model == "circuit" and self.load_ohm is None and self.converter is None:
             raise KeyProblem("converter", "can be left out only where load_ohm takes its place")
         if self.model == "logistic":
@@ -142,19 +137,6 @@ class HarvesterSection(Section):
 def source_key(source: str | os.PathLike[str]) -> str:
     """The key that takes a built-in's name or a file: `table` or `circuit`."""
     return "table" if Path(source).suffix.lower() in TABLE_SUFFIXES else "circuit"
-
-
-def names_a_file(converter: object) -> bool:
-    """Whether a value of `converter` is a path."""
-    return isinstance(converter, str) and Path(converter).suffix[1:2].isalpha()
-
-
-def _unused_with(converter: object) -> tuple[str, ...]:
-    if names_a_file(converter) and Path(str(converter)).suffix.lower() not in TABLE_SUFFIXES:
-        return (*(key for key in _BOOST_KEYS if key != "output_v"), *_CHOICE_KEYS)
-    if names_a_file(converter):
-        return _BOOST_KEYS
-    return _CHOICE_KEYS if converter == "boost" else (*_BOOST_KEYS, *_CHOICE_KEYS)
 
 
 def anchor_harvester(settings: Settings, folder: Path) -> None:
@@ -172,8 +154,11 @@ def anchor_harvester(settings: Settings, folder: Path) -> None:
 
 
 def displaced_load(settings: Settings, changes: Settings) -> list[Key]:
-    """A resistor displaces a converter that sets the load itself, and the other way round."""
+    """An override that sets the rectifier's load displaces whatever else sets it."""
     converter, resistor = ("harvester", "converter"), ("harvester", "load_ohm")
-    if changes.get(converter) == "boost" or names_a_file(changes.get(converter)):
-        return [resistor]
-    return [converter] * (resistor in changes and settings.get(converter) == "boost")
+    trackers = [("harvester", key) for key in _TRACKERS]
+    displaced = trackers * any(changes.get(key) for key in trackers)
+    if str(any_case(changes.get(converter))) in kinds.NAMES or names_a_file(changes.get(converter)):
+        return [resistor, *displaced]
+    sets_load = str(any_case(settings.get(converter))) in kinds.NAMES
+    return [converter] * (resistor in changes and sets_load) + displaced

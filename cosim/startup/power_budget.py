@@ -12,7 +12,7 @@ from cosim.circuits.rectifier import Rectifier
 from cosim.errors import InputError, SimulationError
 from cosim.lists import Values
 from cosim.runner import Progress, Runner
-from cosim.startup.setup import set_up
+from cosim.startup.setup import refuse_without, set_up
 from netlists.power_flow import SHARES, rectifier_flow
 
 CLOSURE = 0.01
@@ -25,9 +25,13 @@ def losses(
     frequency_hz: float,
     input_dbm: Values,
     load_ohm: float | None = None,
-    converter: str | None = None,
+    converter: str | float | Path | None = None,
     output_v: float = 5.0,
     inductor_h: float = 100e-6,
+    voc_share: float | None = None,
+    hold_v: float | None = None,
+    limit_v: float | None = None,
+    controller_w: float | None = None,
     temperature_c: float = 27.0,
     parameters: Mapping[str, float] | None = None,
     source: complex | str | Path = 50.0,
@@ -37,12 +41,17 @@ def losses(
 ) -> pd.DataFrame:
     """The power budget at each input power, as `losses.csv`.
 
-    Give `load_ohm` for the rectifier alone, or the `converter` `boost` for the whole chain into a
-    store at `output_v`. Each share is measured on its own, and `accounted` is their sum over
-    `input_w`. If that is not 1 within 1 %, a `RuntimeError` is raised.
+    Give `load_ohm` for the rectifier alone, or a `converter` for the whole chain into a store at
+    `output_v`. That and its settings are as in a scenario's `[harvester]`. `delivered_w` is then
+    `net_w` of `harvester.csv`, and is negative where the converter drains the store.
+
+    Each share is measured on its own. `accounted` is what they take over what the source and the
+    store give. If that is not 1 within 1 %, a `SimulationError` is raised.
     """
     if load_ohm is not None and converter is not None:
         raise InputError("the converter is the rectifier's load, so give no load_ohm with it")
+    settings = {"voc_share": voc_share, "hold_v": hold_v, "limit_v": limit_v}
+    refuse_without(converter, controller_w=controller_w, **settings)
     runner = Runner(jobs, cache, progress)
     setup = set_up(
         circuit,
@@ -56,29 +65,29 @@ def losses(
         source=source,
         engine="auto",
     )
-    designed = setup.design(output_v, inductor_h) if converter else None
+    chain, designed = None, None
+    if converter is not None:
+        hardware = {"output_v": output_v, "inductor_h": inductor_h, "controller_w": controller_w}
+        chain, designed = setup.design(converter, **hardware, **settings)
 
     def measure(dbm: float) -> Arrays:
-        bench = setup.at(dbm, load_ohm or 0.0)
         if designed is None:
-            return {name: np.array(value) for name, value in rectifier_flow(bench).items()}
-        from netlists.startup.switching import converter_flow
-
-        harvested = designed[0].harvest(setup.engine.solver(), bench)
-        if not harvested.output_w:  # The converter would drain the store, so it is off.
-            flow = rectifier_flow(setup.at(dbm, 1e12)) | {"delivered": 0.0, "converter": 0.0}
+            flow = rectifier_flow(setup.at(dbm, load_ohm or 0.0))
         else:
-            flow = rectifier_flow(harvested.bench) | {"delivered": 0.0}
-            behind = converter_flow(designed[1], flow["output_v"])
+            harvested = setup.steady(designed, dbm)
+            flow, behind = rectifier_flow(harvested.bench), designed.flow_w(harvested)
+            flow["delivered"] = 0.0
             flow |= {share: flow[share] + watts for share, watts in behind.items()}
             flow["converter"] = sum(behind.values()) - behind["delivered"]
         return {name: np.array(value) for name, value in flow.items()}
 
     def row(dbm: float) -> dict[str, float]:
         bench = setup.at(dbm, load_ohm or 0.0)
-        key = f"losses {bench!r} {designed and designed[1]!r}"
+        key = f"losses {bench!r} {chain and chain.key}"
         flow = {name: float(v) for name, v in runner.remember(key, lambda: measure(dbm)).items()}
-        accounted = math.fsum(flow[share] for share in SHARES) / bench.input_w
+        drained_w = max(-flow["delivered"], 0.0)
+        taken_w = math.fsum(flow[share] for share in SHARES) + drained_w
+        accounted = taken_w / (bench.input_w + drained_w)
         if abs(accounted - 1) > CLOSURE:
             raise SimulationError(
                 f"at {dbm:g} dBm the measured shares add up to {accounted:.1%} of the input; "

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,12 @@ from cosim.errors import InputError
 from cosim.lists import Values
 from cosim.runner import Progress, Runner
 from cosim.startup.sensitivity import power_to_reach
-from cosim.startup.setup import Setup, set_up
+from cosim.startup.setup import Setup, refuse_without, set_up
 from netlists.startup.solver import start_up
 from netlists.steady.bench import Bench, OperatingPoint
+
+if TYPE_CHECKING:
+    from cosim.startup.whole_chain import WholeChain
 
 STORE_F = 1e-6
 _WAVE_POINTS = 400
@@ -92,32 +95,17 @@ def _rectifier_alone(setup: Setup, load_ohm: float, reach_v: float | None) -> St
     )
 
 
-def _whole_chain(setup: Setup, precharge_v: float, sensitivity: bool, **hardware: Any) -> StartUp:
-    from cosim.startup import whole_chain
-
-    if not 0 <= precharge_v < hardware["output_v"]:
-        raise InputError(
-            f"precharge_v must be from 0 to below the output's {hardware['output_v']:g} V, "
-            f"got {precharge_v:g}"
-        )
-    charger = whole_chain.make_charger(setup, **hardware)
-    found = setup.engine.runner.map(
-        lambda dbm: whole_chain.charge_store(setup, charger, dbm, precharge_v),
-        setup.input_dbm,
-        "Charging the store",
-    )
+def _whole_chain(whole: "WholeChain", sensitivity: bool) -> StartUp:
+    powers_dbm, runner = whole.setup.input_dbm, whole.setup.engine.runner
+    found = runner.map(whole.charge, powers_dbm, "Charging the store")
     rows, waves, pulses = map(list, zip(*found, strict=True))
-    stage = charger.stage
+    sizes = {"input_f": whole.input_f, "store_f": whole.store_f, "start_v": whole.start_v}
     return StartUp(
         table=pd.DataFrame(rows),
-        waveforms=_stack(waves, setup.input_dbm),
-        pulses=_stack(pulses, setup.input_dbm),
-        sensitivity=(
-            whole_chain.chain_sensitivity(setup, charger, precharge_v)
-            if sensitivity
-            else pd.DataFrame()
-        ),
-        converter=asdict(stage.boost) | {"input_f": stage.input_f, "store_f": stage.store_f},
+        waveforms=_stack(waves, powers_dbm),
+        pulses=_stack(pulses, powers_dbm),
+        sensitivity=whole.sensitivity() if sensitivity else pd.DataFrame(),
+        converter=whole.converter.settings | sizes,
     )
 
 
@@ -127,11 +115,15 @@ def simulate_start_up(
     frequency_hz: float,
     input_dbm: Values,
     load_ohm: float | None = None,
-    converter: str | None = None,
+    converter: str | float | Path | None = None,
     store_f: float = STORE_F,
     precharge_v: float = 0.0,
     output_v: float = 5.0,
     inductor_h: float = 100e-6,
+    voc_share: float | None = None,
+    hold_v: float | None = None,
+    limit_v: float | None = None,
+    controller_w: float | None = None,
     sensitivity: bool = True,
     reach_v: float = 1.0,
     temperature_c: float = 27.0,
@@ -149,7 +141,10 @@ def simulate_start_up(
     load_ohm
         The resistor on the rectifier or, with a converter, on the store, where it is optional.
     converter
-        `boost`, for the whole chain: it charges `store_f` from `precharge_v` to `output_v`.
+        For the whole chain, as in a scenario's `[harvester]`: `boost`, `timer`, a charger, an
+        efficiency or a file. It charges `store_f` from `precharge_v` to `output_v`.
+    inductor_h, voc_share, hold_v, limit_v, controller_w
+        The converter's settings, as in a scenario.
     reach_v
         For the rectifier alone, the output voltage (of either sign) that defines the sensitivity.
 
@@ -157,6 +152,8 @@ def simulate_start_up(
     """
     if not 0 < abs(reach_v) < 1e3:
         raise InputError(f"reach_v must be above 0 and below 1000, got {reach_v:g}")
+    settings = {"voc_share": voc_share, "hold_v": hold_v, "limit_v": limit_v}
+    refuse_without(converter, controller_w=controller_w, **settings)
     setup = set_up(
         circuit,
         Runner(jobs, cache, progress),
@@ -173,15 +170,19 @@ def simulate_start_up(
         assert load_ohm is not None
         found = _rectifier_alone(setup, float(load_ohm), reach_v if sensitivity else None)
     else:
-        found = _whole_chain(
-            setup,
-            precharge_v,
-            sensitivity,
-            output_v=output_v,
-            inductor_h=inductor_h,
+        from cosim.startup.whole_chain import WholeChain
+
+        hardware = {"output_v": output_v, "inductor_h": inductor_h, "controller_w": controller_w}
+        chain, designed = setup.design(converter, **hardware, **settings)
+        whole = WholeChain(
+            setup=setup,
+            chain=chain,
+            converter=designed,
             store_f=store_f,
-            load_ohm=load_ohm,
+            load_ohm=load_ohm or math.inf,
+            precharge_v=precharge_v,
         )
+        found = _whole_chain(whole, sensitivity)
     found.table.attrs = dict(setup.attrs.items())
     return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
@@ -15,8 +15,8 @@ from link.units import dbm_to_w
 from netlists.steady.bench import Bench
 
 if TYPE_CHECKING:
-    from cosim.circuits.loads import Converter
-    from netlists.converter import Boost
+    from cosim.converters.base import Converter, Harvested
+    from cosim.converters.chain import Chain
 
 MOST_POWERS = 1000
 
@@ -33,23 +33,39 @@ class Setup:
     def at(self, input_dbm: float, load_ohm: float = 0.0) -> Bench:
         return replace(self.bench, input_w=float(dbm_to_w(input_dbm)), load_ohm=load_ohm)
 
-    def design(self, output_v: float, inductor_h: float) -> "tuple[Converter, Boost]":
-        """The boost converter that a scenario with this rectifier would get."""
+    def design(self, converter: str | float | Path, **settings: Any) -> "tuple[Chain, Converter]":
+        """The converter that a scenario with this rectifier and these `settings` would get."""
         from cosim.chain import Chain, design_converter
-        from netlists.converter import Boost
 
         chain = Chain(
             circuit=self.bench.circuit,
             frequency_hz=self.bench.frequency_hz,
-            output_v=output_v,
-            inductor_h=inductor_h,
+            converter=converter,
             temperature_c=self.bench.temperature_c,
             source_ohm=self.bench.source_ohm,
+            engine=self.engine.name,
+            **settings,
         )
+        self.attrs["files"] += chain.converter_files
         self.engine.runner.report("Designing the converter", 0)
         self.engine.prepare([self.bench])
-        converter = design_converter(chain, self.engine)
-        return converter, Boost.among(converter.settings)
+        return chain, design_converter(chain, self.engine)
+
+    def steady(self, converter: "Converter", input_dbm: float) -> "Harvested":
+        """The chain's steady state, as a scenario's curve has it."""
+        from cosim.chain import spot_checks
+
+        return self.engine.checked(
+            lambda engine: converter.harvest(engine.solver(), self.at(input_dbm)),
+            lambda harvested: spot_checks([harvested]),
+        )
+
+
+def refuse_without(converter: object, **settings: float | None) -> None:
+    """A converter's settings mean nothing for the rectifier alone."""
+    given = [name for name, value in settings.items() if value is not None]
+    if converter is None and given:
+        raise InputError(f"{given[0]} needs a converter")
 
 
 def set_up(
@@ -59,7 +75,7 @@ def set_up(
     frequency_hz: float,
     input_dbm: Values,
     load_ohm: float | None,
-    converter: str | None,
+    converter: str | float | Path | None,
     temperature_c: float,
     parameters: Mapping[str, float] | None,
     source: complex | str | Path,
@@ -67,10 +83,8 @@ def set_up(
 ) -> Setup:
     """Check the arguments, which are those of `cosim.settle`, and load the circuit."""
     solver, powers_dbm = Engine(engine, runner), as_values("input_dbm", input_dbm)
-    if converter not in (None, "boost"):
-        raise InputError(f"converter must be boost, or left out; got {converter!r}")
     if load_ohm is None and converter is None:
-        raise InputError("give load_ohm for the rectifier alone, or the converter boost")
+        raise InputError("give load_ohm for the rectifier alone, or a converter such as boost")
     if load_ohm is not None and not 0 < load_ohm <= 1e12:
         raise InputError(f"load_ohm must be positive and at most 1e12, got {load_ohm:g}")
     if len(powers_dbm) > MOST_POWERS:

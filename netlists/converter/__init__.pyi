@@ -4,5 +4,7 @@ from .boost import deck_text as deck_text
 from .design import design_boost as design_boost
 from .fixed import BoostTable as BoostTable
 from .fixed import characterise_boost as characterise_boost
+from .skipping import SkippingBoost as SkippingBoost
+from .skipping import design_skipping_boost as design_skipping_boost
 from .tracking import TrackingTable as TrackingTable
 from .tracking import characterise_tracking as characterise_tracking

@@ -65,7 +65,7 @@ class Boost:
 
     def cards(self) -> list[str]:
         """The models, the subcircuit and its instance `x1` on nodes `in`, `out`, `drive` and 0."""
-        lines = _lines("circuits/boost.cir")
+        lines = deck_lines("circuits/boost.cir")
         first, last = (
             next(i for i, line in enumerate(lines) if line.startswith(word))
             for word in (".subckt", ".ends")
@@ -119,15 +119,22 @@ def inductor_parasitics(inductor_h: float) -> dict[str, float]:
 
 
 @functools.cache
-def _lines(name: str) -> tuple[str, ...]:
+def deck_lines(name: str) -> tuple[str, ...]:
+    """The cards of one of the package's files."""
     text = (_PACKAGE / name).read_text(encoding="utf-8")
     return tuple(line for line in text.splitlines() if line and not line.startswith("*"))
 
 
 def switch_models() -> tuple[str, ...]:
-    return _lines("models/cmos_hv.lib")
+    return deck_lines("models/cmos_hv.lib")
 
 
 def deck_text() -> str:
     """The deck and its model cards. With a `Boost`'s repr, it determines every result."""
-    return "\n".join([*switch_models(), *_lines("circuits/boost.cir")])
+    return "\n".join(
+        [
+            *switch_models(),
+            *deck_lines("circuits/boost.cir"),
+            *deck_lines("circuits/boost-control.cir"),
+        ]
+    )

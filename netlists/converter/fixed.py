@@ -1,5 +1,6 @@
 """The converter with fixed timing, as a table against its input voltage."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -89,13 +90,19 @@ def _table(rows: list[list[float]]) -> BoostTable:
     return BoostTable(grid_v, np.maximum.accumulate(current_a), *losses)
 
 
-def characterise_boost(boost: Boost) -> BoostTable:
-    """Simulate the converter from 0 V to past its output, on a grid refined where it bends."""
+def characterise_boost(boost: Boost, span_v: tuple[float, float] | None = None) -> BoostTable:
+    """Simulate the converter on a grid that is refined where it bends.
+
+    The grid covers `span_v`, and by default runs from 0 V to past the output. So does a span that
+    ends at infinity.
+    """
     output_v = boost.output_v
     balanced_v = output_v * boost.off_s / (boost.on_s + boost.off_s)
-    below = balanced_v * np.array([0, 0.4, 0.7])
-    above = np.geomspace(balanced_v, output_v, 2 + int(2.5 * np.log(output_v / balanced_v)))
-    past = output_v + _PAST_OUTPUT_V * np.array([0.5, 0.9, 1])
+    low_v, high_v = (balanced_v, math.inf) if span_v is None else span_v
+    top_v = min(high_v, output_v)
+    below = balanced_v * np.array([0, 0.4, 0.7] if span_v is None else [])
+    above = np.geomspace(low_v, top_v, 2 + int(2.5 * np.log(top_v / low_v)))
+    past = output_v + _PAST_OUTPUT_V * np.array([0.5, 0.9, 1] if high_v > output_v else [])
     grid = np.concatenate([below, above, past])
     rows = [_row(boost, volts) for volts in grid]
     design_a = abs(rows[below.size][1])

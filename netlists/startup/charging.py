@@ -2,7 +2,8 @@
 
 The store powers the gate drivers. Below `START_V` they are off, and charge arrives only through the
 PMOS switch's body diode. Above it the converter pulses, until the store reaches its output voltage.
-A precharged store waits until the input is high enough for a pulse to gain anything.
+Its control decides when. A timer alone pulses in every period, so a precharged store is connected
+to it once the input is high enough for a pulse to gain anything, or has stopped rising.
 """
 
 import functools
@@ -16,6 +17,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import brentq
 
 from netlists.converter.boost import LOWEST_OUTPUT_V, Boost
+from netlists.converter.skipping import SkippingBoost
 from netlists.errors import SimulationError
 from netlists.startup.switching import Stage, resting_current
 
@@ -26,6 +28,9 @@ _GRID = 0.14  # Between simulated pulses, in the logarithm of either voltage.
 _LOWEST_INPUT_V = 0.02
 _COUNTED_PULSES = 150
 _SIMULATED_PULSES = 12
+_RISEN = 0.95  # Of the open-circuit voltage.
+_FEWEST_PULSES = 100  # Periods to a pulse.
+_EARLY = 1e-3  # Of a tick.
 _FOREVER_S = 1e9
 
 
@@ -96,8 +101,23 @@ class Charger:
             low, high = high, math.log(store_v + 1)
         return math.exp(brentq(gain_at, low, high, xtol=2e-3)) if gain_at(high) > 0 else math.inf
 
-    def charge(self, rectifier_a: Callable[[float], float], precharge_v: float = 0.0) -> Charging:
-        """From an empty input capacitor, fed by `rectifier_a` of its voltage."""
+    def _connected_v(self, rectifier_a: Callable[[float], float], store_v: float) -> float:
+        """The input voltage at which a precharged store is connected to a timer."""
+        gaining_v = min(self._gaining_v(store_v), store_v + 1)
+        if rectifier_a(gaining_v / _RISEN) > 0:
+            return gaining_v
+        return _RISEN * brentq(rectifier_a, 0, gaining_v / _RISEN) if rectifier_a(0) > 0 else 0.0
+
+    def charge(
+        self,
+        rectifier_a: Callable[[float], float],
+        precharge_v: float = 0.0,
+        control: SkippingBoost | None = None,
+    ) -> Charging:
+        """From an empty input capacitor, fed by `rectifier_a` of its voltage.
+
+        Without `control`, the timer runs free.
+        """
         period_s, top_v = self.stage.boost.period_s, self.stage.boost.output_v
 
         def resting(_: float, volts: np.ndarray) -> np.ndarray:
@@ -108,7 +128,10 @@ class Charger:
         def pulsing(_: float, volts: np.ndarray) -> np.ndarray:
             """Of the voltages just before a pulse. Between pulses they lie half a jump away."""
             jump_v = self._jump_v(volts)
-            return jump_v / period_s + resting(0, volts + jump_v / 2)
+            pulses = control.pulses_a_period(volts[0], max(-jump_v[0], 1e-9)) if control else 1
+            # Where no pulse comes any more, the voltages are their own means.
+            away = min(1, _FEWEST_PULSES * pulses) / 2
+            return pulses * jump_v / period_s + resting(0, volts + away * jump_v)
 
         rows = [np.array([0.0, 0.0, precharge_v])]
 
@@ -125,7 +148,7 @@ class Charger:
             now_s, *volts = rows[-1]
             found = solve_ivp(
                 rates, (0, span_s), volts, "LSODA", events=events, rtol=1e-5, atol=1e-7,
-                first_step=period_s / 100, dense_output=span_s > period_s,
+                first_step=min(period_s, span_s) / 100, dense_output=span_s > period_s,
             )  # fmt: skip
             if not found.success:
                 raise SimulationError(
@@ -138,12 +161,43 @@ class Charger:
                 rows.extend(np.vstack([now_s + at_s, found.sol(at_s)]).T)
             return found.status == 1
 
-        started = (
-            precharge_v >= START_V
-            and advance(resting, _FOREVER_S, STOP_V, input_v=self._gaining_v(precharge_v))
-            and rows[-1][2] > STOP_V * (1 + 1e-6)
-        ) or advance(resting, _FOREVER_S, START_V)
-        first = len(rows) - 1
+        def await_pulse(tick: int) -> int | None:
+            """Rest from the pulse at `tick` of a period to the next; None if the store stops it."""
+            ticks = round(period_s / control.tick_s) if control else 1
+            tick_s, now_s = period_s / ticks, rows[-1][0]
+            if advance(resting, tick_s - self.stage.boost.pulse_s, STOP_V, top_v):
+                return None
+            first_s = now_s - self.stage.boost.pulse_s - tick * tick_s
+            while control:
+                tick = round((rows[-1][0] - first_s) / tick_s)
+                level_v = control.limit_v if tick % ticks else control.floor_v
+                if rows[-1][1] > level_v:
+                    break
+                if rows[-1][1] < control.floor_v:
+                    advance(resting, _FOREVER_S, STOP_V, top_v, input_v=1.000001 * control.floor_v)
+                else:
+                    left_s = (ticks - tick % ticks) * tick_s
+                    advance(resting, left_s, STOP_V, top_v, input_v=1.000001 * control.limit_v)
+                if not is_running() or rows[-1][0] > _FOREVER_S:
+                    return None
+                ahead_s = -(rows[-1][0] - first_s) % tick_s
+                if _EARLY < ahead_s / tick_s < 1 - _EARLY and advance(
+                    resting, ahead_s, STOP_V, top_v
+                ):
+                    return None
+            return tick % ticks
+
+        def is_running() -> bool:
+            return STOP_V * (1 + 1e-6) < rows[-1][2] < top_v * (1 - 1e-6)
+
+        started = False
+        if precharge_v >= START_V:
+            first_v = control.floor_v if control else self._connected_v(rectifier_a, precharge_v)
+            advance(resting, _FOREVER_S, STOP_V, input_v=max(first_v, 1e-9))
+            started = is_running()
+        drained = precharge_v >= START_V and not started
+        started = started or advance(resting, _FOREVER_S, START_V)
+        first, tick = len(rows) - 1, 0
         if started:
             # The first pulses are large steps, so each is taken on its own.
             for count in range(_COUNTED_PULSES):
@@ -152,10 +206,9 @@ class Charger:
                 near = count < _SIMULATED_PULSES and volts[0] > volts[1] - 0.3
                 jump_v = self.stage.jump_v(*volts) if near else self._jump_v(volts)
                 rows.append(rows[-1] + [self.stage.boost.pulse_s, *jump_v])
-                if not STOP_V < rows[-1][2] < top_v:
+                if not is_running() or (following := await_pulse(tick)) is None:
                     break
-                if advance(resting, period_s - self.stage.boost.pulse_s, STOP_V, top_v):
-                    break
+                tick = following
             else:
                 advance(pulsing, _FOREVER_S, STOP_V, top_v)
         time_s, input_v, store_v = np.array(rows).T
@@ -166,7 +219,7 @@ class Charger:
             store_v=store_v,
             switching_s=time_s[first] if started else math.nan,
             reached=bool(store_v[-1] > top_v * (1 - 1e-6)),
-            stalled=bool(started and store_v[-1] < STOP_V * (1 + 1e-6)),
+            stalled=bool(store_v[-1] < STOP_V * (1 + 1e-6) if started else drained),
             highest_pulse_v=(input_v[highest], store_v[highest]),
         )
 
@@ -175,9 +228,23 @@ class Charger:
         amps = self._drain_a(START_V)
         return START_V + brentq(lambda v: self._diode_a(v) - max(amps, 1e-9), 0, 50), amps
 
-    def running_need(self, store_v: float) -> tuple[float, float]:
+    def running_need(self, store_v: float, control: SkippingBoost | None) -> tuple[float, float]:
         """The voltage and the current at which the converter just holds the store at `store_v`."""
-        period_s = self.stage.boost.period_s
+        period_s, drain_a = self.stage.boost.period_s, self._drain_a(store_v)
+
+        def held(level_v: float) -> tuple[float, float]:
+            """The pulses in a period that make up for the drain, and their input current."""
+            input_c, store_c = self.stage.jump_v(level_v, store_v) * self._farads
+            per_s = drain_a / store_c if store_c > 0 else math.inf
+            return per_s * period_s, -per_s * input_c
+
+        if control:
+            if (at_floor := held(control.floor_v))[0] <= 1:
+                return control.floor_v, at_floor[1]
+            if (at_limit := held(control.limit_v))[0] > period_s / control.tick_s:
+                return math.inf, math.inf
+            if at_limit[0] >= 1:
+                return control.limit_v, at_limit[1]
 
         @functools.cache
         def mean(input_v: float) -> tuple[float, float, float]:
@@ -185,15 +252,17 @@ class Charger:
             jump_v = self.stage.jump_v(input_v, store_v)
             input_a, store_a = jump_v * self._farads / period_s
             diode_a = self._diode_a(input_v + jump_v[0] / 2 - store_v - jump_v[1] / 2)
-            surplus_a = store_a + diode_a - self._drain_a(store_v)
+            surplus_a = store_a + diode_a - drain_a
             return input_v + jump_v[0] / 2, diode_a - input_a, surplus_a
 
         input_v = self._least_input_v(lambda volts: mean(volts)[2], store_v)
         return mean(input_v)[:2] if input_v < math.inf else (math.inf, math.inf)
 
-    def needs(self, precharge_v: float) -> list[tuple[float, float]]:
+    def needs(
+        self, precharge_v: float, control: SkippingBoost | None = None
+    ) -> list[tuple[float, float]]:
         """What the rectifier must be able to supply, each in its turn, to fill the store."""
         top_v = self.stage.boost.output_v
         levels_v = np.unique(np.linspace(max(precharge_v, START_V), top_v, 3))
         cold = [self.cold_need()] if precharge_v < START_V else []
-        return cold + [self.running_need(float(level_v)) for level_v in levels_v]
+        return cold + [self.running_need(float(level_v), control) for level_v in levels_v]

@@ -26,7 +26,8 @@ DEFINITIONS = [
     "converter's switches at rest.",
     "gate_drive: lost in charging transistors' capacitances, and drawn by the converter's drivers.",
     "bias: taken by sources inside the deck. It is negative where they supply power.",
-    "accounted: the sum of the shares over the available power. No share is a remainder.",
+    "accounted: what the shares take over what the source and a drained store give. No share is a "
+    "remainder, but for the conduction of a converter that is not built in.",
 ]
 
 
@@ -43,8 +44,9 @@ def stacked_figure(run: Run, frame: pd.DataFrame) -> Picture:
     spare.remove()
     axes.set_subplotspec(figure.add_gridspec(1, 1)[0])
     input_dbm, below = frame["input_dbm"], 0 * frame["input_w"]
+    given_w = frame["input_w"] - frame["delivered_w"].clip(upper=0)
     for share, (label, colour) in _STYLES.items():
-        percent = 100 * frame[f"{share}_w"] / frame["input_w"]
+        percent = 100 * frame[f"{share}_w"].clip(lower=0) / given_w
         if not percent.any():
             continue
         if len(frame) < 4:
@@ -64,16 +66,17 @@ def stacked_figure(run: Run, frame: pd.DataFrame) -> Picture:
 
 def report_losses(run: Run, name: str, frame: pd.DataFrame) -> None:
     run.warnings += frame.attrs["warnings"]
+    run.read(frame.attrs["files"])
     run.csv("losses.csv", frame)
     table = shares_table(frame, "Shares of the available power; losses.csv has them in watts")
     run.summary.append(table)
-    notes, load = list(DEFINITIONS), "the boost converter"
+    notes, load = list(DEFINITIONS), f"the converter {run.settings['converter']}"
     if "converter_loss_w" not in frame:
         load = quantity(run.settings["load_ohm"], "Ω")
-    elif len(off := frame[frame["delivered_w"] == 0]):
+    elif len(draining := frame[frame["delivered_w"] < 0]):
         notes.append(
-            f"In {len(off)} of {len(frame)} rows the converter would drain the store, so it is off "
-            "and the rectifier is unloaded."
+            f"In {len(draining)} of {len(frame)} rows the converter drains the store, so the power "
+            "delivered is negative. The figure's shares are then of what source and store give."
         )
     carrier = quantity(run.settings["frequency_hz"], "Hz")
     run.report = Report(f"Power budget of {name}", f"{carrier}, into {load}")

@@ -25,17 +25,35 @@ _RECTIFIER_NOTES = [
     "The envelope method is used where its own estimate of the error in these times is under 1 % "
     "and it ends on the steady state. Otherwise ngspice's transient is.",
 ]
-_CHAIN_NOTES = [
+_CHAIN_NOTE = (
     f"{_TIMES} The final value is the voltage at which the converter stops. A store that does "
-    "not get there has no times, and output_v is where it stays.",
+    "not get there has no times, and output_v is where it stays. net_w is what a full store gains."
+)
+_BOOST_NOTES = [
     f"The store powers the gate drivers, which need {START_V:g} V. Below that nothing switches, "
     "and the store charges only through the PMOS switch's body diode, to the rectifier's unloaded "
     "voltage less that diode's drop. switching_s is when the converter takes over.",
-    "With a precharged store, the converter is taken to wait until its input is high enough for a "
-    "pulse to gain anything. The sensing for that costs nothing beyond the controller's draw.",
     "ripple_v and inductor_peak_a are those of the last pulse. inductor_highest_a is the peak at "
     "the highest input voltage on the way, which the inductor must take without saturating.",
 ]
+_TIMER_NOTE = (
+    "A precharged store is connected to the timer once the input is high enough for a pulse to "
+    "gain anything, or has stopped rising."
+)
+_CHARGER_NOTE = (
+    "The charger's cold start follows its data sheet's least voltage and power, at an assumed "
+    "efficiency. switching_s is when its main converter takes over."
+)
+_UNKNOWN_START = (
+    "This converter's cold start is not known. It is taken to work from an empty store, so a real "
+    "one takes longer or does not start."
+)
+
+
+def _chain_notes(settings: dict[str, float]) -> list[str]:
+    if "period_s" not in settings:
+        return [_CHAIN_NOTE, _CHARGER_NOTE if settings["start_v"] else _UNKNOWN_START]
+    return [_CHAIN_NOTE, *_BOOST_NOTES, *[_TIMER_NOTE] * ("floor_v" not in settings)]
 
 
 def _time_axis(axes: Axes, longest_s: float) -> float:
@@ -83,11 +101,11 @@ def start_up_figure(found: StartUp) -> tuple[Figure, str]:
     figure, axes = new_figure(2, 2 if pulsed else 1, row_height_in=2.4)
     _draw(axes[0], found.waveforms, shown, "output_v", "Store (V)")
     _draw(axes[1], found.waveforms, shown, "rectified_v", "Rectifier output (V)")
-    axes[0].axhline(START_V, color="0.3", linestyle=":", linewidth=0.8)
+    axes[0].axhline(found.converter["start_v"], color="0.3", linestyle=":", linewidth=0.8)
     _legend(figure, axes[0])
     caption = "The store and the rectifier's output. Above the dotted line the converter switches."
-    caption += " After its first pulses, only the voltages just before each pulse are drawn."
     if pulsed:
+        caption += " After its first pulses, only the voltages just before each pulse are drawn."
         _draw(axes[2], found.pulses, shown, "inductor_a", "Inductor current (mA)", 1e3)
         steps = found.pulses.groupby("input_dbm")["output_v"].transform(lambda v: v - v.iloc[0])
         _draw(axes[3], found.pulses.assign(step=steps), shown, "step", "Store ripple (mV)", 1e3)
@@ -116,6 +134,7 @@ def report_settling(run: Run, name: str, found: StartUp) -> None:
             f"a device is past its voltage rating in {len(stressed)} of {len(table)} rows, by up "
             f"to {stressed['stress'].max():.2f} times"
         )
+    run.read(table.attrs["files"])
     run.csv("settling.csv", table)
     run.csv("waveforms.csv", found.waveforms)
     run.csv("sensitivity.csv", found.sensitivity)
@@ -126,7 +145,10 @@ def report_settling(run: Run, name: str, found: StartUp) -> None:
     run.summary += [Table(table[[*columns, "state" if chain else "method"]]), *lines]
     where = [quantity(run.settings["frequency_hz"], "Hz")]
     if chain:
-        where.append(f"boost converter into {quantity(found.converter['store_f'], 'F')}")
+        store = quantity(found.converter["store_f"], "F")
+        where.append(f"converter {run.settings['converter']} into {store}")
+        if not found.converter["start_v"] and not run.settings.get("precharge_v"):
+            run.warnings.append(_UNKNOWN_START)
     if run.settings["load_ohm"]:
         where.append(f"load {quantity(run.settings['load_ohm'], 'Ω')}")
     run.report = Report(f"Start-up of {name}", ", ".join(where))
@@ -139,6 +161,6 @@ def report_settling(run: Run, name: str, found: StartUp) -> None:
     sizes = pd.DataFrame(found.converter.items(), columns=["setting", "value"])
     run.report.section(
         "Notes",
-        _CHAIN_NOTES if chain else _RECTIFIER_NOTES,
+        _chain_notes(found.converter) if chain else _RECTIFIER_NOTES,
         Table(sizes, "The converter, designed for -12 dBm", folded=True) if chain else None,
     )

@@ -24,6 +24,10 @@ def losses(
     converter: chain.Converter = None,
     output_v: chain.OutputVoltage = None,
     inductor_h: chain.Inductor = None,
+    voc_share: chain.VocShare = None,
+    hold_v: chain.HoldVoltage = None,
+    limit_v: chain.LimitVoltage = None,
+    controller_w: chain.ControllerPower = None,
     temperature_c: shared.Temperature = 27.0,
     param: shared.Parameters = None,
     subckt: shared.Subckt = None,
@@ -35,7 +39,15 @@ def losses(
     from cosim.startup import power_budget
     from studies.circuits.losses_report import report_losses
 
-    run.settings |= chain.converter_settings(converter, output_v=output_v, inductor_h=inductor_h)
+    run.settings |= chain.converter_settings(
+        converter,
+        output_v=output_v,
+        inductor_h=inductor_h,
+        voc_share=voc_share,
+        hold_v=hold_v,
+        limit_v=limit_v,
+        controller_w=controller_w,
+    )
     run.settings |= {"frequency_hz": frequency_hz, "input_dbm": input_dbm, "load_ohm": load_ohm}
     run.settings |= {
         "temperature_c": temperature_c,

@@ -38,6 +38,10 @@ def settle(
     ] = None,
     output_v: chain.OutputVoltage = None,
     inductor_h: chain.Inductor = None,
+    voc_share: chain.VocShare = None,
+    hold_v: chain.HoldVoltage = None,
+    limit_v: chain.LimitVoltage = None,
+    controller_w: chain.ControllerPower = None,
     temperature_c: shared.Temperature = 27.0,
     param: shared.Parameters = None,
     engine: shared.Engine = shared.EngineChoice.auto,
@@ -56,6 +60,10 @@ def settle(
         precharge_v=precharge_v,
         output_v=output_v,
         inductor_h=inductor_h,
+        voc_share=voc_share,
+        hold_v=hold_v,
+        limit_v=limit_v,
+        controller_w=controller_w,
     )
     if reach_v is not None:
         if converter:

@@ -27,18 +27,18 @@ def test_the_chain_loses_power_at_each_step_and_falls_to_zero(boosted):
     assert np.all(boosted.output_w <= boosted.rectified_w)
     assert np.all(boosted.rectified_w < boosted.input_w)
     assert boosted.dc_power_w([0, 1e-12, 1e-7]).tolist() == [0, 0, 0]
+    assert 0.75 < boosted.dc_power_w(10**-4.2) / boosted.settings["design_w"] < 1
+
+
+def test_rectifier_and_timer_agree_on_the_current():
+    boosted = characterise(chain_of(converter="timer"), 1e-3, RUNNER, lowest_w=1e-6)
+    table = characterise_boost(Boost.among(boosted.settings))
     assert 0.85 < boosted.dc_power_w(10**-4.2) / boosted.settings["design_w"] < 1
-
-
-def test_rectifier_and_converter_agree_on_the_current(boosted):
-    table = characterise_boost(
-        Boost(**{n: boosted.settings[n] for n in Boost.__dataclass_fields__})
-    )
-    for i in np.searchsorted(boosted.input_w, dbm_to_w([-17, -12, 0])):
+    for i in np.searchsorted(boosted.input_w, dbm_to_w([-27, -17, -12, -0.5])):
         volts, input_dbm = boosted.rectified_v[i], 10 * np.log10(boosted.input_w[i]) + 30
         held = cosim.harvest("tg-dickson", frequency_hz=900e6, input_dbm=input_dbm, held_v=volts)
         assert held["output_a"].item() == pytest.approx(table.input_a(volts), rel=5e-3)
-        assert boosted.output_w[i] == pytest.approx(table.output_w(volts))
+        assert boosted.net_w[i] == pytest.approx(table.output_w(volts))
 
 
 def test_a_bridge_that_latches_at_no_load_still_gives_its_curve():

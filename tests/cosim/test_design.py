@@ -181,7 +181,7 @@ def test_the_command_writes_decks_that_run(tmp_path):
     assert (tmp_path / "schematic.png").exists()
 
     # The converter, read back as anyone's would be, gives what its pulse model said.
-    from cosim.circuits.own_converter import SimulatedConverter, read_converter
+    from cosim.converters.own import SimulatedConverter, read_converter
 
     simulated = SimulatedConverter(read_converter(tmp_path / "converter.cir"), 5.0, cosim.Runner())
     efficiency = pd.read_csv(tmp_path / "converter.csv")["efficiency"][0]

@@ -4,7 +4,7 @@ import pytest
 import cosim
 import netlists
 from cosim.chain import Chain, characterise
-from cosim.circuits.own_converter import read_converter
+from cosim.converters.own import read_converter
 from netlists.converter.own import mean_flows
 
 TABLE = "Converter X\n\nVin (V);Iin (µA);Efficiency (%)\n"

@@ -46,7 +46,7 @@ def test_the_chains_losses_add_up(tmp_path):
     table = pd.read_csv(tmp_path / "losses.csv")
     shares = table.loc[:, "reflected_w":"delivered_w"]
     assert list(shares.sum(axis=1)) == pytest.approx(list(table["input_w"]), rel=0.01)
-    assert table["delivered_w"][0] == 0
+    assert table["delivered_w"][0] == pytest.approx(-0.75e-6, rel=0.01)
     assert (shares.drop(columns="bias_w").iloc[1] > 0).all()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import cosim
 import link
-from cosim.circuits.converter_table import read_efficiency
+from cosim.converters.efficiency_table import read_efficiency
 from cosim.errors import InputError
 from cosim.harvesters.build import scenario_chain
 from cosim.links.reading import read_link

@@ -46,7 +46,7 @@ def storing_relay(scenario: RelayScenario, supply: Supply) -> StoringRelay:
         slot_s=slot_s,
         transmit_w=_transmit_w(scenario, link),
         tuned=keys.transmit_dbm is None,
-        store=store_of(scenario.storage, scenario.harvester.output_v),
+        store=store_of(scenario.storage, scenario.harvester.store_v),
         motion=motion_of(keys, slot_s),
         sleep_power_w=keys.sleep_power_w,
     )

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from cosim.circuits.converter_table import read_efficiency
+from cosim.converters.efficiency_table import read_efficiency
+from cosim.converters.kinds import TABLE_SUFFIXES
 from cosim.errors import InputError
 from cosim.runner import Runner
-from cosim.scenarios.harvester import TABLE_SUFFIXES
 from cosim.tables import Choices
 from netlists.circuit import Circuit
 from netlists.converter.own import clock_s, mean_flows
@@ -86,7 +86,7 @@ class SimulatedConverter:
         from scipy.interpolate import pchip_interpolate
 
         if input_v < _LOWEST_V:
-            return self._rung(0) * input_v / _LOWEST_V
+            return self._rung(0) * [input_v / _LOWEST_V, 1]
         rungs = int(math.log(input_v / _LOWEST_V, _LADDER)) + np.arange(-1, 3)
         return pchip_interpolate(
             _LOWEST_V * _LADDER**rungs, [self._rung(int(n)) for n in rungs], input_v
