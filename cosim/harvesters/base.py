@@ -68,7 +68,7 @@ class Harvester:
     current_a : callable or None
         I(P, V): the rectifier's DC current against RF power in watts and output voltage.
     cold_start : callable or None
-        Returns the `link.ColdStart` that says how an empty store is charged. It may simulate.
+        Of a store's capacitance: the `ColdStart` that says how it is charged from empty.
     hold_s : callable or None
         Returns the time constant with which the rectifier's capacitor leaks while there is no RF.
     sampling : callable or None
@@ -88,7 +88,7 @@ class Harvester:
     rectifier_w: OfPower | None = None
     rectifier_v: OfPower | None = None
     current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None
-    cold_start: "Callable[[], ColdStart] | None" = None
+    cold_start: "Callable[[float], ColdStart] | None" = None
     hold_s: Callable[[], float] | None = None
     sampling: "Callable[[], Sampling] | None" = None
     settings: Mapping[str, float] = MappingProxyType({})

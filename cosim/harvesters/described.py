@@ -52,7 +52,7 @@ class ScenarioHarvester(Harvester):
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None
-    cold_start: "Callable[[], ColdStart] | None" = None
+    cold_start: "Callable[[float], ColdStart] | None" = None
     hold_s: Callable[[], float] | None = None
     sampling: "Callable[[], Sampling] | None" = None
     scenario_keys: Mapping[str, Any] = field(default_factory=dict)
@@ -282,5 +282,5 @@ def as_harvester(
         model=model,
         settle_s=None if callable(settling_s) else settling_s,
         current_a=current_a,
-        cold_start=cold_start and (lambda: cold_start),
+        cold_start=cold_start and (lambda store_f: cold_start),
     )

@@ -27,7 +27,8 @@ _FINE_DBM = np.linspace(_SIMULATED_DBM[0], _SIMULATED_DBM[-1], 401)
 _SHARES = np.sin(np.linspace(0, np.pi / 2, 11))
 """Of the open-circuit voltage, at which the rectifier is held."""
 _FINE_SHARES = np.linspace(0, 1, 201)
-_MOST_DROP_V = 0.8
+_DROPS_V = np.linspace(0, 0.8, 801)
+_STORE_V = np.linspace(0, START_V, COLD_LEVELS)
 _MOST_KEPT = 4.0
 """An old sample may suit better than a fresh one, and without bound where that gives nothing."""
 _CHECKED_DBM = -12
@@ -106,9 +107,13 @@ class OffSteady:
         """
         return self._hold_s
 
-    def cold_start(self) -> ColdStart:
-        """How the built-in converter, or a charger, charges an empty store."""
-        return self._cold_start
+    def cold_start(self, store_f: float = 1e-6) -> ColdStart:
+        """How the built-in converter, or a charger, charges an empty store of `store_f`."""
+        if chip := CHARGERS.get(str(self.chain.converter)):
+            return self._charger_cold_start(chip)
+        if store_f not in self._cold_starts:
+            self._cold_starts[store_f] = self._diode_cold_start(store_f)
+        return self._cold_starts[store_f]
 
     def sampling(self) -> Sampling:
         """What the converter loses by holding the voltage of an old sample."""
@@ -145,25 +150,38 @@ class OffSteady:
         )
 
     @functools.cached_property
-    def _cold_start(self) -> ColdStart:
-        if chip := CHARGERS.get(str(self.chain.converter)):
-            return self._charger_cold_start(chip)
-        boost, store_v = Boost.among(self.curve.settings), np.linspace(0, START_V, COLD_LEVELS)
-        drops_v = np.linspace(0, _MOST_DROP_V, 801)
-        diode_a = np.vectorize(resting_current(boost))(drops_v)
-        # One current falls with the diode's drop and the other rises: they meet where the less is
-        # most. The controller draws all the while.
-        drawn_a = np.array([controller_a(boost, volts) for volts in store_v])
-        currents_a = [
-            np.minimum(self._currents.at((volts + drops_v)[None]), diode_a).max(axis=1)
-            for volts in store_v
-        ]
-        held_v = (store_v + _DIODE_V)[:: COLD_LEVELS // 2].tolist()
-        leak_a = np.interp(store_v + _DIODE_V, held_v, self.runner.map(self._leak_a, held_v))
+    def _cold_starts(self) -> dict[float, ColdStart]:
+        return {}
+
+    @functools.cached_property
+    def _resting_a(self) -> tuple[Array, Array, Array]:
+        """The body diode's current at `_DROPS_V`; the controller's and the leak at `_STORE_V`."""
+        boost = Boost.among(self.curve.settings)
+        held_v = (_STORE_V + _DIODE_V)[:: COLD_LEVELS // 2].tolist()
+        return (
+            np.vectorize(resting_current(boost))(_DROPS_V),
+            np.array([controller_a(boost, volts) for volts in _STORE_V]),
+            np.interp(_STORE_V + _DIODE_V, held_v, self.runner.map(self._leak_a, held_v)),
+        )
+
+    def _diode_cold_start(self, store_f: float) -> ColdStart:
+        """The input capacitor rises with the store, one diode's drop above it."""
+        (diode_a, drawn_a, leak_a), both_f = self._resting_a, store_f + self._input_f
+        columns = []
+        for volts, own_a in zip(_STORE_V, drawn_a, strict=True):
+            # One current falls with the drop and the other rises: they meet where the less is most.
+            spare_a = self._currents.at((volts + _DROPS_V)[None]) - own_a
+            columns.append(np.minimum(spare_a, (diode_a - own_a) * both_f / store_f))
+        current_a = np.transpose([column.max(axis=1) for column in columns])
+        # Before the store moves, the input must rise by the drop. All currents share that delay.
+        first_v = _DROPS_V[columns[0].argmax(axis=1)][:, None]
+        first_a = np.maximum(self._currents.at(first_v / 2), 1e-15)
+        charging_s = both_f * START_V * np.mean(1 / np.maximum(current_a, 1e-15), 1, keepdims=True)
+        current_a *= charging_s / (charging_s + self._input_f * first_v / first_a)
         return ColdStart(
             start_v=START_V,
             stop_v=STOP_V,
-            current_a=functools.partial(_tabulated, np.transpose(currents_a) - drawn_a),
+            current_a=functools.partial(_tabulated, current_a),
             input_f=self._input_f,
             leak_a=tuple((leak_a + drawn_a).tolist()),
         )

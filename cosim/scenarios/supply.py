@@ -51,7 +51,8 @@ def _settling(harvester: Harvester, hold_s: float | None) -> Settling | None:
 
 def _cold_start(harvester: Harvester, keys: StorageSection) -> ColdStart | None:
     if keys.start_v is None:
-        return harvester.cold_start() if keys.kind == "capacitor" and harvester.cold_start else None
+        cold_start = harvester.cold_start if keys.kind == "capacitor" else None
+        return cold_start(keys.capacitance_f) if cold_start else None
     if not keys.start_v:
         return None
     per_v = (keys.cold_efficiency or 0) / keys.start_v
