@@ -1,11 +1,16 @@
 """A harvester as a sampled curve of DC power against RF power."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cosim.harvesters.base import Array, Harvester, checked_power_w
+from cosim.harvesters.tensors import interpolated
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +41,11 @@ class HarvestCurve(Harvester):
         inside_w = np.clip(rf_power_w, self.input_w[0], self.input_w[-1])
         pce = np.interp(np.log(inside_w), np.log(self.input_w), self.output_w / self.input_w)
         return pce * inside_w * np.minimum(rf_power_w / inside_w, 1) ** 2
+
+    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+        inside_w = rf_power_w.clamp(float(self.input_w[0]), float(self.input_w[-1]))
+        pce = interpolated(inside_w.log(), np.log(self.input_w), self.output_w / self.input_w)
+        return pce * inside_w * (rf_power_w / float(self.input_w[0])).clamp(max=1) ** 2
 
     def net_power_w(self, rf_power_w: ArrayLike) -> Array:
         output_w = self.dc_power_w(rf_power_w)

@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosim.errors import InputError
+from cosim.harvesters.tensors import by_differences, is_tensor
 from link.units import dbm_to_w
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from link.storage.store import ColdStart, Sampling
 
 Array = NDArray[np.float64]
@@ -33,15 +36,12 @@ def checked_power_w(rf_power_w: ArrayLike) -> Array:
         )
     power_w = np.asarray(rf_power_w, dtype=float)
     if (power_w < 0).any():
-        raise negative_power(float(np.nanmin(power_w)))
+        lowest_w = np.nanmin(power_w)
+        raise InputError(
+            f"a harvester takes RF power in watts, which cannot be negative, got {lowest_w:g}. "
+            f"If that is in dBm, it is {dbm_to_w(lowest_w):.3g} W"
+        )
     return power_w
-
-
-def negative_power(lowest_w: float) -> InputError:
-    return InputError(
-        f"a harvester takes RF power in watts, which cannot be negative, got {lowest_w:g}. "
-        f"If that is in dBm, it is {dbm_to_w(lowest_w):.3g} W"
-    )
 
 
 class Harvester:
@@ -96,9 +96,28 @@ class Harvester:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
-    def __call__(self, rf_power_w: ArrayLike) -> Array:
-        """DC power in watts, never negative, with the shape of `rf_power_w`."""
-        return self.dc_power_w(checked_power_w(rf_power_w))
+    @overload
+    def __call__(self, rf_power_w: "Tensor") -> "Tensor": ...  # type: ignore[overload-overlap]
+
+    @overload
+    def __call__(self, rf_power_w: ArrayLike) -> Array: ...
+
+    def __call__(self, rf_power_w: Any) -> Any:
+        """DC power in watts, never negative, with the shape of `rf_power_w`.
+
+        A torch tensor gives a tensor on the same device, with its gradient.
+        """
+        if not is_tensor(rf_power_w):
+            return self.dc_power_w(checked_power_w(rf_power_w))
+        if rf_power_w.is_complex() or (rf_power_w < 0).any():
+            checked_power_w(rf_power_w.detach().flatten().tolist())
+        # Half precision cannot hold a microwatt.
+        is_wide = rf_power_w.is_floating_point() and rf_power_w.element_size() >= 4
+        return self.tensor_power_w(rf_power_w if is_wide else rf_power_w.float())
+
+    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+        """`dc_power_w` in torch. A subclass that has no formula for it gets differences."""
+        return by_differences(self.dc_power_w, rf_power_w)
 
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         """DC power in watts, never negative, with the shape of `rf_power_w`."""

@@ -1,5 +1,6 @@
 """A curve together with what is known about it, and any function as such a harvester."""
 
+import contextlib
 import functools
 import warnings
 from collections.abc import Callable, Mapping
@@ -12,9 +13,12 @@ from numpy.typing import ArrayLike
 
 from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester, OfPower, checked_power_w
+from cosim.harvesters.tensors import is_tensor
 from link.checks import require_positive, require_within
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from link.storage.store import ColdStart, Sampling
 
 _CURVE_COLUMNS = {
@@ -75,6 +79,9 @@ class ScenarioHarvester(Harvester):
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return self.model.dc_power_w(rf_power_w)
 
+    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+        return self.model.tensor_power_w(rf_power_w)
+
     def net_power_w(self, rf_power_w: ArrayLike) -> Array:
         return self.model.net_power_w(rf_power_w)
 
@@ -121,6 +128,9 @@ class _Less(Harvester):
 
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return np.maximum(self.whole.dc_power_w(rf_power_w) - self.draw_w, 0.0)
+
+    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+        return (self.whole.tensor_power_w(rf_power_w) - self.draw_w).clamp(min=0)
 
     def net_power_w(self, rf_power_w: ArrayLike) -> Array:
         return self.whole.net_power_w(rf_power_w) - self.draw_w
@@ -193,6 +203,15 @@ class _Function(Harvester):
 
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return np.maximum(self.net_power_w(rf_power_w), 0.0)
+
+    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+        # Each of these is how NumPy, `math` or an `if` refuses a tensor.
+        with contextlib.suppress(RuntimeError, TypeError, ValueError):
+            net_w = self.function(rf_power_w)
+            keeps_all = is_tensor(net_w) and net_w.requires_grad >= rf_power_w.requires_grad
+            if keeps_all and net_w.shape == rf_power_w.shape:
+                return net_w.clamp(min=0)
+        return super().tensor_power_w(rf_power_w)
 
     def net_power_w(self, rf_power_w: ArrayLike) -> Array:
         net_w = _elementwise(self.function, rf_power_w)

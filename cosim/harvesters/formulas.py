@@ -1,6 +1,7 @@
 """The linear and logistic harvesters of the literature, and fitting the logistic one to a curve."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,9 @@ from cosim.errors import InputError
 from cosim.harvesters.base import Array as Array
 from cosim.harvesters.base import Harvester, checked_power_w
 from link.units import w_to_dbm
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,9 @@ class LinearHarvester(Harvester):
 
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return self.efficiency * checked_power_w(rf_power_w)
+
+    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+        return self.efficiency * rf_power_w
 
     def peak(self) -> tuple[float, float]:
         return np.nan, self.efficiency
@@ -60,6 +67,10 @@ class LogisticHarvester(Harvester):
         onset = -np.expm1(-self.steepness_per_w * rf_power_w)
         rise = expit(self.steepness_per_w * (rf_power_w - self.knee_w))
         return self.saturation_w * onset * rise
+
+    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+        rise = (self.steepness_per_w * (rf_power_w - self.knee_w)).sigmoid()
+        return -self.saturation_w * (-self.steepness_per_w * rf_power_w).expm1() * rise
 
     def peak(self) -> tuple[float, float]:
         """The RF power in watts at which efficiency is highest, and that efficiency."""

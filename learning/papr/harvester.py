@@ -51,7 +51,7 @@ class DifferentiableHarvester:
         self._surplus_a = current - self._volts / load_ohm
         if not (self._surplus_a[:, 1:] < 0).any(1).all():
             raise InputError("output_v must reach past the loaded voltage of every power")
-        self._static_v = torch.stack([self._balance_v(row) for row in self._surplus_a])
+        self._static_v = torch.stack([self._balance_v(self._volts, row) for row in self._surplus_a])
         self.load_ohm, self.speed = load_ohm, speed
 
     def __repr__(self) -> str:
@@ -60,22 +60,27 @@ class DifferentiableHarvester:
         digest = hashlib.sha256(b"".join(part.numpy().tobytes() for part in parts)).hexdigest()
         return f"DifferentiableHarvester({self.speed!r}, {self.load_ohm:g} ohm, {digest})"
 
-    def _balance_v(self, surplus_a: torch.Tensor) -> torch.Tensor:
+    @staticmethod
+    def _balance_v(volts: torch.Tensor, surplus_a: torch.Tensor) -> torch.Tensor:
         """The first voltage with no surplus. Interpolating gives the implicit gradient as well."""
         below = int((surplus_a[1:] < 0).int().argmax())
         share = surplus_a[below] / (surplus_a[below] - surplus_a[below + 1])
-        return torch.lerp(self._volts[below], self._volts[below + 1], share.clamp(0, 1))
+        return torch.lerp(volts[below], volts[below + 1], share.clamp(0, 1))
 
     def __call__(self, powers: torch.Tensor) -> torch.Tensor:
-        flat = powers.flatten().cpu().double()
-        if not (flat.numel() and flat.min() >= 0 and flat.max() <= self._powers[-1]):
-            raise InputError(f"powers must be from 0 to {self._powers[-1]:g} times the mean")
-        row = (torch.bucketize(flat.detach(), self._powers) - 1).clamp(min=0)
-        share = (flat - self._powers[row]) / self._powers.diff()[row]
+        # Apple's GPUs have no doubles.
+        flat = powers.flatten().to(torch.float32 if powers.device.type == "mps" else torch.float64)
+        tables = self._powers, self._volts, self._static_v, self._surplus_a
+        levels, held_v, static_v, surplus_a = (table.to(flat) for table in tables)
+        if not (flat.numel() and flat.min() >= 0 and flat.max() <= levels[-1]):
+            raise InputError(f"powers must be from 0 to {levels[-1]:g} times the mean")
+        row = (torch.bucketize(flat.detach(), levels) - 1).clamp(min=0)
+        share = (flat - levels[row]) / levels.diff()[row]
         if self.speed == "slow":
-            volts = torch.lerp(self._static_v[row], self._static_v[row + 1], share)
+            volts = torch.lerp(static_v[row], static_v[row + 1], share)
         else:
-            time = torch.zeros_like(self._powers).index_add(0, row, 1 - share)
-            time = time.index_add(0, row + 1, share) / len(flat)
-            volts = self._balance_v(time @ self._surplus_a)
+            # Unlike `index_add`, this sums in the same order in every run on a GPU too.
+            time = torch.zeros_like(levels).index_put((row,), 1 - share, accumulate=True)
+            time = time.index_put((row + 1,), share, accumulate=True) / len(flat)
+            volts = self._balance_v(held_v, time @ surplus_a)
         return (volts.square().mean() / self.load_ohm).to(powers)
