@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from link.checks import require_within
 from link.errors import InputError
 
 SPEED_OF_LIGHT_M_S = 299_792_458.0
@@ -21,6 +22,22 @@ def free_space_loss_db(distance_m: float, frequency_hz: float) -> float:
     if not wavelengths >= 1:
         raise InputError(f"antennas {distance_m:.3g} m apart are within a wavelength of each other")
     return float(20 * np.log10(4 * np.pi * wavelengths))
+
+
+def path_loss_db(distance_m: float, frequency_hz: float, exponent: float = 2.0) -> float:
+    """The log-distance loss between isotropic antennas: free space to 1 m, then `exponent`.
+
+    Parameters
+    ----------
+    distance_m : float
+        At least a wavelength.
+    frequency_hz : float
+    exponent : float
+        From 1 to 8. 2 is free space.
+    """
+    require_within(1, 8, path_loss_exponent=exponent)
+    free_db = free_space_loss_db(distance_m, frequency_hz)
+    return free_db + 10 * (exponent - 2) * float(np.log10(max(distance_m, 1)))
 
 
 def free_space_range_m(

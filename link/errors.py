@@ -11,3 +11,7 @@ class RunError(RuntimeError):
 
 class SimulationError(RunError):
     """A numerical method found no answer for these values. A search may try others."""
+
+
+class NoDensityError(InputError):
+    """Quadrature was asked of a fading law that can only be sampled."""

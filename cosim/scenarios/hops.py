@@ -9,8 +9,8 @@ from cosim.errors import InputError
 from cosim.scenarios.sections import Alternatives, Section
 from cosim.scenarios.values import Efficiency, GainDbi, Length, LossDb, any_case
 from link.budget import free_space_loss_db
-from link.fading.hops import MAX_SHADOWING_DB, State
 from link.fading.power import MAX_RICIAN_K
+from link.fading.slow import MAX_SHADOWING_DB, State
 
 FREE_SPACE = "free-space"
 AIRBORNE_M = 10.0

@@ -4,18 +4,11 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from link.checks import require_within
 from link.errors import InputError
+from link.fading.arrays import eigenmodes, exponential_correlation
 from link.kernels import Samples, as_samples, kernel
-
-
-def exponential_correlation(antennas: int, neighbours: float) -> NDArray[np.float64]:
-    """The matrix ρ^|i − j| of a line of antennas, where ρ is the correlation of `neighbours`."""
-    require_within(-1, 1, correlation=neighbours)
-    index = np.arange(antennas)
-    return float(neighbours) ** np.abs(index[:, None] - index)
 
 
 @lru_cache(maxsize=16)
@@ -24,15 +17,10 @@ def _exponential_root(neighbours: float, antennas: int) -> Samples:
 
 
 def _root(correlation: ArrayLike, antennas: int) -> Samples:
-    matrix = np.asarray(correlation)
-    if np.ndim(matrix) == 0:
-        return _exponential_root(float(matrix), antennas)
-    if matrix.shape != (antennas, antennas) or not np.allclose(matrix, matrix.conj().T):
-        raise InputError(f"the correlation must be a Hermitian {antennas} × {antennas} matrix")
-    values, vectors = np.linalg.eigh(matrix)
-    if values[0] < -1e-6 or not np.allclose(matrix.diagonal(), 1):
-        raise InputError("the correlation must be positive semidefinite, with ones on its diagonal")
-    return as_samples(vectors * np.sqrt(values.clip(0)) @ vectors.conj().T)
+    if np.ndim(correlation) == 0:
+        return _exponential_root(float(np.asarray(correlation)), antennas)
+    amplitudes, vectors = eigenmodes(correlation, antennas)
+    return as_samples(vectors * amplitudes @ vectors.conj().T)
 
 
 def correlate_antennas(channel: ArrayLike, *, rx: ArrayLike = 0, tx: ArrayLike = 0) -> Samples:

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_ndtr, ndtri_exp
 
-from link.errors import InputError
+from link.errors import InputError, NoDensityError
 from link.fading.power import Array, GainLaw, MixedLaw
 
 Complex = NDArray[np.complexfloating]
 Shape = tuple[int, ...]
 
 MOST_GAINS = 4096
+NEPERS_PER_DB = math.log(10) / 10
 NORMAL_REACH = 12
 """Standard deviations to which gains are resolved; a probability of 2e-33 lies beyond."""
 _STEPS = 256
@@ -60,10 +61,20 @@ class Fading:
 
     def log_density(self, log_gain: Array) -> Array:
         """The logarithm of the density of ln |h|², up to a constant."""
-        raise InputError(
-            f"{type(self).__name__} has no smooth density for one gain's power, which quadrature "
-            "needs: estimate it as a System"
-        )
+        raise NoDensityError(f"{type(self).__name__} does not define log_density")
+
+    def tabulate(self) -> GainLaw:
+        """The distribution of one gain's power."""
+        return GainLaw.around_peak(self.log_density)
+
+    def __getstate__(self) -> dict[str, object]:
+        # Without the tables, so that equal laws pickle alike, and small.
+        kind = type(self)
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(kind, name, None), functools.cached_property)
+        }
 
     def power(self, *, summed: int = 1, best_of: int = 1) -> GainLaw | MixedLaw:
         """The distribution of the best of `best_of` sums, each of `summed` gains' powers."""
@@ -75,7 +86,7 @@ class Fading:
 
     @functools.cached_property
     def _power(self) -> GainLaw:
-        return GainLaw.around_peak(self.log_density)
+        return self.tabulate()
 
     @functools.cached_property
     def _amplitudes(self) -> Array:
@@ -100,15 +111,27 @@ class Fading:
     def from_scatter(self, scatter: Complex) -> Complex:
         """Gains of this law that rise, fall and turn with Rayleigh gains, such as a Doppler trace.
 
-        Each keeps its phase and its power's quantile.
+        Each keeps its phase and its power's quantile. The axes are (*shape, draws).
         """
         power = np.square(scatter.real, dtype=float) + np.square(scatter.imag, dtype=float) + 1e-300
         scale = self.amplitude(-ndtri_exp(-power)) / np.sqrt(power)
         return (scatter * scale).astype(scatter.dtype)
 
     def draw(self, shape: Shape, rng: np.random.Generator) -> NDArray[np.complex64]:
-        """Independent gains in single precision."""
-        return Gains(self).draw(int(np.prod(shape)), rng).astype(np.complex64).reshape(shape)
+        """Gains in single precision. The last axis is of independent blocks, the rest an array."""
+        *array, blocks = np.atleast_1d(shape).astype(int).tolist() or [1]
+        normals, phases = self.variates(tuple(array))
+        drawn = rng.standard_normal((normals, blocks)), rng.random((phases, blocks))
+        return self.gains(*drawn, tuple(array)).astype(np.complex64).reshape(shape)
+
+
+def require_law(law: object) -> None:
+    """Refuse anything but a fading law."""
+    if not isinstance(law, Fading):
+        raise InputError(
+            f"a fading law such as link.RAYLEIGH or link.Nakagami(2) is needed, got {law!r}. "
+            "link.OwnFading takes a SciPy distribution, and link.MeasuredFading samples"
+        )
 
 
 @dataclass(frozen=True, init=False)
@@ -128,11 +151,7 @@ class Gains:
     shape: Shape
 
     def __init__(self, law: Fading, shape: int | Shape = ()) -> None:
-        if not isinstance(law, Fading):
-            raise InputError(
-                f"Gains needs a fading law such as link.RAYLEIGH or link.Nakagami(2), got {law!r}. "
-                "link.OwnFading takes a SciPy distribution, and link.MeasuredFading samples"
-            )
+        require_law(law)
         sizes = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
         if not all(isinstance(size, int | np.integer) and size >= 1 for size in sizes):
             raise InputError(f"a shape must be whole numbers of at least 1, got {shape!r}")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaln, hyp0f1, i0e, ive, logsumexp
 
-from link.errors import InputError
+from link.errors import InputError, NoDensityError
 
 Array = NDArray[np.float64]
 
@@ -18,6 +18,7 @@ NEGLIGIBLE = 1e-100
 MAX_RICIAN_K = 1e9
 _STEPS_PER_SPREAD = 16
 _WIDEST_LOG_GAIN = 40.0
+_MOST_SPREADS = 1e4
 # Past this many standard deviations a normal law holds a negligible probability.
 _NORMAL_REACH = 22
 _GAUSS_NODES, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
@@ -98,10 +99,18 @@ class GainLaw:
         peak = values.max()
         first, last = np.flatnonzero(values > peak + np.log(NEGLIGIBLE))[[0, -1]]
         if not np.all(np.isfinite(values[first : last + 1])) or values[last] > peak - 40:
-            raise InputError("quadrature needs a fading law with a smooth density and no sharp end")
+            raise NoDensityError("quadrature needs a fading law whose density has no sharp end")
         near_peak = grid[values > peak - 0.5]
         spread = min(1.0, float(np.ptp(near_peak)) / 2)
         return cls.from_density(lambda x: log_density(x) - peak, grid[first], grid[last], spread)
+
+    @classmethod
+    def from_samples(cls, grid: Array, log_density: Array, spread: float) -> Self:
+        """The law with this density on an even grid of ln g, less its negligible ends."""
+        peak = log_density.max()
+        first, last = np.flatnonzero(log_density > peak + np.log(NEGLIGIBLE) - 20)[[0, -1]]
+        curve = _EvenCurve(grid[0], grid[1] - grid[0], log_density - peak)
+        return cls.from_density(curve, grid[first], grid[last], spread)
 
     def plus(self, other: "GainLaw") -> "GainLaw":
         """The law of the sum of this gain and an independent one."""
@@ -116,7 +125,7 @@ class GainLaw:
             + other.log_density(grid[:, None] - np.logaddexp(0, ratio)),
             axis=1,
         )
-        return _trimmed(grid, values, spread)
+        return self.from_samples(grid, values, spread)
 
     def summed(self, count: int) -> "GainLaw":
         """The law of the sum of `count` independent gains."""
@@ -151,7 +160,7 @@ class GainLaw:
         width, fine = min(2 * reach, high - low), min(1.5 * table.step, 0.8 * sigma)
         nodes = np.clip(grid - reach, low, high - width) + np.arange(0, width, fine)
         values = logsumexp(table(nodes) - 0.5 * ((grid - nodes) / sigma) ** 2, axis=1)
-        return _trimmed(grid[:, 0], values, spread)
+        return self.from_samples(grid[:, 0], values, spread)
 
     def cdf(self, gain: ArrayLike) -> Array:
         """The probability of a gain below `gain`, which may be zero or infinite."""
@@ -199,14 +208,6 @@ class GainLaw:
         return float(np.log(self.quantile(NEGLIGIBLE))), highest
 
 
-def _trimmed(grid: Array, log_density: Array, spread: float) -> GainLaw:
-    """The law with this density on an even grid of ln g, less its negligible ends."""
-    peak = log_density.max()
-    first, last = np.flatnonzero(log_density > peak + np.log(NEGLIGIBLE) - 20)[[0, -1]]
-    curve = _EvenCurve(grid[0], spread / _STEPS_PER_SPREAD, log_density - peak)
-    return GainLaw.from_density(curve, grid[first], grid[last], spread)
-
-
 @dataclass(frozen=True)
 class MixedLaw:
     """A gain that follows one of several laws, with the methods of a `GainLaw` that describe it."""
@@ -227,6 +228,16 @@ class MixedLaw:
 
     def smooth_mean(self, function: Callable[[Array], Array]) -> float:
         return sum(p * law.times(by).smooth_mean(function) for p, by, law in self.parts)
+
+    def merged(self) -> GainLaw:
+        """The same law as one table."""
+        spread = min(law.spread for _, _, law in self.parts)
+        ends = [np.add(law.log_support, np.log(by)) for _, by, law in self.parts]
+        low = max(np.min(ends), min(np.log(by) for _, by, _ in self.parts) - 2 * _WIDEST_LOG_GAIN)
+        if (np.max(ends) - low) / spread > _MOST_SPREADS:
+            raise NoDensityError("quadrature cannot join states of such different spread")
+        grid = np.arange(low, np.max(ends), spread / _STEPS_PER_SPREAD)
+        return GainLaw.from_samples(grid, self.log_density(grid), spread)
 
     @classmethod
     def scaled(cls, law: "GainLaw | MixedLaw", factor: float) -> Self:

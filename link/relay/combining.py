@@ -15,8 +15,9 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from link.errors import InputError
-from link.fading.hops import Hop, State
-from link.fading.power import Array, GainLaw, rician_gain
+from link.fading.hops import Hop
+from link.fading.power import Array, GainLaw
+from link.fading.slow import State
 from link.kernels import inlined, kernel
 from link.relay.estimates import Curve, slow_mean
 
@@ -179,7 +180,7 @@ class Combiner:
         return np.union1d(even, np.clip([start, *breaks], low, high))
 
     def _unshadowed(self, state: State) -> tuple[Curve, float]:
-        law, antennas = rician_gain(state.rician_k), self.hop.antennas
+        law, antennas = state.law.summed_power(1), self.hop.antennas
         step = min(_WIDEST_STEP, law.spread / (6 * math.sqrt(antennas)))
         table = functools.cache(functools.partial(self._table, step))
 

@@ -15,9 +15,11 @@ from numpy.typing import ArrayLike
 from scipy.special import chndtr, i0e, ndtr
 
 from link.errors import InputError
-from link.fading.hops import NEPERS_PER_DB, Hop, State
+from link.fading.hops import Hop
+from link.fading.law import NEPERS_PER_DB
 from link.fading.power import NEGLIGIBLE, Array, log_normal_gain, rician_gain
 from link.fading.quadrature import fading_mean
+from link.fading.slow import State
 
 Curve = Callable[[Array], Array]
 
@@ -73,6 +75,11 @@ class _Lattice:
         return (weight * self.at(index)).sum(axis=-1) / weight.sum(axis=-1)
 
 
+def _require_rician(hop: Hop) -> None:
+    if any(state.fading for state in hop.every_state):
+        raise InputError("the outage under channel estimation needs Rayleigh or Rician fading")
+
+
 def _observed(k: float, error: Array, snr: Array, needed_snr: float) -> tuple[Array, Array, Array]:
     """The variance of n, that of y about its mean, and the |y|² that decoding takes."""
     noise = error / (1 - error)
@@ -89,6 +96,7 @@ def _below(k: float, scatter: Array, level: Array) -> Array:
 
 def decoding_failure(hop: Hop, count: int, needed_snr: float) -> Curve:
     """Against the mean SNR, the probability that the best of `count` estimates cannot decode."""
+    _require_rician(hop)
 
     def in_state(state: State) -> Curve:
         def unshadowed(snr: Array) -> Array:
@@ -149,6 +157,7 @@ def decoded_mean(
 
     Blocks in which that antenna cannot decode count as zero.
     """
+    _require_rician(hop)
 
     def unshadowed(state: State) -> tuple[Curve, float]:
         law = rician_gain(state.rician_k)

@@ -1,15 +1,15 @@
 """The relay's outage by drawing channels, with none of the quadrature's formulas."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.errors import InputError
+from link.fading.blocks import Channels
 from link.fading.power import Array
 from link.outage.estimate import clopper_pearson
-from link.relay.outage import Harvest, Hop, RelayLink, User
+from link.relay.outage import Harvest, RelayLink, User
 
 _GAINS_AT_ONCE = 2**17
 
@@ -28,52 +28,6 @@ class OutageCount:
     def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
         """Clopper and Pearson's exact interval, which holds where no failure was seen too."""
         return clopper_pearson(self.failures, self.blocks - self.failures, confidence)
-
-
-def _normal(shape: tuple[int, ...], rng: np.random.Generator) -> NDArray[np.complex128]:
-    return rng.standard_normal((*shape, 2)).view(complex)[..., 0] / np.sqrt(2)
-
-
-def _power(channel: NDArray[np.complex128]) -> Array:
-    return channel.real**2 + channel.imag**2
-
-
-class Channels:
-    """One hop's draws, with the axes (blocks, sending antennas, receiving antennas)."""
-
-    def __init__(
-        self, hop: Hop, k: Array, slow_gain: Array, scatter: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        """`k` and `slow_gain` are each block's, and `scatter` is complex normal of unit power."""
-        k = k.astype(scatter.real.dtype)[..., None, None]
-        self.hop, self.slow_gain = hop, slow_gain
-        self.channel = (np.sqrt(k) + scatter) * (1 / np.sqrt(k + 1))
-        self.gain = _power(self.channel)
-        self.pilot_noise = None if hop.is_known else _normal(scatter.shape, rng)
-        self._best = self.gain.max(axis=2)
-
-    @classmethod
-    def independent(cls, hop: Hop, blocks: int, senders: int, rng: np.random.Generator) -> Self:
-        """With a fresh state, shadowing and fading in every block."""
-        k, slow_gain = np.array(hop.rician_k), np.ones(blocks)
-        if hop.states:
-            table = np.array([(s.rician_k, s.extra_loss_db, s.shadowing_db) for s in hop.states])
-            drawn = rng.choice(table, blocks, p=[state.probability for state in hop.states])
-            k, slow_gain = drawn[:, 0], 10 ** (-rng.normal(drawn[:, 1], drawn[:, 2]) / 10)
-        return cls(hop, k, slow_gain, _normal((blocks, senders, hop.antennas), rng), rng)
-
-    def detection_snrs(self, snr: Array) -> tuple[Array, Array]:
-        """For each sender, the SNR of detection at the chosen antenna, and that one's true gain."""
-        snr = (snr * self.slow_gain)[:, None]
-        if self.pilot_noise is None:
-            return snr * self._best, self.slow_gain[:, None] * self._best
-        error = self.hop.error_at(np.maximum(snr, 1e-60))[..., None]
-        observed = self.channel + np.sqrt(error / (1 - error)) * self.pilot_noise
-        estimated = _power((1 - error) * observed)
-        chosen = estimated.argmax(axis=2, keepdims=True)
-        true = np.take_along_axis(self.gain, chosen, axis=2)[..., 0]
-        detected = snr * estimated.max(axis=2) / (snr * error[..., 0] + 1)
-        return detected, self.slow_gain[:, None] * true
 
 
 def first_hop(link: RelayLink, source: Channels, mean_w: float) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from link.errors import InputError
 from link.fading.hops import Hop, UserHop
-from link.fading.power import Array
+from link.fading.power import Array, rician_gain
 
 User = Literal["far", "near"]
 USERS: tuple[User, User] = ("far", "near")
@@ -96,11 +96,12 @@ class RelayProtocol:
             return
         if not self.relay.is_known:
             raise InputError("harvesting on all antennas is modelled only on a known channel")
-        k = max(state.rician_k for state in self.relay.every_state)
-        if self.relay.antennas > MAX_COMBINED_ANTENNAS or k > MAX_COMBINED_K:
+        spread = min(state.law.summed_power(1).spread for state in self.relay.every_state)
+        too_steady = spread < rician_gain(MAX_COMBINED_K).spread
+        if self.relay.antennas > MAX_COMBINED_ANTENNAS or too_steady:
             raise InputError(
-                f"combining takes up to {MAX_COMBINED_ANTENNAS} antennas and a rician_k of "
-                f"{MAX_COMBINED_K:g}, got {self.relay.antennas} and {k:g}"
+                f"combining takes up to {MAX_COMBINED_ANTENNAS} antennas, and fading no steadier "
+                f"than a rician_k of {MAX_COMBINED_K:g} or a nakagami_m of about half that"
             )
 
     @property

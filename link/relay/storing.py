@@ -8,8 +8,9 @@ import numpy as np
 
 from link.checks import require_choice, require_positive, require_within
 from link.errors import InputError
+from link.fading.blocks import Channels
 from link.fading.power import Array
-from link.relay.monte_carlo import Channels, first_hop
+from link.relay.monte_carlo import first_hop
 from link.relay.outage import RelayLink, User
 from link.storage import ledger
 from link.storage.fading import Motion

@@ -14,14 +14,15 @@ from link.checks import require_count, require_within
 from link.errors import InputError
 from link.fading.law import Fading
 from link.fading.rician import Rician
-from link.kernels import Labels, Samples, Singles, kernel
+from link.fading.slow import SlowFading, in_states
+from link.kernels import Labels, Samples, Singles, as_samples, kernel
 from link.noise import CHUNK, Words, add_awgn, add_noise, fill_labels, new_stream, noise_variance_at
 from link.receivers import mimo
 from link.receivers.detectors import check_detector, detect
 from link.simulation.bursts import Burst
 from link.simulation.counts import Counts, count_errors
 from link.simulation.monte_carlo import BATCH_GAINS, ONLY_USER, whole_trials
-from link.simulation.theory import average_over_fading, awgn_ber
+from link.simulation.theory import average_over_fading, awgn_ber, has_density
 from link.waveforms.modems import Modem, map_labels, slice_symbols
 from link.waveforms.pulses import RootRaisedCosine
 
@@ -86,8 +87,8 @@ class FlatLink:
             -1, 1, tx_correlation=self.tx_correlation, rx_correlation=self.rx_correlation
         )
         require_within(-100, 100, ebn0_db=self.ebn0_db)
-        if (self.doppler_per_symbol or self._correlated) and not isinstance(self.fading, Rician):
-            raise InputError("Doppler and antenna correlation need Rayleigh or Rician fading")
+        if (self.doppler_per_symbol or self._correlated) and not isinstance(self.fading, Fading):
+            raise InputError("Doppler and antenna correlation need fading")
         if self.doppler_per_symbol and self.block_symbols == 1:
             raise InputError("doppler_per_symbol needs block_symbols, the length of each trace")
         if self.fading is None and self._streams > 1:
@@ -140,7 +141,6 @@ class FlatLink:
         if not (self.doppler_per_symbol or self._correlated):
             gains = self.fading.draw((*antennas, blocks), rng)
         else:
-            assert isinstance(self.fading, Rician)
             if self.doppler_per_symbol:
                 traces = jakes(
                     self._gains * blocks, self._block, self.doppler_per_symbol, rng, ergodic=False
@@ -149,8 +149,13 @@ class FlatLink:
             else:
                 scatter = Rician().draw((*antennas, blocks), rng)
             gains = correlate_antennas(scatter, rx=self.rx_correlation, tx=self.tx_correlation)
-            if self.fading.k:
-                gains = (gains + math.sqrt(self.fading.k)) * (1 + self.fading.k) ** -0.5
+            if isinstance(self.fading, SlowFading):
+                slow = np.array([rng.random(blocks), rng.standard_normal(blocks)])
+                slow = slow.repeat(gains.shape[-1] // blocks, axis=1)
+                fast, slow_gain = in_states(self.fading.states, gains, *slow)
+                gains = as_samples(fast * np.sqrt(slow_gain))
+            else:
+                gains = as_samples(self.fading.from_scatter(gains))
         return gains if gains.shape[-1] == uses else gains.repeat(self._block, axis=-1)
 
     def _waveform(self, labels: Labels) -> Samples:
@@ -238,6 +243,7 @@ class FlatLink:
         snr, branches, best_of = 1 / self.noise_variance, self.rx_antennas, 1
         leak = self.pulse.interference if self.pulse else 0
         impaired = self._correlated or self.amplifier or self.interference
+        impaired = impaired or not has_density(self.fading)
         if impaired or leak * snr * branches > _NEGLIGIBLE_LEAK:
             return {}
         if self.detector == "alamouti":

@@ -15,7 +15,7 @@ from link.relay.outage import USERS
 from link.simulation.counts import Counts, count_errors
 from link.simulation.flat import FlatLink
 from link.simulation.monte_carlo import BATCH_GAINS, ONLY_USER, whole_trials
-from link.simulation.theory import average_over_fading, noma_ber
+from link.simulation.theory import average_over_fading, has_density, noma_ber
 from link.units import from_db, to_db
 from link.waveforms.modems import Modem
 from link.waveforms.noma import Superposition
@@ -147,7 +147,8 @@ class NomaLink:
         """Known for every pair of modems but those with 8PSK."""
         if self.orthogonal:
             return {user: turn.theory()[ONLY_USER] for user, turn in self._turns().items()}
-        if self.superposition.far.axes is None or self.superposition.near.axes is None:
+        axes = self.superposition.far.axes, self.superposition.near.axes
+        if any(own is None for own in axes) or not has_density(self.fading):
             return {}
         return {
             user: average_over_fading(

@@ -6,27 +6,13 @@ import numpy as np
 
 from link.checks import require_count, require_positive
 from link.errors import InputError
-from link.fading.rician import Rician
-from link.relay.outage import Harvest, Hop, RelayLink
+from link.fading.blocks import Channels
+from link.relay.outage import Harvest, RelayLink
 from link.simulation.counts import Counts
-from link.simulation.noma import Powers, Traffic, best_power, equalised
+from link.simulation.noma import Traffic, equalised
 from link.units import from_db
 from link.waveforms.modems import QPSK, Modem
 from link.waveforms.noma import Superposition
-
-
-def _hop_power(hop: Hop, senders: int, blocks: int, rng: np.random.Generator) -> Powers:
-    """In each block, the gain of the hop's best pair of antennas, with its state and shadowing."""
-    paths = senders * hop.antennas
-    if not hop.states:
-        return best_power(Rician(hop.rician_k), paths, blocks, rng)
-    drawn = rng.choice(len(hop.states), blocks, p=[state.probability for state in hop.states])
-    gains = np.empty(blocks)
-    for index, state in enumerate(hop.states):
-        count = int(np.count_nonzero(drawn == index))
-        slow = from_db(-rng.normal(state.extra_loss_db, state.shadowing_db, count))
-        gains[drawn == index] = slow * best_power(Rician(state.rician_k), paths, count, rng)
-    return gains
 
 
 def require_simulated(relay: RelayLink) -> None:
@@ -83,15 +69,15 @@ class RelayedLink:
         traffic, relay, first = self._traffic, self.relay, self.relay.relay
         sent = traffic.draw(bits, rng)
         blocks = len(sent[0])
-        gain = _hop_power(first, 1, blocks, rng)
-        received_w = self.input_w * gain.astype(float)
+        gain = Channels.independent(first, blocks, 1, rng).best_gain
+        received_w = self.input_w * gain
         heard = equalised(traffic.superposition.map(*sent), received_w / relay.noise_w, rng)
         transmit_w = relay.transmit_power_w(self.harvest(received_w))
         if not np.all(np.isfinite(transmit_w)):
             raise InputError("the harvester gave a DC power that is not a finite number")
         # The sending antenna suits the far user, so the near user has no choice of it.
         snrs = [
-            _hop_power(hop, senders, blocks, rng)
+            Channels.independent(hop, blocks, senders, rng).best_gain
             * (transmit_w / from_db(hop.path_loss_db) / relay.noise_w)
             for hop, senders in [(relay.far, first.antennas), (relay.near, 1)]
         ]

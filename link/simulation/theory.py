@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
-from link.errors import InputError
+from link.errors import InputError, NoDensityError
 from link.fading.law import Fading
 from link.waveforms.modems import Modem
 from link.waveforms.noma import Superposition
@@ -68,6 +68,14 @@ def noma_ber(superposition: Superposition, user: str, snr: ArrayLike) -> Floats:
         _axis_errors(strong * far.axes[i], weak * near.axes[i], index, snr) for i in (0, 1)
     )
     return (real + imag) / (far, near)[index].bits_per_symbol
+
+
+def has_density(fading: Fading | None) -> bool:
+    """Whether `average_over_fading` takes this law."""
+    try:
+        return fading is None or bool(fading.power())
+    except NoDensityError:
+        return False
 
 
 def average_over_fading(

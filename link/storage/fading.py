@@ -14,11 +14,11 @@ import scipy.fft
 
 from link.channels.profiles import LOS_DOPPLER_SHARE
 from link.errors import InputError
-from link.fading.hops import NEPERS_PER_DB, Hop
+from link.fading.blocks import Channels
+from link.fading.hops import Hop
 from link.fading.power import Array
 from link.kernels import Samples, kernel
 from link.noise import complex_normal
-from link.relay.monte_carlo import Channels
 
 CHUNK = 2**15
 MOST_DOPPLER_PER_SLOT = 10.0
@@ -120,13 +120,9 @@ class HopFading:
     def next(self, slots: int) -> Channels:
         """The first `slots` of the next chunk."""
         hop, rng = self._hop, self._rng
-        scatter = next(self._scatter).reshape(self._shape)[..., :slots].transpose(2, 0, 1)
-        k, slow_gain = np.array(hop.rician_k), np.ones(slots)
+        scatter, slow = next(self._scatter).reshape(self._shape)[..., :slots], None
         if hop.states:
             normal, (uniform, renewal) = rng.standard_normal(CHUNK), rng.random((2, CHUNK))
             _persist(self._last, self._kept, normal, uniform, renewal)
-            bounds = np.cumsum([state.probability for state in hop.states[:-1]])
-            table = np.array([(s.rician_k, s.extra_loss_db, s.shadowing_db) for s in hop.states])
-            k, loss_db, shadowing_db = table.T[:, np.searchsorted(bounds, uniform[:slots])]
-            slow_gain = np.exp(-NEPERS_PER_DB * (loss_db + shadowing_db * normal[:slots]))
-        return Channels(hop, k, slow_gain, scatter, rng)
+            slow = uniform[:slots], normal[:slots]
+        return Channels(hop, scatter, slow, rng)

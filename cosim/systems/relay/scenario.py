@@ -24,7 +24,8 @@ from cosim.systems.relay.sections import (
     RelaySection,
     UserSection,
 )
-from link.fading.hops import ErrorVariance, Hop, State, UserHop
+from link.fading.hops import ErrorVariance, Hop, UserHop
+from link.fading.slow import State
 from link.relay.estimates import pilot_error
 from link.relay.outage import USERS, RelayLink, User, sinr_threshold
 from link.relay.protocol import MAX_COMBINED_ANTENNAS, MAX_COMBINED_K, Access

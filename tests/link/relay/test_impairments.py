@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.special import k1
 from scipy.stats import binom, ncx2, norm
 
-from link.fading.hops import Hop, State, UserHop
+from link.fading.hops import Hop, UserHop
+from link.fading.slow import State
 from link.relay.estimates import decoded_mean, decoding_failure, pilot_error
 from link.relay.monte_carlo import simulate_outage
 from link.relay.outage import USERS, RelayLink

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import k1
 from scipy.stats import binom, ncx2
 
-from link.fading.hops import State
+from link.fading.slow import State
 from link.relay.monte_carlo import simulate_outage
 from link.relay.outage import Hop, RelayLink, UserHop
 

@@ -241,7 +241,8 @@ def test_no_theory_is_offered_where_it_would_be_wrong(settings):
 def test_the_relay_draws_each_hops_states():
     from scipy.stats import norm
 
-    from link.fading.hops import Hop, State, UserHop
+    from link.fading.hops import Hop, UserHop
+from link.fading.slow import State
     from link.relay.outage import RelayLink
 
     states = (
