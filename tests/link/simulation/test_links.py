@@ -242,7 +242,7 @@ def test_the_relay_draws_each_hops_states():
     from scipy.stats import norm
 
     from link.fading.hops import Hop, UserHop
-from link.fading.slow import State
+    from link.fading.slow import State
     from link.relay.outage import RelayLink
 
     states = (
