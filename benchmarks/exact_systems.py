@@ -140,6 +140,21 @@ def mean_of(count: int) -> object:
     return stats.gamma(count, scale=1 / count)
 
 
+def notched(input_w, harvest, *, h):
+    rf_w = input_w * power(h).mean(axis=1)
+    return np.where((rf_w > NOTCH_W[0]) & (rf_w < NOTCH_W[1]), 0, harvest(rf_w)) / NEEDED_W
+
+
+def blocked_below(gain: float) -> float:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(100)
+    blocked = mean_of(4).cdf(gain * 10 ** (3 + 0.4 * nodes)) @ weights / weights.sum()
+    return (1 - 1e-6) * rician_sum(10, 4).cdf(4 * gain) + 1e-6 * blocked
+
+
+NOTCH_W = 3e-4, 4e-4
+BLOCKAGE = link.Mixture([(1 - 1e-6, link.Rician(10)), (1e-6, link.Shadowed(RAYLEIGH, 4, 30))])
+ON_OR_OFF = link.OwnFading(power=stats.bernoulli(0.8), normalise=False)
+
 CASES = {
     "two-hops": Case(
         System(two_hops, first=Gains(RAYLEIGH, 2), second=Gains(RAYLEIGH, 4)),
@@ -217,5 +232,28 @@ CASES = {
         System(cancelling_second_hop, first=Gains(RAYLEIGH, 4), second=Gains(RAYLEIGH, 2)),
         (-28, 2),
         after_harvest(stats.gamma(4), lambda gain: rayleigh_below(gain / 4e6)),
+    ),
+    "rare-blockage": Case(
+        fed(lambda h: power(h).mean(axis=1), h=Gains(BLOCKAGE, 4)),
+        (-24, 20),
+        lambda input_w: blocked_below(RF_W / input_w),
+    ),
+    "discrete": Case(
+        fed(lambda h: power(h).sum(axis=1), h=Gains(ON_OR_OFF, 12)),
+        (-33, -21),
+        lambda input_w: stats.binom.cdf(np.ceil(RF_W / input_w) - 1, 12, 0.8),
+    ),
+    "correlated": Case(
+        fed(lambda h: power(h).sum(axis=1), h=Gains(link.Correlated(RAYLEIGH, 0.9), 2)),
+        (-24, 24),
+        lambda input_w: mean_over(
+            stats.expon(scale=1.9),
+            lambda x: rayleigh_below(np.maximum(RF_W / input_w - x, 0) / 0.1),
+        ),
+    ),
+    "notch": Case(
+        System(notched, h=Gains(RAYLEIGH, 4)),
+        (-24, 22),
+        lambda input_w: mean_of(4).cdf(np.array([RF_W, *NOTCH_W]) / input_w) @ [1, -1, 1],
     ),
 }

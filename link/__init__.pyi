@@ -76,11 +76,11 @@ from .simulation.monte_carlo import Link as Link
 from .simulation.monte_carlo import simulate as simulate
 from .simulation.noma import AccessComparison as AccessComparison
 from .simulation.noma import NomaLink as NomaLink
+from .simulation.noma import noma_ber as noma_ber
 from .simulation.ofdm import OfdmLink as OfdmLink
 from .simulation.relayed import RelayedLink as RelayedLink
 from .simulation.theory import average_over_fading as average_over_fading
 from .simulation.theory import awgn_ber as awgn_ber
-from .simulation.theory import noma_ber as noma_ber
 from .spatial.information import mutual_information as mutual_information
 from .spatial.links import SpatialLink as SpatialLink
 from .spatial.modem import SpatialModem as SpatialModem

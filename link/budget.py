@@ -40,6 +40,12 @@ def path_loss_db(distance_m: float, frequency_hz: float, exponent: float = 2.0) 
     return free_db + 10 * (exponent - 2) * float(np.log10(max(distance_m, 1)))
 
 
+def path_range_m(loss_db: ArrayLike, frequency_hz: float, exponent: float) -> NDArray[np.float64]:
+    """The distance at which `path_loss_db` is `loss_db`; NaN under a wavelength."""
+    free_m = free_space_range_m(10 ** (np.asarray(loss_db) / 10), 1, frequency_hz=frequency_hz)
+    return np.where(free_m > 1, free_m ** (2 / exponent), free_m)
+
+
 def free_space_range_m(
     eirp_w: ArrayLike, received_w: ArrayLike, *, frequency_hz: float, gain_dbi: float = 0.0
 ) -> NDArray[np.float64]:

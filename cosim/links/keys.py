@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from cosim.errors import InputError
 from cosim.lists import parse_list
 from cosim.runner import Runner
+from cosim.scenarios.fading import anchor_gains
 from cosim.scenarios.reading import Document, KeyProblem, Section, Settings
 from link.simulation.monte_carlo import Link
 from link.waveforms.modems import Modem
@@ -121,6 +122,7 @@ class LinkFile(Document):
 
     @classmethod
     def anchor_paths(cls, settings: Settings, folder: Path) -> None:
+        anchor_gains(settings, folder)
         for key in (tuple(name.split(".")) for name in cls.path_keys):
             if isinstance(name := settings.get(key), str | Path):
                 path = folder / Path(str(name).replace("\\", "/")).expanduser()

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from cosim.errors import InputError
 from cosim.links.keys import AnyCase, AsList, Choice, Decibels
+from cosim.scenarios.fading import ALWAYS_CLEAR, NLOS_KEYS, ChannelKeys, NakagamiM
 from cosim.scenarios.reading import KeyProblem, Section
 from cosim.scenarios.values import Positive
 from link.channels.amplifier import Rapp
@@ -23,24 +24,40 @@ Antennas = Annotated[int, Field(ge=1, le=8)]
 Correlation = Annotated[float, Field(ge=-1, le=1)]
 BlockSymbols = Annotated[int, Field(ge=1, le=2**16)]
 MAX_PATHS = 256
-FlatModel = Literal["awgn", "rayleigh", "rician", "nakagami"]
+FlatModel = Literal["awgn", "rayleigh", "rician", "nakagami", "measured"]
 FLAT_CHANNELS: tuple[str, ...] = get_args(FlatModel)
+FADED = FLAT_CHANNELS[1:]
 
 
-class FadingSection(Choice):
+class FadingSection(Choice, ChannelKeys):
     """`[channel]` for flat fading."""
 
     only_with: ClassVar = {
         "rician_k": ("rician",),
         "nakagami_m": ("nakagami",),
-        "block_symbols": ("rayleigh", "rician", "nakagami"),
+        **dict.fromkeys(("gains_table", "gains_columns", "gains_rows"), ("measured",)),
+        **dict.fromkeys(("block_symbols", "shadowing_db", "los_probability", *NLOS_KEYS), FADED),
     }
-    implied_by: ClassVar = {"rician_k": "rician", "nakagami_m": "nakagami"}
+    implied_by: ClassVar = {
+        "rician_k": "rician",
+        "nakagami_m": "nakagami",
+        "gains_table": "measured",
+    }
 
     model: Annotated[FlatModel, AnyCase] = "awgn"
     rician_k: Annotated[float, Field(ge=0, le=1e4)] = 10.0
-    nakagami_m: Annotated[float, Field(ge=0.5, le=1e4)] = 2.0
+    nakagami_m: NakagamiM = 2.0
     block_symbols: BlockSymbols = 1
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = dict.fromkeys(NLOS_KEYS * (self.los_probability == 1), ALWAYS_CLEAR)
+        return super().idle_keys() | idle
+
+    @model_validator(mode="after")
+    def _has_its_table(self) -> Self:
+        if self.model == "measured" and self.gains_table is None:
+            raise KeyProblem("model", '= "measured" needs channel.gains_table')
+        return self
 
     def fading(self) -> Fading | None:
         laws: dict[str, Fading] = {
@@ -48,7 +65,8 @@ class FadingSection(Choice):
             "rician": Rician(self.rician_k),
             "nakagami": Nakagami(self.nakagami_m),
         }
-        return laws.get(self.model)
+        clear = self.measured() or laws.get(self.model)
+        return clear and self.around(clear)
 
 
 class ProfileSection(Choice):

@@ -1,52 +1,62 @@
 """The keys of a hop, and the channel that they describe."""
 
-from dataclasses import replace
+import math
 from typing import Annotated, Any, ClassVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field
 
 from cosim.errors import InputError
-from cosim.scenarios.sections import Alternatives, Section
-from cosim.scenarios.values import Efficiency, GainDbi, Length, LossDb, any_case
-from link.budget import free_space_loss_db
-from link.fading.power import MAX_RICIAN_K
-from link.fading.slow import MAX_SHADOWING_DB, State
+from cosim.scenarios.fading import NLOS_KEYS, ChannelKeys, FadingSection, RicianK
+from cosim.scenarios.sections import Alternatives
+from cosim.scenarios.values import GainDbi, Length, any_case
+from link.budget import path_loss_db, path_range_m
+from link.channels.indoor import INDOOR_MODELS, indoor, indoor_range_m
+from link.fading.power import Array
+from link.fading.rician import RAYLEIGH, Rician
+from link.fading.slow import State
 
 FREE_SPACE = "free-space"
 AIRBORNE_M = 10.0
 """From this height up, a hop's other end counts as a second UAV."""
-NLOS_KEYS = ("nlos_loss_db", "nlos_shadowing_db")
-ShadowingDb = Annotated[float, Field(ge=0, le=MAX_SHADOWING_DB)]
+FAST_KEYS = ("rician_k", "nakagami_m", "gains_table")
 
 
-class HopSection(Section):
+class HopSection(FadingSection):
     """A receiver, and the channel that leads to it."""
 
     alternatives: ClassVar[tuple[Alternatives, ...]] = (
-        Alternatives("k_from_elevation", "rician_k", "the fading"),
+        *FadingSection.alternatives,
+        *(Alternatives("k_from_elevation", key, "the fading") for key in FAST_KEYS),
     )
     faces_a_mast: ClassVar[bool] = False
     """Whether the hop's other end can be a base station of 3GPP TR 36.777."""
 
     antennas: Annotated[int, Field(ge=1, le=256)] = 2
-    rician_k: Annotated[float, Field(ge=0, le=MAX_RICIAN_K)] = 10.0
+    rician_k: RicianK = 10.0
     distance_m: Length | None = None
     """Over the ground, from the sender."""
     height_m: Length = 0.0
     antenna_gain_dbi: GainDbi = 0.0
     environment: Annotated[str, BeforeValidator(any_case)] = FREE_SPACE
+    path_loss_exponent: Annotated[float, Field(ge=1, le=8)] = 2.0
     k_from_elevation: bool = False
-    shadowing_db: ShadowingDb | None = None
-    nlos_shadowing_db: ShadowingDb | None = None
-    los_probability: Efficiency = 1.0
-    nlos_loss_db: LossDb = 20.0
 
     def idle_keys(self) -> dict[str, str]:
-        idle = {"environment": "needs distance_m in its section"} if self.distance_m is None else {}
+        # A scenario may sweep los_probability, so it judges the nlos keys itself.
+        idle = ChannelKeys.idle_keys(self)
+        if self.distance_m is None:
+            placed = ("environment", "path_loss_exponent")
+            idle |= dict.fromkeys(placed, "needs distance_m in its section")
         if self.environment == FREE_SPACE:
             return idle | {"k_from_elevation": "needs an environment"}
         cause = "beside environment, from which it follows"
-        return idle | dict.fromkeys(("los_probability", "nlos_loss_db"), cause)
+        idle |= dict.fromkeys(("los_probability", "nlos_loss_db", "path_loss_exponent"), cause)
+        if self.environment in INDOOR_MODELS:
+            idle |= dict.fromkeys(("k_from_elevation", *NLOS_KEYS), "indoors")
+            if len(INDOOR_MODELS[self.environment]) > 1:
+                idle["rician_k"] = "without line of sight, where the fading is Rayleigh"
+        return idle
 
     def channel(
         self, ground_m: float, air_m: float, frequency_hz: float
@@ -54,24 +64,35 @@ class HopSection(Section):
         """The loss between isotropic antennas in the best state, and the states.
 
         `air_m` is the relay's height and `ground_m` the other end's. With no distance, no loss.
+        With only the fading of `fast_law`, no states.
         """
-        if self.distance_m is None and self.los_probability == 1 and not self.shadowing_db:
-            return 0.0, ()
-        if self.environment != FREE_SPACE:
-            loss_db, states = self._modelled(ground_m, air_m, frequency_hz)
-        else:
-            loss_db, states = 0.0, [State(probability=self.los_probability, rician_k=self.rician_k)]
-            if (blocked := 1 - self.los_probability) > 0:
-                states += [State(probability=blocked, extra_loss_db=self.nlos_loss_db, rician_k=0)]
+        clear, length_m = self.fast_law(), math.hypot(self.distance_m or 0, air_m - ground_m)
+        if self.environment == FREE_SPACE:
+            loss_db, states = 0.0, self.states(clear)
             if self.distance_m is not None:
-                length_m = abs(complex(self.distance_m, air_m - ground_m))
-                loss_db = free_space_loss_db(length_m, frequency_hz)
-        nlos_db = self.shadowing_db if self.nlos_shadowing_db is None else self.nlos_shadowing_db
-        states = [
-            state if given_db is None else replace(state, shadowing_db=given_db)
-            for state, given_db in zip(states, (self.shadowing_db, nlos_db), strict=False)
-        ]
-        return loss_db, () if states == [State(rician_k=self.rician_k)] else tuple(states)
+                loss_db = path_loss_db(length_m, frequency_hz, self.path_loss_exponent)
+        elif self.environment in INDOOR_MODELS:
+            loss_db, shadowing_db, is_clear = indoor(self.environment, length_m, frequency_hz)
+            is_own = is_clear or self.nakagami_m or self.gains_table
+            fading = clear if is_own else RAYLEIGH
+            states = self.shadowed([State(shadowing_db=shadowing_db, fading=fading)])
+        else:
+            loss_db, modelled = self._modelled(ground_m, air_m, frequency_hz)
+            states = self.shadowed(modelled)
+        return loss_db, () if states == (State(fading=clear),) else states
+
+    def range_m(self, loss_db: Array, frequency_hz: float) -> Array:
+        """The distance at which the median loss has grown to that, as `range_basis` says."""
+        if self.environment in INDOOR_MODELS:
+            return indoor_range_m(self.environment, np.asarray(loss_db), frequency_hz)
+        return path_range_m(loss_db, frequency_hz, self.path_loss_exponent)
+
+    @property
+    def range_basis(self) -> str:
+        if self.environment in INDOOR_MODELS:
+            return f"the median loss of {self.environment}"
+        exponent = self.path_loss_exponent
+        return "free space" if exponent == 2 else f"a path-loss exponent of {exponent:g} beyond 1 m"
 
     def _modelled(
         self, ground_m: float, air_m: float, frequency_hz: float
@@ -79,7 +100,7 @@ class HopSection(Section):
         from link.channels import uav
 
         name, standards = self.environment, uav.TR36777_LIMITS_M
-        names = [FREE_SPACE, *uav.ENVIRONMENTS]
+        names = [FREE_SPACE, *INDOOR_MODELS, *uav.ENVIRONMENTS]
         names += standards if self.faces_a_mast else []
         if name not in names:
             raise InputError(f"environment must be one of {', '.join(names)}, got {name!r}")
@@ -106,9 +127,9 @@ class HopSection(Section):
                 probability=state.probability,
                 extra_loss_db=state.path_loss_db - found[0].path_loss_db,
                 shadowing_db=state.shadowing_db,
-                rician_k=self.rician_k
+                fading=self.fast_law()
                 if state.line_of_sight and not self.k_from_elevation
-                else state.rician_k,
+                else Rician(state.rician_k),
             )
             for state in found
         ]

@@ -3,7 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from link.checks import require_choice, require_within
+from link.fading.power import Array
 
 
 class _Law(NamedTuple):
@@ -65,3 +68,14 @@ def indoor(model: str, distance_m: float, frequency_hz: float) -> IndoorLoss:
         first + slope * decades + rise * frequency_decades for first, slope, rise, _ in laws
     )
     return IndoorLoss(loss_db, laws[-1].shadowing_db, len(laws) == 1)
+
+
+def indoor_range_m(model: str, loss_db: Array, frequency_hz: float) -> Array:
+    """The distance at which the median loss is `loss_db`; NaN where the model does not hold."""
+    frequency_decades = math.log10(frequency_hz / 1e9)
+    decades = [
+        (loss_db - first - rise * frequency_decades) / slope
+        for first, slope, rise, _ in INDOOR_MODELS[model]
+    ]
+    range_m = 10 ** np.min(decades, axis=0)
+    return np.where((range_m >= 1) & (range_m <= FARTHEST_M[model.split("-")[0]]), range_m, np.nan)

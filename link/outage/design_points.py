@@ -6,17 +6,21 @@ sets. Those trials that fail are then relaxed until they only just do.
 """
 
 import itertools
+from typing import Literal
 
 import numpy as np
 from scipy.special import log_ndtr
 
 from link.fading.power import Array
 from link.outage.margin import Margins, Mask, fails
+from link.outage.mixture import Layout
 
 _TRIALS, _TRIAL_VARIATES = 3000, 2**21
 _MOST_SETS = 600
 _RELAXED = 160
 _PRUNINGS, _HALVINGS, _TRADES = 8, 5, 6
+_MIRRORED, _MOST_MIRRORS, _SWAPS, _SWAP_ROUNDS = 12, 200, 400, 5
+_ENDS: tuple[Literal["left", "right"], ...] = ("left", "right")
 _DISTINCT = 1.0
 """Design points closer than this many standard deviations count as one."""
 _NEGLIGIBLE_SHARE = 1e-4
@@ -25,8 +29,10 @@ _NEGLIGIBLE_SHARE = 1e-4
 class DesignPointSearch:
     """Trial fades of one system, to be tried at each of its powers."""
 
-    def __init__(self, margin: Margins, lowest: float, rng: np.random.Generator) -> None:
-        self._margin, self._rng = margin, rng
+    def __init__(
+        self, margin: Margins, layout: Layout, lowest: float, rng: np.random.Generator
+    ) -> None:
+        self._margin, self._block, self._rng = margin, layout.block, rng
         self._sets = _natural_sets(margin, rng)
         reach = np.sqrt(-2 * np.log(lowest)) + 1
         count = min(_TRIALS, _TRIAL_VARIATES // margin.variates)
@@ -57,17 +63,16 @@ class DesignPointSearch:
         """
         normals = self._margin.normals
         failing = self._trials[:, fails(self._margin.at(self._trials, power_w))]
-        # Trials that change the same gains find the same point, and the first is the mildest.
-        patterns = self._rng.random(normals) @ np.sign(failing[:normals])
-        first = np.sort(np.unique(patterns.round(9), return_index=True)[1])
-        draws = np.hstack([failing[:, first[: _RELAXED + self._sets.shape[1]]], known])
+        failing = _one_of_each_pattern(failing, normals)[:, : _RELAXED + self._sets.shape[1]]
+        draws = np.hstack([failing, known])
         if not draws.size:
             return draws[:normals]
         self._relax(draws, power_w)
-        points = draws[:normals, np.argsort(_squared_norm(draws[:normals]))]
+        draws = draws[:, np.argsort(_squared_norm(draws[:normals]))]
         # A way to fail is at most as likely as the half-space that its design point bounds.
-        most = log_ndtr(-np.sqrt(_squared_norm(points)))
-        points = points[:, most >= np.log(_NEGLIGIBLE_SHARE * outage)]
+        most = log_ndtr(-np.sqrt(_squared_norm(draws[:normals])))
+        draws = draws[:, most >= np.log(_NEGLIGIBLE_SHARE * outage)]
+        points = np.hstack([draws[:normals], self._mirrored(draws, power_w)])
         squares = _squared_norm(points)
         close = squares[:, None] + squares - 2 * points.T @ points < _DISTINCT**2
         kept = np.ones(len(squares), bool)
@@ -75,6 +80,26 @@ class DesignPointSearch:
             if kept[index]:
                 kept[index + 1 :] &= ~close[index, index + 1 :]
         return points[:, kept]
+
+    def _mirrored(self, draws: Array, power_w: float) -> Array:
+        """More design points, by swapping two gains of an array, for systems that are symmetric."""
+        normals, rng, block = self._margin.normals, self._rng, self._block
+        found = _one_of_each_pattern(draws, normals)[:, :_MIRRORED]
+        first, columns = found.shape[1], np.arange(_SWAPS)
+        if first < 2:
+            return found[:normals, :0]
+        for _ in range(_SWAP_ROUNDS):
+            count = found.shape[1]
+            trials = found[:, rng.integers(count, size=_SWAPS)]
+            here = (np.abs(trials[:normals]) * rng.random((normals, _SWAPS))).argmax(axis=0)
+            there = rng.integers(*(np.searchsorted(block, block[here], end) for end in _ENDS))
+            trials[[here, there], columns] = trials[[there, here], columns]
+            trials = trials[:, fails(self._margin.at(trials, power_w))]
+            found = _one_of_each_pattern(np.hstack([found, trials]), normals)
+            found = found[:, : first + _MOST_MIRRORS]
+            if found.shape[1] in (count, first + _MOST_MIRRORS):
+                break
+        return found[:normals, first:]
 
     def _relax(self, draws: Array, power_w: float) -> None:
         """Bring draws nearer to the median gains, in place, as long as they still fail."""
@@ -95,6 +120,12 @@ class DesignPointSearch:
             attempt(normals * 0.5**0.5**halving)
         for _ in range(_TRADES):
             attempt(normals * np.where(self._some_rows(count), rng.uniform(0.5, 1, count), 1))
+
+
+def _one_of_each_pattern(draws: Array, normals: int) -> Array:
+    """The first of each set of draws that fade, and boost, the same gains."""
+    patterns = np.sin(np.arange(1.0, normals + 1) ** 2) @ np.sign(draws[:normals])
+    return draws[:, np.sort(np.unique(patterns.round(9), return_index=True)[1])]
 
 
 def _squared_norm(normals: Array) -> Array:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from link.fading.law import Complex
 from link.fading.power import Array
 from link.outage.margin import Margins, Mask, fails
 from link.outage.splitting import SURVIVING, Found, Ladder, Level, Population
@@ -78,17 +79,45 @@ class PowerLadder(Ladder):
         return fails(self.guide.table(draws, path_w)[0]).all(axis=0)
 
 
-class MarginLadder(Ladder):
-    """Down the values of the margin at the highest power, with a harvester that never runs short.
+class _Unhindered(Margins):
+    """A margin on a harvester that never runs short.
 
-    This leads to the failures that power does little against, such as two paths that cancel on a
-    second hop. They are too rare at low power for a ladder of powers to pick them up.
+    If the phases of some gains matter, so that they can cancel, the other gains are ample too.
+    """
+
+    def __init__(self, margin: Margins, power_w: float, rng: np.random.Generator) -> None:
+        super().__init__(margin.system, _ample, margin.names)
+        self._boosted: set[str] = set()
+        draws = self.draw(32, rng)
+        gains, turned = self.gains(draws), self.gains(self.with_phases(draws[: self.normals], rng))
+
+        def phases_matter(name: str, scale: float) -> bool:
+            spun = turned[name] * np.exp(2j * np.pi * rng.random(turned[name].shape))
+            before, after = (
+                self.of_gains(gains | {name: scale * own}, power_w) for own in (gains[name], spun)
+            )
+            return not np.allclose(before, after, rtol=1e-4, atol=0, equal_nan=True)
+
+        scales = (1, _AMPLE_GAIN**-0.5)
+        cancelling = {name for name in gains if any(phases_matter(name, by) for by in scales)}
+        self._boosted = gains.keys() - cancelling if cancelling else set()
+
+    def gains(self, draws: Array) -> dict[str, Complex]:
+        gains = super().gains(draws)
+        return gains | {name: _AMPLE_GAIN**0.5 * gains[name] for name in self._boosted}
+
+
+class MarginLadder(Ladder):
+    """Down the values of the margin at the highest power, with the other ways to fail shut.
+
+    This leads to failures that are too rare at low power for a ladder of powers to pick up, and too
+    thin for trial fades to hit, such as two paths that cancel on a second hop.
     """
 
     nested = True
 
     def __init__(self, margin: Margins, powers_w: Array, rng: np.random.Generator) -> None:
-        super().__init__(Margins(margin.system, _ample, margin.names), powers_w, rng)
+        super().__init__(_Unhindered(margin, powers_w[-1], rng), powers_w, rng)
         self._margin = margin
 
     def explore(self, size: int, lowest: float) -> Found:

@@ -105,7 +105,7 @@ class Margins:
             part = slice(start, start + self.at_once)
             gains = self.gains(draws[:, part])
             for index, power_w in enumerate(powers_w):
-                self._fill(values[:, index, part], power_w, gains)
+                values[:, index, part] = self.of_gains(gains, power_w)
         self.evaluations += count * len(powers_w)
         return values
 
@@ -113,19 +113,18 @@ class Margins:
         """The first margin of each draw."""
         return self.table(draws, [power_w])[0, 0]
 
-    def _fill(self, values: Array, power_w: float, gains: dict[str, Complex]) -> None:
+    def of_gains(self, gains: dict[str, Complex], power_w: float) -> Array:
+        """The margins, with the shape (margins, draws)."""
         try:
             found = self.system.margins(power_w, self.harvest, gains)
         except np.linalg.LinAlgError:
             # A search goes into fades so deep that one draw's matrix is singular to rounding.
-            if (count := values.shape[1]) == 1:
-                values[:] = np.nan
-                return
-            for half in (slice(count // 2), slice(count // 2, None)):
-                self._fill(values[:, half], power_w, {k: g[half] for k, g in gains.items()})
-        else:
-            for row, name in zip(values, self.names, strict=True):
-                row[:] = found[name]
+            if (count := len(next(iter(gains.values())))) == 1:
+                return np.full((len(self.names), 1), np.nan)
+            halves = (slice(count // 2), slice(count // 2, None))
+            parts = ({name: gain[half] for name, gain in gains.items()} for half in halves)
+            return np.hstack([self.of_gains(part, power_w) for part in parts])
+        return np.array([found[name] for name in self.names])
 
     def refuse_nan(self, margins: Array, power_w: float, name: str | None = None) -> None:
         """Refuse draws that count towards a result and have no margin."""

@@ -1,4 +1,4 @@
-"""The law that importance sampling draws from: a mixture of normal laws, fitted to failures."""
+"""A mixture of normal laws, fitted to weighted draws."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from link.fading.power import Array
-from link.outage.margin import standard_normals
+from link.outage.margin import Mask, standard_normals
 
 Rows = NDArray[np.intp]
 
@@ -17,8 +17,8 @@ _PRIOR_DRAWS = 10.0
 _WIDENING = 0.2
 """A fitted deviation goes this far back towards 1: tails that are too light give wild weights."""
 _MOST_CORRELATION = 0.8
-_KEPT_SHARE = 0.25
-_LEAST_SHARE = 2e-4
+_KEPT_SHARE = 0.3
+"""Of the draws, this many keep the first shares: a component with bad luck is not starved."""
 
 
 class Layout:
@@ -48,6 +48,7 @@ class NormalMixture:
 
     layout: Layout
     shares: Array
+    first_shares: Array
     means: Array
     deviations: Array
     correlations: Array
@@ -57,8 +58,9 @@ class NormalMixture:
         """One component at each design point, the likelier with more of the draws."""
         squares = (points**2).sum(axis=0)
         shares = np.exp((squares.min(initial=np.inf) - squares) / 8)
-        deviations = np.where(np.abs(points) > 1, 0.8, 1.0)
-        return cls(layout, shares / shares.sum(), points, deviations, 0 * points[layout.first])
+        shares /= shares.sum()
+        deviations = np.where(np.abs(points) > 1, 0.7, 1.0)
+        return cls(layout, shares, shares, points, deviations, 0 * points[layout.first])
 
     @classmethod
     def fitted(cls, normals: Array, effective: float, layout: Layout) -> Self:
@@ -72,6 +74,7 @@ class NormalMixture:
         shares = np.append(self.shares, other.shares)
         return type(self)(
             self.layout,
+            shares / shares.sum(),
             shares / shares.sum(),
             np.hstack([self.means, other.means]),
             np.hstack([self.deviations, other.deviations]),
@@ -89,22 +92,20 @@ class NormalMixture:
         normals += self.means.repeat(counts, axis=1)
         return normals
 
-    def weights(self, normals: Array) -> Array:
-        """The standard normal density over this one."""
-        return 1 / self._ratios(normals).sum(axis=0)
+    def ratio(self, normals: Array) -> Array:
+        """This density over the standard normal one."""
+        return self._ratios(normals).sum(axis=0)
 
     def refitted(self, normals: Array, weights: Array) -> Self:
         """One step of expectation-maximisation towards weighted draws."""
         parts = self._ratios(normals)
         parts *= weights / weights.sum() / parts.sum(axis=0)
+        parts += 1e-100
         masses = parts.sum(axis=1)
-        shares = (1 - _KEPT_SHARE) * masses + _KEPT_SHARE * self.shares
-        kept = (shares > _LEAST_SHARE) & (masses > 1e-100)
-        parts = parts[kept] / masses[kept, None]
-        effective = np.minimum(1 / (parts**2).sum(axis=1), 20 * masses[kept] * len(weights))
-        arrays = (array[:, kept] for array in (self.means, self.deviations, self.correlations))
-        left = type(self)(self.layout, shares[kept] / shares[kept].sum(), *arrays)
-        return left._moved(normals, parts, effective, _PRIOR_DRAWS)
+        parts /= masses[:, None]
+        effective = np.minimum(1 / (parts**2).sum(axis=1), 20 * masses * len(weights))
+        shares = (1 - _KEPT_SHARE) * masses + _KEPT_SHARE * self.first_shares
+        return replace(self, shares=shares)._moved(normals, parts, effective, _PRIOR_DRAWS)
 
     def _moved(self, normals: Array, parts: Array, effective: Array, prior: float) -> Self:
         """Each component moved towards the draws, on which its row of `parts` sums to 1."""
@@ -112,16 +113,17 @@ class NormalMixture:
         trust = effective / (effective + prior)
         error = np.sqrt(np.maximum(effective, 1)) / (effective + prior)
         seen = normals @ parts.T
-        means = _merged(self.means + trust * (seen - self.means), error, block)
+        means = self.means + trust * (seen - self.means)
+        means, alike = _merged(means, error, block, np.ones(means.shape, bool))
         variances = normals**2 @ parts.T - 2 * means * seen + means**2
         variances = self.deviations**2 + trust * (variances - self.deviations**2)
-        deviations = _merged(np.sqrt(np.maximum(variances, 1e-3)), error, block)
+        deviations, _ = _merged(np.sqrt(np.maximum(variances, 1e-3)), error, block, alike)
         products = (normals[first] * normals[second]) @ parts.T + means[first] * means[second]
         products -= means[first] * seen[second] + seen[first] * means[second]
         deviations += _WIDENING * np.maximum(1 - deviations, 0)
         products /= deviations[first] * deviations[second]
         correlations = self.correlations + trust * (products - self.correlations)
-        correlations = _merged(correlations, 1.5 * error, block[first])
+        correlations, _ = _merged(correlations, 1.5 * error, block[first], alike[first])
         correlations = correlations.clip(-_MOST_CORRELATION, _MOST_CORRELATION)
         return replace(self, means=means, deviations=deviations, correlations=correlations)
 
@@ -152,13 +154,16 @@ class NormalMixture:
         return np.exp(np.clip(exponent, -300, 300, out=exponent), out=exponent)
 
 
-def _merged(values: Array, error: Array, block: Rows) -> Array:
-    """`values`, with those that noise of size `error` could have parted replaced by their mean."""
-    merged = values.copy()
-    for rows in np.split(merged, np.flatnonzero(np.diff(block)) + 1):
+def _merged(values: Array, error: Array, block: Rows, allowed: Mask) -> tuple[Array, Mask]:
+    """`values`, with those that noise of size `error` could have parted replaced by their mean.
+
+    Only `allowed` values are, and the mask says which were.
+    """
+    merged, alike = values.copy(), allowed.copy()
+    starts = np.flatnonzero(np.diff(block)) + 1
+    for rows, same in zip(np.split(merged, starts), np.split(alike, starts), strict=True):
         if len(rows) > 1:
             reach = (1 + np.sqrt(1.5 * np.log(len(rows)))) * error
-            alike = np.abs(rows - np.median(rows, axis=0)) < reach
-            mean = (rows * alike).sum(axis=0) / np.maximum(alike.sum(axis=0), 1)
-            np.copyto(rows, mean, where=alike)
-    return merged
+            same &= np.abs(rows - np.sort(rows, axis=0)[len(rows) // 2]) < reach
+            np.copyto(rows, (rows * same).sum(axis=0) / np.maximum(same.sum(axis=0), 1), where=same)
+    return merged, alike

@@ -18,7 +18,8 @@ from link.outage.design_points import DesignPointSearch
 from link.outage.estimate import STANDARD_ERRORS, Tally
 from link.outage.ladders import MarginLadder, PowerLadder
 from link.outage.margin import Margins, fails
-from link.outage.mixture import Layout, NormalMixture
+from link.outage.mixture import Layout
+from link.outage.sampler import Sampler
 from link.outage.splitting import Found, Ladder, Population
 
 AIM = 0.93
@@ -27,7 +28,12 @@ _UNSEEN = 1.4
 """The factor on importance sampling's variance for the rare large weights that a run lacks."""
 _FIRST_PASS = 1000
 _SEEDS = 48
-_FITTING_DRAWS, _FITTING_ROUNDS = 2000, 3
+_RELATIVES = 6
+"""About how many draws of a population are worth one independent draw."""
+_NEGLIGIBLE_SHARE = 1e-3
+_FITTING_DRAWS, _FEWEST_ROUNDS, _MOST_ROUNDS = 2000, 3, 7
+_WELL_FITTED = 15.0
+"""The relative variance of one draw at which fitting stops."""
 _FEWEST_DRAWS = 4000
 _WELL_COVERED = 60.0
 """The most that the relative variance of one draw may be, for the weights to go unlimited."""
@@ -46,7 +52,7 @@ class _Point:
     found: dict[int, Population] = field(default_factory=dict)
     """By the first pass of each ladder that got here."""
     bound: float = 1.0
-    sampler: NormalMixture | None = None
+    sampler: Sampler | None = None
     limit: float = math.inf
     rough: float = 0.0
     sampled: Tally = field(default_factory=Tally)
@@ -103,8 +109,8 @@ class RareOutage:
             PowerLadder(margin, powers_w, rng, rising=True),
             PowerLadder(margin, powers_w, rng, rising=False),
         ]
-        self._search = DesignPointSearch(margin, lowest, rng)
         self._layout = Layout(margin.blocks())
+        self._search = DesignPointSearch(margin, self._layout, lowest, rng)
 
     def estimate(self) -> Iterator[tuple[float, float, float]]:
         """Each power's outage, and the ends of its interval."""
@@ -154,26 +160,26 @@ class RareOutage:
         design = self._search.find(point.power_w, known, max(point.rough, self._lowest))
         if not (design.size or found):
             return
-        point.sampler = NormalMixture.around(design, self._layout)
-        for population in found:
-            effective = len(population.family) / 6
-            fitted = NormalMixture.fitted(population.draws[:normals], effective, self._layout)
-            point.sampler = point.sampler.joined(fitted)
-        estimates = []
-        for _ in range(_FITTING_ROUNDS):
-            count = _FITTING_DRAWS + 20 * len(point.sampler.shares)
+        halves = [_half(p) for p in found if p.probability > _NEGLIGIBLE_SHARE * point.rough]
+        halves.sort(key=lambda half: -half.probability)
+        failing_sets = [(half.draws[:normals], len(half) / _RELATIVES) for half in halves]
+        point.sampler = Sampler.first(design, failing_sets, point.rough, self._layout)
+        count, estimate = _FITTING_DRAWS + 20 * len(point.sampler.mixture.shares), 0.0
+        for done in range(1, _MOST_ROUNDS + 1):
             failing, weights = self._failures(point, count)
-            estimates.append(self._refit(point, failing, weights) / count)
-        point.rough = max(point.rough, estimates[-1] or max(estimates))
-
-    def _refit(self, point: _Point, failing: Array, weights: Array) -> float:
-        """Move the sampler towards these draws. Returns their weight, less that of any outlier."""
-        assert point.sampler is not None
-        if len(weights) < 10:
-            return float(weights.sum())
-        weights = np.minimum(weights, np.sort(weights)[-1 - math.isqrt(len(weights)) // 4])
-        point.sampler = point.sampler.refitted(failing, weights)
-        return float(weights.sum())
+            if len(weights) < 10:
+                estimate = estimate or float(weights.sum()) / count
+                break
+            relative_variance = count * (weights @ weights) / weights.sum() ** 2
+            # An outlier would pull a whole component onto itself.
+            weights = np.minimum(weights, np.sort(weights)[-1 - math.isqrt(len(weights)) // 6])
+            point.sampler = point.sampler.refitted(failing, weights)
+            estimate = float(weights.sum()) / count
+            if done >= _FEWEST_ROUNDS:
+                if relative_variance < _WELL_FITTED or estimate < 0.1 * point.rough:
+                    break
+                count += count // 2
+        point.rough = max(point.rough, estimate)
 
     def _failures(self, point: _Point, count: int) -> tuple[Array, Array]:
         """The normals and the weights of those of `count` draws from the sampler that fail."""
@@ -259,3 +265,8 @@ class RareOutage:
             if growth <= 1:
                 return
             self._sample(point, int(point.sampled.count * np.clip(growth - 1, 0.25, 3)))
+
+
+def _half(population: Population) -> Population:
+    """Half of the families. The rest are kept out of a fit, so that they can show it up."""
+    return population.where(np.unique(population.family, return_inverse=True)[1] % 2 == 0)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from link.checks import require_count, require_within
+from link.errors import InputError
 from link.fading.law import Fading
 from link.kernels import Labels, Samples
 from link.noise import complex_normal, noise_variance_at
@@ -15,13 +16,25 @@ from link.relay.outage import USERS
 from link.simulation.counts import Counts, count_errors
 from link.simulation.flat import FlatLink
 from link.simulation.monte_carlo import BATCH_GAINS, ONLY_USER, whole_trials
-from link.simulation.theory import average_over_fading, has_density, noma_ber
+from link.simulation.theory import Floats, average_over_fading, axis_errors, has_density
 from link.units import from_db, to_db
 from link.waveforms.modems import Modem
 from link.waveforms.noma import Superposition
 
 _TRIAL_SYMBOLS = 256
 Powers = NDArray[np.floating]
+
+
+def noma_ber(superposition: Superposition, user: str, snr: ArrayLike) -> Floats:
+    """The "far" or "near" user's error rate, wrong cancellations included. Not for 8PSK."""
+    far, near = superposition.far, superposition.near
+    if far.axes is None or near.axes is None:
+        raise InputError("no exact error rate is known for NOMA with 8PSK")
+    index, (strong, weak) = ["far", "near"].index(user), superposition.amplitudes
+    real, imag = (
+        axis_errors(strong * far.axes[i], weak * near.axes[i], index, snr) for i in (0, 1)
+    )
+    return (real + imag) / (far, near)[index].bits_per_symbol
 
 
 def best_power(fading: Fading | None, paths: int, blocks: int, rng: np.random.Generator) -> Powers:

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from cosim.links.interference import InterferenceSection
 from cosim.links.keys import LinkFile, Modulation, Setup
 from cosim.links.sections import (
+    FADED,
     AmplifierSection,
     Correlation,
     FadingSection,
@@ -24,7 +25,7 @@ _TRACE_SYMBOLS = 1024
 
 class FlatChannel(FadingSection):
     only_with: ClassVar = FadingSection.only_with | dict.fromkeys(
-        ("doppler_per_symbol", "tx_correlation", "rx_correlation"), ("rayleigh", "rician")
+        ("doppler_per_symbol", "tx_correlation", "rx_correlation"), FADED
     )
 
     doppler_per_symbol: Annotated[float, Field(ge=0, le=0.5)] = 0.0

@@ -174,6 +174,9 @@ def test_the_relay_takes_nakagami_hops(combining):
         access="single",
         noise_w=1e-13,
         combining=combining,
+        harvest_fraction=0.3,
+        transmit_share=0.5,
+        far_power_share=0.8,
     )
     one = stats.gamma(1.5, scale=1 / 1.5)
     density = stats.gamma(3, scale=1 / 1.5).pdf

@@ -12,7 +12,7 @@ from scipy.integrate import solve_ivp
 from scipy.special import j0
 from scipy.stats import binom, ncx2
 
-from link.fading.hops import State
+from link.fading.slow import State
 from link.relay.hover import hover_power_w
 from link.relay.outage import Hop, RelayLink, UserHop
 from link.relay.slots import simulate_slots
