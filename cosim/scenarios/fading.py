@@ -122,3 +122,8 @@ def anchor_gains(settings: Settings, folder: Path) -> None:
     for key, name in settings.items():
         if key[-1] == "gains_table" and isinstance(name, str | Path):
             settings[key] = str(anchored(name, folder))
+
+
+def gains_tables(settings: Settings) -> list[Path]:
+    """The tables of measured gains that these settings read."""
+    return [Path(name) for key, name in settings.items() if key[-1] == "gains_table" and name]

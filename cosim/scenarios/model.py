@@ -15,16 +15,17 @@ from cosim.outages.model import PRECISION, Array, OutageModel, Sampling
 from cosim.runner import Runner
 from cosim.scenarios.assumptions import harvester_assumptions
 from cosim.scenarios.axes import DEFAULT_INPUT_DBM, INPUT_KEY, POWER_AXIS, SweepSection, axes_in
+from cosim.scenarios.fading import anchor_gains
 from cosim.scenarios.harvester import HarvesterSection, anchor_harvester, displaced_load
 from cosim.scenarios.hints import SearchHints
+from cosim.scenarios.hops import FREE_SPACE, HopSection
 from cosim.scenarios.reading import Document, Overrides, Settings, flatten, nest
 from cosim.scenarios.sections import Key, KeyProblem
 from cosim.scenarios.source import SourceSection
 from cosim.scenarios.values import Positive, any_case
 from cosim.scenarios.waveform import WaveformSection, anchor_waveform
-from link.budget import free_space_range_m
+from link.channels.indoor import INDOOR_MODELS
 from link.systems.system import System
-from link.units import dbm_to_w
 
 DEFAULT_SYSTEM = "relay"
 SYSTEM_KEY = ("system",)
@@ -107,25 +108,30 @@ class Scenario(Document):
 
     def range_m(self, input_dbm: Array) -> Array:
         """The distance from `source.eirp_dbm` at which the input has fallen to that."""
-        return free_space_range_m(
-            dbm_to_w(self.source.eirp_dbm),
-            dbm_to_w(input_dbm),
-            frequency_hz=self.frequency_hz,
-            gain_dbi=self._of_receiver("antenna_gain_dbi") or 0.0,
-        )
+        gain_dbi = self._of_receiver("antenna_gain_dbi") or 0.0
+        loss_db = self.source.eirp_dbm + gain_dbi - input_dbm
+        return self._first_hop().range_m(loss_db, self.frequency_hz)
+
+    @property
+    def range_basis(self) -> str:
+        """The path loss that ranges are for, such as `free space`."""
+        return self._first_hop().range_basis
+
+    def _first_hop(self) -> HopSection:
+        section = getattr(self, self.receiver_section or "", None)
+        return section if isinstance(section, HopSection) else HopSection()
 
     def range_assumption(self) -> str:
         gain_dbi = self._of_receiver("antenna_gain_dbi") or 0.0
         return (
-            f"Ranges are for free space, aligned polarisation and a {gain_dbi:g} dBi antenna at "
-            f"the {self.receiver_section or 'harvester'}."
+            f"Ranges are for {self.range_basis}, aligned polarisation and a {gain_dbi:g} dBi "
+            f"antenna at the {self.receiver_section or 'harvester'}."
         )
 
     def first_hop_keys(self) -> list[str]:
         """The keys that change nothing but the loss from the source to the harvester."""
-        own = [
-            f"{self.receiver_section}.{k}" for k in ("distance_m", "antenna_gain_dbi", "height_m")
-        ]
+        keys = ("distance_m", "antenna_gain_dbi", "height_m", "path_loss_exponent")
+        own = [f"{self.receiver_section}.{key}" for key in keys]
         source = [f"source.{key}" for key in ("eirp_dbm", "antenna_gain_dbi", "height_m")]
         return source + own * bool(self.receiver_section)
 
@@ -174,8 +180,8 @@ class Scenario(Document):
         idle["format_version"] = "on outage"
         if self.source.sent_dbm is None:
             cause = "on outage while sweep.input_dbm sets the input power"
-            is_free_space = self._of_receiver("environment") in (None, "free-space")
-            flat = [k for k in self.first_hop_keys() if is_free_space or k.endswith(("dbm", "dbi"))]
+            is_plain = self._first_hop().environment in (FREE_SPACE, *INDOOR_MODELS)
+            flat = [k for k in self.first_hop_keys() if is_plain or k.endswith(("dbm", "dbi"))]
             if self._of_receiver("distance_m") is not None:
                 cause += " (leave that out, and the input follows from source.eirp_dbm)"
             elif self.receiver_section:
@@ -288,6 +294,7 @@ class Scenario(Document):
 
     @classmethod
     def anchor_paths(cls, settings: Settings, folder: Path) -> None:
+        anchor_gains(settings, folder)
         anchor_waveform(settings, folder)
         anchor_harvester(settings, folder)
 

@@ -4,6 +4,7 @@ import functools
 import json
 from pathlib import Path
 
+from cosim.errors import InputError
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from cosim.tables.quantities import POWER, Column
 from cosim.tables.table import read_table
@@ -28,6 +29,8 @@ def read_gains(
     path: Path, columns: ColumnChoices | None = None, rows: RowChoices | None = None
 ) -> MeasuredFading:
     """The law of a column such as `rssi_dbm` or `gain_db`, or of `real` and `imag`."""
+    if not path.is_file():
+        raise InputError(f"the table of gains {path} is not there")
     stamp = (stat := path.stat()).st_mtime_ns, stat.st_size
     return _read(path, stamp, json.dumps([columns, rows]))
 

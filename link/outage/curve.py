@@ -15,7 +15,7 @@ from link.systems.system import Harvest, System
 
 LOWEST = 1e-12
 PRECISIONS = (0.002, 1.0)
-_FIRST_DRAWS = 3000
+_FIRST_DRAWS, _BOUNDING_DRAWS = 3000, 100_000
 _RARE = 0.012
 """From here up, counting plain draws is the faster way."""
 
@@ -100,9 +100,12 @@ def _curve(
             at = list(run)
             rare = RareOutage(margin, powers_w[at], precision=precision, lowest=lowest, rng=rng)
             found = np.transpose(list(rare.estimate()))
-            # Where nothing was found, the plain count is a bound too.
-            found[2] = np.where(found[0] > 0, found[2], np.minimum(found[2], result[2, at]))
             result[:, at] = found
+    if (flat := (result[0] == 0) & (result[2] > 3 / _BOUNDING_DRAWS)).any():
+        # Nothing led towards a failure, so only a plain count bounds the outage.
+        failures = _count(margin, powers_w[flat], _BOUNDING_DRAWS, rng)
+        result[0, flat] = failures / _BOUNDING_DRAWS
+        result[1:, flat] = clopper_pearson(failures, _BOUNDING_DRAWS - failures)
     return result
 
 

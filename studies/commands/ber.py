@@ -62,6 +62,7 @@ def ber(
     """Bit error rate against Eb/N0 or input RF power, with intervals and theory."""
     from cosim.links.error_rates import analyse_ber
     from cosim.links.reading import read_link
+    from cosim.scenarios.fading import gains_tables
 
     if score is None and symbols is not None:
         raise InputError("--symbols goes with --score RECORDING")
@@ -92,6 +93,7 @@ def ber(
 
             run.reserve("transmitted.sigmf received.sigmf symbols.sigmf channel.sigmf")
             run.files |= scoring.record(keys, record, seed=seed)
+        run.read(gains_tables(keys.settings()))
         analysis = analyse_ber(keys, run.runner, seed)
         from studies.links.report import present
 

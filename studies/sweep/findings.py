@@ -32,10 +32,10 @@ def needs(analysis: SweepAnalysis) -> Iterator[str]:
                 f"{dbm:.1f} dBm for {percent(target)}"
                 for dbm, target in zip(met.input_dbm, met.target_outage, strict=True)
             ]
-            ranges = [
-                "under a wavelength" if math.isnan(m) else quantity(m, "m") for m in met.range_m
-            ]
-            means = f"In free space that is {series(ranges)} from {eirp}."
+            is_free = (basis := analysis.scenario.range_basis) == "free space"
+            unknown = "under a wavelength" if is_free else "outside the model's range"
+            ranges = [unknown if math.isnan(m) else quantity(m, "m") for m in met.range_m]
+            means = f"{'In' if is_free else 'With'} {basis} that is {series(ranges)} from {eirp}."
             if "source_dbm" in met:
                 means = (
                     f"That takes {series([f'{p:.1f}' for p in met.source_dbm])} dBm at the source."

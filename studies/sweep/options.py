@@ -82,6 +82,7 @@ def read_scenario(
 ) -> "tuple[Scenario, OfPower | None]":
     """The scenario, and the `harvest` that the system's file defines if the scenario names none."""
     from cosim.errors import InputError
+    from cosim.scenarios.fading import gains_tables
     from cosim.scenarios.model import Scenario, system_names
 
     source: Any = system
@@ -99,7 +100,7 @@ def read_scenario(
         beside = [vars(sys.modules[module]).get("__file__") for module in sorted(_imported)]
         run.read([file, *map(Path, filter(None, beside))])
     scenario = Scenario.from_file(path, overrides or (), system=source)
-    run.read([path] if path else [])
+    run.read([*([path] if path else []), *gains_tables(scenario.settings())])
     if scenario.model_fields_set & {"harvester", "waveform"}:
         return scenario, None
     # A name that was only imported, such as cosim.harvester itself, is no choice of the user's.

@@ -1,5 +1,6 @@
 """The relay's scenario: its keys, how they fit together, and the link that they describe."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self, get_args
@@ -8,8 +9,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cosim.errors import INPUT_ERRORS
 from cosim.outages.model import Sampling
+from cosim.scenarios.fading import ALWAYS_CLEAR, NLOS_KEYS
 from cosim.scenarios.hints import SearchHints
-from cosim.scenarios.hops import FREE_SPACE, NLOS_KEYS
+from cosim.scenarios.hops import FREE_SPACE
 from cosim.scenarios.model import Rival
 from cosim.scenarios.receivers import ReceiverScenario
 from cosim.scenarios.sections import Alternatives, KeyProblem
@@ -93,8 +95,7 @@ class RelayScenario(ReceiverScenario):
             keys = getattr(self, hop)
             clear = self.sweep.axes.get(f"{hop}.los_probability", (keys.los_probability,))
             if keys.environment == FREE_SPACE and min(clear) == 1:
-                cause = "while there is always line of sight (los_probability = 1)"
-                idle |= {f"{hop}.{key}": cause for key in NLOS_KEYS}
+                idle |= {f"{hop}.{key}": ALWAYS_CLEAR for key in NLOS_KEYS}
         return idle
 
     def first_hop_keys(self) -> list[str]:
@@ -121,17 +122,23 @@ class RelayScenario(ReceiverScenario):
         relay = self.relay
         combines = relay.combining != "selection" and relay.antennas > 1
         unknown = ["forwarding"] * (relay.forwarding == "amplify") + ["combining"] * combines
-        for key in ("csi_error", "pilot_symbols", "estimator"):
-            if unknown and getattr(self, key) not in (None, 0, "perfect"):
-                cause = f'= "{getattr(relay, unknown[0])}" is modelled only on known channels'
-                raise KeyProblem(f"relay.{unknown[0]}", f"{cause}: remove {key}")
+        keys = ("csi_error", "pilot_symbols", "estimator")
+        errors = [key for key in keys if getattr(self, key) not in (None, 0, "perfect")]
+        if unknown and errors:
+            cause = f'= "{getattr(relay, unknown[0])}" is modelled only on known channels'
+            raise KeyProblem(f"relay.{unknown[0]}", f"{cause}: remove {errors[0]}")
+        for hop, key in itertools.product(_HOPS, ("nakagami_m", "gains_table")):
+            if errors and getattr(getattr(self, hop), key) is not None:
+                cause = f"is modelled only on known channels: remove {errors[0]}"
+                raise KeyProblem(f"{hop}.{key}", cause)
         if not combines:
             return
         if relay.antennas > MAX_COMBINED_ANTENNAS:
             cause = f"takes up to {MAX_COMBINED_ANTENNAS} relay.antennas"
             raise KeyProblem("relay.combining", cause)
-        if max(state.rician_k for state in self._channel("relay")[1] or [relay]) > MAX_COMBINED_K:
-            cause = f"takes a relay.rician_k of up to {MAX_COMBINED_K:g}"
+        steadiest = max(state.rician_k for state in self._channel("relay")[1] or [relay])
+        if max(steadiest, 2 * (relay.nakagami_m or 0)) > MAX_COMBINED_K or relay.gains_table:
+            cause = f"takes a relay.rician_k of up to {MAX_COMBINED_K:g}, or half that nakagami_m"
             raise KeyProblem("relay.combining", cause)
 
     def _check_estimator(self) -> None:
@@ -194,7 +201,7 @@ class RelayScenario(ReceiverScenario):
 
         def fading(hop: str) -> dict[str, Any]:
             keys = getattr(self, hop)
-            fast = {"antennas": keys.antennas, "rician_k": keys.rician_k}
+            fast = {"antennas": keys.antennas, "fading": keys.fast_law()}
             error = self._error_variance(hop) if error_variance is None else error_variance
             return fast | {"states": self._channel(hop)[1], "error_variance": error}
 
