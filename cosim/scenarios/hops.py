@@ -100,7 +100,7 @@ class HopSection(FadingSection):
         from link.channels import uav
 
         name, standards = self.environment, uav.TR36777_LIMITS_M
-        names = [FREE_SPACE, *INDOOR_MODELS, *uav.ENVIRONMENTS]
+        names = [FREE_SPACE, *uav.ENVIRONMENTS, *INDOOR_MODELS]
         names += standards if self.faces_a_mast else []
         if name not in names:
             raise InputError(f"environment must be one of {', '.join(names)}, got {name!r}")

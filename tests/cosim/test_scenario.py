@@ -38,7 +38,7 @@ def test_files_as_windows_saves_them(load, encoding):
         ("[realy]\nantennas = 2", r"line 1: realy .* mean relay\?"),
         ("frequency_mhz = 900", "mean frequency_hz"),
         ("[relay]\nnoise_dbm = -90", r"line 2: .* mean noise_dbm, above the first"),
-        ("[far]\nzzz = 1", "Choose from antennas, rician_k, .* path_loss_db"),
+        ("[far]\nzzz = 1", "Choose from .* rician_k, .* antennas, .* path_loss_db"),
         ("[relay]\nharvest_fraction = 1.5", "line 2: .* must be less than 1, got 1.5"),
         ("relay = { antennas = 2.5 }", "line 1: relay.antennas must be a valid integer"),
         ("[relay]\nantennas = true", "cannot be true"),
