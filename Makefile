@@ -25,6 +25,7 @@ everything: .venv/developing
 		|| sh scripts/system-package.sh latex
 	$(BIN)/pip install --quiet --editable '.[ns3]'
 	$(BIN)/python -c 'import cppyy'
+	$(BIN)/python scripts/fetch_sky130.py
 
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "swipt-cosim needs Python 3.11 or later: run make PYTHON=python3.11")'

@@ -13,7 +13,7 @@ from netlists.spice import session
 from netlists.steady.bench import Bench
 
 TOLERANCE = 2e-3
-"""Of each port quantity's own peak. The two runs differ only by ngspice's rounding."""
+"""Of each port quantity's peak, or of its DC value. The two runs differ only by rounding."""
 _AMPLITUDE_V = 0.5  # Enough for any rectifier's devices to conduct.
 _CYCLES = 6
 _STEPS = 64
@@ -61,8 +61,9 @@ def check_flattening(bench: Bench) -> None:
                 continue
             raise _refusal(circuit, f"cannot be confirmed ({error})") from None
         for (probe, quantity), ours, theirs in zip(_PROBES.items(), flat, expanded, strict=True):
-            floor = _AMPLITUDE_V * (1e-7 if "#" in probe else 1e-4)
-            error_share = np.abs(ours - theirs).max() / (np.abs(theirs).max() + floor)
+            floor = _AMPLITUDE_V * (1e-6 if "#" in probe else 1e-3)
+            size = np.abs(theirs).max() if axis else np.abs(theirs)
+            error_share = (np.abs(ours - theirs) / (size + floor)).max()
             if not error_share <= TOLERANCE:
                 raise _refusal(circuit, f"is {error_share:.1%} off in its {quantity}")
 

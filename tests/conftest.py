@@ -27,3 +27,13 @@ def outside_data():
     if not folder.is_dir():
         pytest.skip("the third-party data folder is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def sky130():
+    """The PDK's folder, which `make everything` fetches."""
+    from scripts.fetch_sky130 import FOLDER
+
+    if not FOLDER.is_dir():
+        pytest.skip("the sky130 PDK has not been fetched")
+    return FOLDER

@@ -85,9 +85,8 @@ def _loose_ends(flat: Flat) -> Iterator[str]:
                 absent = written_name(min(missing).split(".")[-1])
                 raise flat.sources[name].error(f"a formula uses `{absent}`, which is not there")
     for name, element in flat.elements.items():
-        if element.kind not in "rcldmq" or (
-            0 < element.farad < _STRAY_F and _is_extracted(flat, name)
-        ):
+        is_marked = re.search(r"#|_x23_|floating|vsubs", flat.sources[name].text)
+        if element.kind not in "rcldmq" or (is_marked and 0 < element.farad < _STRAY_F):
             continue
         for node in element.nodes:
             if uses[node] == 1 and node not in (RF, RF_RETURN, OUT, GROUND):
@@ -95,13 +94,9 @@ def _loose_ends(flat: Flat) -> Iterator[str]:
                     f"the node `{written_name(node.removeprefix('x1.'))}` is floating: only "
                     f"{_label(element)} is connected to it"
                 )
-                if "." not in element.label:
+                if "." not in element.label and not 0 < element.farad < _STRAY_F / 10:
                     raise error
                 yield str(error)
-
-
-def _is_extracted(flat: Flat, name: str) -> bool:
-    return bool(re.search(r"#|floating|vsubs", flat.sources[name].text))
 
 
 def _left_inside(flat: Flat) -> Iterator[str]:

@@ -28,6 +28,10 @@ _IGNORED = {
 _DEVICE_OPTIONS = ("scale", "tnom", "defl", "defw", "defad", "defas", "wnflag")
 _CHANGES_THE_CIRCUIT = ("scalm", "geoshrink", "cshunt", "gshunt", "rseries", "defm")
 
+_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+
+UNSET = "__unset"
+"""Ends the name that stands for a parameter where no branch of an `.if` has set it."""
 Guard = tuple[tuple[Statement, bool], ...]
 """The `.if` and `.elseif` lines above a statement, and whether each must hold."""
 
@@ -138,8 +142,7 @@ class Subcircuit:
         if name not in self._formulas:
             given = self._declared[name]
             first = max((i for i, (guard, *_) in enumerate(given) if not guard), default=0)
-            # Where no branch sets it, its own name stands for the value of the level above.
-            tree: Expression = name
+            tree: Expression = name + UNSET
             for position, (guard, statement, text) in enumerate(given[first:], first):
                 with statement.blamed():
                     value = parse(text, self.reading_of(text))
@@ -158,7 +161,10 @@ class Subcircuit:
         for statement, holds in guard:
             with statement.blamed():
                 test = parse(re.sub(r"^\.\w+ ?", "", statement.text), self.reading)
-            tests.append(test if holds else ("==", test, 0.0))
+            if not holds:
+                is_comparison = isinstance(test, tuple) and test[0] in _OPPOSITES
+                test = (_OPPOSITES[test[0]], *test[1:]) if is_comparison else ("==", test, 0.0)  # type: ignore[index]
+            tests.append(test)
         return reduce(lambda left, right: ("&&", left, right), tests) if tests else 1.0
 
     def outwards(self) -> Iterator["Subcircuit"]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from netlists.circuit import Element, Model
 from netlists.errors import InputError
-from netlists.loader.definitions import ModelFamily, Subcircuit
+from netlists.loader.definitions import UNSET, ModelFamily, Subcircuit
 from netlists.loader.elements import parts_of
 from netlists.loader.expressions import Expression, is_finite, names, signals, simplify, write
 from netlists.loader.models import Card
@@ -94,7 +94,8 @@ class Instance:
             return self.flat.temperature_c
         if name in CONSTANTS or name in ("hertz", "time"):
             return CONSTANTS.get(name, name)
-        raise InputError(f"the parameter `{name}` is not defined")
+        where = " by any .if that holds" * name.endswith(UNSET)
+        raise InputError(f"the parameter `{name.removesuffix(UNSET)}` is not defined{where}")
 
     def evaluate(self, tree: Expression, statement: Statement, defining: str = "") -> Expression:
         if isinstance(tree, float):

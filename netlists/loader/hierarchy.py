@@ -277,4 +277,6 @@ class Hierarchy:
         if condition == 1:
             yield card
         else:
-            yield from (f".if ({self._text(owner, condition).strip('{}')})", card, ".endif")
+            test = self._text(owner, condition).strip("{}")
+            is_bracketed = isinstance(condition, tuple) and condition[0] in ("&&", "==", ">", "<")
+            yield from (f".if {test if is_bracketed else f'({test})'}", card, ".endif")

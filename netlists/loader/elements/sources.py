@@ -95,7 +95,7 @@ def controlled_source(line: Line) -> list[Part]:
         tree = interpolation(x, points, extrapolate=False)
     elif laws := line.take(VALUE, "vol", "cur"):
         tree = next(iter(laws.values()))
-    elif words[:1] == [VALUE]:
+    elif words[:1] == [VALUE] and (len(words) != 3 or re.match(r"value ?[{'(]", rest)):
         tree = line.formula(line.after(3))
     elif words[:1] == ["poly"] and words[1:] and words[1].isdigit():
         end = 2 + width * int(words[1])

@@ -11,7 +11,7 @@ from netlists.loader import statements
 from netlists.loader.syntax import number
 from netlists.steady.shooting import shoot
 
-CASES = Path(__file__).parents[1] / "cases" / "netlists"
+CASES = Path(__file__).parents[2] / "cases" / "netlists"
 CLEAN = (CASES / "ordinary" / "clean.cir").read_text()
 EXPECTED = json.loads((CASES / "ordinary" / "expected.json").read_text())
 
