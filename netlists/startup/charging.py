@@ -30,7 +30,7 @@ _COUNTED_PULSES = 150
 _SIMULATED_PULSES = 12
 _RISEN = 0.95  # Of the open-circuit voltage.
 _FEWEST_PULSES = 100  # Periods to a pulse.
-_EARLY = 1e-3  # Of a tick.
+_EARLY = 1e-5  # Of a tick.
 _FOREVER_S = 1e9
 
 
@@ -161,43 +161,37 @@ class Charger:
                 rows.extend(np.vstack([now_s + at_s, found.sol(at_s)]).T)
             return found.status == 1
 
-        def await_pulse(tick: int) -> int | None:
-            """Rest from the pulse at `tick` of a period to the next; None if the store stops it."""
-            ticks = round(period_s / control.tick_s) if control else 1
-            tick_s, now_s = period_s / ticks, rows[-1][0]
-            if advance(resting, tick_s - self.stage.boost.pulse_s, STOP_V, top_v):
-                return None
-            first_s = now_s - self.stage.boost.pulse_s - tick * tick_s
-            while control:
-                tick = round((rows[-1][0] - first_s) / tick_s)
-                level_v = control.limit_v if tick % ticks else control.floor_v
-                if rows[-1][1] > level_v:
-                    break
-                if rows[-1][1] < control.floor_v:
-                    advance(resting, _FOREVER_S, STOP_V, top_v, input_v=1.000001 * control.floor_v)
-                else:
-                    left_s = (ticks - tick % ticks) * tick_s
-                    advance(resting, left_s, STOP_V, top_v, input_v=1.000001 * control.limit_v)
-                if not is_running() or rows[-1][0] > _FOREVER_S:
-                    return None
-                ahead_s = -(rows[-1][0] - first_s) % tick_s
-                if _EARLY < ahead_s / tick_s < 1 - _EARLY and advance(
-                    resting, ahead_s, STOP_V, top_v
-                ):
-                    return None
-            return tick % ticks
-
         def is_running() -> bool:
             return STOP_V * (1 + 1e-6) < rows[-1][2] < top_v * (1 - 1e-6)
 
-        started = False
-        if precharge_v >= START_V:
-            first_v = control.floor_v if control else self._connected_v(rectifier_a, precharge_v)
-            advance(resting, _FOREVER_S, STOP_V, input_v=max(first_v, 1e-9))
-            started = is_running()
-        drained = precharge_v >= START_V and not started
-        started = started or advance(resting, _FOREVER_S, START_V)
-        first, tick = len(rows) - 1, 0
+        def await_pulse(clock_s: float) -> bool:
+            """Rest until a tick, counted from `clock_s`, brings a pulse; or the store stops it."""
+            ticks = round(period_s / control.tick_s) if control else 1
+            tick_s = period_s / ticks
+            while is_running() and rows[-1][0] < _FOREVER_S:
+                passed = (rows[-1][0] - clock_s) / tick_s
+                tick = math.ceil(passed - _EARLY)
+                if tick > passed + _EARLY:
+                    advance(resting, (tick - passed) * tick_s, STOP_V, top_v)
+                if not control or rows[-1][1] > (
+                    control.limit_v if tick % ticks else control.floor_v
+                ):
+                    return is_running()
+                is_low = rows[-1][1] <= control.floor_v
+                level_v = (1 + 1e-5) * (control.floor_v if is_low else control.limit_v)
+                span_s = _FOREVER_S if is_low else (ticks - tick % ticks) * tick_s
+                advance(resting, span_s, STOP_V, top_v, input_v=level_v)
+            return False
+
+        if (is_precharged := precharge_v >= START_V) and not control:
+            connected_v = max(self._connected_v(rectifier_a, precharge_v), 1e-9)
+            advance(resting, _FOREVER_S, STOP_V, input_v=connected_v)
+        clock_s = rows[-1][0]
+        started = is_precharged and await_pulse(clock_s)
+        drained = is_precharged and not started
+        if not started and (started := advance(resting, _FOREVER_S, START_V)):
+            clock_s = rows[-1][0]
+        first = len(rows) - 1
         if started:
             # The first pulses are large steps, so each is taken on its own.
             for count in range(_COUNTED_PULSES):
@@ -206,9 +200,8 @@ class Charger:
                 near = count < _SIMULATED_PULSES and volts[0] > volts[1] - 0.3
                 jump_v = self.stage.jump_v(*volts) if near else self._jump_v(volts)
                 rows.append(rows[-1] + [self.stage.boost.pulse_s, *jump_v])
-                if not is_running() or (following := await_pulse(tick)) is None:
+                if not await_pulse(clock_s):
                     break
-                tick = following
             else:
                 advance(pulsing, _FOREVER_S, STOP_V, top_v)
         time_s, input_v, store_v = np.array(rows).T

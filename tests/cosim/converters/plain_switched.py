@@ -93,4 +93,31 @@ Xconverter in out 0 converter
         totals = np.interp(ends_s, time_s, cumulative_trapezoid(wave, time_s, initial=0))
         return float(np.diff(totals)[0] / np.diff(ends_s)[0])
 
-    return mean(input_v), settings["output_v"] * mean(store_a)
+    net_w = settings["output_v"] * mean(store_a)
+    if "floor_v" in settings and pulsed.sum() > 1:
+        # What the input capacitor has gained would have been passed on at the same efficiency.
+        given_w = mean(input_v * CubicSpline(volts, amps)(input_v))
+        kept_j = (
+            settings["input_capacitor_f"] * np.diff(np.interp(ends_s, time_s, input_v) ** 2) / 2
+        )
+        share = given_w / (given_w - kept_j[0] / np.diff(ends_s)[0])
+        net_w = share * (net_w + settings["controller_w"]) - settings["controller_w"]
+    return mean(input_v), net_w
+
+
+def plain_charging(settings, source_v, source_ohm, store_f, store_v, stop_s):
+    """Time, the input's voltage and the store's, from an empty input on a linear source."""
+    deck, tick_s = converter_deck(settings)
+    return _transient(
+        f"""{deck}
+Vsource source 0 {source_v}
+Rsource source in {source_ohm}
+Cstore out plate {store_f}
+Rstore plate 0 1m
+Xconverter in out 0 converter
+.ic v(in)=0 v(out)={store_v}
+.options reltol=1e-4 trtol=2 chgtol=1e-15 gmin=1e-14 abstol=1e-8
+.save v(in) v(out)
+.tran 1n {stop_s} 0 {tick_s / 4}""",
+        2,
+    )
