@@ -124,7 +124,10 @@ def likely_slips(written: Sequence[Statement], used: Sequence[Statement]) -> Ite
     """Warnings about the statements that a circuit has `used`, of all that were `written`."""
     places = {(statement.file, statement.line) for statement in used}
     main, ended = used[0].file, False
+    words = set(re.findall(r"\w+", " ".join(s.text for s in used if s.keyword != ".model")))
     for statement in written:
+        if statement.keyword == ".step" and words & set(statement.text.split()[2:3]):
+            yield f"{statement.place}: .step is not run; give its values with --param"
         ended |= statement.keyword == ".end" and statement.file == main
         if (statement.file, statement.line) not in places:
             continue

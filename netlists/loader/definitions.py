@@ -83,7 +83,12 @@ class ModelFamily:
 
     @property
     def is_binned(self) -> bool:
-        return bin_family(self.cards[0].name) != self.cards[0].name
+        return self.cards[0].name != self.name.partition("__branch")[0]
+
+    @property
+    def plain_name(self) -> str:
+        """ngspice takes a name such as 4148 for a number."""
+        return "model_" * self.name[0].isdigit() + plain_name(self.name)
 
 
 @dataclass(eq=False)
@@ -197,7 +202,9 @@ class Subcircuit:
             owner._families[name] = [
                 (
                     guard,
-                    ModelFamily(f"{name}__{i}" if i else name, owner, owner._cards(name, cards)),
+                    ModelFamily(
+                        f"{name}__branch{i}" if i else name, owner, owner._cards(name, cards)
+                    ),
                 )
                 for i, (guard, cards) in enumerate(branches.items())
                 if name == family or name in cards

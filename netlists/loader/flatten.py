@@ -236,7 +236,7 @@ class Instance:
             texts = {key: f"{value:.15g}" for key, value in numbers.items()}
             key = family.name, contents.kind, join_assignments(" ".join(contents.words), texts)
             if key not in self.flat.models:
-                name = base = plain_name(family.name)
+                name = base = family.plain_name
                 while name in self.flat.sources:
                     name = f"{base}__{len(self.flat.sources)}" if name == base else f"{name}_"
                 self.flat.models[key], self.flat.sources[name] = Model(name, *key[1:]), statement

@@ -122,7 +122,7 @@ class Hierarchy:
 
     def _name(self, item: Subcircuit | ModelFamily) -> str:
         if item not in self._names:
-            name = plain_name(item.name)
+            name = item.plain_name if isinstance(item, ModelFamily) else plain_name(item.name)
             if self._flat or name in self._names.values():
                 name = f"{'m' if isinstance(item, ModelFamily) else 's'}{len(self._names)}__{name}"
             self._names[item] = name

@@ -1,17 +1,18 @@
 """The source and the load that a deck's author wrote around the rectifier."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from netlists.errors import InputError
-from netlists.loader.definitions import Subcircuit
+from netlists.loader.definitions import Subcircuit, positional
 from netlists.loader.elements import parts_of
 from netlists.loader.expressions import parse
 from netlists.loader.flatten import GROUND_NAMES, Flat, Instance
 from netlists.loader.parts import VALUE, Part
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import split_assignments, written_name
+from netlists.loader.syntax import plain_name, split_assignments, written_name
 
 LOAD_NAME = re.compile(r"r_?(l|ld|o|out|\w*load\w*)_?\d*")
 OUTPUT_NAME = re.compile(r"v?_?out\w*|v?dc(?!_?gnd)\w*|v?rect\w*|vdd|v?op?")
@@ -61,7 +62,7 @@ def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
     top = Instance(Flat(), root)
     parts = [part for part in parts_of(root) if top.number(part.condition, part.statement)]
     sources = [part for part in parts if "sin" in part.values]
-    if ports and not sources:
+    if not sources:
         sources = [p for p in parts if p.kind in "vi" and re.search(r" ac\b", p.statement.text)]
     if len(sources) > 1:
         raise sources[1].statement.error(
@@ -77,9 +78,10 @@ def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
     out_nodes = list(ports[2:]) if ports else _ends(load) if load else []
     if not ports and (out_nodes[0] == "0" or NEGATIVE_NAME.fullmatch(out_nodes[0])):
         out_nodes.reverse()
-    said = [f"{' with '.join(dict.fromkeys(map(label, feed)))} as the source"] * bool(feed)
+    said = [f"{' and '.join(dict.fromkeys(map(label, feed)))} as the source"] * bool(feed)
     if load:
-        values["load_ohm"] = _ohm(top, load)
+        with contextlib.suppress(InputError):  # Its value may come from a `.step`.
+            values["load_ohm"] = _ohm(top, load)
         said.append(f"{label(load)} as the load")
     if heat := root.settings.temperature:
         text = split_assignments(heat.text)[1].get("temp") or heat.text.partition(" ")[2]
@@ -154,15 +156,15 @@ def _feed(
     if resistors:
         values["source_ohm"] = sum(_ohm(top, resistor) for resistor in resistors)
     if isinstance(wave := source.values.get("sin"), tuple):
-        offset, peak, frequency_hz, *_ = [top.number(x, statement) for x in wave[1:]] + [0.0] * 3
-        if offset:
-            raise statement.error(
-                f"{label(source)} has a DC offset, which the bench's source lacks"
-            )
-        if frequency_hz:
-            values["frequency_hz"] = frequency_hz
-        if (ohm := values.get("source_ohm")) and peak:
-            values["input_w"] = (peak * (ohm if source.kind == "i" else 1)) ** 2 / (8 * ohm)
+        offset, peak, frequency_hz = [*wave[1:], 0.0, 0.0, 0.0][:3]
+        if top.number(offset, statement):
+            raise statement.error(f"{label(source)} has a DC offset, which the bench's lacks")
+        with contextlib.suppress(InputError):  # Either may come from a `.step`.
+            if frequency_hz := top.number(frequency_hz, statement):
+                values["frequency_hz"] = frequency_hz
+        with contextlib.suppress(InputError):
+            if (ohm := values.get("source_ohm")) and (peak := top.number(peak, statement)):
+                values["input_w"] = (peak * (ohm if source.kind == "i" else 1)) ** 2 / (8 * ohm)
     return [*dict.fromkeys([source, *feed, *resistors])], ends[::-1] if ends[0] == "0" else ends
 
 
@@ -177,7 +179,12 @@ def _load(
             return None
     else:
         resistors = [part for part in resistors if set(_ends(part)) != set(rf_nodes)]
-        smoothed = [set(_ends(part)) for part in parts if part.kind == "c"]
+        # As written: a capacitor may have a series resistance, or be a vendor's subcircuit.
+        smoothed = [
+            {"0" if word in GROUND_NAMES else plain_name(word) for word in words[1:3]}
+            for words in (positional(part.statement) for part in parts)
+            if words[0][0] == "c" or (words[0][:2] == "xc" and len(words) == 4)
+        ]
         pins = [set(_ends(part)) for part in parts if part.subcircuit and part.nodes[2:]]
         across = [part for part in resistors if set(_ends(part)) in smoothed]
         grounded = [part for part in resistors if "0" in _ends(part)]
@@ -190,6 +197,9 @@ def _load(
         ]
     for candidates in filter(None, choices):
         loads = [part for part in candidates if LOAD_NAME.fullmatch(part.name)]
+        # RL also names a coil's loss, so a name settles only between resistors side by side.
+        is_one_place = len({frozenset(_ends(part)) for part in candidates}) == 1
+        loads = [part for part in loads if is_one_place or "load" in part.name]
         if len(loads := loads or candidates) == 1:
             return loads[0]
         raise loads[1].statement.error(

@@ -116,8 +116,8 @@ def _logical_lines(path: Path, text: str) -> Iterator[Statement]:
             line = (line[:kept] + _COMMENT.sub("", line[kept:])).strip()
         if not line:
             continue
-        if parts and (line.startswith("+") or parts[-1].endswith("\\\\")):
-            parts[-1] = parts[-1].removesuffix("\\\\")
+        if parts and (line.startswith("+") or parts[-1].endswith(("\\\\", " \\"))):
+            parts[-1] = parts[-1].rstrip("\\")
             parts.append(line.removeprefix("+"))
         else:
             if parts:

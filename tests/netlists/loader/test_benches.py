@@ -41,6 +41,16 @@ def test_a_flat_bench_gives_its_rectifier_and_its_values(load, source, ohm, powe
     assert deck.circuit().warnings == ()
 
 
+def test_a_stepped_source_or_load_has_no_default(load):
+    deck = load(SOURCE.replace("0.2", "{a}"), MATCH, PUMP, "RL out 0 {r}", ".step param a 1 2 1")
+    assert (deck.bench.input_w, deck.bench.load_ohm, deck.bench.frequency_hz) == (None, None, 9e8)
+
+
+def test_the_load_is_found_beside_a_capacitor_with_a_series_resistance(load):
+    pump = PUMP.replace("out 0 10p", "out 0 10p Rser=0.1").replace(" out ", " n004 ")
+    assert load(SOURCE, MATCH, pump, "R7 n004 0 2k").bench.load_ohm == 2e3
+
+
 def test_a_match_outside_the_subcircuit_is_part_of_the_rectifier(load, output_v):
     parts = SOURCE, MATCH, "X1 b out 0 pump", LOAD, ".subckt pump b out gnd", PUMP, ".ends"
     whole_v = output_v(load(SOURCE, MATCH, PUMP, LOAD).circuit())
@@ -78,6 +88,7 @@ def test_a_floating_output_is_one_circuit_however_it_is_given(load, save, output
         ((".subckt r rf out vdd gnd", MATCH, PUMP, ".ends"), {}, r"order rf\+, rf-"),
         ((SOURCE, MATCH, PUMP), {}, "V1 is your own source, and no resistor"),
         ((SOURCE, MATCH, PUMP, "R1 out 0 1k", "R2 out 0 2k"), {}, "either of R1 and R2"),
+        ((SOURCE, MATCH, "RL b y 9\nCx b y 1f\nD1 y n sms\nC1 n 0 1p\nR2 n 0 5k"), {}, "RL and R2"),
         ((SOURCE, "V2 b 0 SIN(0 1 1g)", MATCH, PUMP, LOAD), {}, "V1 and V2 are both"),
         ((SOURCE.replace("(0 ", "(1 "), MATCH, PUMP, LOAD), {}, "DC offset"),
         ((SOURCE, MATCH, PUMP, LOAD), {"ports": ["b", "out", "0"]}, "V1 looks like your own"),
