@@ -56,6 +56,7 @@ from .sweeping.comparison import compare_harvesters as compare_harvesters
 from .sweeping.grid import GridAnalysis as GridAnalysis
 from .sweeping.grid import analyse_grid as analyse_grid
 from .sweeping.sweep import sweep as sweep
+from .systems.backscatter import coverage as coverage
 from .systems.relay.placement import place_harvesting_relay as place_harvesting_relay
 from .systems.relay.slots.flights import SlotAnalysis as SlotAnalysis
 from .systems.relay.slots.flights import analyse_slots as analyse_slots

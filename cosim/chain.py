@@ -43,9 +43,18 @@ class ChainCurve(HarvestCurve):
     settle_s: NDArray[np.float64]
     """Four time constants of the capacitors that the rectifier has to charge."""
     engine: NDArray[np.str_]
+    z_in_ohm: NDArray[np.complex128]
+    source_ohm: complex = 50.0
     settings: dict[str, float] = field(default_factory=dict)
     """What was chosen at the design power."""
     kind = "circuit"
+
+    def input_ohm(self, rf_power_w: NDArray[np.float64]) -> NDArray[np.complex128]:  # type: ignore[override]
+        """Interpolated as a reflection, which stays finite where an impedance need not."""
+        gamma = (self.z_in_ohm - 50) / (self.z_in_ohm + 50)
+        with np.errstate(divide="ignore"):
+            gamma = np.interp(np.log(rf_power_w), np.log(self.input_w), gamma)
+        return 50 * (1 + gamma) / (1 - gamma)
 
 
 class _Sample(NamedTuple):
@@ -57,6 +66,7 @@ class _Sample(NamedTuple):
     stress: float
     settle_s: float
     engine: str
+    z_in_ohm: complex
 
 
 def _refine(
@@ -139,6 +149,7 @@ def _sample(harvested: Harvested) -> _Sample:
         harvested.stress,
         harvested.settle_s,
         point.engine,
+        complex(point.z_in_ohm),
     )
 
 
@@ -199,4 +210,5 @@ def characterise(
 
     arrays = runner.remember(f"curve {lows_dbm} {key}", compute)
     settings = {k.removeprefix("setting "): float(v) for k, v in arrays.items() if " " in k}
-    return ChainCurve(**{name: arrays[name] for name in _Sample._fields}, settings=settings)
+    samples = {name: arrays[name] for name in _Sample._fields}
+    return ChainCurve(**samples, source_ohm=chain.source_ohm, settings=settings)

@@ -65,6 +65,8 @@ class Harvester:
         Against RF power: the time to come within 2 % of the steady state.
     rectifier_w, rectifier_v : callable or None
         Against RF power: the DC power and voltage ahead of the converter.
+    input_ohm, source_ohm : callable or None, and complex
+        Against RF power: the large-signal impedance at the carrier. The antenna's.
     current_a : callable or None
         I(P, V): the rectifier's DC current against RF power in watts and output voltage.
     cold_start : callable or None
@@ -87,6 +89,8 @@ class Harvester:
     settling_s: OfPower | None = None
     rectifier_w: OfPower | None = None
     rectifier_v: OfPower | None = None
+    input_ohm: Callable[[Array], NDArray[np.complex128]] | None = None
+    source_ohm: complex = 50.0
     current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None
     cold_start: "Callable[[float], ColdStart] | None" = None
     hold_s: Callable[[], float] | None = None

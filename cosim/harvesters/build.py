@@ -145,7 +145,7 @@ def build_harvester(
 def curve_samples(curve: HarvestCurve) -> dict[str, np.ndarray]:
     """A curve's arrays, as `ScenarioHarvester.samples`."""
     values = {field.name: getattr(curve, field.name) for field in fields(curve)}
-    return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+    return {k: v for k, v in values.items() if isinstance(v, np.ndarray) and np.isrealobj(v)}
 
 
 def simulated_reach_dbm(scenario: Scenario) -> float:

@@ -27,7 +27,7 @@ _CURVE_COLUMNS = {
     "rectifier_w": "rectified_w",
     "rectifier_v": "rectified_v",
 }
-_MODEL_FACTS = ("kind", "breaks_w", "span_w", *_CURVE_COLUMNS)
+_MODEL_FACTS = ("kind", "breaks_w", "span_w", "input_ohm", "source_ohm", *_CURVE_COLUMNS)
 _HALVINGS = 40
 _OWN_FACTS = (
     "settings",

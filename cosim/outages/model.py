@@ -49,9 +49,9 @@ class Chart:
     heading: str = ""
     caption: str = ""
     table: pd.DataFrame
-    x: str
-    panels: tuple[str, ...]
-    """The columns to draw, each in a panel of its own."""
+    x: str = "input_dbm"
+    panels: tuple[str, ...] = ()
+    """The columns to draw, each in a panel of its own. With none, the table itself is shown."""
     by: str | None = None
     """The column that tells the lines apart."""
     y: str | None = None
@@ -111,6 +111,10 @@ class OutageModel(ABC):
     def label(self, user: str) -> str:
         """What a sentence calls `user`."""
         return f"“{user}”"
+
+    def title(self, user: str) -> str:
+        """What a panel calls `user`."""
+        return capitalised(self.label(user).removeprefix("the ").strip("“”"))
 
     def column(self, user: str) -> str:
         return f"outage_{user}"

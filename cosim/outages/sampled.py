@@ -1,7 +1,7 @@
 """Any `System` as an outage model: its outage is sampled, unless it offers an exact one."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Literal
 
@@ -84,6 +84,16 @@ class SampledOutage(OutageModel):
         return {u: Estimate(exact[u], exact[u], exact[u], exact[u] == exact[u]) for u in users}
 
     def _exact(self, harvester: Harvester, input_dbm: Array) -> dict[str, Array]:
+        """The users' searches scan the same powers, so the last few answers are kept."""
+        return self._kept_exact(harvester, tuple(np.ravel(input_dbm).tolist()))
+
+    @functools.cached_property
+    def _kept_exact(self) -> Callable[[Harvester, tuple[float, ...]], dict[str, Array]]:
+        return functools.lru_cache(maxsize=256)(self._compute_exact)
+
+    def _compute_exact(
+        self, harvester: Harvester, input_dbm: tuple[float, ...]
+    ) -> dict[str, Array]:
         assert self.system.exact_outage is not None
         input_w = dbm_to_w(np.asarray(input_dbm, dtype=float))
         found = self.system.exact_outage(input_w, self.fed(harvester), **self.system.parameters)

@@ -42,20 +42,23 @@ def _find(placer: Placer, seed: int, task: tuple[int, Airspace]) -> Found:
     return placer.find(task[1], np.random.default_rng([seed, task[0]]))
 
 
-def _choose(placer: Placer, step: Airspace, far: Found, rng: np.random.Generator) -> Found:
+def _choose(placer: Placer, step: Airspace, anywhere: Found, rng: np.random.Generator) -> Found:
     """Where to head: for the best place of all, or for one within reach that is nearly as good."""
-    goal = step.start_m if far.position_m is None else far.position_m
+    goal = step.start_m if anywhere.position_m is None else anywhere.position_m
     if placer.method in BASELINES or np.linalg.norm(goal - step.start_m) <= step.reach_m:
-        return Found(goal, far.values_bps)
-    near = placer.find(step, rng)
-    if near.position_m is not None:
-        pair = np.array([near.position_m, goal])
+        return Found(goal, anywhere.values_bps)
+    reachable = placer.find(step, rng)
+    if reachable.position_m is not None:
+        pair = np.array([reachable.position_m, goal])
         if placer.method == "grnn-offline":
-            near_bps, far_bps = placer.link.total_bps(step.uavs_m, pair)
+            reachable_bps, anywhere_bps = placer.link.total_bps(step.uavs_m, pair)
         else:
-            near_bps, far_bps = near.values_bps.max(), far.values_bps.max(initial=0)
-        goal = pair[int(far_bps > WORTH_A_TRIP * near_bps)]
-    return Found(goal, np.concatenate([far.values_bps, near.values_bps]))
+            reachable_bps, anywhere_bps = (
+                reachable.values_bps.max(),
+                anywhere.values_bps.max(initial=0),
+            )
+        goal = pair[int(anywhere_bps > WORTH_A_TRIP * reachable_bps)]
+    return Found(goal, np.concatenate([anywhere.values_bps, reachable.values_bps]))
 
 
 def follow(fleet: Fleet, placer: Placer, limits: Limits, seed: int, runner: Runner) -> list[Found]:

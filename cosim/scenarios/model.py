@@ -24,6 +24,7 @@ from cosim.scenarios.sections import Key, KeyProblem
 from cosim.scenarios.source import SourceSection
 from cosim.scenarios.values import Positive, any_case
 from cosim.scenarios.waveform import WaveformSection, anchor_waveform
+from cosim.wording import quantity
 from link.channels.indoor import INDOOR_MODELS
 from link.systems.system import System
 
@@ -85,6 +86,13 @@ class Scenario(Document):
         """What the system's model takes to be ideal."""
         return ()
 
+    def block_assumptions(self, settle_s: float | None) -> Iterator[str]:
+        """What is assumed of the harvester's settling, which takes `settle_s` if that is known."""
+        steady = "The harvester is in its steady state throughout the harvest time"
+        if settle_s is not None:
+            steady += f"; it takes up to {quantity(settle_s, 's')} to settle"
+        yield steady + (". Set block_s to have this checked." if self.block_s is None else ".")
+
     def hardware_assumptions(self) -> Iterator[str]:
         """What is taken to be ideal in the harvester, and in what surrounds it."""
         return harvester_assumptions(self.harvester, self.waveform)
@@ -106,10 +114,15 @@ class Scenario(Document):
         """The bandwidth of a waveform that names none."""
         return None
 
+    @property
+    def eirp_dbm(self) -> float:
+        """That of the source, for ranges."""
+        return self.source.eirp_dbm
+
     def range_m(self, input_dbm: Array) -> Array:
         """The distance from `source.eirp_dbm` at which the input has fallen to that."""
         gain_dbi = self._of_receiver("antenna_gain_dbi") or 0.0
-        loss_db = self.source.eirp_dbm + gain_dbi - input_dbm
+        loss_db = self.eirp_dbm + gain_dbi - input_dbm
         return self._first_hop().range_m(loss_db, self.frequency_hz)
 
     @property

@@ -1,4 +1,4 @@
-"""The `[storage]` and `[uav]` sections of a scenario, which only `cosim slots` reads."""
+"""The `[storage]` and `[uav]` sections of a scenario, for a sensor and for `cosim slots`."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -19,7 +19,7 @@ SLOT_SECTIONS = ("storage", "uav")
 Volts = Annotated[float, Field(ge=0, le=1e3)]
 _KIND_KEYS = {
     "capacitor": (
-        *("capacitance_f", "leakage_ohm", "full_v", "empty_v", "initial_v"),
+        *("capacitance_f", "leakage_ohm", "full_v", "empty_v", "initial_v", "on_v"),
         *("start_v", "cold_efficiency"),
     ),
     "battery": ("capacity_j", "self_discharge_per_day", "charge_efficiency", "initial_j"),
@@ -55,6 +55,8 @@ class StorageSection(Section):
     full_v: Volts | None = None
     """By default the converter's `output_v`."""
     empty_v: Volts = 1.8
+    on_v: Volts | None = None
+    """A sensor starts here, and stops at `empty_v`."""
     initial_v: Volts | None = None
     start_v: Volts | None = None
     cold_efficiency: Annotated[float, Field(ge=0, le=1)] | None = None
@@ -74,6 +76,8 @@ class StorageSection(Section):
         if (self.start_v is None) != (self.cold_efficiency is None):
             given = "start_v" if self.cold_efficiency is None else "cold_efficiency"
             raise KeyProblem(given, "describes a cold start: give start_v and cold_efficiency both")
+        if self.on_v is not None and self.on_v <= self.empty_v:
+            raise KeyProblem("on_v", f"must be above empty_v, {self.empty_v:g} V")
         if (self.initial_j or 0) > self.capacity_j:
             raise KeyProblem("initial_j", f"must be at most capacity_j, {self.capacity_j:g}")
         return self

@@ -90,7 +90,7 @@ def store_of(keys: StorageSection, output_v: float) -> Store:
         raise InputError(
             f"storage.empty_v must be below full_v, {full_v:g} V, got {keys.empty_v:g}"
         )
-    for key in ("initial_v", "start_v"):
+    for key in ("initial_v", "start_v", "on_v"):
         if (volts := getattr(keys, key) or 0) > full_v:
             raise InputError(f"storage.{key} must be at most full_v, {full_v:g} V, got {volts:g}")
 

@@ -89,13 +89,18 @@ class Flight:
             arrivals.offered_j,
             arrivals.wanted,
             arrivals.log_power,
-            relay.tables.cold_a,
+            relay.intake.tables.cold_a,
         )
         sent_w, sends = sent_j * relay.watts_per_joule, sent_j > 0
         if math.isnan(self.first_sent_slot) and sends.any():
             self.first_sent_slot = self._slots_run + int(sends.argmax()) + 1
         if math.isnan(self.from_empty_slots):
-            chunk = arrivals.offered_j, arrivals.wanted, arrivals.log_power, relay.tables.cold_a
+            chunk = (
+                arrivals.offered_j,
+                arrivals.wanted,
+                arrivals.log_power,
+                relay.intake.tables.cold_a,
+            )
             starts = ledger.run_slots(self._terms, self._from_empty, *chunk)[0] > 0
             if starts.any():
                 self.from_empty_slots = self._slots_run + int(starts.argmax()) + 1

@@ -14,11 +14,11 @@ from link.relay.monte_carlo import first_hop
 from link.relay.outage import RelayLink, User
 from link.storage import ledger
 from link.storage.fading import Motion
-from link.storage.ledger import LOG_POWERS, POLICIES
-from link.storage.store import Sampling, Store, Supply
+from link.storage.intake import Intake
+from link.storage.ledger import POLICIES
+from link.storage.store import Store, Supply
 
 MOST_ANTENNA_PAIRS = 300
-_LOAD_STEPS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,38 +81,13 @@ class StoringRelay:
         }
         return ledger.Terms(POLICIES.index(policy), **{k: float(v) for k, v in values.items()})
 
-    def _cold_a(self, rf_w: Array) -> Array:
-        """The currents that are left once the pause's leak has been made good."""
-        if not (cold := self.supply.cold):
-            return np.zeros((1, 1))
-        amps = cold.current_a(rf_w) - np.multiply(cold.leak_a, 1 / self.link.harvest_share - 1)
-        # A diode keeps a weak rectifier from draining what the others bring.
-        return np.ascontiguousarray(np.maximum(amps, 0) if self.link.rectifiers > 1 else amps)
-
     @functools.cached_property
-    def tables(self) -> ledger.Tables:
-        supply, rf_w = self.supply, np.exp(LOG_POWERS)
-        harvest_s = self.link.harvest_share * self.slot_s
-        steady_j = harvest_s * (supply.harvest(rf_w) + supply.idle_w)
-        if not np.all(np.isfinite(steady_j)):
-            raise InputError("the harvester gave a DC power that is not finite")
-        columns, load, top_v = [steady_j], np.empty(0), 1.0
-        if (settling := supply.settling) and (volts := settling.steady_v(rf_w)).any():
-            terms, top_v = settling.response(rf_w, harvest_s), float(volts.max())
-            load_v = np.linspace(0, top_v, _LOAD_STEPS + 1)
-            load = harvest_s * settling.conductance(load_v)
-            kept = settling.kept_share(self.slot_s - harvest_s)
-            columns += [*terms[:3], kept * terms[3], kept * terms[4]]
-            # So that a settled rectifier gives just what its curve says.
-            columns += [
-                np.maximum(steady_j, 0) - np.interp(volts, load_v, load) * volts**2,
-                volts**2,
-            ]
-        return ledger.Tables(
-            np.column_stack(columns),
-            load.reshape(-1, 1),
-            _LOAD_STEPS / top_v,
-            self._cold_a(rf_w[:: ledger.COLD_STRIDE]),
+    def intake(self) -> Intake:
+        return Intake(
+            supply=self.supply,
+            slot_s=self.slot_s,
+            harvest_share=self.link.harvest_share,
+            rectifiers=self.link.rectifiers,
         )
 
 
@@ -128,22 +103,10 @@ class Arrivals:
     wanted: np.ndarray
 
 
-def _kept_share(relay: StoringRelay, sampling: Sampling, rf_w: Array) -> tuple[Array, float]:
-    """What an old sample leaves of the harvest: in each slot of `rf_w`, and over all of them."""
-    slots_a_sample = sampling.interval_s / relay.slot_s
-    sampled = (np.arange(len(rf_w)) // slots_a_sample * slots_a_sample).round().astype(int)
-    fresh_w = relay.supply.harvest(rf_w) + relay.supply.idle_w
-    kept_w = (fresh_w * sampling.kept_share(rf_w, rf_w[sampled])).sum(axis=1)
-    fresh_w = np.maximum(fresh_w.sum(axis=1), 1e-300)
-    return kept_w / fresh_w, float(kept_w.sum() / fresh_w.sum())
-
-
 def arrivals_at(relay: StoringRelay, source: Channels, input_w: float, volts: Array) -> Arrivals:
     """Harvest and decoding over `source`. The rectifiers' `volts` are brought up to date."""
     link = relay.link
     snr, rf_w = first_hop(link, source, input_w)
-    with np.errstate(divide="ignore"):
-        log_power = np.log(rf_w, order="C")
     useful = {
         user: link.useful_share(user, snr * link.relay_noise_w)
         if link.forwarding == "amplify"
@@ -151,21 +114,9 @@ def arrivals_at(relay: StoringRelay, source: Channels, input_w: float, volts: Ar
         for user in link.users
     }
     wanted = np.any(list(useful.values()), axis=0)
-    offered_j, steady_j = ledger.harvest_slots(relay.tables, log_power, volts)
-    if (sampling := relay.supply.sampling) and sampling.interval_s > relay.slot_s:
-        each, overall = _kept_share(relay, sampling, rf_w)
-        offered_j, steady_j = each * offered_j, overall * steady_j
-    # The converters are on for the whole slot, and not only while they harvest.
-    idle_j = link.rectifiers * relay.supply.idle_w * relay.slot_s
-    offered_j -= idle_j
-    steady_j -= idle_j * len(offered_j)
-    return Arrivals(log_power, offered_j, steady_j, useful, np.asarray(wanted))
+    return Arrivals(*relay.intake.offered(rf_w, volts), useful, np.asarray(wanted))
 
 
 def settled_volts(relay: StoringRelay, source: Channels, input_w: float) -> Array:
-    """The rectifiers' voltages after `source` has repeated for ever, however slow they are."""
-    ends = np.outer([0.0, 1.0], np.ones(relay.link.rectifiers))
-    for volts in ends if relay.supply.settling else ():
-        arrivals_at(relay, source, input_w, volts)
-    # The closing voltage is a straight line in the opening one.
-    return ends[0] / np.maximum(1 - (ends[1] - ends[0]), 1e-12)
+    """The rectifiers' voltages after `source` has repeated for ever."""
+    return relay.intake.settled_volts(first_hop(relay.link, source, input_w)[1])

@@ -41,7 +41,7 @@ def _unserved(relay: StoringRelay, trial: list[Arrivals], transmit_w: float) -> 
     if terms.full_j > _ROOMY * (terms.send_j + terms.awake_j + terms.sleep_j):
         # Half the store runs empty often enough to show a risk that a short trial would miss.
         terms = terms._replace(full_j=terms.full_j / 2)
-    cold_a, state = relay.tables.cold_a, np.array([0.0, 1.0])
+    cold_a, state = relay.intake.tables.cold_a, np.array([0.0, 1.0])
     sent = [
         ledger.run_slots(terms, state, one.offered_j, one.wanted, one.log_power, cold_a)[0]
         for one in trial

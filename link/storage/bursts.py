@@ -69,16 +69,26 @@ class Failures:
         which then count as one at most. Nor does it show rare episodes, which fail `episode_slots`
         on average, exponentially spread.
         """
-        outage, sizes = self.outage, np.diff(self._edges)
+        sizes = np.diff(self._edges)
         few = self.bursts.sum() < _FEW_BURSTS or sizes[0] < coherent_slots
         worth = self.slots / max(coherent_slots if few else 1, 2 * episode_slots)
-        if variance := np.sum((self._batches - outage * sizes) ** 2) / self.slots**2:
-            level = (1 + confidence) / 2
-            doubt = (stdtrit(BATCHES - 1, level) / ndtri(level)) ** 2 * BATCHES / (BATCHES - 1)
-            worth = min(worth, outage * (1 - outage) / (variance * doubt))
-        counts = np.array([outage, 1 - outage]) * worth
-        low, high = clopper_pearson(counts[0], counts[1], confidence)
-        return float(low), float(high)
+        return batch_interval(self._batches, sizes, worth, confidence)[1:]
+
+
+def batch_interval(
+    failures: np.ndarray, sizes: np.ndarray, worth: float, confidence: float = 0.95
+) -> tuple[float, float, float]:
+    """The share that failed in `BATCHES` batches, and the interval of at most `worth` trials."""
+    outage = min(float(failures.sum() / sizes.sum()), 1.0)
+    if 0 < outage < 1 and (
+        variance := np.sum((failures - outage * sizes) ** 2) / float(sizes.sum()) ** 2
+    ):
+        level = (1 + confidence) / 2
+        doubt = (stdtrit(BATCHES - 1, level) / ndtri(level)) ** 2 * BATCHES / (BATCHES - 1)
+        worth = min(worth, outage * (1 - outage) / (variance * doubt))
+    counts = np.array([outage, 1 - outage]) * worth
+    low, high = clopper_pearson(counts[0], counts[1], confidence)
+    return outage, float(low), float(high)
 
 
 class Drawdown:

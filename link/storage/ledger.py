@@ -96,13 +96,19 @@ def harvest_slots(tables: Tables, log_power: Array, volts: Array) -> tuple[Array
 
 
 @kernel
-def _charge_cold(
-    terms: Terms, cold_a: Array, log_power: Array, level_j: float
+def charge_cold(
+    capacitance_f: float,
+    charged_f: float,
+    start_v: float,
+    cold_a: Array,
+    log_power: Array,
+    held_j: float,
+    left_s: float,
 ) -> tuple[float, float]:
     """The energy gained before the converter starts, and the harvest time that is then left."""
     top = cold_a.shape[1] - 1
-    step_v, left_s = terms.start_v / top, terms.harvest_s
-    first_v = volts = math.sqrt(2 * max(level_j + terms.reserve_j, 0) / terms.capacitance_f)
+    step_v = start_v / top
+    first_v = volts = math.sqrt(2 * max(held_j, 0) / capacitance_f)
     for level in range(min(int(volts / step_v), top), top):
         # Between two levels the current is a straight line, so the voltage is an exponential.
         low_a = high_a = 0.0
@@ -117,15 +123,15 @@ def _charge_cold(
         if amps <= 0:
             left_s = 0.0
             break
-        x = slope_s * left_s / terms.charged_f
-        rise_v = amps * left_s / terms.charged_f * (math.expm1(x) / x if x else 1.0)
+        x = slope_s * left_s / charged_f
+        rise_v = amps * left_s / charged_f * (math.expm1(x) / x if x else 1.0)
         if rise_v < rest_v or high_a <= 0:
             volts, left_s = volts + min(rise_v, rest_v), 0.0
             break
         y = slope_s * rest_v / amps
-        left_s -= terms.charged_f * rest_v / amps * (math.log1p(y) / y if y else 1.0)
+        left_s -= charged_f * rest_v / amps * (math.log1p(y) / y if y else 1.0)
         volts += rest_v
-    return terms.capacitance_f * (volts - first_v) * (volts + first_v) / 2, max(left_s, 0.0)
+    return capacitance_f * (volts - first_v) * (volts + first_v) / 2, max(left_s, 0.0)
 
 
 @kernel
@@ -150,7 +156,15 @@ def run_slots(
         level -= lost
         gained = offered_j[slot]
         if not running or level < terms.stop_j:
-            charged, left_s = _charge_cold(terms, cold_a, log_power[slot], level)
+            charged, left_s = charge_cold(
+                terms.capacitance_f,
+                terms.charged_f,
+                terms.start_v,
+                cold_a,
+                log_power[slot],
+                level + terms.reserve_j,
+                terms.harvest_s,
+            )
             gained, running = charged + gained * left_s / terms.harvest_s, left_s > 0
             cold_slots += 1
         # A converter may draw on the reserve, and on no more than there is.

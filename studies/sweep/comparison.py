@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from cosim.sweeping.comparison import Comparison
-from cosim.wording import capitalised, percent
+from cosim.wording import percent
 from link.units import dbm_to_w
 from studies.frame.figures import new_figure
 from studies.frame.panels import outage_axis, shared_legend, shortened
@@ -33,7 +33,7 @@ def _outage_figure(comparison: Comparison) -> Figure:
             outage, marker = rows[model.column(user)].clip(lower=1e-99), "o" * (len(rows) < 8)
             axes.plot(rows.input_dbm, outage, marker=marker, **_style(index, name))
         axes.set(
-            title=capitalised(model.label(user).removeprefix("the ")),
+            title=model.title(user),
             xlabel="Mean input power (dBm)",
         )
         outage_axis(axes, frame[model.columns].to_numpy())

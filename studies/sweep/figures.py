@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from cosim.outages.model import NOTABLE_SHARE, Chart
 from cosim.sweeping.analysis import SweepAnalysis
 from cosim.sweeping.checks import overstressed_spans_dbm
-from cosim.wording import capitalised
 from link.units import dbm_to_w, to_db, w_to_dbm
 from studies.frame.figures import new_figure
 from studies.frame.panels import LOWEST_OUTAGE, shared_legend, shortened
@@ -147,7 +146,7 @@ def outage_figure(analysis: SweepAnalysis) -> Figure:
         grey = {"color": "0.5", "alpha": 0.13, "linewidth": 0}
         _shade(axes, fine_dbm, outside > NOTABLE_SHARE, f"Extrapolated {share}", grey)
         axes.set(
-            title=capitalised(model.label(user).removeprefix("the ")),
+            title=model.title(user),
             xlabel="Mean input power (dBm)",
         )
         axes.set(xlim=input_dbm[[0, -1]], ylim=(lowest, 1.5))

@@ -23,7 +23,7 @@ def _at_most(shares: pd.Series) -> str:
 def needs(analysis: SweepAnalysis) -> Iterator[str]:
     """A sentence or two for each user: the power that each target needs, and the range."""
     own = analysis.required[analysis.required.model == analysis.harvester.kind]
-    eirp = f"a source of {analysis.scenario.source.eirp_dbm:g} dBm EIRP"
+    eirp = f"a source of {analysis.scenario.eirp_dbm:g} dBm EIRP"
     for user, rows in own.groupby("user", sort=False):
         met = rows.dropna(subset="input_dbm")
         sentences = []
@@ -181,9 +181,6 @@ def assumptions(
     is_function = harvester is not None and harvester.kind == "function"
     keys = {"harvester.efficiency": 1, "waveform.kind": "tone"}
     yield from (scenario.with_overrides(keys) if is_function else scenario).hardware_assumptions()
-    steady = "The harvester is in its steady state throughout the harvest time"
-    if settle_s is not None:
-        steady += f"; it takes up to {quantity(settle_s, 's')} to settle"
-    yield steady + (". Set block_s to have this checked." if scenario.block_s is None else ".")
+    yield from scenario.block_assumptions(settle_s)
     yield from scenario.system_assumptions()
     yield scenario.range_assumption()

@@ -163,7 +163,12 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         )
     for chart in model.charts(harvester, analysis.outage):
         run.csv(f"{chart.name}.csv", chart.table)
-        report.section(chart.heading, run.figure(chart.name, chart_figure(chart), chart.caption))
+        if chart.panels:
+            report.section(
+                chart.heading, run.figure(chart.name, chart_figure(chart), chart.caption)
+            )
+        else:
+            report.section(chart.heading, Table(chart.table, chart.caption))
     caption = "The harvester's DC output and efficiency against the RF power of one block."
     report.section(
         "Harvester",
@@ -179,7 +184,7 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
 
     run.summary += [
         f"{harvester.name} at {quantity(scenario.frequency_hz, 'Hz')}, peak efficiency "
-        f"{percent(harvester.peak()[1])}; range from {scenario.source.eirp_dbm:g} dBm "
+        f"{percent(harvester.peak()[1])}; range from {scenario.eirp_dbm:g} dBm "
         "EIRP",
         needs,
         *verdicts,

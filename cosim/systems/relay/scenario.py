@@ -87,6 +87,7 @@ class RelayScenario(ReceiverScenario):
             idle |= dict.fromkeys(("relay.far_power_share", "sic_residual"), access)
         if self.access == "single":
             idle |= {f"near.{key}": access for key in NearSection.model_fields}
+        idle["storage.on_v"] = 'with system = "relay"'
         if self.estimator is None:
             idle["doppler_per_symbol"] = "without an estimator"
         if all(getattr(self, hop).distance_m is None for hop in _HOPS):

@@ -1,0 +1,254 @@
+"""A batteryless sensor in time: its reports, under fading of any speed."""
+
+import functools
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from link.checks import require_positive, require_within
+from link.errors import InputError
+from link.fading.hops import Hop
+from link.fading.power import Array
+from link.fading.quadrature import fading_mean
+from link.storage.bursts import BATCHES, batch_interval
+from link.storage.duty_cycle import Node, Walk, first_packets_s, follow
+from link.storage.fading import CHUNK, HopFading, Motion
+from link.storage.intake import Intake
+from link.storage.ledger import COLD_STRIDE, LOG_POWERS
+from link.storage.store import COLD_LEVELS, Store, Supply
+
+_WINDOWS_A_MEMORY = 32
+"""The harvest is averaged over this part of the time for which the store lasts."""
+_MOST_PACKETS = 1e6
+"""A larger store behaves as one that holds this many."""
+_STATIC = 1e-4
+"""A store that lasts for under this share of a Doppler cycle bridges no fade."""
+_MOST_SHADOW_SAMPLES = 512
+_ROW_SAMPLES = 256
+_FEWEST_WINDOWS = 400 * BATCHES
+_WARM_UP_WINDOWS = 16 * _WINDOWS_A_MEMORY
+_FEWEST_REPORTS = 1000
+_LONGEST_INTERVAL = 8
+"""In times for which the store lasts. By then it has forgotten the last report."""
+_MEAN_COLD_FROM = 64
+_TRIALS, _TRIAL_WINDOWS = 127, 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sensor:
+    """A node that starts when its store reaches `on_j`, and stops when that falls to its reserve.
+
+    While it is on it draws `sleep_power_w`. It sends a report that falls due if the store holds
+    `packet_j` above the reserve, and otherwise misses it and stays on.
+    """
+
+    hop: Hop
+    store: Store
+    packet_j: float
+    interval_s: float | None = None
+    """None: it sends whenever it can."""
+    sleep_power_w: float = 0.0
+    on_j: float | None = None
+    """By default enough for one packet."""
+    motion: Motion = field(default_factory=Motion)
+    """In slots of `slot_s`."""
+    slot_s: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive(packet_j=self.packet_j, interval_s=self.interval_s or 1)
+        require_within(0, math.inf, sleep_power_w=self.sleep_power_w)
+        if self.packet_j > self.usable_j * (1 + 1e-9):
+            raise InputError(
+                f"a packet takes {self.packet_j:.3g} J, and the store holds only "
+                f"{self.usable_j:.3g} J between empty and full"
+            )
+
+    @property
+    def usable_j(self) -> float:
+        return min(self.store.full_j - self.store.reserve_j, _MOST_PACKETS * self.packet_j)
+
+    @property
+    def demand_w(self) -> float:
+        """What the node takes on average if it misses no report."""
+        return self.sleep_power_w + (self.packet_j / self.interval_s if self.interval_s else 0.0)
+
+    def node(self, supply: Supply) -> Node:
+        store, cold = self.store, supply.cold
+        stop_j = store.capacitance_f * cold.stop_v**2 / 2 if cold else 0.0
+        if cold and stop_j > store.reserve_j:
+            raise InputError(
+                f"the converter stops at {cold.stop_v:.3g} V, which is above storage.empty_v"
+            )
+        values = (
+            *(self.packet_j, self.interval_s or 0, self.sleep_power_w, store.reserve_j),
+            self.on_j or store.reserve_j + self.packet_j,
+            *(store.reserve_j + self.usable_j, store.leakage_per_s, store.capacitance_f),
+            *(store.capacitance_f + (cold.input_f if cold else 0), cold.start_v if cold else 0),
+            stop_j,
+        )
+        return Node(*map(float, values))
+
+
+class SensorRun(NamedTuple):
+    """The long run at one input power."""
+
+    outage: float
+    """The share of reports missed. Without an interval none is due: 1 if it never sends, else 0."""
+    outage_low: float
+    outage_high: float
+    packets_per_s: float
+    off_share: float
+    first_packet_s: float
+    """The median from an empty store; NaN if it never sends."""
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """The channel's power gain at even steps. Slow shadowing is sped up by `haste`, to fit."""
+
+    gain: Array
+    sample_s: float
+    coherent_samples: float
+    haste: float
+
+    def walk(self, memory_s: float) -> Walk:
+        """Windows that a store which lasts for `memory_s` cannot tell from the trace itself."""
+        count = max(1, int(min(memory_s / _WINDOWS_A_MEMORY / self.sample_s, 1e15)))
+        pace = min(max(count / self.haste, 1), len(self.gain))
+        samples = int(min(count, max(pace, _ROW_SAMPLES)))
+        return Walk(count * self.sample_s, samples, float(pace), max(1, _ROW_SAMPLES // samples))
+
+
+@functools.lru_cache(maxsize=8)
+def _trace(
+    hop: Hop, motion: Motion, slot_s: float, per_cycle: int, chunks: int, seed: int
+) -> _Trace:
+    """`per_cycle` samples in a Doppler cycle; 0 for samples that each stand for a whole fade."""
+    sample_s, haste, own = slot_s, 1.0, Motion()
+    if doppler := motion.doppler_per_slot:
+        slots = 1 / doppler / (per_cycle or 16)
+        if hop.states:
+            slots = min(slots, motion.shadowing_slots / 4)
+            haste = max(motion.shadowing_slots / slots / _MOST_SHADOW_SAMPLES, 1.0)
+        sample_s = slots * slot_s
+        if per_cycle:
+            own = Motion(
+                doppler_per_slot=doppler * slots,
+                shadowing_slots=motion.shadowing_slots / slots / haste,
+            )
+    fading = HopFading(hop, 1, own, np.random.default_rng(seed))
+    gain = np.concatenate([fading.next(CHUNK).best_gain for _ in range(chunks)], dtype=float)
+    return _Trace(gain, sample_s, own.coherent_slots(bool(hop.states)), haste if per_cycle else 1.0)
+
+
+class SensorSimulation:
+    """A sensor on one supply. Every input power sees the same channel."""
+
+    def __init__(self, sensor: Sensor, supply: Supply, seed: int) -> None:
+        self._sensor, self._supply, self._seed = sensor, supply, seed
+        self._node, self._intakes = sensor.node(supply), dict[float, Intake]()
+
+    def _gross_w(self, rf_w: Array) -> Array:
+        return np.maximum(self._supply.harvest(rf_w) + self._supply.idle_w, 0.0)
+
+    def _trace_for(self, memory_s: float, precision: float) -> _Trace:
+        sensor, per_cycle = self._sensor, 16
+        cycles = memory_s / sensor.slot_s * (sensor.motion.doppler_per_slot or math.inf)
+        if sensor.hop.states and sensor.motion.doppler_per_slot:
+            cycles = max(cycles, memory_s / sensor.slot_s / sensor.motion.shadowing_slots)
+        if sensor.interval_s and cycles < 0.5:
+            per_cycle = 0 if cycles < _STATIC else 64
+        chunks = int(np.clip(8 * (0.1 / precision) ** 2, 1, 128))
+        return _trace(sensor.hop, sensor.motion, sensor.slot_s, per_cycle, chunks, self._seed)
+
+    def _cold_a(self, intake: Intake, walk: Walk, log_power: Array) -> Array:
+        """The cold start's currents less the store's leak; their mean if windows are long."""
+        node, cold_a = self._node, intake.tables.cold_a
+        if not node.start_v:
+            return cold_a
+        if walk.samples >= _MEAN_COLD_FROM and walk.pace >= _MEAN_COLD_FROM:
+            grid = LOG_POWERS[::COLD_STRIDE]
+            rows = np.rint(np.interp(log_power[:, 0], grid, np.arange(len(grid)))).astype(int)
+            cold_a = np.broadcast_to(np.bincount(rows, minlength=len(grid)) @ cold_a, cold_a.shape)
+            cold_a = cold_a / len(rows)
+        volts = np.linspace(0, node.start_v, COLD_LEVELS)
+        return cold_a - volts * node.leakage_per_s * node.capacitance_f / 2
+
+    def run(self, input_w: float, precision: float) -> SensorRun:
+        """`precision` is the relative half-width that the outage's interval should have."""
+        sensor, node = self._sensor, self._node
+        mean_w = float(fading_mean(self._gross_w, sensor.hop.gain(), input_w))
+        drain_w = sensor.demand_w + node.leakage_per_s * node.full_j + self._supply.idle_w
+        memory_s = sensor.usable_j / max(drain_w, mean_w * (not node.interval_s), 1e-300)
+        trace = self._trace_for(memory_s, precision)
+        walk = trace.walk(memory_s)
+        if trace.sample_s not in self._intakes:
+            self._intakes[trace.sample_s] = Intake(supply=self._supply, slot_s=trace.sample_s)
+        intake, rf_w = self._intakes[trace.sample_s], input_w * trace.gain[:, None]
+        log_power, offered_j, _ = intake.offered(rf_w, intake.settled_volts(rf_w[:CHUNK]))
+        power_w = offered_j / trace.sample_s
+        is_averaged = _WINDOWS_A_MEMORY * walk.pace >= 8 * trace.coherent_samples
+        if (is_averaged or not node.interval_s) and (own_w := self._gross_w(rf_w).mean()) > 0:
+            # The mean decides, so the trace's is made the exact one.
+            power_w = (power_w + self._supply.idle_w) * mean_w / own_w - self._supply.idle_w
+        power_w = np.minimum(power_w, sensor.store.charge_efficiency * power_w)
+        summed_w = np.r_[0.0, np.cumsum(power_w)]
+
+        first_s = math.nan
+        for slowness in (1, 32, 1024) if mean_w > 0 else ():
+            slower = trace.walk(slowness * node.on_j / mean_w)
+            fed = summed_w, log_power, self._cold_a(intake, slower, log_power)
+            times_s = first_packets_s(
+                node._replace(interval_s=0.0), slower, _TRIALS, _TRIAL_WINDOWS, *fed
+            )
+            if math.isfinite(median_s := float(np.median(times_s))):
+                first_s = median_s
+                break
+        if (initial_j := sensor.store.initial_j) is None and math.isnan(first_s):
+            return SensorRun(1.0, 1.0, 1.0, 0.0, 1.0, first_s)
+        opening_j = node.on_j if initial_j is None else initial_j
+        runs = opening_j >= node.capacitance_f * node.start_v**2 / 2 or initial_j is None
+        state = np.array([opening_j, 0.0, runs, 0.0])
+        fed = summed_w, log_power, self._cold_a(intake, walk, log_power)
+        if node.interval_s > (interval_s := _LONGEST_INTERVAL * max(memory_s, walk.window_s)):
+            sleep_w = sensor.demand_w - node.packet_j / interval_s
+            node = node._replace(interval_s=interval_s, sleep_w=sleep_w)
+        found = self._long_run(node, state, trace, walk, fed, precision)
+        if sensor.interval_s:
+            found = found._replace(packets_per_s=(1 - found.outage) / sensor.interval_s)
+        return found._replace(first_packet_s=first_s)
+
+    def _long_run(
+        self,
+        node: Node,
+        state: Array,
+        trace: _Trace,
+        walk: Walk,
+        fed: tuple[Array, ...],
+        precision: float,
+    ) -> SensorRun:
+        """Over the whole trace, unless the samples are independent and fewer will do."""
+        done = _WARM_UP_WINDOWS
+        follow(node, state, walk, (0, done), *fed)
+        fewest = max(_FEWEST_WINDOWS, int(_FEWEST_REPORTS * node.interval_s / walk.window_s))
+        most = max(int(len(trace.gain) / walk.pace), fewest)
+        windows = fewest if trace.coherent_samples == 1 else most
+        tallies = np.empty((3, 0))
+        while True:
+            end = _WARM_UP_WINDOWS + windows // BATCHES * BATCHES
+            tallies, done = np.c_[tallies, follow(node, state, walk, (done, end), *fed)], end
+            sent, missed, off_s = tallies.reshape(3, BATCHES, -1).sum(axis=2)
+            time_s, outage = tallies.shape[1] * walk.window_s, float(not sent.sum())
+            low = high = outage
+            if node.interval_s:
+                lasting = max(
+                    node.interval_s / walk.window_s, _WINDOWS_A_MEMORY * (walk.samples > 1)
+                )
+                draws = tallies.shape[1] / max(lasting, trace.coherent_samples / walk.pace, 1)
+                outage, low, high = batch_interval(np.maximum(missed, 0), sent + missed, draws)
+            is_rate_known = 2 * sent.std() <= precision / 10 * sent.mean() * math.sqrt(BATCHES)
+            if windows >= most or (is_rate_known and high - low <= 2 * precision * outage):
+                return SensorRun(outage, low, high, sent.sum() / time_s, off_s.sum() / time_s, 0.0)
+            windows = min(4 * windows, most)
