@@ -2,6 +2,7 @@ from .builtin import BUILT_IN as BUILT_IN
 from .builtin import load_circuit as load_circuit
 from .builtin import load_deck as load_deck
 from .circuit import Circuit as Circuit
+from .linear.antenna import Antenna as Antenna
 from .loader.deck import Deck as Deck
 from .spice.library import NgspiceMissingError as NgspiceMissingError
 from .spice.library import find_library as find_library

@@ -17,6 +17,7 @@ SHARES = (
     "gate_drive",
     "controller",
     "bias",
+    "ripple",
     "delivered",
 )
 _LOSSLESS_KINDS = "lckt"
@@ -95,7 +96,7 @@ def _dissipation(
 def _reflected_w(bench: Bench, volts: np.ndarray, amps: np.ndarray) -> float:
     """The power wave that returns at the carrier, and what leaves the port at other frequencies."""
     v, i = np.fft.rfft([volts, amps], norm="forward")
-    z_ohm = complex(bench.source_ohm)
+    z_ohm = complex(bench.carrier_ohm)
     carrier_w = abs(v[1] - z_ohm.conjugate() * i[1]) ** 2 / (2 * z_ohm.real)
     return float(carrier_w - (v[0] * i[0]).real - 2 * np.vdot(i[2:], v[2:]).real)
 
@@ -108,8 +109,10 @@ def rectifier_flow(bench: Bench) -> dict[str, float]:
     probed, sensed = _with_senses(bench)
     waves = find_orbit(probed).cycle.vectors
     flow = dict.fromkeys(SHARES, 0.0)
-    flow["reflected"] = _reflected_w(bench, waves[RF], waves[SOURCE_CURRENT])
-    flow["delivered"] = float(np.mean(waves[OUT] * waves[LOAD_CURRENT]))
+    rf_v = between(waves, RF, bench.circuit.rf_return)
+    flow["reflected"] = _reflected_w(bench, rf_v, waves[SOURCE_CURRENT])
+    flow["delivered"] = float(waves[OUT].mean() * waves[LOAD_CURRENT].mean())
+    flow["ripple"] = float(np.mean(waves[OUT] * waves[LOAD_CURRENT])) - flow["delivered"]
     for i, element in sensed:
         reference, terminals = _terminals(element)
         volts = np.array([between(waves, node, reference) for node in terminals])

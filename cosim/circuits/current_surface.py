@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from cosim.circuits.antennas import check_antenna
 from cosim.circuits.engine import Engine
-from cosim.circuits.rectifier import Rectifier
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.circuits.sweeps import MAX_POINTS, tabulate
-from cosim.circuits.touchstone import source_impedance_ohm
 from cosim.errors import InputError
 from cosim.harvesters.base import checked_power_w
 from cosim.lists import Values, as_values
@@ -128,9 +128,9 @@ def surface(
     frequency_hz: float,
     input_dbm: Values,
     output_v: Values | None = None,
-    temperature_c: float = 27.0,
+    temperature_c: float | None = None,
     parameters: Mapping[str, float] | None = None,
-    source: complex | str | Path = 50.0,
+    source: Source = None,
     engine: str = "auto",
     jobs: int | None = None,
     cache: bool = True,
@@ -156,9 +156,10 @@ def surface(
         input_w=1.0,
         load_ohm=_OPEN_OHM,
         smoothed=True,
-        source_ohm=source_impedance_ohm(source, frequency_hz)[0],
-        temperature_c=temperature_c,
+        source_ohm=rectifier.source(source),
+        temperature_c=float(rectifier.condition("temperature_c", temperature_c)),
     )
+    check_antenna([replace(opened, input_w=w, load_ohm=0.0) for w in dbm_to_w(powers_dbm)], solver)
     return _simulate(opened, powers_dbm, None if output_v is None else volts, solver)
 
 

@@ -3,17 +3,24 @@
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from cosim.circuits.engine import Engine
 from cosim.circuits.parameters import Ranges, built_in_ranges, load_range, starting_values
 from cosim.circuits.sizing import Goal, size_circuit
 from cosim.errors import InputError
 from cosim.runner import Runner
+from link.units import w_to_dbm
 from netlists import builtin, sizing
 from netlists.circuit import Circuit
+from netlists.linear.antenna import Antenna
 from netlists.steady.bench import Bench
 
+Source = complex | str | Path | Antenna | None
+"""An impedance in ohms, an antenna or its Touchstone file; None for the deck's own, or 50 ohm."""
+
 _MATCHED_HZ = (1e6, 30e9)
+_USUAL = {"source_ohm": 50.0, "temperature_c": 27.0}
 
 
 def _checked_hz(frequency_hz: float) -> float:
@@ -46,6 +53,30 @@ class Rectifier:
     def of(cls, circuit: "str | Path | Rectifier", runner: Runner) -> "Rectifier":
         """`circuit` itself, or the rectifier that it names."""
         return circuit if isinstance(circuit, Rectifier) else cls(circuit, runner=runner)
+
+    def written(self, name: str) -> float | None:
+        """The `frequency_hz`, `input_dbm`, `load_ohm` or the like of the deck's own bench."""
+        bench = self.deck.bench
+        if name == "input_dbm":
+            return bench.input_w and round(float(w_to_dbm(bench.input_w)), 9)
+        return getattr(bench, name)  # type: ignore[no-any-return]
+
+    def condition(self, name: str, given: Any) -> Any:
+        """`given`, or else the value in the deck's own bench, or else 50 Ω or 27 °C."""
+        for value in (given, self.written(name), _USUAL.get(name)):
+            if value is not None:
+                return value
+        raise InputError(
+            f"give {name} (--{name.replace('_', '-')}): {self.name} has no bench of its own that "
+            "sets it"
+        )
+
+    def source(self, given: Source) -> complex | Antenna:
+        """The source that `given` stands for, as a `Bench` takes it."""
+        source = self.condition("source_ohm", given)
+        if isinstance(source, str | Path):
+            return Antenna(source)
+        return source if isinstance(source, Antenna) or source.imag else float(source.real)
 
     def parameters(self, frequency_hz: float, given: Mapping[str, float]) -> dict[str, float]:
         """`given`, over the values that suit a built-in to the frequency, part and stage count."""

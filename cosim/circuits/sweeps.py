@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from cosim.circuits.antennas import check_antenna
 from cosim.circuits.engine import Engine, to_arrays
-from cosim.circuits.rectifier import Rectifier
-from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
@@ -19,26 +20,30 @@ from netlists.steady.bench import Bench
 
 MAX_POINTS = 1_000_000
 MAX_CIRCUITS = 20_000
+MAX_MATCHES = 200
 PARAMETER_PREFIX = "param_"
 
 
 def harvest(
     circuit: str | Path | Rectifier,
     *,
-    frequency_hz: Values,
-    input_dbm: Values,
+    frequency_hz: Values | None = None,
+    input_dbm: Values | None = None,
     load_ohm: Values | None = None,
     held_v: Values | None = None,
-    temperature_c: Values = 27.0,
+    temperature_c: Values | None = None,
     parameters: Mapping[str, Values] | None = None,
-    source: complex | str | Path = 50.0,
-    match_hz: float | None = None,
+    source: Source = None,
+    match_hz: float | Literal["each"] | None = None,
     engine: str = "auto",
     jobs: int | None = None,
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """The steady state at every combination of the values given, as `harvest.csv`.
+
+    What is left out is taken from the deck's own bench, if it has one. Otherwise the source is 50 Ω
+    and the temperature 27 °C.
 
     Parameters
     ----------
@@ -51,37 +56,44 @@ def harvest(
     parameters
         Values for the deck's `.param`s. Each gets the column `param_NAME`.
     source
-        The source's impedance in ohms, or an antenna's Touchstone file.
+        The source's impedance in ohms, or an `Antenna` or its Touchstone file.
     match_hz
-        The one frequency for which a built-in is matched. By default it is matched for each.
+        The frequency for which a built-in is matched: by default the one of the sweep that is
+        nearest its middle. "each" matches it anew at every frequency.
 
     Returns
     -------
     DataFrame
         A row for each combination, with `input_dbm` changing fastest. `attrs` holds the deck's
-        `warnings` and `files`, and the `parameters` of the first row's circuit.
+        `warnings` and `files`, the `parameters` of the first row's circuit, and `match_hz`.
     """
     runner = Runner(jobs, cache, progress)
     solver = Engine(engine, runner)
-    if (load_ohm is None) == (held_v is None):
+    rectifier = Rectifier.of(circuit, runner)
+    if load_ohm is not None and held_v is not None:
         raise InputError("give the load as one of load_ohm and held_v")
     axes = {PARAMETER_PREFIX + name.lower(): v for name, v in (parameters or {}).items()}
-    axes |= {"temperature_c": temperature_c, "frequency_hz": frequency_hz}
-    axes |= {"held_v": held_v} if held_v is not None else {"load_ohm": load_ohm}  # type: ignore[dict-item]
-    grid = {
-        name: as_values(name, values) for name, values in (axes | {"input_dbm": input_dbm}).items()
-    }
-    _check_size(grid)
-    rectifier = Rectifier.of(circuit, runner)
+    given = {"temperature_c": temperature_c, "frequency_hz": frequency_hz}
+    axes |= {name: rectifier.condition(name, values) for name, values in given.items()}
+    axes |= (
+        {"held_v": held_v}
+        if held_v is not None
+        else {"load_ohm": rectifier.condition("load_ohm", load_ohm)}
+    )
+    axes["input_dbm"] = rectifier.condition("input_dbm", input_dbm)
+    grid = {name: as_values(name, values) for name, values in axes.items()}
+    _check_size(grid, each_frequency=match_hz == "each")
     if match_hz is not None and rectifier.built_in is None:
         raise InputError("match_hz is for built-ins: a deck of your own is simulated as written")
 
-    frequencies = grid["frequency_hz"]
-    source_ohm = dict(zip(frequencies, source_impedance_ohm(source, frequencies), strict=True))
+    if match_hz is None and rectifier.built_in:
+        carriers_hz = sorted(grid["frequency_hz"])
+        match_hz = min(carriers_hz, key=lambda hz: abs(2 * hz - carriers_hz[0] - carriers_hz[-1]))
+    source_ohm = rectifier.source(source)
     names = [name.removeprefix(PARAMETER_PREFIX) for name in list(grid)[:-4]]
     benches, circuits = [], {}
     for *values, heat_c, carrier_hz, load in itertools.product(*list(grid.values())[:-1]):
-        key = *values, (match_hz or carrier_hz) if rectifier.built_in else 0.0
+        key = *values, carrier_hz if match_hz == "each" else float(match_hz or 0)
         if key not in circuits:
             circuits[key] = rectifier.circuit(key[-1], dict(zip(names, values, strict=True)))
         benches += [
@@ -91,11 +103,12 @@ def harvest(
                 input_w=input_w,
                 load_ohm=load if held_v is None else 0.0,
                 load_v=0.0 if held_v is None else load,
-                source_ohm=source_ohm[carrier_hz],
+                source_ohm=source_ohm,
                 temperature_c=heat_c,
             )
             for input_w in dbm_to_w(grid["input_dbm"]).tolist()
         ]
+    check_antenna(benches, solver)
     frame = tabulate(
         pd.MultiIndex.from_product(list(grid.values()), names=list(grid)).to_frame(index=False),
         benches,
@@ -103,15 +116,16 @@ def harvest(
     )
     warnings = [warning for made in circuits.values() for warning in made.warnings]
     frame.attrs = {"warnings": list(dict.fromkeys(warnings)), "files": list(rectifier.deck.files)}
-    frame.attrs["parameters"] = benches[0].circuit.parameters
+    frame.attrs |= {"parameters": benches[0].circuit.parameters, "match_hz": match_hz}
     return frame
 
 
-def _check_size(grid: Mapping[str, list[float]]) -> None:
+def _check_size(grid: Mapping[str, list[float]], *, each_frequency: bool) -> None:
     counts = [len(values) for values in grid.values()]
     for count, limit, what in [
         (math.prod(counts), MAX_POINTS, "points"),
-        (math.prod(counts[:-4]), MAX_CIRCUITS, "circuits"),
+        (math.prod(counts[:-2]), MAX_CIRCUITS, "circuits, temperatures and frequencies together"),
+        (counts[-3] * each_frequency, MAX_MATCHES, "frequencies to match a built-in for"),
     ]:
         if count > limit:
             raise InputError(f"the sweep has {count:,} {what}, past the limit of {limit:,}")
@@ -125,7 +139,7 @@ def tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd
     """Solve `benches`, whose conditions are the rows of `grid`, ending in load and power."""
     found = to_arrays(solver.solve(benches))
     z_ohm = found["z_in_ohm"]
-    source_ohm = np.array([bench.source_ohm for bench in benches])
+    source_ohm = np.array([bench.carrier_ohm for bench in benches])
     s11 = (z_ohm - source_ohm.conj()) / (z_ohm + source_ohm)
     results = pd.DataFrame(
         {
@@ -133,7 +147,8 @@ def tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd
             "output_w": found["output_w"],
             "absorbed_w": found["absorbed_w"],
             "pce": found["output_w"] / dbm_to_w(grid["input_dbm"]),
-            "pce_absorbed": found["output_w"] / found["absorbed_w"],
+            "pce_absorbed": found["output_w"]
+            / np.where(found["absorbed_w"], found["absorbed_w"], np.inf),
             "z_in_real_ohm": z_ohm.real,
             "z_in_imag_ohm": z_ohm.imag,
             "engine": found["engine"],

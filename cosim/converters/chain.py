@@ -12,6 +12,7 @@ from link.checks import require_positive, require_within
 from netlists.builtin import DESIGN_INPUT_W
 from netlists.circuit import Circuit
 from netlists.converter import deck_text
+from netlists.linear.antenna import Antenna
 from netlists.steady.bench import Bench
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Chain:
     """Whether the converter finds the best voltage at every power, at no cost: an upper bound."""
     engine: str = "auto"
     temperature_c: float = 27.0
-    source_ohm: complex = 50.0
+    source_ohm: complex | Antenna = 50.0
     waveform: "Envelope | None" = None
     """What modulates the carrier, if anything."""
     tolerance: float = 0.004

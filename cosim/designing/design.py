@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from cosim.circuits import parameters as deck_ranges
+from cosim.circuits.antennas import check_antenna
 from cosim.circuits.engine import Engine, SpotCheck
 from cosim.circuits.parameters import STAGES, Ranges
-from cosim.circuits.rectifier import Rectifier
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.circuits.sizing import (
     MATCHED,
     Goal,
@@ -21,7 +22,6 @@ from cosim.circuits.sizing import (
     fitted,
     size_circuit,
 )
-from cosim.circuits.touchstone import source_impedance_ohm
 from cosim.designing.conditions import (
     MOST_CONDITIONS,
     Conditions,
@@ -148,8 +148,8 @@ def design(
     rician_k: float | None = None,
     antennas: int = 1,
     within_ratings: bool = True,
-    temperature_c: float = 27.0,
-    source: complex | str | Path = 50.0,
+    temperature_c: float | None = None,
+    source: Source = None,
     engine: str = "auto",
     jobs: int | None = None,
     cache: bool = True,
@@ -194,6 +194,7 @@ def design(
     centre_hz = math.sqrt(carriers_hz[0] * carriers_hz[-1])
     held = _held(rectifier, centre_hz, parameters, inductor_q, load_ohm)
     first = circuit_of(deck, held)
+    source_ohm = rectifier.source(source)
     grid = [
         [
             Bench(
@@ -202,14 +203,13 @@ def design(
                 input_w=input_w,
                 load_ohm=deck_ranges.USUAL_LOAD_OHM,
                 source_ohm=source_ohm,
-                temperature_c=temperature_c,
+                temperature_c=rectifier.condition("temperature_c", temperature_c),
             )
             for input_w in powers_w
         ]
-        for carrier_hz, source_ohm in zip(
-            carriers_hz, source_impedance_ohm(source, carriers_hz), strict=True
-        )
+        for carrier_hz in carriers_hz
     ]
+    check_antenna([bench for row in grid for bench in row], solver)
     conditions = by_efficiency(grid, aim, rician_k, antennas)
     goal = conditions.goal if within_ratings else replace(conditions.goal, rated=())
     ranges, facts = _ranges(rectifier, centre_hz, vary, held, series)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cosim.circuits.antennas import check_antenna
 from cosim.circuits.engine import Engine
 from cosim.circuits.parameters import Ranges, built_in_ranges, parameter_ranges, within
-from cosim.circuits.rectifier import Rectifier
-from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.designing.fitting_rows import hold_out, read_rows, thin
 from cosim.designing.fitting_search import LOOSEST_FACTOR, Search, leeway
 from cosim.errors import InputError
@@ -78,8 +78,8 @@ def fit(
     load_ohm: float | None = None,
     columns: ColumnChoices | None = None,
     rows: RowChoices | None = None,
-    source: complex | str | Path = 50.0,
-    temperature_c: float = 27.0,
+    source: Source = None,
+    temperature_c: float | None = None,
     engine: str = "auto",
     seed: int = 0,
     jobs: int | None = None,
@@ -124,32 +124,28 @@ def fit(
             f"{path} leaves {settings} settings to fit, too few for {len(ranges)} parameters"
         )
 
-    carriers_hz = frame.frequency_hz.unique().tolist()
-    source_ohm = source_impedance_ohm(source, carriers_hz)
-    order = np.argsort(carriers_hz)
+    source_ohm = rectifier.source(source)
+    heat_c = float(rectifier.condition("temperature_c", temperature_c))
 
     def benches(made: Circuit, at: pd.DataFrame) -> list[Bench]:
-        sources = np.interp(
-            at.frequency_hz, np.take(carriers_hz, order), np.take(source_ohm, order)
-        )
-        conditions = zip(at.frequency_hz, at.input_w, at.load_ohm, sources.tolist(), strict=True)
+        conditions = zip(at.frequency_hz, at.input_w, at.load_ohm, strict=True)
         return [
             Bench(
                 circuit=made,
                 frequency_hz=hz,
                 input_w=input_w,
                 load_ohm=ohm,
-                source_ohm=z_ohm,
-                temperature_c=temperature_c,
+                source_ohm=source_ohm,
+                temperature_c=heat_c,
             )
-            for hz, input_w, ohm, z_ohm in conditions
+            for hz, input_w, ohm in conditions
         ]
 
     def make(values: Mapping[str, float]) -> Circuit:
         return rectifier.deck.circuit(fixed | dict(values))
 
     first = make(start)
-    benches(first, frame)  # A row out of range is refused before the search.
+    check_antenna(benches(first, frame), solver)  # A row out of range is refused here too.
     # Trials leave nothing on disk.
     mild = benches(first, thin(training, 1, 1))[0]
     trials = Engine(solver.for_trials(mild).name, replace(runner, cache=False))
@@ -159,7 +155,7 @@ def fit(
     )
     key = (
         f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {ranges} {start} {is_quick} "
-        f"{seed} {training.to_numpy().tolist()} {source_ohm} {temperature_c}"
+        f"{seed} {training.to_numpy().tolist()} {source_ohm!r} {heat_c}"
     )
     found = runner.remember(key, lambda: search.run(training, seed))
     values = {name: float(f"{value:.6g}") for name, value in search.values(found["x"]).items()}

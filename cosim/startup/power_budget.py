@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cosim.cache import Arrays
-from cosim.circuits.rectifier import Rectifier
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError, SimulationError
 from cosim.lists import Values
 from cosim.runner import Progress, Runner
@@ -32,9 +32,9 @@ def losses(
     hold_v: float | None = None,
     limit_v: float | None = None,
     controller_w: float | None = None,
-    temperature_c: float = 27.0,
+    temperature_c: float | None = None,
     parameters: Mapping[str, float] | None = None,
-    source: complex | str | Path = 50.0,
+    source: Source = None,
     jobs: int | None = None,
     cache: bool = True,
     progress: Progress | None = None,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cosim.cache import Arrays
-from cosim.circuits.rectifier import Rectifier
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values
 from cosim.runner import Progress, Runner
@@ -126,9 +126,9 @@ def simulate_start_up(
     controller_w: float | None = None,
     sensitivity: bool = True,
     reach_v: float = 1.0,
-    temperature_c: float = 27.0,
+    temperature_c: float | None = None,
     parameters: Mapping[str, float] | None = None,
-    source: complex | str | Path = 50.0,
+    source: Source = None,
     engine: str = "auto",
     jobs: int | None = None,
     cache: bool = True,

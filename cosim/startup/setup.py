@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cosim.circuits.antennas import check_antenna
 from cosim.circuits.engine import Engine
-from cosim.circuits.rectifier import Rectifier
-from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Runner
@@ -76,9 +76,9 @@ def set_up(
     input_dbm: Values,
     load_ohm: float | None,
     converter: str | float | Path | None,
-    temperature_c: float,
+    temperature_c: float | None,
     parameters: Mapping[str, float] | None,
-    source: complex | str | Path,
+    source: Source,
     engine: str,
 ) -> Setup:
     """Check the arguments, which are those of `cosim.settle`, and load the circuit."""
@@ -97,9 +97,12 @@ def set_up(
         frequency_hz=float(frequency_hz),
         input_w=float(dbm_to_w(powers_dbm[0])),
         load_ohm=0.0,
-        source_ohm=source_impedance_ohm(source, frequency_hz)[0],
-        temperature_c=float(temperature_c),
+        source_ohm=rectifier.source(source),
+        temperature_c=float(rectifier.condition("temperature_c", temperature_c)),
     )
+    powers_w = dbm_to_w(powers_dbm).tolist()
+    resistor = replace(bench, load_ohm=0.0 if converter else load_ohm or 0.0)
+    check_antenna([replace(resistor, input_w=power_w) for power_w in powers_w], solver)
     attrs: dict[str, list] = {
         "warnings": list(bench.circuit.warnings),
         "files": list(rectifier.deck.files),

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from cosim.cache import Arrays
+from cosim.circuits.antennas import check_antenna
 from cosim.circuits.engine import Engine
-from cosim.circuits.rectifier import Rectifier
-from cosim.circuits.touchstone import source_impedance_ohm
+from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
@@ -107,9 +107,9 @@ def harvest_waveform(
     input_dbm: Values,
     load_ohm: Values,
     output_f: Values = 0.0,
-    temperature_c: float = 27.0,
+    temperature_c: float | None = None,
     parameters: Mapping[str, float] | None = None,
-    source: complex | str | Path = 50.0,
+    source: Source = None,
     engine: str = "auto",
     jobs: int | None = None,
     cache: bool = True,
@@ -153,9 +153,11 @@ def harvest_waveform(
         frequency_hz=frequency_hz,
         input_w=1.0,
         load_ohm=1.0,
-        source_ohm=source_impedance_ohm(source, frequency_hz)[0],
-        temperature_c=temperature_c,
+        source_ohm=rectifier.source(source),
+        temperature_c=float(rectifier.condition("temperature_c", temperature_c)),
     )
+    powers_w, load = dbm_to_w(values["input_dbm"]).tolist(), values["load_ohm"][0]
+    check_antenna([replace(bench, input_w=w, load_ohm=load) for w in powers_w], solver)
     for signal in signals:
         require_baseband(signal, frequency_hz)
     key = f"waveforms {engine} {bench!r} {[signal.digest for signal in signals]} {values}"

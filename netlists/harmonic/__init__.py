@@ -1,1 +1,1 @@
-"""Harmonic balance, on a linear network and device tables that both come from ngspice."""
+"""Harmonic balance, on a linear network and on device tables that come from ngspice."""

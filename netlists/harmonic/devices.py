@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from netlists.circuit import Circuit, Element, Model
 from netlists.errors import InputError
+from netlists.linear.nodal import LINEAR_KINDS
 from netlists.loader.syntax import join_assignments, number, split_assignments
 from netlists.stress import rating_v
 
-_LINEAR_KINDS = "rclkefghtvi"
 # BSIM3 and BSIM4 conserve charge. The capacitances of levels 1 to 3 do not, once TOX is given.
 _CHARGE_LEVELS = {8, 14, 49, 54}
 _UNRATED_V = 5.0
@@ -81,7 +81,7 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
     """The linear elements and the devices, or a `NotApplicableError` that names what is neither."""
     linear, placements = [], []
     for element in circuit.elements:
-        if element.kind in _LINEAR_KINDS:
+        if element.kind in f"{LINEAR_KINDS}t":
             linear.append(element)
             continue
         models = circuit.models_of(element)
@@ -108,6 +108,4 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
             element=alone, models=tuple(models), options=circuit.options, polarity=polarity
         )
         placements.append(Placement(device, reference, tuple(terminals), count))
-    if not placements:
-        raise NotApplicableError(f"{circuit.name} has no diode or transistor for harmonic balance")
     return tuple(linear), tuple(placements)

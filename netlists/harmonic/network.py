@@ -1,17 +1,17 @@
-"""The linear part of a bench, reduced to the ports where the devices sit.
-
-ngspice's AC analysis measures it at every harmonic, so no element is coded here a second time.
-"""
+"""The linear part of a bench, reduced to the ports where the devices sit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from netlists.circuit import GROUND, OUT
-from netlists.harmonic.devices import Placement, split
-from netlists.spice import session
-from netlists.steady.bench import Bench, between, probes
+from netlists.circuit import GROUND, OUT, Element
+from netlists.harmonic.devices import NotApplicableError, Placement, split
+from netlists.linear.lines import lossless_line
+from netlists.linear.nodal import Nodal, Pair, branch
+from netlists.linear.scattering import Frequencies, Part
+from netlists.linear.values import element_values
+from netlists.steady.bench import SOURCE, Bench, between, probes
 
 MOST_HARMONICS = 256
 # Every port is shunted by this, so that capacitors leave no impedance infinite at DC. The devices'
@@ -21,7 +21,7 @@ SHUNT_S = 1e-4
 
 @dataclass(frozen=True)
 class Network:
-    """Responses to unit causes, shape (harmonics, effects, causes).
+    """Responses to unit causes, shape (frequencies, effects, causes).
 
     The effects are the ports' voltages, then the rows of `probes`. The causes are the currents that
     the devices draw from the ports, then the source, the DC sources inside, and the load's cause:
@@ -30,20 +30,21 @@ class Network:
 
     response: np.ndarray
     ports: int
+    frequency_hz: Frequencies
 
     def loaded(self, bench: Bench) -> "Network":
         out_v, out_a = self.response[:, self.ports + 2], self.response[:, self.ports + 3]
         # The load holds out_v - load_ohm·out_a at its own voltage, which fixes what it draws.
-        rates = 2j * np.pi * bench.frequency_hz * np.arange(len(out_v))[:, None]
+        rates = 2j * np.pi * self.frequency_hz[:, None]
         load_ohm = bench.load_ohm / (1 + rates * bench.load_ohm * bench.load_f)
         held = out_v - load_ohm * out_a
         drawn = self.response[:, :, -1] / held[:, -1:]
         response = self.response - drawn[:, :, None] * held[:, None, :]
         response[:, :, -1] = drawn
-        return Network(response, self.ports)
+        return Network(response, self.ports, self.frequency_hz)
 
 
-def choose_ports(placements: Sequence[Placement]) -> tuple[list[tuple[str, str]], list[np.ndarray]]:
+def choose_ports(placements: Sequence[Placement]) -> tuple[list[Pair], list[np.ndarray]]:
     """The fewest node pairs that fix every device's voltages, and each device's in their terms."""
     pairs = [(node, place.reference) for place in placements for node in place.terminals]
     nodes = {node: i for i, node in enumerate(dict.fromkeys(n for pair in pairs for n in pair))}
@@ -60,32 +61,53 @@ def choose_ports(placements: Sequence[Placement]) -> tuple[list[tuple[str, str]]
     return [pairs[i] for i in tree], np.split(in_ports, ends)
 
 
-def measure_network(
-    bench: Bench, extra_cards: Sequence[str], ports: Sequence[tuple[str, str]], harmonics: int
-) -> Network:
-    """The network of `bench` without its load. `extra_cards` join its linear elements."""
-    circuit = bench.circuit
-    passive_models = [model.card for model in circuit.models if model.kind in ("r", "c", "l")]
-    cards = [*circuit.options, ".options rshunt=1e16", *passive_models, *extra_cards]
-    cards += [*(element.card for element in split(circuit)[0]), *bench.source_cards("0 ac 0")]
-    for i, (plus, minus) in enumerate([*ports, (OUT, GROUND)]):
-        cards += [f"ibench_{i} {plus} {minus} 0 ac 0", f"rbench_{i} {plus} {minus} {1 / SHUNT_S}"]
-    sweep = f"ac lin {harmonics + 1} 0 {harmonics * bench.frequency_hz:.17g}"
-    causes = [*(f"ibench_{i}" for i in range(len(ports))), "vbench_source", f"ibench_{len(ports)}"]
-    commands = [
-        c for name in causes for c in (f"alter {name} acmag=1", sweep, f"alter {name} acmag=0")
-    ]
-    _, at_rest, unexcited, *runs = session.run(cards, ["op", sweep, *commands])
+class Equations:
+    """The nodal equations of `bench` without its devices and its load.
 
-    def effects(vectors: session.Vectors) -> np.ndarray:
-        port_v = [between(vectors, *port) for port in ports]
-        return np.vstack([port_v, probes(circuit, vectors, SHUNT_S * vectors[OUT])]).T
+    `elements` and `parts` stand for the circuit's linear ones and the source's impedance.
+    """
 
-    # A source inside the deck may carry an AC value of its own.
-    columns = [effects(run.vectors) - effects(unexcited.vectors) for run in runs[1::3]]
-    columns[-1][:, len(ports) + 3] += 1
-    columns.insert(-1, np.zeros_like(columns[0]))
-    columns[-2][0] = effects(at_rest.vectors)[0]
-    response = np.stack(columns, axis=-1)
-    response[0] = response[0].real
-    return Network(response, len(ports))
+    def __init__(
+        self,
+        bench: Bench,
+        elements: Sequence[Element],
+        parts: Sequence[Part],
+        ports: Sequence[Pair],
+    ) -> None:
+        pairs = [*ports, (OUT, GROUND)]
+        parts = [*parts, *(lossless_line(e) for e in elements if e.kind == "t")]
+        elements = [*(e for e in elements if e.kind != "t"), *bench.source_elements("0")]
+        elements += [Element(f"rbench_{i}", pair, f"{1 / SHUNT_S}") for i, pair in enumerate(pairs)]
+        values = element_values(bench.circuit, elements, bench.temperature_c)
+        self.nodal, self.ports = Nodal(elements, values, parts), len(ports)
+        unknowns = self.nodal.unit_vectors()
+        own_sources = np.zeros(len(self.nodal.index))
+        for element, value in zip(elements, values, strict=True):
+            if element.kind == "v":
+                own_sources += value * unknowns[branch(element.name)]
+            elif element.kind == "i":
+                own_sources -= value * between(unknowns, *element.nodes)
+        across = [between(unknowns, *pair) for pair in pairs]
+        self.causes = np.column_stack(
+            [*(-row for row in across[:-1]), unknowns[branch(SOURCE)], own_sources, -across[-1]]
+        )
+        """Shape (unknowns, causes), in the order of `Network`."""
+        self.effects = np.vstack(
+            [*across[:-1], probes(bench.circuit, unknowns, SHUNT_S * across[-1])]
+        )
+        """Shape (effects, unknowns). The load's current also has the load's cause in it."""
+
+    @classmethod
+    def of(cls, bench: Bench, resistors: Sequence[Element], ports: Sequence[Pair]) -> "Equations":
+        """For the circuit as it is, with the `resistors` that its devices leave to the network."""
+        return cls(bench, [*split(bench.circuit)[0], *resistors], bench.parts, ports)
+
+    def network(self, frequency_hz: Frequencies, more_effects: np.ndarray | None = None) -> Network:
+        """The responses at frequencies from 0 up. `more_effects` are rows to follow the usual."""
+        effects = self.effects if more_effects is None else np.vstack([self.effects, more_effects])
+        try:
+            response = effects @ self.nodal.solve(frequency_hz, self.causes)
+        except np.linalg.LinAlgError:
+            raise NotApplicableError("the linear network is singular") from None
+        response[:, self.ports + 3, -1] += 1
+        return Network(response, self.ports, frequency_hz)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.fft import irfft
 
+from netlists.circuit import Element
 from netlists.harmonic import newton
 from netlists.harmonic.devices import Device, NotApplicableError, Placement, split
 from netlists.harmonic.kernels import Problem
-from netlists.harmonic.network import MOST_HARMONICS, Network, choose_ports, measure_network
+from netlists.harmonic.network import MOST_HARMONICS, Equations, Network, choose_ports
 from netlists.harmonic.tables import tabulate
 from netlists.spice.session import SpiceError, Vectors
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement, measure
@@ -34,9 +35,22 @@ _SMALL_SIGNAL_V = 0.002
 
 
 @dataclass(frozen=True)
-class _System:
+class System:
+    """A bench's devices and its linear network, at any power and without its load."""
+
     devices: newton.Devices
+    equations: Equations
     network: Network
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A steady state in the terms in which it was found."""
+
+    system: System
+    loaded: Network
+    problem: Problem
+    root: newton.Root
 
 
 class HarmonicBalance:
@@ -54,7 +68,7 @@ class HarmonicBalance:
         except SpiceError:
             return {}
 
-    def junctions(self, bench: Bench) -> tuple[list[Placement], list[str]]:
+    def junctions(self, bench: Bench) -> tuple[list[Placement], list[Element]]:
         """The devices as they are tabulated, and the resistors that are left to the network."""
         omega = 2 * math.pi * bench.frequency_hz
         placements, resistors = [], []
@@ -67,12 +81,13 @@ class HarmonicBalance:
                     "use the engine auto or ngspice"
                 )
             if (series_ohm := table["series_ohm"] / place.count) > 1e-9:
-                resistors.append(f"rbench_d{i} {place.terminals[0]} bench_d{i} {series_ohm:.15g}")
+                ends = place.terminals[0], f"bench_d{i}"
+                resistors.append(Element(f"rbench_d{i}", ends, f"{series_ohm:.15g}"))
                 place = replace(place, terminals=(f"bench_d{i}",))
             placements.append(place)
         return placements, resistors
 
-    def _build(self, bench: Bench, harmonics: int) -> _System:
+    def _build(self, bench: Bench, harmonics: int) -> System:
         placements, resistors = self.junctions(bench)
         ports, in_ports = choose_ports(placements)
         alike = defaultdict(list)
@@ -84,16 +99,22 @@ class HarmonicBalance:
             newton.Group(self.table(device, bench.temperature_c), *np.stack(matrices, axis=1))
             for device, matrices in alike.items()
         ]
-        try:
-            network = measure_network(bench, resistors, ports, harmonics)
-        except SpiceError as error:
-            raise NotApplicableError(f"the linear network is singular ({error})") from None
-        return _System(newton.Devices(groups), network)
+        equations = Equations.of(bench, resistors, ports)
+        network = equations.network(bench.frequency_hz * np.arange(harmonics + 1))
+        return System(newton.Devices(groups), equations, network)
 
-    def system(self, bench: Bench, harmonics: int = _USUAL_HARMONICS) -> _System:
+    def system(self, bench: Bench, harmonics: int = _USUAL_HARMONICS) -> System:
         return self._system(
             replace(bench, input_w=1.0, load_ohm=1.0, load_v=0.0, smoothed=False), harmonics
         )
+
+
+def _linear_point(bench: Bench) -> OperatingPoint:
+    """The point of a circuit that has no device, and so rectifies nothing."""
+    network = Equations.of(bench, (), ()).network(bench.frequency_hz * np.arange(2))
+    still, carrier = network.loaded(bench).response
+    effects = [still[:, -2] + bench.load_v * still[:, -1], bench.amplitude_v / 2 * carrier[:, -3]]
+    return measure(irfft(np.transpose(effects), 128, norm="forward"), "hb")
 
 
 def _resized(v: np.ndarray, harmonics: int) -> np.ndarray:
@@ -114,6 +135,8 @@ class Continuation:
         self._reach = _USUAL_HARMONICS
         self._change = np.zeros(0)
         self._slopes: newton.Slopes | None = None
+        self.solution: Solution | None = None
+        """The last one found; none for a circuit without devices."""
 
     def _prepare(self, bench: Bench) -> None:
         setting = (
@@ -123,7 +146,8 @@ class Continuation:
         if setting != self._setting:
             system = self._engine.system(bench, self._reach)
             self._devices, self._ports = system.devices, system.network.ports
-            self._response = system.network.loaded(bench).response
+            self._system, self._loaded = system, system.network.loaded(bench)
+            self._response = self._loaded.response
             self._z_ohm = np.ascontiguousarray(-self._response[:, : self._ports, : self._ports])
             self._setting, self._slopes = setting, None
             self._trail = [last for last in self._trail[-1:] if len(last[1]) == self._ports]
@@ -207,6 +231,9 @@ class Continuation:
             raise
 
     def _solve(self, bench: Bench) -> OperatingPoint:
+        if not split(bench.circuit)[1]:
+            self.solution = None
+            return _linear_point(bench)
         self._prepare(bench)
         amplitude_v = bench.amplitude_v
         last_v = self._trail[-1][0] if self._trail else math.inf
@@ -223,9 +250,8 @@ class Continuation:
             coarse, rough = self._point(root, effects), _resized(root.v, harmonics)
             # What the added harmonics changed at the last point, they will nearly change here.
             guess = rough + self._change if self._change.shape == rough.shape else rough
-            root = newton.solve(
-                self._devices, self._problem(bench, effects), guess, _FINE, root.slopes
-            )
+            problem = self._problem(bench, effects)
+            root = newton.solve(self._devices, problem, guess, _FINE, root.slopes)
             if not root:
                 root = self._from_rest(bench, harmonics)
                 continue
@@ -235,6 +261,7 @@ class Continuation:
                     raise ConvergenceError(
                         f"{bench} drives a device off its table, far past its rating"
                     )
+                self.solution = Solution(self._system, self._loaded, problem, root)
                 return point
             self._harmonics = harmonics
             self._trail[-1] = (amplitude_v, root.v)

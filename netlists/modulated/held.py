@@ -36,7 +36,7 @@ def averaged(bench: Bench) -> OperatingPoint:
     step_s = 1 / bench.frequency_hz / _STEPS
     for cycles in _CYCLES:
         command = f"tran {step_s:.17g} {(cycles * _STEPS + 2) * step_s:.17g} 0 {step_s:.17g} uic"
-        vectors = session.analyse(transient_cards(bench, bench.cards()), command)
+        vectors = session.analyse(transient_cards(bench, bench.cards(), _STEPS), command)
         late = resample(vectors, step_s * np.arange(cycles * _STEPS // 3, cycles * _STEPS))
         waves = probes(bench.circuit, late, late[LOAD_CURRENT])
         cycles_a = waves[1].reshape(-1, _STEPS)[-_WATCHED_CYCLES:]

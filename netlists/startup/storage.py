@@ -1,7 +1,7 @@
 """A bench's linear network, opened at every capacitor and inductor.
 
 With each voltage written as Σ Vₖ(t) exp(jkωt), a capacitor passes jkωC·Vₖ + C·dVₖ/dt. The first
-term is in the network that ngspice measures. The second enters through a port across the capacitor,
+term is in the network of the steady state. The second enters through a port across the capacitor,
 and an inductor's likewise through a port in series.
 """
 
@@ -10,14 +10,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from netlists.circuit import Element
-from netlists.errors import InputError
-from netlists.harmonic.devices import NotApplicableError
-from netlists.harmonic.network import SHUNT_S, choose_ports, measure_network
+from netlists.harmonic.devices import split
+from netlists.harmonic.network import SHUNT_S, Equations, choose_ports
 from netlists.harmonic.solver import HarmonicBalance
-from netlists.loader.syntax import number, split_assignments
+from netlists.linear.antenna import Antenna
+from netlists.linear.lines import impedance_and_delay
+from netlists.linear.scattering import impedance_ohm
+from netlists.linear.values import element_values
 from netlists.steady.bench import Bench
-from netlists.steady.lines import Line
+
+_NEAR = 0.005
 
 
 @dataclass(frozen=True)
@@ -54,16 +56,15 @@ class Storage:
         return closed
 
 
-def _value_of(element: Element) -> float:
-    """A plain capacitor's, inductor's or coupling's value, or a `NotApplicableError`."""
-    head, values = split_assignments(element.rest)
-    try:
-        value, count = number(head.split()[-1]), number(values.get("m", "1"))
-    except (InputError, IndexError):
-        value = math.nan
-    if math.isnan(value) or values.keys() - {"m", "ic"}:
-        raise NotApplicableError(f"{element.label.upper()} has no plain value")
-    return value / count if element.kind == "l" else value * count
+def _source_delay_s(bench: Bench) -> float:
+    """The envelope's time constant in the source's own reactance."""
+    z_ohm, omega = bench.carrier_ohm, 2 * math.pi * bench.frequency_hz
+    slope_ohm = abs(z_ohm.imag)
+    if isinstance(bench.source_ohm, Antenna):
+        near_hz = bench.frequency_hz * (1 + _NEAR * np.array([-1, 1]))
+        near_ohm = impedance_ohm(bench.source_ohm.scattering(bench.frequency_hz, near_hz).ravel())
+        slope_ohm = max(slope_ohm, abs(near_ohm[1] - near_ohm[0]) / (4 * _NEAR))
+    return 2 * slope_ohm / z_ohm.real / omega
 
 
 def open_storage(bench: Bench, balance: HarmonicBalance, harmonics: int) -> Storage:
@@ -71,31 +72,33 @@ def open_storage(bench: Bench, balance: HarmonicBalance, harmonics: int) -> Stor
     placements, resistors = balance.junctions(bench)
     ports = choose_ports(placements)[0]
     devices, sizes, coils, elements = len(ports), [], {}, []
-    omega = 2 * math.pi * bench.frequency_hz
-    delay_s = 2 * abs(bench.source_ohm.imag) / bench.source_ohm.real / omega
-    for element in bench.circuit.elements:
-        if element.kind == "c" and (farad := _value_of(element)):
+    # A part's lumped twin stores what the part does at DC, but lags by about a cycle.
+    delay_s = _source_delay_s(bench) + 2 * len(bench.parts) / bench.frequency_hz
+    own = [*split(bench.circuit)[0], *bench.lumped_parts()]
+    lines = [element for element in own if element.kind == "t"]
+    own = [element for element in own if element.kind != "t"]
+    values = element_values(bench.circuit, own, bench.temperature_c)
+    for element, value in zip(own, values, strict=True):
+        if element.kind == "c" and value:
             ports.append((element.nodes[0], element.nodes[1]))
-            sizes.append(farad)
+            sizes.append(value)
         elif element.kind == "l":
             coils[element.name] = len(sizes)
             ports.append((element.nodes[0], inner := f"bench_coil{len(sizes)}"))
-            sizes.append(_value_of(element))
+            sizes.append(value)
             element = replace(element, nodes=(inner, element.nodes[1]))
-        elif element.kind == "t":
-            # To the slow part of a voltage, a short line is its capacitance.
-            line = Line(element, bench.frequency_hz)
-            ports += [(element.nodes[i], element.nodes[i + 1]) for i in (0, 2)]
-            sizes += [line.delay_s / line.z_ohm / 2] * 2
-            delay_s += 2 * line.delay_s
         elements.append(element)
+    for line in lines:  # To the slow part of a voltage, a short line is its capacitance.
+        z_ohm, line_s = impedance_and_delay(line)
+        ports += [(line.nodes[i], line.nodes[i + 1]) for i in (0, 2)]
+        sizes += [line_s / z_ohm / 2] * 2
+        delay_s += 2 * line_s
     size = np.diag(sizes)
-    for coupling in (e for e in elements if e.kind == "k"):
-        one, other = (coils[name] for name in coupling.card.split()[1:3])
-        size[one, other] = size[other, one] = _value_of(coupling) * math.sqrt(
-            sizes[one] * sizes[other]
-        )
-    opened = replace(bench, circuit=replace(bench.circuit, elements=tuple(elements)))
-    network = measure_network(opened, resistors, ports, harmonics).loaded(bench)
+    for element, value in zip(own, values, strict=True):
+        if element.kind == "k":
+            one, other = (coils[name] for name in element.card.split()[1:3])
+            size[one, other] = size[other, one] = value * math.sqrt(sizes[one] * sizes[other])
+    equations = Equations(bench, [*elements, *lines, *resistors], (), ports)
+    network = equations.network(bench.frequency_hz * np.arange(harmonics + 1)).loaded(bench)
     is_inductor = np.isin(np.arange(len(sizes)), list(coils.values()))
     return Storage(network.response, devices, size, is_inductor, delay_s)

@@ -35,10 +35,10 @@ def smallest_short_f(bench: Bench) -> float:
     return 1 / (2 * math.pi * bench.frequency_hz * _SHORT_OHM)
 
 
-def transient_cards(bench: Bench, bench_cards: Sequence[str]) -> list[str]:
-    """The deck for a transient of the circuit from rest."""
+def transient_cards(bench: Bench, bench_cards: Sequence[str], steps: int) -> list[str]:
+    """The deck for a transient of the circuit from rest, at `steps` points a cycle."""
     cards = [*bench.circuit.definitions, transient_options(bench), *bench_cards]
-    for element in bench.circuit.elements:
+    for element in (*bench.circuit.elements, *bench.lumped_parts(steps)):
         card = re.sub(r"\sic=\S+", "", element.card)
         # Without `rel` a line sets ever more breakpoints.
         cards.append(f"{card} rel=1e9" if element.kind == "t" else card)
@@ -49,7 +49,7 @@ def simulate_output(
     bench: Bench, bench_cards: Sequence[str], end_s: float, steps: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Times and output voltages from rest to just past `end_s`, at `steps` points a cycle."""
-    cards = [*transient_cards(bench, bench_cards), f".save v({OUT})"]
+    cards = [*transient_cards(bench, bench_cards, steps), f".save v({OUT})"]
     step_s = 1 / bench.frequency_hz / steps
     command = f"tran {step_s:.17g} {end_s + step_s:.17g} 0 {step_s:.17g} uic"
     found = session.analyse(cards, command, ["time", OUT], time_limit_s=_TIME_LIMIT_S)

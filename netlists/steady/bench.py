@@ -8,21 +8,28 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from netlists.circuit import GROUND, OUT, RF, Circuit
+from netlists.circuit import GROUND, OUT, RF, Circuit, Element
 from netlists.errors import InputError, SimulationError
 from netlists.junctions import check_junctions
+from netlists.linear.antenna import Antenna
+from netlists.linear.lumped import lumped
+from netlists.linear.nodal import floats
+from netlists.linear.scattering import Part
 from netlists.spice.session import Vectors
 from netlists.stress import limits
 
+SOURCE = "vbench_source"
 SOURCE_CURRENT = "vbench_rf#branch"
 LOAD_CURRENT = "vbench_load#branch"
 _NEGLIGIBLE_PCE = 1e-7
 _OPEN_OHM = 1e18
+_ANTENNA = ("bench_s", "bench_r")
+_USUAL_HARMONICS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bench:
-    """A sine source on the port `rf`, and a load on the port `out`.
+    """A sine source across the circuit's input, and a load across its output.
 
     The load is `load_ohm` in series with a DC source of `load_v`: a plain resistor when `load_v`
     is 0, and an output held at `load_v` when `load_ohm` is 0.
@@ -36,8 +43,8 @@ class Bench:
     load_v: float = 0.0
     smoothed: bool = False
     """Whether a large capacitor lies across `load_ohm`, as at a converter's input."""
-    source_ohm: complex = 50.0
-    """At the carrier. It is built as R and L in series, or R and C in parallel: both pass DC."""
+    source_ohm: complex | Antenna = 50.0
+    """A number holds at the carrier, and is built as R and L in series, or R and C in parallel."""
     temperature_c: float = 27.0
 
     def __post_init__(self) -> None:
@@ -46,8 +53,8 @@ class Bench:
             ("the input power in watts", self.input_w, 1e-15, 1e3),
             ("load_ohm", self.load_ohm, 0, 1e12),
             ("the load voltage", self.load_v, -1e3, 1e3),
-            ("the source resistance", self.source_ohm.real, 1e-3, 1e9),
-            ("the source reactance", self.source_ohm.imag, -1e9, 1e9),
+            ("the source resistance", self.carrier_ohm.real, 1e-3, 1e9),
+            ("the source reactance", self.carrier_ohm.imag, -1e9, 1e9),
             ("temperature_c", self.temperature_c, -200, 500),
         ]:
             if not lowest <= value <= highest:
@@ -63,9 +70,32 @@ class Bench:
         )
 
     @property
+    def carrier_ohm(self) -> complex:
+        """The source's impedance at the carrier."""
+        source = self.source_ohm
+        return source.impedance_ohm(self.frequency_hz) if isinstance(source, Antenna) else source
+
+    @property
+    def antenna(self) -> Antenna | None:
+        """The source, if more is known of it than its impedance at the carrier."""
+        source = self.source_ohm
+        is_known = isinstance(source, Antenna) and not source.is_only_carrier(self.frequency_hz)
+        return source if is_known else None  # type: ignore[return-value]
+
+    @property
+    def parts(self) -> list[Part]:
+        """What is given by frequency, and so is no element that ngspice could run."""
+        if antenna := self.antenna:
+            scattering = functools.partial(antenna.scattering, self.frequency_hz)
+            return [Part("antenna", (_ANTENNA,), scattering)]
+        return []
+
+    @property
     def _resistor_ohm(self) -> float:
-        z_ohm = self.source_ohm
-        return float(z_ohm.real if z_ohm.imag >= 0 else abs(z_ohm) ** 2 / z_ohm.real)
+        z_ohm = self.carrier_ohm
+        return float(
+            z_ohm.real if z_ohm.imag >= 0 or self.antenna else abs(z_ohm) ** 2 / z_ohm.real
+        )
 
     @property
     def amplitude_v(self) -> float:
@@ -82,24 +112,44 @@ class Bench:
         """What smooths the load: a quarter of an ohm, on which shooting converges far sooner."""
         return self.short_f / 50 if self.smoothed else 0.0
 
-    def source_cards(self, drive: str) -> list[str]:
-        """The source and the temperature. `drive` is a SPICE value, or `v=` and a formula."""
-        omega = 2 * math.pi * self.frequency_hz
-        source = f"{'b' if drive.startswith('v=') else 'v'}bench_source bench_s 0 {drive}"
-        cards = [f".options temp={self.temperature_c:.15g}", source]
-        node = "bench_r"
-        if self.source_ohm.imag > 0:
-            node = "bench_l"
-            cards.append(f"lbench_source bench_r bench_l {self.source_ohm.imag / omega:.15g}")
-        elif self.source_ohm.imag < 0:
-            cards.append(f"cbench_source bench_r 0 {(1 / self.source_ohm).imag / omega:.15g}")
-        resistor = f"rbench_source bench_s bench_r {self._resistor_ohm:.15g}"
-        return [*cards, resistor, f"vbench_rf {node} {RF} 0"]
+    def source_elements(self, drive: str) -> list[Element]:
+        """The source, but for an antenna. `drive` is a SPICE value, or `v=` and a formula."""
+        omega, z_ohm, back = (
+            2 * math.pi * self.frequency_hz,
+            self.carrier_ohm,
+            self.circuit.rf_return,
+        )
+        name = "bbench_source" if drive.startswith("v=") else SOURCE
+        behind, node = _ANTENNA
+        elements = [Element(name, (behind, back), drive)]
+        if not self.antenna:
+            elements.append(Element("rbench_source", _ANTENNA, f"{self._resistor_ohm:.15g}"))
+            if z_ohm.imag > 0:
+                coil = node, (node := "bench_l")
+                elements.append(Element("lbench_source", coil, f"{z_ohm.imag / omega:.15g}"))
+            elif z_ohm.imag < 0:
+                farad = (1 / z_ohm).imag / omega
+                elements.append(Element("cbench_source", (node, back), f"{farad:.15g}"))
+        return [*elements, Element("vbench_rf", (node, RF), "0")]
+
+    def lumped_parts(self, steps: int = 0, harmonics: int = _USUAL_HARMONICS) -> list[Element]:
+        """`parts` as elements: exact up to `harmonics`, in a transient of `steps` a cycle."""
+        frequency_hz = self.frequency_hz * np.arange(harmonics + 1)
+        step_s = 1 / self.frequency_hz / steps if steps else 0.0
+        return [
+            e for part in self.parts for e in lumped(part, frequency_hz, self.frequency_hz, step_s)
+        ]
 
     def cards(self, drive: str | None = None) -> list[str]:
-        """The source and the load, for a transient. A `drive` takes the place of the sine."""
+        """The source, the load and the temperature, for a transient that also has `lumped_parts`.
+
+        A `drive` takes the place of the sine.
+        """
         sine = f"sin(0 {self.amplitude_v:.15g} {self.frequency_hz:.15g})"
-        cards = self.source_cards(drive or sine)
+        cards = [f".options temp={self.temperature_c:.15g}"]
+        cards += [element.card for element in self.source_elements(drive or sine)]
+        if floats(self.circuit):  # Behind a transformer. No current can flow in this one tie.
+            cards.append(f"rbench_tie {self.circuit.rf_return} 0 1")
         if not self.load_ohm:
             return [*cards, f"vbench_load {OUT} 0 {self.load_v:.15g}"]
         if self.smoothed:
@@ -115,6 +165,7 @@ class OperatingPoint:
     output_v: float
     output_a: float
     output_w: float
+    """DC power: the product of the two means. The ripple's power is not harvested."""
     absorbed_w: float
     """Power that enters the port `rf`."""
     z_in_ohm: complex
@@ -144,7 +195,8 @@ def between(vectors: Vectors, plus: str, minus: str) -> np.ndarray:
 def probes(circuit: Circuit, vectors: Vectors, load_a: np.ndarray) -> np.ndarray:
     """The rows that `measure` takes. They are linear in `vectors`, so phasors serve as well."""
     stresses = [between(vectors, x.plus, x.minus) / x.rating_v for x in limits(circuit)]
-    return np.array([vectors[RF], vectors[SOURCE_CURRENT], vectors[OUT], load_a, *stresses])
+    rf_v = between(vectors, RF, circuit.rf_return)
+    return np.array([rf_v, vectors[SOURCE_CURRENT], vectors[OUT], load_a, *stresses])
 
 
 @functools.cache
@@ -159,13 +211,12 @@ def measure(waves: NDArray[np.float64], engine: str) -> OperatingPoint:
     """The point for `probes` sampled evenly over one cycle, shape (rows, samples)."""
     samples = waves.shape[1]
     rf_v, rf_a, out_v, out_a = (waves[:4] @ _lowest_harmonics(samples)).view(complex).tolist()
-    products = (waves[:4] @ waves[:4].T).tolist()
     highest = waves.max(axis=1).tolist()
     return OperatingPoint(
         output_v=out_v[0].real,
         output_a=out_a[0].real,
-        output_w=products[2][3] / samples,
-        absorbed_w=products[0][1] / samples,
+        output_w=out_v[0].real * out_a[0].real,
+        absorbed_w=float(waves[0] @ waves[1]) / samples,
         z_in_ohm=rf_v[1] / rf_a[1] if rf_a[1] else complex(_OPEN_OHM),
         ripple_v=highest[2] - float(waves[2].min()),
         stress=max([0.0, *highest[4:]]),
@@ -187,5 +238,5 @@ def disagreement(bench: Bench, one: OperatingPoint, other: OperatingPoint) -> fl
         abs(one.output_v - other.output_v) / (abs(one.output_v) + floor_v)
         + abs(one.output_a - other.output_a) / (abs(one.output_a) + floor_a),
         abs(one.absorbed_w - other.absorbed_w) / (abs(one.absorbed_w) + 1e-5 * bench.input_w),
-        abs(one.z_in_ohm - other.z_in_ohm) / (abs(one.z_in_ohm) + abs(bench.source_ohm)),
+        abs(one.z_in_ohm - other.z_in_ohm) / (abs(one.z_in_ohm) + abs(bench.carrier_ohm)),
     )

@@ -1,22 +1,30 @@
 """A few cycles of ngspice's transient from a chosen state: the map that shooting solves."""
 
-import math
+import functools
 import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from netlists.circuit import GROUND, Element
+from netlists.circuit import GROUND, OUT, Element
+from netlists.linear.joining import joined
+from netlists.linear.lines import lossless_line
+from netlists.linear.lumped import incident_waves, lumped
+from netlists.linear.scattering import REFERENCE_OHM
 from netlists.spice import session
-from netlists.steady.bench import LOAD_CURRENT, Bench, OperatingPoint, measure, probes
-from netlists.steady.lines import Line
+from netlists.steady.bench import LOAD_CURRENT, Bench, OperatingPoint, between, measure, probes
+from netlists.steady.inner_nodes import with_junction_nodes
+from netlists.steady.trapped import drains
 
 State = NDArray[np.float64]
 
 # About a hundred times what a usual point takes.
-_STEP_BUDGET = 1.5e6
+_STEP_BUDGET = 1e6
+_MOST_CUTS = 6
 _SOURCE_KINDS = "befgh"
+FEWEST_HARMONICS = 4
+_PART_TOLERANCE = 4e-4
 
 
 class BudgetError(Exception):
@@ -71,32 +79,69 @@ class Cycle:
 
 
 class CycleMap:
-    """Runs a bench from given node voltages, inductor currents and waves on its lines."""
+    """Runs a bench from given node voltages and inductor currents.
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
-        elements = _bounded(bench.circuit.elements, bench.short_f)
-        self._lines = [Line(e, bench.frequency_hz) for e in elements if e.kind == "t"]
-        cards = [*bench.circuit.definitions, transient_options(bench), *bench.cards()]
-        cards += [element.card for element in elements if element.kind != "t"]
+    ngspice has no way to set the waves on a line, so lines and the other parts that are given by
+    frequency run as lumped networks that are exact up to `harmonics`.
+    """
+
+    def __init__(self, bench: Bench, harmonics: int = FEWEST_HARMONICS) -> None:
+        self.bench, self.harmonics = bench, harmonics
+        circuit = with_junction_nodes(bench.circuit, bench.temperature_c)
+        elements = _bounded(circuit.elements, bench.short_f)
+        lines = [lossless_line(element) for element in elements if element.kind == "t"]
+        elements = [element for element in elements if element.kind != "t"]
+        outside = {node for e in (*elements, *bench.source_elements("0")) for node in e.nodes}
+        self._parts = joined([*bench.parts, *lines], outside | {OUT})
+        self._elements = elements
+        self._lumped = functools.cache(self._lump)
+        cards = [*circuit.definitions, transient_options(bench), *bench.cards()]
+        cards += [element.card for element in elements]
         self._inductors = [card for card in cards if card[0] == "l"]
         self._cards = [card for card in cards if card[0] != "l"]
         # Only nodes that can hold charge need a starting voltage.
-        nodes = {n for e in elements if e.kind not in f"rlkvit{_SOURCE_KINDS}" for n in e.nodes}
-        nodes |= {card.split()[1] for card in bench.cards() if card[0] == "c"}
+        nodes = {n for e in elements if e.kind not in f"rlkvi{_SOURCE_KINDS}" for n in e.nodes}
+        for card in (*bench.cards(), *self._lumped(0)):
+            nodes.update(card.split()[1:3] if card[0] == "c" else ())
         self._nodes = sorted(nodes - {GROUND})
         self._names = [*self._nodes, *(f"{card.split()[0]}#branch" for card in self._inductors)]
-        self.size = len(self._names) + Line.size * len(self._lines)
-        self.is_voltage = np.ones(self.size, bool)
-        self.is_voltage[len(self._nodes) : len(self._names)] = False
-        self._steps_left = _STEP_BUDGET * max(1, self.size / 20)
+        self.size = len(self._names)
+        self.is_voltage = np.arange(self.size) < len(self._nodes)
+        self.steps_left = _STEP_BUDGET * max(1, self.size / 20)
 
-    def _deck(self, state: State) -> list[str]:
-        voltages_v, currents_a, waves_v = np.split(state, [len(self._nodes), len(self._names)])
-        lines = zip(self._lines, waves_v.reshape(-1, Line.size), strict=True)
+    def _lump(self, steps: int) -> list[str]:
+        carrier_hz = self.bench.frequency_hz
+        frequency_hz = carrier_hz * np.arange(self.harmonics + 1)
+        step_s = 1 / carrier_hz / steps if steps else 0.0
+        twins = [e for part in self._parts for e in lumped(part, frequency_hz, carrier_hz, step_s)]
+        return [e.card for e in (*twins, *drains(self.bench, self._elements, self._parts, twins))]
+
+    def harmonics_needed(self, cycle: Cycle) -> int:
+        """How far up the parts must be exact, by the power that their error moves in `cycle`."""
+        samples = len(cycle.vectors["time"])
+        frequency_hz = self.bench.frequency_hz * np.arange(samples // 2 + 1)
+        error_w = np.zeros(len(frequency_hz))
+        for part in self._parts:
+            volts = [between(cycle.vectors, *port) for port in part.ports]
+            a, v = np.fft.rfft([incident_waves(part, cycle.vectors), volts], norm="forward")
+            missed = np.einsum("kij,jk->ik", part.scattering(frequency_hz), a) - (v - a)
+            error_w += 4 * np.abs((a * missed).sum(axis=0)) / REFERENCE_OHM
+        allowed_w = _PART_TOLERANCE * (
+            abs(cycle.point.output_w) + 0.02 * abs(cycle.point.absorbed_w)
+        )
+        beyond_w = np.cumsum(error_w[::-1])[::-1]
+        return max(self.harmonics, np.count_nonzero(beyond_w > allowed_w + 1e-30) - 1)
+
+    def carried_over(self, other: "CycleMap", state: State) -> State:
+        """A state of `other`, which differs only in its parts' harmonics, as one of this map."""
+        known = dict(zip(other._names, state, strict=True))
+        return np.array([known.get(name, 0.0) for name in self._names])
+
+    def _deck(self, state: State, steps: int) -> list[str]:
+        voltages_v, currents_a = np.split(state, [len(self._nodes)])
         return [
             *self._cards,
-            *(card for line, own_v in lines for card in line.cards(own_v)),
+            *self._lumped(steps),
             *(f"{card} ic={i:.17g}" for card, i in zip(self._inductors, currents_a, strict=True)),
             *(f".ic v({node})={v:.17g}" for node, v in zip(self._nodes, voltages_v, strict=True)),
         ]
@@ -110,15 +155,14 @@ class CycleMap:
         period_s = 1 / self.bench.frequency_hz
         weights = np.hanning(3 * lead_cycles // 4 + 2 + (lead_cycles < 2))[1:-1]
         weights /= weights.sum()
-        # A line's state is read from a whole cycle, once its sources and first echoes have faded.
-        longest = max((line.delay_s / period_s for line in self._lines), default=-1)
-        lead_cycles += max(0, math.ceil(longest + 0.55) + 6 * round(longest))
-        self._steps_left -= steps * (lead_cycles + 1)
-        if self._steps_left < 0:
+        if self.steps_left < steps * (lead_cycles + 1):
             raise BudgetError
         step_s, lead_s = period_s / steps, lead_cycles * period_s
         command = f"tran {step_s:.17g} {lead_s + period_s + 2.5 * step_s:.17g} 0 {step_s:.17g} uic"
-        vectors = session.analyse(self._deck(state), command)
+        # Where a device's equations have no solution, ngspice creeps on in ever shorter steps.
+        limit = f"stop after {_MOST_CUTS * steps * (lead_cycles + 2)}"
+        vectors = session.run(self._deck(state, steps), [limit, command])[-1].vectors
+        self.steps_left -= len(vectors["time"])
 
         def mean_at(times_s: np.ndarray) -> session.Vectors:
             earlier_s = period_s * np.arange(len(weights))[:, None]
@@ -132,19 +176,13 @@ class CycleMap:
         if not np.isfinite(states).all():
             raise session.SpiceError("ngspice returned values that are not finite")
         cycle = {name: wave[:steps] for name, wave in sampled.items()} | {"time": times_s[:steps]}
-        before_v = after_v = np.zeros(0)
-        if self._lines:
-            before_v, after_v = (
-                np.concatenate([line.state(one) for line in self._lines])
-                for one in (mean_at(times_s[:steps] - period_s) | {"time": cycle["time"]}, cycle)
-            )
         ends = resample(vectors, times_s[[0, steps]])
         return Cycle(
-            start=np.append(states[:, 0], before_v),
-            drift=np.append(states[:, steps] - states[:, 0], after_v - before_v),
-            ringing=np.append([np.diff(ends[name]) for name in self._names], after_v - before_v),
-            restart=np.append(states[:, -1], after_v),
-            peak=np.append(np.abs(states).max(axis=1), np.abs(after_v)),
+            start=states[:, 0],
+            drift=states[:, steps] - states[:, 0],
+            ringing=np.array([ends[name][1] - ends[name][0] for name in self._names]),
+            restart=states[:, -1],
+            peak=np.abs(states).max(axis=1),
             point=measure(probes(self.bench.circuit, cycle, cycle[LOAD_CURRENT]), "ngspice"),
             vectors=cycle,
         )

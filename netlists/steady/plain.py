@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from netlists.circuit import OUT
+from netlists.circuit import GROUND, OUT
 from netlists.steady.bench import Bench
 from netlists.steady.shooting import find_orbit
 
@@ -26,6 +26,9 @@ def plain_bench(bench: Bench, file: str, subckt: str, nodes: Sequence[str]) -> s
         f".include {file}",
         f"xbench {' '.join(nodes)} {subckt}",
         *bench.cards(),
+        *(element.card for element in bench.lumped_parts(_STEPS)),
+        # A floating source, or an antenna that is open, may leave nodes with no path at DC.
+        *[".options rshunt=1e12"] * (bench.circuit.rf_return != GROUND or bool(bench.parts)),
         f".save v({OUT})",
         f".tran {step_s:.12g} {end_s:.12g} {end_s - 9 / bench.frequency_hz:.12g} {step_s:.12g}",
         f".meas tran output_v avg v({OUT}) {window}",

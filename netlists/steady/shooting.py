@@ -1,6 +1,6 @@
 """The ngspice engine: Newton's method on the state from which a cycle repeats itself.
 
-ngspice cannot restore what a device or a line holds inside, so each run starts with a small jolt.
+ngspice cannot restore what a device holds inside, so each run starts with a small jolt.
 The drift is therefore read over a later cycle, which no restart interrupts: where that drift is
 zero the orbit is periodic, whatever the jolt was. Steps are implicit Euler steps over a growing
 number of cycles, so the search follows the charge-up from cold and ends as Newton's method.
@@ -14,15 +14,20 @@ from numpy.typing import NDArray
 from netlists.spice.session import SpiceError
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement
 from netlists.steady.cycles import BudgetError, Cycle, CycleMap, State
+from netlists.steady.diagnosis import diagnose, meyer_mosfets
 
 _STATE_TOLERANCE = 5e-5
 _GRID_TOLERANCE = 5e-4
 _FIRST_STEPS = 64
 _MOST_STEPS = 8192
+_MOST_HARMONICS = 48
 _LEAD_CYCLES = (1, 8, 32, 128)
 _MOST_ITERATIONS = 45
 _FOREVER_CYCLES = 1e12
 _NUDGE = 1e-4
+# Meyer's capacitances pump a little charge that depends on the time step. Below threshold that is
+# all the output there is, so it is resolved only to this efficiency.
+_MEYER_PCE = 3e-5
 # Directions of the state that shrink by more than this before the measured cycle look after
 # themselves, and their derivatives are noise.
 _FADED = 0.01
@@ -90,14 +95,32 @@ class _Search:
     def __init__(self, cycle_map: CycleMap, lead_cycles: int, state: State) -> None:
         self.map = cycle_map
         self.lead_cycles = lead_cycles
-        self.steps = _FIRST_STEPS
+        self.slack_pce = _MEYER_PCE if meyer_mosfets(cycle_map.bench.circuit) else 0.0
+        self._start(state)
+
+    def _start(self, state: State) -> None:
+        self.steps = _FIRST_STEPS * (1 + self.map.harmonics // 22)
         # A few plain cycles first: nothing conducts at rest, so the slopes there say little.
-        self.state = cycle_map.run(state, self.steps, 12).restart
+        self.state = self.map.run(state, self.steps, 12).restart
         self.cycle = self.run(self.state)
         self.slopes = _Linearisation(self)
 
+    def widen(self, harmonics: int) -> None:
+        """Converge again, with the parts that are given by frequency exact up to `harmonics`."""
+        narrow, self.map = self.map, CycleMap(self.map.bench, harmonics)
+        self._start(self.map.carried_over(narrow, self.state))
+        self.converge(1e3, trusted=False)
+
     def run(self, state: State) -> Cycle:
         return self.map.run(state, self.steps, self.lead_cycles)
+
+    def disagreement(self, one: OperatingPoint, other: OperatingPoint) -> float:
+        """As the bench's, but for a difference in the output that is only the models' noise."""
+        bench = self.map.bench
+        volts = max(abs(one.output_v), abs(other.output_v), 0.01 * bench.amplitude_v)
+        if 2 * volts * abs(one.output_a - other.output_a) < self.slack_pce * bench.input_w:
+            other = replace(other, output_v=one.output_v, output_a=one.output_a)
+        return disagreement(bench, one, other)
 
     def refresh(self) -> None:
         self.slopes = _Linearisation(self)
@@ -114,7 +137,7 @@ class _Search:
             size = slopes.size(change)
             after, contraction = self._try(change, cycles)
             if after and cycles == _FOREVER_CYCLES and size < 10 * _NUDGE:
-                moved = disagreement(self.map.bench, after.point, before.point)
+                moved = self.disagreement(after.point, before.point)
                 # A corner in a model leaves a jitter, which more steps do not remove.
                 if moved < _STATE_TOLERANCE * (1 + iteration // 8):
                     self.state, self.cycle = self.state + change, after
@@ -168,10 +191,7 @@ class _Search:
         corrected = self.run(self.state + change) if self.slopes.size(change) < 0.01 else None
         if (
             corrected is None
-            or max(
-                disagreement(self.map.bench, self.cycle.point, other.point)
-                for other in (later, corrected)
-            )
+            or max(self.disagreement(self.cycle.point, other.point) for other in (later, corrected))
             > _GRID_TOLERANCE
         ):
             raise ConvergenceError("the cycle drifts again when it is left to run")
@@ -197,22 +217,28 @@ class Orbit:
 
 def _extrapolate(coarse: OperatingPoint, fine: OperatingPoint) -> OperatingPoint:
     """Richardson's step: the trapezoidal rule's error falls fourfold when the step is halved."""
-    names = "output_v", "output_a", "output_w", "absorbed_w", "z_in_ohm"
-    return replace(fine, **{n: (4 * getattr(fine, n) - getattr(coarse, n)) / 3 for n in names})
+    names = "output_v", "output_a", "absorbed_w", "z_in_ohm"
+    best = {name: (4 * getattr(fine, name) - getattr(coarse, name)) / 3 for name in names}
+    return replace(fine, **best, output_w=best["output_v"] * best["output_a"])
 
 
 def _solve(search: _Search) -> Orbit:
     search.converge(10, trusted=False)
+    while (needed := search.map.harmonics_needed(search.cycle)) > search.map.harmonics:
+        if search.map.harmonics >= _MOST_HARMONICS:
+            raise ConvergenceError(f"its parts matter beyond {_MOST_HARMONICS} harmonics")
+        search.widen(min(needed + 1, 3 * search.map.harmonics, _MOST_HARMONICS))
+    first_steps = search.steps
     best = search.cycle.point
     while search.steps < _MOST_STEPS:
         coarse = search.cycle.point
         search.refine()
-        if search.steps == 2 * _FIRST_STEPS:
+        if search.steps == 2 * first_steps:
             search.check_holds()
         earlier, best = best, _extrapolate(coarse, search.cycle.point)
         # Nor does extrapolation remove the jitter of a model's corners.
-        tolerance = _GRID_TOLERANCE * (1 if search.steps < 1000 else 3)
-        if search.steps >= 200 and disagreement(search.map.bench, best, earlier) < tolerance:
+        tolerance = _GRID_TOLERANCE * (10 if search.slack_pce else 1 if search.steps < 1000 else 3)
+        if search.steps > 2 * first_steps and search.disagreement(best, earlier) < tolerance:
             return Orbit(best, search.cycle, search.slopes.multipliers())
     raise ConvergenceError(f"the result still changes at {_MOST_STEPS} time steps a cycle")
 
@@ -224,15 +250,16 @@ def find_orbit(bench: Bench) -> Orbit:
     search = None
     for lead_cycles in _LEAD_CYCLES:
         try:
+            cycle_map = search.map if search else cycle_map
             state = search.state if search else np.zeros(cycle_map.size)
             return _solve(search := _Search(cycle_map, lead_cycles, state))
         except (ConvergenceError, SpiceError, np.linalg.LinAlgError) as error:
             cause = error
         except BudgetError:
             break
-    raise ConvergenceError(
-        f"{bench} did not converge to a steady state: {cause}. It may oscillate or be chaotic"
-    )
+    cycle_map = search.map if search else cycle_map
+    finding = diagnose(cycle_map, search.state if search else np.zeros(cycle_map.size), cause)
+    raise ConvergenceError(f"{bench} did not converge to a steady state: {finding}")
 
 
 def shoot(bench: Bench) -> OperatingPoint:

@@ -1,5 +1,6 @@
 """The files and the report of `cosim design`."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,10 +28,10 @@ def _surroundings(run: Run, design: Design, engine: str) -> Picture:
     by_power = [
         replace(bench, input_w=w) for w in (bench.input_w * from_db(np.arange(-18, 9))).tolist()
     ]
-    by_frequency = [
-        replace(bench, frequency_hz=f)
-        for f in (bench.frequency_hz * np.linspace(0.85, 1.15, 31)).tolist()
-    ]
+    by_frequency = []
+    for frequency_hz in (bench.frequency_hz * np.linspace(0.85, 1.15, 31)).tolist():
+        with contextlib.suppress(*INPUT_ERRORS):  # An antenna's file may not reach so far.
+            by_frequency.append(replace(bench, frequency_hz=frequency_hz))
     figure, panels = new_figure(2, sharey=True)
     for axes, benches, x, label in [
         (

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 
 from cosim.circuits.current_surface import Surface
 from cosim.circuits.sweeps import PARAMETER_PREFIX
-from cosim.circuits.touchstone import touchstone_text
 from cosim.errors import InputError
 from link.units import w_to_dbm
+from netlists.linear.touchstone import touchstone_text
 from studies.frame.figures import new_figure
 from studies.frame.panels import evenly_picked
 from studies.frame.report import Picture, Report, Table, quantity
@@ -26,7 +26,7 @@ _CONDITIONS = {
 }
 _FORMATS = {"pce": ".2%", "pce_absorbed": ".2%", "stress": ".2f", "s11_db": ".1f", "load_ohm": "g"}
 DEFINITIONS = [
-    "input_dbm is the power available from the source. pce is the output power over it, so it "
+    "input_dbm is the power available from the source. pce is the DC output power over it, so it "
     "counts mismatch as loss; pce_absorbed is the output over the power that enters the port.",
     "stress is the highest peak voltage of any device over its rating. Above 1, the model still "
     "gives a number but the part may not survive.",

@@ -10,6 +10,7 @@ from studies.frame.run import Run
 # From the bottom of the stack up: each share's name in a figure, and its colour.
 _STYLES = {
     "delivered": ("Delivered", "#0072b2"),
+    "ripple": ("Ripple", "#56b4e9"),
     "controller": ("Controller", "#000000"),
     "gate_drive": ("Gate drive", "#cc79a7"),
     "leakage": ("Leakage", "#e69f00"),
@@ -26,6 +27,7 @@ DEFINITIONS = [
     "converter's switches at rest.",
     "gate_drive: lost in charging transistors' capacitances, and drawn by the converter's drivers.",
     "bias: taken by sources inside the deck. It is negative where they supply power.",
+    "ripple: what the carrier's ripple leaves in the load, which is no DC power.",
     "accounted: what the shares take over what the source and a drained store give. No share is a "
     "remainder, but for the conduction of a converter that is not built in.",
 ]

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 def design(
     run: "Run",
     circuit: shared.Circuit,
-    frequency_hz: shared.Frequency,
+    frequency_hz: shared.Frequency = None,
     input_dbm: Annotated[
-        float, typer.Option(metavar="P", help="The available power, or its mean.")
-    ],
+        float | None, typer.Option(metavar="P", help="The available power, or its mean.")
+    ] = None,
     inductor_q: Annotated[
         float | None, typer.Option(metavar="Q", help="The deck's .param q; 80 in the built-ins.")
     ] = None,
@@ -46,12 +46,14 @@ def design(
     no_converter: Annotated[
         bool, typer.Option("--no-converter", help="The rectifier alone.")
     ] = False,
-    temperature_c: shared.Temperature = 27.0,
+    temperature_c: shared.Temperature = None,
     engine: shared.Engine = shared.EngineChoice.auto,
     subckt: shared.Subckt = None,
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
+    antenna_dc: shared.AntennaDc = None,
+    antenna_harmonics: shared.AntennaHarmonics = None,
 ) -> None:
     """Choose a rectifier's match, sizes, stages and load, and a converter to follow it."""
     import cosim
@@ -63,8 +65,9 @@ def design(
     rectifier = shared.open_rectifier(run, circuit, subckt, ports)
     inductors_h = as_values("--inductor-h", inductor_h)
     settings: dict = {
-        "frequency_hz": frequency_hz,
-        "input_dbm": input_dbm,
+        **shared.conditions(
+            rectifier, frequency_hz=frequency_hz, input_dbm=input_dbm, temperature_c=temperature_c
+        ),
         "inductor_q": inductor_q,
         "vary": vary,
         "parameters": shared.single_parameters(param),
@@ -72,10 +75,11 @@ def design(
         "rician_k": rician_k,
         "antennas": antennas,
         "within_ratings": not ignore_ratings,
-        "temperature_c": temperature_c,
         "engine": engine.value,
     }
-    source = shared.choose_source(run, source_ohm, antenna)
+    source = shared.choose_source(
+        run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
+    )
     result = cosim.design(rectifier, source=source, **run.runner.keywords, **settings)
     run.settings |= settings
     report_design(run, rectifier, result, engine.value, faded=rician_k is not None)

@@ -43,12 +43,14 @@ def fit(
     ] = None,
     column: table_options.Columns = None,
     rows: table_options.Rows = None,
-    temperature_c: shared.Temperature = 27.0,
+    temperature_c: shared.Temperature = None,
     engine: shared.Engine = shared.EngineChoice.auto,
     subckt: shared.Subckt = None,
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
+    antenna_dc: shared.AntennaDc = None,
+    antenna_harmonics: shared.AntennaHarmonics = None,
     seed: options.Seed = 0,
 ) -> None:
     """Adjust a deck's .params to measurements, and report the error on rows held out."""
@@ -64,13 +66,15 @@ def fit(
         "frequency_hz": frequency_hz,
         "load_ohm": load_ohm,
         **table_options.table_keywords(column, rows),
-        "temperature_c": temperature_c,
+        **shared.conditions(rectifier, temperature_c=temperature_c),
         "engine": engine.value,
     }
     found = cosim.fit(
         rectifier,
         measured,
-        source=shared.choose_source(run, source_ohm, antenna),
+        source=shared.choose_source(
+            run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
+        ),
         seed=seed,
         **run.runner.keywords,
         **settings,

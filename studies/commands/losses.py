@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 def losses(
     run: "Run",
     circuit: shared.Circuit,
-    frequency_hz: shared.Frequency,
-    input_dbm: shared.Powers,
+    frequency_hz: shared.Frequency = None,
+    input_dbm: shared.Powers = None,
     load_ohm: Annotated[
         float | None, typer.Option(metavar="R", help="The resistor, for the rectifier alone.")
     ] = None,
@@ -28,18 +28,20 @@ def losses(
     hold_v: chain.HoldVoltage = None,
     limit_v: chain.LimitVoltage = None,
     controller_w: chain.ControllerPower = None,
-    temperature_c: shared.Temperature = 27.0,
+    temperature_c: shared.Temperature = None,
     param: shared.Parameters = None,
     subckt: shared.Subckt = None,
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
+    antenna_dc: shared.AntennaDc = None,
+    antenna_harmonics: shared.AntennaHarmonics = None,
 ) -> None:
     """Measure where the power goes: reflection, match, conduction, leakage, gate drive, load."""
     from cosim.startup import power_budget
     from studies.circuits.losses_report import report_losses
 
-    run.settings |= chain.converter_settings(
+    settings = chain.converter_settings(
         converter,
         output_v=output_v,
         inductor_h=inductor_h,
@@ -48,13 +50,19 @@ def losses(
         limit_v=limit_v,
         controller_w=controller_w,
     )
-    run.settings |= {"frequency_hz": frequency_hz, "input_dbm": input_dbm, "load_ohm": load_ohm}
-    run.settings |= {
-        "temperature_c": temperature_c,
+    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
+    settings |= {
+        **shared.conditions(
+            rectifier, frequency_hz=frequency_hz, input_dbm=input_dbm, temperature_c=temperature_c
+        ),
+        "load_ohm": rectifier.written("load_ohm")
+        if load_ohm is None and not converter
+        else load_ohm,
         "parameters": shared.single_parameters(param),
     }
-    settings = dict(run.settings)
-    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
-    settings["source"] = shared.choose_source(run, source_ohm, antenna)
+    run.settings |= settings
+    settings["source"] = shared.choose_source(
+        run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
+    )
     frame = power_budget.losses(rectifier, **run.runner.keywords, **settings)
     report_losses(run, rectifier.name, frame)

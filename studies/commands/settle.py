@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 def settle(
     run: "Run",
     circuit: shared.Circuit,
-    frequency_hz: shared.Frequency,
-    input_dbm: shared.Powers,
+    frequency_hz: shared.Frequency = None,
+    input_dbm: shared.Powers = None,
     load_ohm: Annotated[
         float | None,
         typer.Option(metavar="R", help="The resistor on the rectifier or, if any, on the store."),
@@ -42,13 +42,15 @@ def settle(
     hold_v: chain.HoldVoltage = None,
     limit_v: chain.LimitVoltage = None,
     controller_w: chain.ControllerPower = None,
-    temperature_c: shared.Temperature = 27.0,
+    temperature_c: shared.Temperature = None,
     param: shared.Parameters = None,
     engine: shared.Engine = shared.EngineChoice.auto,
     subckt: shared.Subckt = None,
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
+    antenna_dc: shared.AntennaDc = None,
+    antenna_harmonics: shared.AntennaHarmonics = None,
 ) -> None:
     """Simulate start-up from cold: rise and settling times, waveforms and sensitivity."""
     from cosim.startup.settling import simulate_start_up
@@ -69,16 +71,20 @@ def settle(
         if converter:
             raise InputError("--reach-v is for the rectifier alone; a converter has --output-v")
         settings["reach_v"] = reach_v
+    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
     settings |= {
-        "frequency_hz": frequency_hz,
-        "input_dbm": input_dbm,
-        "load_ohm": load_ohm,
-        "temperature_c": temperature_c,
+        **shared.conditions(
+            rectifier, frequency_hz=frequency_hz, input_dbm=input_dbm, temperature_c=temperature_c
+        ),
+        "load_ohm": rectifier.written("load_ohm")
+        if load_ohm is None and not converter
+        else load_ohm,
         "parameters": shared.single_parameters(param),
         "engine": engine.value,
     }
-    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
-    source = shared.choose_source(run, source_ohm, antenna)
+    source = shared.choose_source(
+        run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
+    )
     found = simulate_start_up(rectifier, source=source, **run.runner.keywords, **settings)
     run.settings |= settings | found.converter
     report_settling(run, rectifier.name, found)

@@ -15,18 +15,20 @@ if TYPE_CHECKING:
 def surface(
     run: "Run",
     circuit: shared.Circuit,
-    frequency_hz: shared.Frequency,
-    input_dbm: shared.Powers,
+    frequency_hz: shared.Frequency = None,
+    input_dbm: shared.Powers = None,
     output_v: Annotated[
         str | None, typer.Option(metavar="LIST", help="From short to open circuit by default.")
     ] = None,
-    temperature_c: shared.Temperature = 27.0,
+    temperature_c: shared.Temperature = None,
     param: shared.Parameters = None,
     engine: shared.Engine = shared.EngineChoice.auto,
     subckt: shared.Subckt = None,
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
+    antenna_dc: shared.AntennaDc = None,
+    antenna_harmonics: shared.AntennaHarmonics = None,
 ) -> None:
     """Simulate a rectifier's DC current against RF power and output voltage."""
     import cosim
@@ -34,14 +36,16 @@ def surface(
 
     rectifier = shared.open_rectifier(run, circuit, subckt, ports)
     settings: dict = {
-        "frequency_hz": frequency_hz,
-        "input_dbm": input_dbm,
+        **shared.conditions(
+            rectifier, frequency_hz=frequency_hz, input_dbm=input_dbm, temperature_c=temperature_c
+        ),
         "output_v": output_v,
-        "temperature_c": temperature_c,
         "parameters": shared.single_parameters(param),
         "engine": engine.value,
     }
-    source = shared.choose_source(run, source_ohm, antenna)
+    source = shared.choose_source(
+        run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
+    )
     result = cosim.surface(rectifier, source=source, **run.runner.keywords, **settings)
     run.settings |= settings
     report_surface(run, rectifier.name, result)

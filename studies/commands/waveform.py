@@ -22,9 +22,9 @@ def waveform(
             help="two-tone, multisine, ofdm, single-carrier, spatial, tone, or a SigMF recording.",
         ),
     ],
-    frequency_hz: shared.Frequency,
-    input_dbm: shared.Powers,
-    load_ohm: Annotated[str, typer.Option(metavar="LIST", help="The resistor on the output.")],
+    frequency_hz: shared.Frequency = None,
+    input_dbm: shared.Powers = None,
+    load_ohm: shared.Loads = None,
     output_f: Annotated[
         str, typer.Option(metavar="LIST", help="A capacitor added beside the resistor.")
     ] = "0",
@@ -34,13 +34,15 @@ def waveform(
             "--set", metavar="KEY=VALUE", help="A waveform's key, such as bandwidth_hz=5e6."
         ),
     ] = None,
-    temperature_c: shared.Temperature = 27.0,
+    temperature_c: shared.Temperature = None,
     param: shared.Parameters = None,
     engine: shared.Engine = shared.EngineChoice.auto,
     subckt: shared.Subckt = None,
     ports: shared.Ports = None,
     source_ohm: shared.SourceOhm = None,
     antenna: shared.Antenna = None,
+    antenna_dc: shared.AntennaDc = None,
+    antenna_harmonics: shared.AntennaHarmonics = None,
 ) -> None:
     """Simulate a rectifier under modulated carriers, beside an unmodulated one."""
     import cosim
@@ -52,18 +54,18 @@ def waveform(
     run.read(path for keys in sections for path in source_files(keys))
     rectifier = shared.open_rectifier(run, circuit, subckt, ports)
     settings: dict = {
-        "frequency_hz": frequency_hz,
-        "input_dbm": input_dbm,
-        "load_ohm": load_ohm,
+        **shared.conditions(rectifier, frequency_hz=frequency_hz, input_dbm=input_dbm),
+        **shared.conditions(rectifier, load_ohm=load_ohm, temperature_c=temperature_c),
         "output_f": output_f,
-        "temperature_c": temperature_c,
         "parameters": shared.single_parameters(param),
         "engine": engine.value,
     }
     frame = cosim.harvest_waveform(
         rectifier,
         envelopes,
-        source=shared.choose_source(run, source_ohm, antenna),
+        source=shared.choose_source(
+            run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
+        ),
         **run.runner.keywords,
         **settings,
     )

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +10,7 @@ from cosim.errors import InputError
 
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier
+    from netlists import Antenna as MeasuredAntenna
     from studies.frame.run import Run
 
 
@@ -22,24 +23,31 @@ class EngineChoice(StrEnum):
 Circuit = Annotated[
     str,
     typer.Argument(
-        metavar="CIRCUIT", help="A built-in's name, or a SPICE file with a three-port .subckt."
+        metavar="CIRCUIT", help="A built-in's name, or a SPICE file with three or four ports."
     ),
 ]
 Frequency = Annotated[
-    float, typer.Option("--frequency-hz", metavar="F", help="The carrier, such as 900e6.")
+    float | None, typer.Option("--frequency-hz", metavar="F", help="The carrier, such as 900e6.")
 ]
 Powers = Annotated[
-    str,
+    str | None,
     typer.Option("--input-dbm", metavar="LIST", help="Available power: a,b,c or first:last:step."),
 ]
-Temperature = Annotated[float, typer.Option("--temperature-c", metavar="T")]
+Loads = Annotated[
+    str | None, typer.Option("--load-ohm", metavar="LIST", help="The resistor on the output.")
+]
+Temperature = Annotated[
+    float | None, typer.Option("--temperature-c", metavar="T", help="27, or the deck's own.")
+]
 Engine = Annotated[EngineChoice, typer.Option("--engine", case_sensitive=False, help="The solver.")]
 Subckt = Annotated[
     str | None, typer.Option("--subckt", metavar="NAME", help="The subcircuit to use.")
 ]
 Ports = Annotated[
     str | None,
-    typer.Option("--ports", metavar="RF,OUT,REF", help="Its ports, if in another order."),
+    typer.Option(
+        "--ports", metavar="NODES", help="Its ports, as RF,OUT,REF or as RF+,RF-,OUT+,OUT-."
+    ),
 ]
 Parameters = Annotated[
     list[str] | None,
@@ -48,12 +56,26 @@ Parameters = Annotated[
 SourceOhm = Annotated[
     str | None,
     typer.Option(
-        "--source-ohm", metavar="Z", help="Source impedance, such as 30+45j; 50 by default."
+        "--source-ohm", metavar="Z", help="Source impedance, such as 30+45j; 50, or the deck's own."
     ),
 ]
 Antenna = Annotated[
     Path | None,
     typer.Option("--antenna", metavar="FILE.s1p", help="A Touchstone file as the source."),
+]
+AntennaDc = Annotated[
+    str | None,
+    typer.Option(
+        "--antenna-dc", metavar="open|short|R", help="The antenna at DC, if its file does not tell."
+    ),
+]
+AntennaHarmonics = Annotated[
+    str | None,
+    typer.Option(
+        "--antenna-harmonics",
+        metavar="open|short|extend|R",
+        help="The antenna beyond its file's band.",
+    ),
 ]
 
 
@@ -68,20 +90,41 @@ def open_rectifier(run: "Run", circuit: str, subckt: str | None, ports: str | No
     run.read(rectifier.deck.files)
     run.versions["ngspice"] = netlists.ngspice_version()
     run.settings |= {"circuit": circuit, "subckt": rectifier.deck.name}
+    if parts := rectifier.deck.bench.parts:
+        run.summary.append(parts)
     return rectifier
 
 
-def choose_source(run: "Run", source_ohm: str | None, antenna: Path | None) -> complex | Path:
+def conditions(rectifier: "Rectifier", **given: Any) -> dict[str, Any]:
+    """The options `given`, with the values of the deck's own bench for those that were left out."""
+    return {name: rectifier.condition(name, value) for name, value in given.items()}
+
+
+def choose_source(
+    run: "Run",
+    rectifier: "Rectifier",
+    source_ohm: str | None,
+    antenna: Path | None,
+    antenna_dc: str | None,
+    antenna_harmonics: str | None,
+) -> "complex | MeasuredAntenna":
+    """The source that the options describe, recorded in `run`."""
+    import netlists
+
+    beyond = {"antenna_dc": antenna_dc, "antenna_harmonics": antenna_harmonics}
+    beyond = {name: value for name, value in beyond.items() if value is not None}
     if antenna is not None:
         if source_ohm is not None:
             raise InputError("give one of --source-ohm and --antenna")
-        if antenna.is_file():
-            run.read([antenna])
-        run.settings["antenna"] = str(antenna)
-        return antenna
-    run.settings["source_ohm"] = source_ohm or "50"
+        source = netlists.Antenna(antenna, antenna_dc, antenna_harmonics)
+        run.read([antenna])
+        run.settings |= {"antenna": str(antenna), **beyond}
+        return source
+    if beyond:
+        raise InputError(f"--{min(beyond).replace('_', '-')} goes with --antenna")
+    text = run.settings["source_ohm"] = source_ohm or f"{rectifier.source(None):.12g}"
     try:
-        return complex((source_ohm or "50").replace(" ", ""))
+        return complex(text.replace(" ", ""))
     except ValueError:
         raise InputError(
             f"--source-ohm takes a number such as 50 or 30+45j, got {source_ohm!r}"

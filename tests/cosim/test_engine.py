@@ -175,7 +175,7 @@ def test_an_antenna_that_matches_the_rectifier_loses_nothing_to_reflection(doubl
     assert matched["absorbed_w"] == pytest.approx(10**-7.5, rel=1e-3)
     assert matched["s11_db"] < -30
     for text, cause in [
-        ("# MHz Y RI R 50\n800 1 0\n", "admittances"),
+        ("800 1 0\n", "option line"),
         ("# MHz S RI\n700 0 0\n900 0", "whole"),
     ]:
         (tmp_path / "bad.s1p").write_text(text)

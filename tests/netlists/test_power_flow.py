@@ -26,7 +26,7 @@ def test_a_divider_follows_its_closed_form(tmp_path, source_ohm):
     shares = flow_of(tmp_path, "R1 rf out 100", source_ohm=source_ohm)
     reflected = abs((150 - source_ohm.conjugate()) / (150 + source_ohm)) ** 2
     expected = [reflected, (1 - reflected) * 2 / 3, (1 - reflected) / 3]
-    found = [shares[name] for name in ("reflected", "matching", "delivered")]
+    found = [shares[name] for name in ("reflected", "matching", "ripple")]
     assert found == pytest.approx(expected, abs=1e-3)
 
 

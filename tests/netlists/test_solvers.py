@@ -14,7 +14,7 @@ from scipy.special import i0
 import netlists
 from netlists.harmonic.devices import NotApplicableError
 from netlists.harmonic.solver import Continuation, HarmonicBalance
-from netlists.steady import cycles
+from netlists.steady import cycles, shooting
 from netlists.steady.bench import ConvergenceError, between, disagreement
 from netlists.steady.shooting import find_orbit, shoot
 from tests.netlists.plain_transient import plain_transient
@@ -202,7 +202,7 @@ def test_stress_is_the_peak_reverse_voltage_over_the_breakdown_voltage(circuit_o
 def test_a_circuit_that_oscillates_gives_no_point(circuit_of, monkeypatch):
     monkeypatch.setattr(cycles, "_STEP_BUDGET", 1e5)
     tank = "L2 t ref 77n; C2 t ref 3p; B1 t ref i=-5m*v(t)+20m*v(t)*v(t)*v(t); C3 t b .1p"
-    with pytest.raises(ConvergenceError, match=r"dut at -20 dBm.* did not converge"):
+    with pytest.raises(ConvergenceError, match=r"dut at -20 dBm.* it oscillates"):
         shoot(bench_of(circuit_of(f"L1 rf b 50n; {tank}; {DOUBLER}"), -20, 1e4))
 
 
@@ -212,3 +212,41 @@ def test_built_ins_run_in_plain_ngspice(name):
     circuit = netlists.load_circuit(name)
     plain = plain_transient(entry.path, circuit.name, input_dbm=-12, load_ohm=2e3, cycles=500)
     assert shoot(bench_of(circuit, -12, 2e3)).output_w == pytest.approx(plain["output_w"], rel=5e-3)
+
+
+@pytest.mark.parametrize("delay", ["5p", "0.01p"])
+def test_a_line_shorter_than_a_time_step_is_its_inductance_and_capacitance(circuit_of, delay):
+    line = f"T1 a ref b ref z0=50 td={delay}"
+    twin = f"Ca a ref {{{delay}/100}}; La a b {{{delay}*50}}; Cb b ref {{{delay}/100}}"
+    found, expected = (
+        shoot(bench_of(circuit_of(f"L1 rf a 50n; Cm b ref .3p; {own}; {DOUBLER}"), -12, 1e4))
+        for own in (line, twin)
+    )
+    assert found.output_w == pytest.approx(expected.output_w, rel=1e-3)
+
+
+def test_lines_agree_with_ngspices_own(circuit_of, tmp_path):
+    lines = "T1 rf ref a ref z0=70 td=0.2n; T2 a ref end ref z0=50 td=0.03n"
+    circuit = circuit_of(f"{lines}; Cs a c 2p; D1 ref c sms; D2 c out sms; Co out ref 2p")
+    plain = plain_transient(tmp_path / "deck.cir", "dut", input_dbm=5, load_ohm=1e3, cycles=40)
+    for solve in (shoot, balance):
+        assert solve(bench_of(circuit, 5, 1e3)).output_v == pytest.approx(plain["output_v"], 2e-3)
+
+
+@pytest.mark.parametrize("input_dbm", [20, 30])
+def test_a_diode_with_transit_time_restarts_under_a_large_current(circuit_of, input_dbm):
+    bench = bench_of(circuit_of(f"L1 rf b 0.3n; {DOUBLER}"), input_dbm, 1e4, 24e9)
+    assert disagreement(bench, shoot(bench), balance(bench)) < 1e-3
+
+
+def test_meyers_capacitances_give_an_answer_or_take_the_blame(circuit_of, tmp_path, monkeypatch):
+    monkeypatch.setattr(cycles, "_STEP_BUDGET", 6e4)
+    circuit = circuit_of(
+        "L1 rf a 51n; R1 a b 4; Cm b ref .3p; Cs b c 2p; M1 ref ref c ref n w=200u l=.5u;"
+        "M2 c c out ref n w=200u l=.5u; Co out ref 2p; .model n nmos level=3 tox=9n vto=.4 gamma=.5"
+    )
+    plain = plain_transient(tmp_path / "deck.cir", "dut", input_dbm=-5, load_ohm=1e4, cycles=200)
+    assert shoot(bench_of(circuit, -5, 1e4)).output_v == pytest.approx(plain["output_v"], rel=5e-3)
+    monkeypatch.setattr(shooting, "_MOST_STEPS", 128)
+    with pytest.raises(ConvergenceError, match="M1, M2 have gate capacitances"):
+        shoot(bench_of(circuit, -25, 1e4))

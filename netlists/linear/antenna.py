@@ -1,0 +1,150 @@
+"""An antenna as measured: its impedance at DC and at each harmonic, wherever its file reaches."""
+
+import functools
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from netlists.errors import InputError
+from netlists.linear.sampled import Sampled
+from netlists.linear.scattering import (
+    REFERENCE_OHM,
+    Frequencies,
+    Matrices,
+    impedance_ohm,
+    reflection,
+)
+from netlists.linear.touchstone import read_touchstone
+from netlists.loader.syntax import number
+
+EXTEND = "extend"
+_TERMINATIONS = {"open": math.inf, "short": 0.0}
+# A file speaks for DC only if it starts this far below the carrier.
+_DC_REACH = 1 / 6
+_LARGEST_DOUBT = 0.1
+
+
+def _termination_ohm(name: str, value: str | float, *more: str) -> float:
+    word = str(value).strip().lower()
+    try:
+        ohm = _TERMINATIONS[word] if word in _TERMINATIONS else number(word)
+    except InputError:
+        ohm = -1.0
+    if ohm < 0:
+        words = ", ".join([*_TERMINATIONS, *more])
+        raise InputError(f"the antenna's {name} must be {words} or a resistance, got {value!r}")
+    return ohm
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Antenna:
+    """A receiving antenna, given by a one-port Touchstone file.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file: version 1 or 2, with S, Y or Z parameters.
+    dc : {"open", "short"} or float, optional
+        What the antenna is at DC, or its resistance there in ohms. A dipole or a patch is open, and
+        a loop, a slot or an inverted F is a short. By default the file's lowest rows tell.
+    harmonics : {"open", "short", "extend"} or float, optional
+        What it is beyond the file's band. "extend" continues it as R and L in series, or R and C in
+        parallel, from the highest harmonic that the file reaches.
+
+    Notes
+    -----
+    What neither the file nor these arguments settle is extended from the carrier. The functions of
+    `cosim` then test whether the result hangs on that, and refuse if it does.
+    """
+
+    path: str | Path
+    dc: str | float | None = None
+    harmonics: str | float | None = None
+    data: Sampled = field(default=None, kw_only=True)  # type: ignore[assignment]
+    """The file's content."""
+
+    def __post_init__(self) -> None:
+        if self.data is None:
+            object.__setattr__(self, "data", read_touchstone(Path(self.path)))
+        if (ports := self.data.s.shape[1]) != 1:
+            raise InputError(f"{self.path} has {ports} ports, and an antenna must have one")
+        repr(self)  # Refuses a termination that means nothing.
+
+    @functools.cached_property
+    def _dc_ohm(self) -> float | None:
+        return None if self.dc is None else _termination_ohm("dc", self.dc)
+
+    @functools.cached_property
+    def _beyond_ohm(self) -> float | None:
+        if self.harmonics is None or str(self.harmonics).strip().lower() == EXTEND:
+            return None
+        return _termination_ohm("harmonics", self.harmonics, EXTEND)
+
+    def __repr__(self) -> str:
+        return f"Antenna({self.data.digest}, {self._dc_ohm}, {self._beyond_ohm})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Antenna) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def impedance_ohm(self, frequency_hz: float) -> complex:
+        """The impedance at a carrier, or an `InputError` where the file cannot give it."""
+        return _carrier_ohm(self, frequency_hz)
+
+    def knows_dc(self, carrier_hz: float) -> bool:
+        """Whether `dc` or the file settles what the antenna is at DC."""
+        reaches = self.data.frequency_hz[0] <= _DC_REACH * carrier_hz
+        return self.dc is not None or bool(reaches and self.data.dc[1])
+
+    def is_only_carrier(self, carrier_hz: float) -> bool:
+        """Whether the impedance at the carrier is all that is known."""
+        reaches = self.data.covers(np.array([2 * carrier_hz]))[0]
+        return not (reaches or self.knows_dc(carrier_hz) or self._beyond_ohm is not None)
+
+    def scattering(self, carrier_hz: float, frequency_hz: Frequencies) -> Matrices:
+        """The reflection at any frequencies from 0 up, for a bench with that carrier."""
+        data = self.data
+        reached = max(1, math.floor(data.frequency_hz[-1] * (1 + 1e-9) / carrier_hz))
+        anchors_hz = np.where(frequency_hz > carrier_hz, reached, 1) * carrier_hz
+        s11 = extended(_inside_unit_circle(data.at(anchors_hz)[:, 0, 0]), frequency_hz / anchors_hz)
+        if self._beyond_ohm is not None:
+            s11[frequency_hz > 0] = reflection(np.array(self._beyond_ohm))
+        if self.knows_dc(carrier_hz):
+            dc = data.dc[0][0, 0] if self._dc_ohm is None else reflection(np.array(self._dc_ohm))
+            s11[frequency_hz == 0] = dc
+            lowest_hz = data.frequency_hz[0]
+            if (below := (frequency_hz > 0) & (frequency_hz < lowest_hz)).any():
+                s11[below] = dc + (data.s[0, 0, 0] - dc) * frequency_hz[below] / lowest_hz
+        inside = data.covers(frequency_hz) & (frequency_hz > 0)
+        s11[inside] = data.at(frequency_hz[inside])[:, 0, 0]
+        return (s11 / np.maximum(np.abs(s11), 1))[:, None, None]
+
+
+def _inside_unit_circle(s11: np.ndarray) -> np.ndarray:
+    return s11 / np.maximum(np.abs(s11) * (1 + 1e-12), 1)
+
+
+def extended(s11: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+    """The reflection at `ratio` times the frequency, of a series RL or a parallel RC."""
+    sign = np.where(s11.imag >= 0, 1, -1)  # The admittance of one is the impedance of the other.
+    own = impedance_ohm(sign * s11)
+    return sign * reflection(own.real + 1j * own.imag * ratio)
+
+
+@functools.lru_cache(4096)
+def _carrier_ohm(antenna: Antenna, frequency_hz: float) -> complex:
+    data, at_hz, where = antenna.data, np.array([frequency_hz]), f"{frequency_hz / 1e6:g} MHz"
+    if not data.covers(at_hz)[0]:
+        raise InputError(f"{antenna.path} covers {data.band}, and not {where}")
+    if data.doubt(at_hz)[0] > _LARGEST_DOUBT:
+        raise InputError(f"{antenna.path} has its rows too far apart around {where} to interpolate")
+    s11 = complex(data.at(at_hz)[0, 0, 0])
+    if not abs(s11) < 1:
+        raise InputError(
+            f"{antenna.path} has |S11| of 1 or more at {where}, so it can deliver no power there"
+        )
+    return REFERENCE_OHM * (1 + s11) / (1 - s11)
