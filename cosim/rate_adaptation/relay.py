@@ -40,9 +40,10 @@ def harvested_throughput_bps_hz(
     if not (best := float(np.max(efficiency_bps_hz))):
         return np.zeros(np.shape(input_dbm))
     snr_per_w = 10 ** (-relay.far.path_loss_db / 10) / relay.noise_w
+    fed = harvester.over_share(relay.harvest_share)
 
     def share_of_best(received_w: Array) -> Array:
-        sent_w = relay.transmit_power_w(harvester.model.dc_power_w(received_w))
+        sent_w = relay.transmit_power_w(fed(received_w))
         own_db = 10 * np.log10(np.maximum(snr_per_w * sent_w, 1e-300))
         return np.interp(own_db, snr_db, efficiency_bps_hz / best, left=0)
 
@@ -50,7 +51,7 @@ def harvested_throughput_bps_hz(
         share_of_best,
         relay.relay_gain,
         dbm_to_w(input_dbm),
-        breaks_w=harvester.breaks_w,
+        breaks_w=fed.breaks_w,
         above_w=(2**best - 1) * relay.noise_w,
     )
     return relay.send_share * (1 - relay.pilot_share) * best * mean

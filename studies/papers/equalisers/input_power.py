@@ -79,8 +79,12 @@ class SecondHop:
         faded = fading_mean(self.curve, law, from_db(_MEAN_SNRS_DB))
         return np.log(faded)
 
+    @cached_property
+    def _fed(self) -> ScenarioHarvester:
+        return self.harvester.over_share(self.link.harvest_share)
+
     def _given_input(self, received_w: Array) -> Array:
-        transmit_w = self.link.transmit_power_w(self.harvester.model.dc_power_w(received_w))
+        transmit_w = self.link.transmit_power_w(self._fed(received_w))
         snr = transmit_w / from_db(self.link.far.path_loss_db) / self.link.noise_w
         snr_db = to_db(np.maximum(snr, 1e-30))
         return np.exp(np.interp(snr_db, _MEAN_SNRS_DB, self._log_faded, left=math.log(0.5)))
@@ -91,7 +95,7 @@ class SecondHop:
             self._given_input,
             self.link.relay_gain,
             dbm_to_w(input_dbm),
-            breaks_w=self.harvester.breaks_w,
+            breaks_w=self._fed.breaks_w,
         )
 
     def required_input_dbm(self, target_ber: float) -> float:
