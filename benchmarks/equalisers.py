@@ -51,7 +51,7 @@ def _w5(name: str, with_peer: bool) -> Iterator[dict]:
 
 def named(with_peer: bool) -> Iterator[dict]:
     """Each equaliser on a nonlinear channel: the time to fit 5,000 symbols, and its rate."""
-    from cosim.equalisation.simulation import EqualisedLink
+    from cosim.links.equalised_link import EqualisedLink
     from learning.equalisers.factory import EQUALISERS, make_equaliser
     from learning.equalisers.learned import Learned
 

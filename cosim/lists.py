@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cosim.errors import INPUT_ERRORS, InputError
-from netlists.loader.syntax import number as spice_number
+from netlists.syntax import number as spice_number
 
 MAX_LIST_LENGTH = 100_000
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from netlists.circuit import Circuit
 from netlists.errors import InputError
 from netlists.loader.deck import Deck, read_deck
-from netlists.loader.syntax import number
 from netlists.sizing import literal_values
+from netlists.syntax import number
 
 FOLDER = Path(__file__).parent / "circuits"
 DESIGN_INPUT_W = 10**-4.2

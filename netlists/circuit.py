@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from netlists.errors import InputError
-from netlists.loader.syntax import number, split_assignments
+from netlists.syntax import number, split_assignments
 
 RF = "port_rf"
 RF_RETURN = "port_rfn"

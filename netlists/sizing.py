@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from netlists.circuit import GROUND, OUT, RF, Circuit, Element
 from netlists.errors import InputError
 from netlists.loader.deck import Deck
-from netlists.loader.syntax import number
+from netlists.syntax import number
 
 LOAD = "load_ohm"
 _DEVICES = "dmqjzb"

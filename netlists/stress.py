@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 
 from netlists.circuit import Circuit, Model
-from netlists.loader.syntax import number
+from netlists.syntax import number
 
 # For a MOSFET card that states no rating: the field that I/O oxides are rated for, and the
 # 1.0 V + 10 % of the thinnest core devices, which are run at a higher field.

@@ -8,7 +8,7 @@ import numpy as np
 
 from netlists.circuit import Circuit, Element, Model
 from netlists.errors import InputError
-from netlists.loader.syntax import join_assignments, number, split_assignments
+from netlists.syntax import join_assignments, number, split_assignments
 
 LIMIT_SIGMA = 3.0
 MOS_STEP_SIGMA = 0.5

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from cosim.equalisation.simulation import in_error_events
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.links.captures import Stretch, find_symbols, turn
+from cosim.links.equalised_link import in_error_events
 from cosim.links.symbols import read_symbols, symbol_files
 from cosim.recordings import read_recording, read_segments, recording_files
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices

@@ -23,7 +23,7 @@ WARM_UP_SLOTS = CHUNK
 _SLIGHT = 0.01
 
 
-class Flight:
+class SlotRun:
     """What happens at one input power under one policy. Its totals leave out the warm-up."""
 
     def __init__(
@@ -61,7 +61,7 @@ class Flight:
         return not self._state[1]
 
     @property
-    def owes_to_start(self) -> bool:
+    def warm_up_too_short(self) -> bool:
         """Whether the totals would differ notably had the store opened as it closed.
 
         A store that has been full has forgotten its start. In another, the charge that it gained
@@ -135,7 +135,7 @@ class Flight:
 def _fly(
     relay: StoringRelay,
     input_w: Sequence[float],
-    flights: list[list[Flight]],
+    flights: list[list[SlotRun]],
     slots: int,
     rngs: list[np.random.Generator],
     *,
@@ -184,7 +184,7 @@ def simulate_slots(
     slots: int,
     rng: np.random.Generator,
     traced: int = 0,
-) -> list[list[Flight]]:
+) -> list[list[SlotRun]]:
     """A flight of `slots` for each input power and policy, with a trace of the first `traced`.
 
     All see the same channels, so none depends on which others are asked for. Where the warm-up
@@ -197,11 +197,11 @@ def simulate_slots(
     if relay.tuned and "accumulate" in policies:
         sending_w["accumulate"] = best_transmit_w(relay, input_w, trial_rng)
     flights = [
-        [Flight(relay, policy, sending_w[policy][index], slots, traced) for policy in policies]
+        [SlotRun(relay, policy, sending_w[policy][index], slots, traced) for policy in policies]
         for index in range(len(input_w))
     ]
     _fly(relay, input_w, flights, slots, rngs, warms_stores=True)
-    unsettled = [[flight for flight in row if flight.owes_to_start] for row in flights]
+    unsettled = [[flight for flight in row if flight.warm_up_too_short] for row in flights]
     if relay.store.initial_j is None and any(unsettled):
         for flight in itertools.chain(*unsettled):
             flight.restart()

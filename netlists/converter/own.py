@@ -7,9 +7,9 @@ import numpy as np
 from netlists.circuit import GROUND, OUT, RF, Circuit
 from netlists.converter.pulse import ABSTOL_A, OPTIONS
 from netlists.errors import InputError
-from netlists.loader.syntax import number
 from netlists.spice.session import Vectors, analyse
 from netlists.steady.bench import ConvergenceError
+from netlists.syntax import number
 
 _PERIODS = (2, 4, 16, 64, 256)
 _TOLERANCE = 0.004

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from netlists.circuit import Circuit, Element, Model
 from netlists.errors import InputError
 from netlists.linear.nodal import LINEAR_KINDS
-from netlists.loader.syntax import join_assignments, number, split_assignments
 from netlists.stress import rating_v
+from netlists.syntax import join_assignments, number, split_assignments
 
 # BSIM3 and BSIM4 conserve charge. The capacitances of levels 1 to 3 do not, once TOX is given.
 _CHARGE_LEVELS = {8, 14, 49, 54}

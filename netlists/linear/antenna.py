@@ -17,7 +17,7 @@ from netlists.linear.scattering import (
     reflection,
 )
 from netlists.linear.touchstone import read_touchstone
-from netlists.loader.syntax import number
+from netlists.syntax import number
 
 EXTEND = "extend"
 _TERMINATIONS = {"open": math.inf, "short": 0.0}

@@ -4,7 +4,7 @@ import numpy as np
 
 from netlists.circuit import Element
 from netlists.linear.scattering import REFERENCE_OHM, Frequencies, Matrices, Part
-from netlists.loader.syntax import number, split_assignments
+from netlists.syntax import number, split_assignments
 
 
 def line_scattering(series_ohm: np.ndarray, shunt_s: np.ndarray) -> Matrices:

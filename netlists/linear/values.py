@@ -8,8 +8,8 @@ import numpy as np
 
 from netlists.circuit import GROUND, Circuit, Element
 from netlists.errors import InputError
-from netlists.loader.syntax import number, split_assignments
 from netlists.spice import session
+from netlists.syntax import number, split_assignments
 
 
 @functools.lru_cache(4096)

@@ -12,8 +12,8 @@ from netlists.loader.models import unknown_parameters
 from netlists.loader.own_bench import LOAD_NAME
 from netlists.loader.parts import VALUE
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import written_name
 from netlists.spice import session
+from netlists.syntax import written_name
 
 _MILLI = r"(?<![\w.])([\d.]+M(?:\d*|(?i:ohms?|hz)|[ΩΩ]))(?![\w.])"
 _MILLI_PARAMETER = rf"(?i:\b(?:r|f(?:req|0))\w*)\s*=\s*[{{']?\s*{_MILLI}"

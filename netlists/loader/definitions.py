@@ -14,7 +14,7 @@ from netlists.errors import InputError
 from netlists.loader.expressions import Expression, Reading, parse, substitute
 from netlists.loader.models import UNJOINED, Card
 from netlists.loader.statements import Simulator, Statement
-from netlists.loader.syntax import assignment_pairs, number, plain_name, split_assignments
+from netlists.syntax import assignment_pairs, number, plain_name, split_assignments
 
 # The author's own analyses and output requests, and settings that the solvers choose themselves.
 _IGNORED = {

@@ -18,7 +18,7 @@ import numpy as np
 
 from netlists.errors import InputError
 from netlists.loader.statements import Simulator
-from netlists.loader.syntax import number, plain_name
+from netlists.syntax import number, plain_name
 
 Expression = float | str | tuple[Any, ...]
 SIGNALS = ("v", "i")

@@ -13,7 +13,7 @@ from netlists.loader.expressions import Expression, is_finite, names, signals, s
 from netlists.loader.models import Card
 from netlists.loader.parts import VALUE, WAVEFORMS, Part, among_copies
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import join_assignments, plain_name, written_name
+from netlists.syntax import join_assignments, plain_name, written_name
 
 MAX_ELEMENTS = 20_000
 MAX_DEPTH = 64

@@ -18,7 +18,7 @@ from netlists.loader.expressions import OPERATIONS, Expression, names, substitut
 from netlists.loader.flatten import CONSTANTS, GROUND_NAMES, Flat
 from netlists.loader.models import Card
 from netlists.loader.parts import VALUE, Part, among_copies
-from netlists.loader.syntax import join_assignments, plain_name
+from netlists.syntax import join_assignments, plain_name
 
 _COPIES = "copies__"
 _FLOATING_GROUND = "ground__global"

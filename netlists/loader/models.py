@@ -8,7 +8,7 @@ from functools import cached_property
 from netlists.errors import InputError
 from netlists.loader.expressions import Expression, Reading, formula, parse
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import GROUP, assignment_pairs, split_model
+from netlists.syntax import GROUP, assignment_pairs, split_model
 
 VERILOG_A = (
     "is a Verilog-A device. It would need its model compiled by OpenVAF and loaded as an OSDI "

@@ -12,7 +12,7 @@ from netlists.loader.expressions import parse
 from netlists.loader.flatten import GROUND_NAMES, Flat, Instance
 from netlists.loader.parts import VALUE, Part
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import plain_name, split_assignments, written_name
+from netlists.syntax import plain_name, split_assignments, written_name
 
 LOAD_NAME = re.compile(r"r_?(l|ld|o|out|\w*load\w*)_?\d*")
 OUTPUT_NAME = re.compile(r"v?_?out\w*|v?dc(?!_?gnd)\w*|v?rect\w*|vdd|v?op?")

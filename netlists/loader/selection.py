@@ -19,7 +19,7 @@ from netlists.loader.own_bench import (
     find_bench,
     label,
 )
-from netlists.loader.syntax import plain_name, written_name
+from netlists.syntax import plain_name, written_name
 
 _RF_NAME = re.compile(r"rf(?!_?(out|gnd))\w*|v?in(_?[pn]|_x2[bd]_)?|ant(?!_?gnd)\w*")
 _GROUND_NAME = re.compile(r"0|\w*gnd\w*|ref|[avd]?vss\w*|ground|com|common|v?subs?")

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from netlists.circuit import Circuit, Element
-from netlists.loader.syntax import number
 from netlists.spice.session import SpiceError
 from netlists.steady.cycles import CycleMap, State
+from netlists.syntax import number
 
 _STEPS = 64
 _WATCHED_CYCLES = (200, 203, 400, 407)

@@ -8,8 +8,8 @@ import functools
 from dataclasses import replace
 
 from netlists.circuit import GROUND, Circuit, Element
-from netlists.loader.syntax import number
 from netlists.spice import session
+from netlists.syntax import number
 
 _TEST_A = 1.0
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 import netlists
 from netlists import variation
 from netlists.circuit import OUT, RF, Circuit, Element, Model
-from netlists.loader.syntax import number
 from netlists.spice import session
+from netlists.syntax import number
 from netlists.variation import Deviation, Spread
 
 

@@ -130,7 +130,7 @@ class EqualisedFile(LinkFile):
     stop: EqualisedStop = EqualisedStop()
 
     def build(self, runner: Runner) -> Setup:
-        from cosim.equalisation.simulation import EqualisedLink
+        from cosim.links.equalised_link import EqualisedLink
         from learning.equalisers.factory import EQUALISERS, make_equaliser
 
         keys, modem, equaliser = self.equaliser, Modem(self.modulation), None

@@ -32,9 +32,9 @@ from netlists.loader.parts import both as both
 from netlists.loader.parts import in_parallel as in_parallel
 from netlists.loader.parts import times as times
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import GROUP as GROUP
-from netlists.loader.syntax import assignment_pairs as assignment_pairs
-from netlists.loader.syntax import plain_name as plain_name
+from netlists.syntax import GROUP as GROUP
+from netlists.syntax import assignment_pairs as assignment_pairs
+from netlists.syntax import plain_name as plain_name
 
 # Initial states are the solvers' to set, and the rest are noise, step control and AC analysis.
 _INERT = CATALOGUE | {

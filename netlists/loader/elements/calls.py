@@ -12,7 +12,7 @@ from netlists.loader.expressions import (
     substitute,
 )
 from netlists.loader.parts import Part
-from netlists.loader.syntax import GROUP, plain_name
+from netlists.syntax import GROUP, plain_name
 
 # A schematic's symbol gives these to every device, whether or not its subcircuit takes them.
 _LAYOUT_NOTES = {"mult", "mf"}

@@ -16,7 +16,7 @@ from netlists.loader.expressions import (
 from netlists.loader.models import KINDS_OF
 from netlists.loader.parts import Part, both, times
 from netlists.loader.statements import Statement
-from netlists.loader.syntax import GROUP, assignment_pairs, plain_name
+from netlists.syntax import GROUP, assignment_pairs, plain_name
 
 WORD = re.compile(rf"{GROUP}|[^\s(),]+")
 _INERT_FLAG = re.compile(r"(?: (?:noiseless|uic|nojacob|\*\*floating))+(?= |$)")

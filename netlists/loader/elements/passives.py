@@ -16,7 +16,7 @@ from netlists.loader.expressions import (
     substitute,
 )
 from netlists.loader.parts import VALUE, Part, in_parallel, times
-from netlists.loader.syntax import GROUP, plain_name
+from netlists.syntax import GROUP, plain_name
 
 _PARASITICS = ("rser", "lser", "rlshunt", "rpar", "cpar")
 

@@ -17,7 +17,7 @@ from netlists.loader.expressions import (
     total,
 )
 from netlists.loader.parts import VALUE, Part, in_parallel, times
-from netlists.loader.syntax import GROUP, plain_name
+from netlists.syntax import GROUP, plain_name
 
 
 def independent_source(line: Line) -> list[Part]:

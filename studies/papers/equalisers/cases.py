@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cosim.equalisation.simulation import EqualisedLink
+from cosim.links.equalised_link import EqualisedLink
 from learning.equalisers.factory import make_equaliser
 from link.channels.amplifier import Rapp
 from link.equalisers.channels import IsiChannel

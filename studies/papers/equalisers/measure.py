@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from cosim.equalisation.simulation import EqualisedLink
 from cosim.harvesters.build import ScenarioHarvester
+from cosim.links.equalised_link import EqualisedLink
 from cosim.links.error_rates import point_rng, rate_columns
 from cosim.runner import Runner
 from learning.equalisers.base import Equaliser

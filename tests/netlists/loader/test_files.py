@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import netlists
 from netlists.loader import statements
-from netlists.loader.syntax import number
 from netlists.steady.shooting import shoot
+from netlists.syntax import number
 
 CASES = Path(__file__).parents[2] / "cases" / "netlists"
 CLEAN = (CASES / "ordinary" / "clean.cir").read_text()

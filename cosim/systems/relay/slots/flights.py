@@ -22,7 +22,7 @@ from cosim.systems.relay.slots.building import hover_w, storing_relay
 from cosim.systems.relay.slots.doubts import relay_warnings, result_warnings
 from link.checks import require_count
 from link.relay.outage import USERS
-from link.relay.slots import FEWEST_SLOTS, MOST_SLOTS, Flight, simulate_slots
+from link.relay.slots import FEWEST_SLOTS, MOST_SLOTS, SlotRun, simulate_slots
 from link.relay.storing import StoringRelay
 from link.storage.bursts import LENGTHS
 from link.storage.ledger import ENERGIES, POLICIES
@@ -70,13 +70,13 @@ class _Task:
         policy = self.scenario.storage.policy
         return POLICIES if policy == "all" else (policy,)
 
-    def fly(self, slots: int, seed: int, traced: int = 0) -> list[list[Flight]]:
+    def fly(self, slots: int, seed: int, traced: int = 0) -> list[list[SlotRun]]:
         input_w, rng = dbm_to_w(self.input_dbm).tolist(), np.random.default_rng(seed)
         relay = replace(self.relay)  # Its tables are large, and go with this copy.
         return simulate_slots(relay, input_w, self.policies, slots=slots, rng=rng, traced=traced)
 
 
-def _outage_cells(relay: StoringRelay, flight: Flight) -> dict[str, float]:
+def _outage_cells(relay: StoringRelay, flight: SlotRun) -> dict[str, float]:
     tallies = {user: flight.failures.get(user, flight.failures["far"]) for user in USERS}
     cells = {f"outage_{user}": tally.outage for user, tally in tallies.items()}
     for user in USERS:
@@ -89,7 +89,7 @@ def _outage_cells(relay: StoringRelay, flight: Flight) -> dict[str, float]:
     return cells | {"throughput_bps_hz": float(relay.link.throughput_bps_hz(outages))}
 
 
-def _energy_cells(task: _Task, flight: Flight, slots: int) -> dict[str, float]:
+def _energy_cells(task: _Task, flight: SlotRun, slots: int) -> dict[str, float]:
     """The ledger as mean powers, and what it is worth to the UAV's battery."""
     relay, hover = task.relay, hover_w(task.scenario)
     watts = {name: joules / (slots * relay.slot_s) for name, joules in flight.energy_j.items()}
@@ -118,7 +118,7 @@ def _energy_cells(task: _Task, flight: Flight, slots: int) -> dict[str, float]:
     }
 
 
-def _burst_rows(flight: Flight) -> Iterator[dict[str, Any]]:
+def _burst_rows(flight: SlotRun) -> Iterator[dict[str, Any]]:
     for user, tally in flight.failures.items():
         counts = tally.bursts
         for at in np.flatnonzero(counts):
