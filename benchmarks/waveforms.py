@@ -93,4 +93,61 @@ def sweeps(with_peer: bool) -> Iterator[dict]:
     yield row
 
 
-WORKLOADS = {"waveform-accuracy": against_transients, "waveform-sweep": sweeps}
+# The rectifier, dBm, ohms, added farads, tones, their span, antennas and the delay spread.
+DESIGNS = [
+    ("doubler", -28, 2e4, 0, 4, 2e6, 1, 5e-7),
+    ("doubler", -22, 2e4, 0, 8, 5e6, 2, 1e-7),
+    ("doubler", -10, 1e4, 0, 8, 2e7, 4, 3e-8),
+    ("doubler", -18, 1e5, 5e-11, 6, 4e7, 2, 2e-8),
+    ("half-wave", -25, 1e4, 0, 4, 3e6, 2, 1e-7),
+    ("dickson", -26, 5e4, 0, 4, 1e7, 2, 5e-8),
+    ("tg-dickson", -27, 1e5, 0, 4, 6e6, 4, 1e-7),
+]
+
+
+def designs(with_peer: bool) -> Iterator[dict]:
+    """Chosen multisines. `lead_db` is over the best rival, by plain transients of all four."""
+    for seed, (name, dbm, load_ohm, added_f, tones, span_hz, antennas, spread_s) in enumerate(
+        DESIGNS
+    ):
+        channel = {
+            "tones": tones,
+            "bandwidth_hz": span_hz,
+            "antennas": antennas,
+            "delay_spread_s": spread_s,
+        }
+        started = time.perf_counter()
+        design = cosim.design_multisine(
+            name, frequency_hz=FREQUENCY_HZ, input_dbm=dbm, load_ohm=load_ohm, output_f=added_f,
+            seed=seed, jobs=1, cache=False, **channel,
+        )  # fmt: skip
+        row = {"workload": f"multisine {name} {dbm} dBm", "unit": "designs/s"}
+        row["rate"] = 1 / (time.perf_counter() - started)
+        if with_peer:
+            circuit, plain_w = cosim.Rectifier(name).circuit(FREQUENCY_HZ), []
+            at = {
+                "period_s": (tones - 1) / span_hz,
+                "lead_s": 5e-7 + 3 * load_ohm * (added_f + 5e-12),
+            }
+            for received, level_dbm in zip(design.received, design.table.received_dbm, strict=True):
+                sines = dict(zip(design.frequencies_hz, received, strict=True))
+                plain_w.append(
+                    _plain_w(
+                        circuit,
+                        tones=sines,
+                        input_dbm=level_dbm,
+                        load_ohm=load_ohm,
+                        extra_f=added_f,
+                        **at,
+                    )
+                )
+            row["lead_db"] = 10 * np.log10(plain_w[0] / max(plain_w[1:]))
+            row["error"] = np.abs(design.table.output_w / plain_w - 1).max()
+        yield row
+
+
+WORKLOADS = {
+    "waveform-accuracy": against_transients,
+    "waveform-sweep": sweeps,
+    "multisine-design": designs,
+}

@@ -13,6 +13,10 @@ from .designing.design import design as design
 from .designing.fitting import Fit as Fit
 from .designing.fitting import fit as fit
 from .equalisation.recorded import equalise_recording as equalise_recording
+from .exporting.curve import CurveFits as CurveFits
+from .exporting.curve import fit_curve as fit_curve
+from .exporting.formulas import Formula as Formula
+from .exporting.trace import power_trace as power_trace
 from .harvesters.base import Harvester as Harvester
 from .harvesters.build import build_harvester as build_harvester
 from .harvesters.build import harvester as harvester
@@ -65,5 +69,7 @@ from .tracking.comparison import compare_estimators as compare_estimators
 from .tracking.fitting import track as track
 from .tracking.measurements import read_channel as read_channel
 from .validation import validate as validate
+from .waveforms.design import MultisineDesign as MultisineDesign
+from .waveforms.design import design_multisine as design_multisine
 from .waveforms.harvesting import harvest_waveform as harvest_waveform
 from .waveforms.signals import waveform as waveform

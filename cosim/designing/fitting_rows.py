@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cosim.errors import InputError
-from cosim.harvesters.readings import SAME_FREQUENCY, read_bench
+from cosim.harvesters.carrier import SAME_FREQUENCY
+from cosim.harvesters.readings import read_bench
 from cosim.tables import Choices, alike
 from link.units import w_to_dbm
 

@@ -118,21 +118,18 @@ def build_harvester(
         reach_dbm = simulated_reach_dbm(scenario) if highest_dbm is None else highest_dbm
         return _simulate(scenario, reach_dbm, runner)
     if keys.table is not None:
-        from cosim.harvesters.measured import measured_curve
+        from cosim.waveforms.signals import scenario_envelope, source_files
+        from cosim.waveforms.tabled_harvester import table_curve
 
         path = Path(keys.table)
-        curve = measured_curve(
-            path,
-            frequency_hz=scenario.frequency_hz,
-            load_ohm=keys.load_ohm,
-            columns=keys.table_columns,
-            rows=keys.table_rows,
-        )
+        envelope = None if scenario.waveform.kind == "tone" else scenario_envelope(scenario)
+        curve = table_curve(keys, scenario.frequency_hz, envelope)
         return ScenarioHarvester(
-            name=path.name,
+            name=f"{path.name}, {envelope.name}" if envelope else path.name,
             model=curve,
             samples=curve_samples(curve),
-            files=(path,),
+            files=(path, *source_files(scenario.waveform)),
+            current_a=curve.current_a,
             notes=curve.notes,
             warnings=curve.warnings,
             settle_s=keys.settle_s,

@@ -1,13 +1,17 @@
-"""The carrier of a bench table that has no column for it."""
+"""A bench table's carrier: finding it where no column gives it, and choosing among several."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
+from cosim.errors import InputError
 from cosim.tables import FREQUENCY, Table
 from cosim.tables.quantities import has_word
 
+SAME_FREQUENCY = 1e-3
+WIDEST_FREQUENCY_GAP = 0.05
+"""A match is narrow, so measurements further apart than this say nothing of what lies between."""
 _NUMBER = r"(\d+(?:[.,]\d+)?(?:e\+?\d+)?)"
 _STATED = re.compile(
     rf"(?<![\d.,]){_NUMBER}[\s_]*([mg]hz)"
@@ -62,3 +66,24 @@ def find_carrier(table: Table, harmless: str) -> None:
         if cells.nunique() == 1 and ((is_bare and is_number) or _stated_hz(first)):
             cause = f"{header!r} is {first} throughout, and may be the frequency"
             table.doubt(cause, "frequency_mhz", header)
+
+
+def frequency_weights(
+    measured_hz: np.ndarray, wanted_hz: float, table: Table
+) -> dict[float, float]:
+    """The measured frequency to use, or the two around `wanted_hz`, each with its weight."""
+    nearest_hz = measured_hz[np.abs(measured_hz - wanted_hz).argmin()]
+    if abs(nearest_hz / wanted_hz - 1) <= SAME_FREQUENCY:
+        return {nearest_hz: 1.0}
+    if 0 < (above := int(np.searchsorted(measured_hz, wanted_hz))) < len(measured_hz):
+        low_hz, high_hz = measured_hz[above - 1 : above + 1]
+        if high_hz - low_hz <= WIDEST_FREQUENCY_GAP * wanted_hz:
+            share = (wanted_hz - low_hz) / (high_hz - low_hz)
+            return {low_hz: 1 - share, high_hz: share}
+    source = repr(table.headers["frequency_hz"]) if "frequency_hz" in table.headers else "its title"
+    waiver = table.choices.naming([("ignore", table.headers.get("frequency_hz", "titles"))])
+    raise InputError(
+        f"{table.path} has no rows at or closely around {wanted_hz / 1e6:g} MHz. By {source} its "
+        f"nearest frequency is {nearest_hz / 1e6:g} MHz: set frequency_hz = {nearest_hz / 1e6:g}e6 "
+        f"to use that. If that is not the carrier, give {waiver}"
+    )

@@ -8,13 +8,13 @@ import pandas as pd
 
 from cosim.curve import HarvestCurve
 from cosim.errors import InputError
-from cosim.harvesters.readings import SAME_FREQUENCY, TABLE_OPTIONS, read_bench
+from cosim.harvesters.carrier import SAME_FREQUENCY, frequency_weights
+from cosim.harvesters.measured_surface import MeasuredSurface, measured_surface
+from cosim.harvesters.readings import TABLE_OPTIONS, read_bench
 from cosim.tables import Choices, Table, alike
 from cosim.tables.choices import ColumnChoices, RowChoices
 from link.units import dbm_to_w, w_to_dbm
 
-WIDEST_FREQUENCY_GAP = 0.05
-"""A match is narrow, so measurements further apart than this say nothing of what lies between."""
 SAME_LOAD = 0.01
 _VISIBLE_PCE = 0.05
 """A reading under the noise floor counts as zero where the square law would give more than this."""
@@ -25,6 +25,8 @@ class MeasuredCurve(HarvestCurve):
     notes: tuple[str, ...] = ()
     """The choices that were made in reducing the table to one curve."""
     warnings: tuple[str, ...] = ()
+    current_a: MeasuredSurface | None = None
+    """Where the table has several loads or voltages at each power."""
 
 
 def measured_curve(
@@ -80,6 +82,7 @@ def measured_curve(
     curve = MeasuredCurve(
         input_w=input_w,
         output_w=pce * input_w,
+        current_a=measured_surface(table, frequency_hz),
         notes=tuple(notes),
         warnings=tuple(dict.fromkeys(warnings)),
     )
@@ -128,26 +131,6 @@ def rows_at_frequency(
             f"interpolated between {used}."
         )
     return [(frame[measured_hz == hz], weight) for hz, weight in weights.items()]
-
-
-def frequency_weights(
-    measured_hz: np.ndarray, wanted_hz: float, table: Table
-) -> dict[float, float]:
-    nearest_hz = measured_hz[np.abs(measured_hz - wanted_hz).argmin()]
-    if abs(nearest_hz / wanted_hz - 1) <= SAME_FREQUENCY:
-        return {nearest_hz: 1.0}
-    if 0 < (above := int(np.searchsorted(measured_hz, wanted_hz))) < len(measured_hz):
-        low_hz, high_hz = measured_hz[above - 1 : above + 1]
-        if high_hz - low_hz <= WIDEST_FREQUENCY_GAP * wanted_hz:
-            share = (wanted_hz - low_hz) / (high_hz - low_hz)
-            return {low_hz: 1 - share, high_hz: share}
-    source = repr(table.headers["frequency_hz"]) if "frequency_hz" in table.headers else "its title"
-    waiver = table.choices.naming([("ignore", table.headers.get("frequency_hz", "titles"))])
-    raise InputError(
-        f"{table.path} has no rows at or closely around {wanted_hz / 1e6:g} MHz. By {source} its "
-        f"nearest frequency is {nearest_hz / 1e6:g} MHz: set frequency_hz = {nearest_hz / 1e6:g}e6 "
-        f"to use that. If that is not the carrier, give {waiver}"
-    )
 
 
 def _align(curves: list[pd.Series]) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cosim import tables
-from cosim.harvesters.carrier import find_carrier
+from cosim.harvesters.carrier import SAME_FREQUENCY, find_carrier
 from cosim.tables import Choices, Column, Table, alike
 from cosim.tables.choices import ColumnChoices, RowChoices
 from cosim.tables.efficiency import doubt_percent
@@ -59,7 +59,6 @@ COLUMNS = (
     Column("target_v", "target(voltage)?|v(target|set)|setpoint", tables.VOLTAGE),
 )
 TABLE_OPTIONS = ("harvester.table_columns", "harvester.table_rows")
-SAME_FREQUENCY = 1e-3
 _SAME_LOAD = 0.03
 _WORKING_W = float(dbm_to_w(-15))
 """From here up a harvester passes 1 %, which tells percent from fractions."""

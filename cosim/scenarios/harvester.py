@@ -23,7 +23,7 @@ MODEL_KEYS = {
         *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *kinds.SETTINGS),
         *("design_input_dbm", "tracking", "engine", "temperature_c", "source_ohm", "antenna"),
     ),
-    "table": ("table", "table_columns", "table_rows", "load_ohm", "settle_s"),
+    "table": ("table", "table_columns", "table_rows", "load_ohm", "hold_v", "settle_s"),
     "linear": ("efficiency", "settle_s"),
     "logistic": ("saturation_w", "knee_w", "steepness_per_w", "settle_s"),
 }
@@ -82,7 +82,8 @@ class HarvesterSection(Section):
     def idle_keys(self) -> dict[str, str]:
         others = type(self).model_fields.keys() - {"model", *MODEL_KEYS[self.model]}
         converter = f"with converter = {self.converter!r}".replace("'", '"')
-        idle = dict.fromkeys(kinds.unused_with(self.converter), converter)
+        unused = kinds.unused_with(self.converter) if self.model == "circuit" else ()
+        idle = dict.fromkeys(unused, converter)
         return idle | dict.fromkeys(sorted(others), f'with model = "{self.model}"')
 
     @model_validator(mode="before")
@@ -126,6 +127,8 @@ class HarvesterSection(Section):
             raise KeyProblem(*problem)
         if self.model == "circuit" and self.load_ohm is None and self.converter is None:
             raise KeyProblem("converter", "can be left out only where load_ohm takes its place")
+        if self.model == "table" and self.hold_v and self.load_ohm:
+            raise KeyProblem("hold_v", "and load_ohm each set the load: give one")
         if self.model == "logistic":
             try:
                 LogisticHarvester(**{key: getattr(self, key) for key in _REQUIRED_KEYS["logistic"]})

@@ -270,8 +270,8 @@ class Scenario(Document):
 
     @model_validator(mode="after")
     def _check_common_keys(self) -> Self:
-        if self.waveform.kind != "tone" and self.harvester.model in ("table", "logistic"):
-            cause = f"needs a circuit: a {self.harvester.model} harvester describes one tone only"
+        if self.waveform.kind != "tone" and self.harvester.model == "logistic":
+            cause = "needs a circuit or a table: a logistic harvester describes one tone only"
             raise KeyProblem("waveform.kind", cause)
         self._derive_input()
         varied = [name for name, values in self.sweep.other_axes.items() if len(values) > 1]

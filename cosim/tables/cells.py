@@ -25,6 +25,7 @@ _MOST_TITLE_ROWS = 200
 _ALIGNED = "  "
 _SEPARATORS = (";", "\t", ",", "|", _ALIGNED, " ")
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)|//|[!%*](?!$)")  # But not a spreadsheet's #DIV/0!
+_NUMBERS = re.compile(r"[-+\d.,;|eE\s]*")
 _RULE = re.compile(r"[-=:+_ ]{4,}")
 
 Row = tuple[int, list[str]]
@@ -104,7 +105,7 @@ def _header(rows: list[Row], recognise: Recognise) -> tuple[tuple[int, ...], int
         if above and not re.search(r"\d", "".join(cells)):  # Units may have a row of their own.
             options.append(_with_units(above, cells, recognise))
         for headers in options:
-            marks = [mark for mark in map(recognise, headers) if mark]
+            marks = [mark for h in headers if not _NUMBERS.fullmatch(h) and (mark := recognise(h))]
             score = (sum(marks), len(marks), 0)
             extends = best[2] is above and headers is not cells
             if len(marks) > (numbers > 0) and (score > best[0] or (score == best[0] and extends)):

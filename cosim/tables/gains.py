@@ -7,6 +7,7 @@ from pathlib import Path
 from cosim.errors import InputError
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from cosim.tables.quantities import POWER, Column
+from cosim.tables.series import refuse_several_series
 from cosim.tables.table import read_table
 from link.fading.measured import MeasuredFading
 from link.units import from_db
@@ -41,6 +42,7 @@ def _read(path: Path, stamp: tuple[int, int], chosen: str) -> MeasuredFading:
     columns, rows = json.loads(chosen)
     choices = Choices(columns, rows, ("gains_columns", "gains_rows"))
     table = read_table(path, _COLUMNS, choices, needs=[["power_linear", "real"]], alters=_ALTERS)
+    refuse_several_series(table, None)
     values = table.values
     if len(values) < FEWEST_GAINS:
         table.refuse(

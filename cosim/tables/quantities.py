@@ -1,5 +1,6 @@
 """The quantities that a table's headers may name, and their units."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Callable, Mapping
@@ -43,6 +44,7 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold().translate(str.maketrans(_SYMBOLS))
 
 
+@functools.lru_cache(maxsize=4096)
 def squeeze(text: str) -> str:
     """A header or a unit without its case, spaces or punctuation, and with symbols as letters."""
     text = re.sub(r"[\W_]", "", _plain(text))

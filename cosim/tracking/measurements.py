@@ -12,23 +12,12 @@ from cosim.errors import InputError
 from cosim.recordings import read_recording, read_segments, recording_files
 from cosim.tables import TIME, Choices, Column, Table, refuse_several_series
 from cosim.tables.choices import ColumnChoices, RowChoices
+from cosim.tables.complex_gains import GAIN_COLUMNS, GAIN_FORMS, complex_gains
 from learning.tracking.tracker import MOST_FIT_SAMPLES
 from link.prediction.streams import Gains, Reals, as_gains
 
-_GAIN = "(?:h|csi|gain|channel)?"
 _COLUMNS = (
-    Column("real", f"{_GAIN}(?:re|real|realpart|i|inphase){_GAIN}", {"": 1}),
-    Column("imag", f"{_GAIN}(?:im|imag|imaginary|imaginarypart|q|quadrature){_GAIN}", {"": 1}),
-    Column(
-        "magnitude",
-        f"{_GAIN}(?:mag|magnitude|abs|amplitude){_GAIN}",
-        {"": 1, "linear": 1, "db": lambda db: 10 ** (db / 20)},
-    ),
-    Column(
-        "phase_rad",
-        f"{_GAIN}(?:phase|angle|arg){_GAIN}",
-        {"deg": np.pi / 180, "rad": 1, "radians": 1, "degrees": np.pi / 180},
-    ),
+    *GAIN_COLUMNS,
     Column("time_s", "t|time|timestamp", {**TIME, "": 1}, signs="time|timestamp|epoch|utc"),
     Column("step", "step|sample|index|packet|n", {"": 1}),
 )
@@ -66,22 +55,10 @@ def _slots(times: Reals, path: Path, warnings: list[str]) -> np.ndarray:
 
 def _from_table(path: Path, choices: Choices, warnings: list[str]) -> Gains:
     table = Table(path, _COLUMNS, choices, labels={"link": _LINK})
-    table.check(["real imag", "magnitude phase_rad"])
+    table.check(GAIN_FORMS)
     warnings += table.warnings
     # An overflow is a lost sample.
-    values, rounding, headers = table.values.where(np.isfinite), table.rounding, table.headers
-    forms = {}
-    if {"real", "imag"} <= set(values):
-        parts = values["real"] + 1j * values["imag"], rounding["real"] + rounding["imag"]
-        forms[f"{headers['real']} with {headers['imag']}"] = parts
-    if {"magnitude", "phase_rad"} <= set(values):
-        table.refuse_rows(
-            {"a magnitude is negative: if it is in dB, name it magnitude_db": values.magnitude < 0}
-        )
-        polar = values.magnitude * np.exp(1j * values.phase_rad)
-        error = rounding.magnitude + values.magnitude * rounding.phase_rad
-        forms[f"{headers['phase_rad']} with {headers['magnitude']}"] = polar, error
-    gains = table.agreed(forms)[0]
+    values, gains = table.values.where(np.isfinite), complex_gains(table)
     labels = table.labels.get("link", values[[]])
     names = pd.Series(["\n".join(row) for row in labels.to_numpy()], index=values.index)
     links = pd.factorize(names)[0]

@@ -17,8 +17,16 @@ from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner
+from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from cosim.waveforms.model import ModulatedRectifier, Verdict, method_warnings
 from cosim.waveforms.signals import Signal, as_envelopes, require_baseband
+from cosim.waveforms.tabled import (
+    TabledRectifier,
+    is_table,
+    read_surface,
+    refuse_circuit_options,
+    tabled_waveforms,
+)
 from link.units import dbm_to_w, to_db
 from link.waveforms.envelopes import Envelope
 from netlists.steady.bench import Bench
@@ -99,18 +107,36 @@ def _solve(bench: Bench, grid: pd.DataFrame, signals: Sequence[Envelope], engine
     return {str(name): np.array(column.tolist()) for name, column in found.sort_index().items()}
 
 
+def _from_table(
+    path: Path,
+    signals: list[Envelope],
+    frequency_hz: float,
+    values: Mapping[str, list[float]],
+    choices: Choices,
+) -> pd.DataFrame:
+    surface, warnings = read_surface(path, frequency_hz, choices)
+    loads = product(values.get("load_ohm", [None]), values.get("held_v", [None]))
+    rectifiers = [TabledRectifier(surface, *load) for load in loads]
+    frame = tabled_waveforms(rectifiers, signals, np.array(values["input_dbm"]))
+    frame.attrs = {"warnings": warnings + frame.attrs["warnings"], "files": [path]}
+    return frame
+
+
 def harvest_waveform(
     circuit: str | Path | Rectifier,
     waveforms: Signal | Sequence[Signal],
     *,
     frequency_hz: float,
     input_dbm: Values,
-    load_ohm: Values,
+    load_ohm: Values | None = None,
     output_f: Values = 0.0,
+    held_v: Values | None = None,
     temperature_c: float | None = None,
     parameters: Mapping[str, float] | None = None,
     source: Source = None,
     engine: str = "auto",
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
     jobs: int | None = None,
     cache: bool = True,
     progress: Progress | None = None,
@@ -119,12 +145,19 @@ def harvest_waveform(
 
     Parameters
     ----------
+    circuit
+        As for `harvest`, or a measured table with several loads or voltages at each power.
     waveforms
         One or several: an `Envelope`, or a name or SigMF file as `cosim.waveform` takes them.
     input_dbm
         The mean power available from the source.
     output_f
         A capacitor beside the load, in addition to the circuit's own.
+    held_v
+        For a table, in place of `load_ohm`: the voltage that the load is steered to. With neither,
+        each waveform has its best voltage.
+    columns, rows
+        For a table, as in `read_measurements`.
 
     The rest are as for `harvest`.
 
@@ -139,14 +172,25 @@ def harvest_waveform(
     runner = Runner(jobs, cache, progress)
     solver = Engine(engine, runner)
     signals = as_envelopes(waveforms)
-    axes = {"load_ohm": load_ohm, "output_f": output_f, "input_dbm": input_dbm}
-    values = {name: as_values(name, given) for name, given in axes.items()}
+    axes = {"load_ohm": load_ohm, "held_v": held_v, "output_f": output_f, "input_dbm": input_dbm}
+    values = {name: as_values(name, given) for name, given in axes.items() if given is not None}
     if not 0 < (count := len(signals) * math.prod(map(len, values.values()))) <= MAX_POINTS:
         raise InputError(f"the sweep must have 1 to {MAX_POINTS:,} points, got {count:,}")
     for name, low, high in [("load_ohm", 1, 1e9), ("output_f", 0, 1e3), ("input_dbm", -80, 40)]:
-        if outside := [value for value in values[name] if not low <= value <= high]:
+        if outside := [value for value in values.get(name, ()) if not low <= value <= high]:
             raise InputError(f"{name} must be from {low:g} to {high:g}, got {outside[0]:g}")
-    grid = pd.DataFrame(product(range(len(signals)), *values.values()), columns=["waveform", *axes])
+    for signal in signals:
+        require_baseband(signal, frequency_hz)
+    if is_table(circuit):
+        refuse_circuit_options(any(values["output_f"]), temperature_c, parameters, source, engine)
+        return _from_table(
+            Path(str(circuit)), signals, frequency_hz, values, Choices(columns, rows)
+        )
+    if load_ohm is None or held_v is not None or columns or rows:
+        raise InputError("a circuit needs load_ohm; held_v, columns and rows go only with a table")
+    grid = pd.DataFrame(
+        product(range(len(signals)), *values.values()), columns=["waveform", *values]
+    )
     rectifier = Rectifier.of(circuit, runner)
     bench = Bench(
         circuit=rectifier.circuit(frequency_hz, parameters),
@@ -158,8 +202,6 @@ def harvest_waveform(
     )
     powers_w, load = dbm_to_w(values["input_dbm"]).tolist(), values["load_ohm"][0]
     check_antenna([replace(bench, input_w=w, load_ohm=load) for w in powers_w], solver)
-    for signal in signals:
-        require_baseband(signal, frequency_hz)
     key = f"waveforms {engine} {bench!r} {[signal.digest for signal in signals]} {values}"
     found = runner.remember(key, lambda: _solve(bench, grid, signals, solver))
 
@@ -180,8 +222,8 @@ def harvest_waveform(
         }
     )
     warnings = list(bench.circuit.warnings)
-    for label, rows in frame.groupby("waveform", sort=False):
-        warnings += method_warnings(str(label), list(rows["method"]), list(rows["input_dbm"]))
+    for label, own in frame.groupby("waveform", sort=False):
+        warnings += method_warnings(str(label), list(own["method"]), list(own["input_dbm"]))
     frame.attrs = {"warnings": warnings, "files": list(rectifier.deck.files)}
     return frame
 

@@ -137,6 +137,11 @@ class ModulatedRectifier:
         )
         return {name[2:-1]: float(share) for name, share in found.items()}
 
+    @property
+    def farad(self) -> float:
+        """The circuit's own capacitors, as one at the output."""
+        return equivalent_f(self._bench.circuit, self._shares)
+
     def respond(
         self, bench: Bench, envelope: Envelope, added_f: float = 0.0, load: Load | None = None
     ) -> Response:

@@ -115,12 +115,24 @@ def multisine(
         raise InputError("random phases need rng")
     else:
         turns = rng.random(tones)
+    name = "two-tone" if tones == 2 else f"{tones} tones, {phases}"
+    return from_tones(np.exp(2j * np.pi * turns), bandwidth_hz, name)
+
+
+def tone_samples(amplitudes: NDArray) -> NDArray[np.complex128]:
+    """A period of evenly spaced tones (..., n) around the carrier, at 4 n times their spacing."""
+    tones = amplitudes.shape[-1]
     # An even number of tones lie at odd multiples of half their spacing.
     halves = 2 - tones % 2
-    spectrum = np.zeros(4 * tones * halves, complex)
-    spectrum[(2 * index - tones + 1) * halves // 2] = np.exp(2j * np.pi * turns)
-    name = "two-tone" if tones == 2 else f"{tones} tones, {phases}"
-    return Envelope(np.fft.ifft(spectrum), 4 * tones * bandwidth_hz / (tones - 1), name)
+    spectrum = np.zeros((*amplitudes.shape[:-1], 4 * tones * halves), complex)
+    spectrum[..., (2 * np.arange(tones) - tones + 1) * halves // 2] = amplitudes
+    return np.fft.ifft(spectrum, norm="forward")
+
+
+def from_tones(amplitudes: NDArray, bandwidth_hz: float, name: str = "multisine") -> Envelope:
+    """Tones of complex `amplitudes`, with `bandwidth_hz` from the lowest to the highest."""
+    tones = len(amplitudes)
+    return Envelope(tone_samples(amplitudes), 4 * tones * bandwidth_hz / (tones - 1), name)
 
 
 def from_subcarriers(symbols: NDArray, bandwidth_hz: float, name: str = "OFDM") -> Envelope:

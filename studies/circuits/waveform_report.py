@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from cosim.waveforms.tabled import ASSUMPTION
 from link.units import to_db
 from link.waveforms.envelopes import Envelope
 from studies.frame.figures import new_figure
@@ -19,6 +20,7 @@ _AXES = {
     "input_dbm": "Mean available power (dBm)",
     "load_ohm": "Load (Ω)",
     "output_f": "Added capacitor (F)",
+    "held_v": "Held voltage (V)",
 }
 METHOD = (
     "The output follows C dV/dt = I(P(t), V) − V/R, with the waveform repeating. A stretch of it "
@@ -53,12 +55,20 @@ def envelope_figure(run: Run, envelopes: Sequence[Envelope]) -> Picture:
     return run.figure("envelopes", figure, caption)
 
 
+def _swept(frame: pd.DataFrame) -> list[str]:
+    return [
+        name
+        for name in frame.filter(list(_AXES))
+        if name == "input_dbm" or frame[name].nunique() > 1
+    ]
+
+
 def _harvest_figure(run: Run, frame: pd.DataFrame) -> Picture:
-    along = max(_AXES, key=lambda name: frame[name].nunique())
-    others = ["waveform", *(name for name in _AXES if name != along and frame[name].nunique() > 1)]
+    along = max(_swept(frame), key=lambda name: frame[name].nunique())
+    others = ["waveform", *(n for n in _swept(frame) if n != along and frame[n].nunique() > 1)]
     curves = list(frame.groupby(others, sort=False))
     figure, (efficiency, gain) = new_figure(2)
-    units = {"input_dbm": "dBm", "load_ohm": "Ω", "output_f": "F"}
+    units = {"input_dbm": "dBm", "load_ohm": "Ω", "output_f": "F", "held_v": "V"}
     for (name, *values), rows in curves[:_MOST_CURVES]:
         rows, pairs = rows.sort_values(along), zip(others[1:], values, strict=True)
         parts = [f"{v:g} dBm" if k == "input_dbm" else quantity(v, units[k]) for k, v in pairs]  # type: ignore[arg-type]
@@ -81,15 +91,16 @@ def report_waveforms(
 ) -> None:
     run.csv("waveform.csv", frame)
     run.warnings += frame.attrs["warnings"]
-    if len(stressed := frame[frame["stress"] > 1]):
+    is_circuit = "stress" in frame
+    if is_circuit and len(stressed := frame[frame["stress"] > 1]):
         run.warnings.append(
             f"a device is past its voltage rating at the peaks in {len(stressed)} of {len(frame)} "
             f"rows, from a mean of {stressed['input_dbm'].min():g} dBm"
         )
-    swept = [column for column in _AXES if column == "input_dbm" or frame[column].nunique() > 1]
-    shown = frame[["waveform", *swept, "output_w", "pce", "gain_db", "stress", "method"]]
+    swept = _swept(frame)
+    shown = frame.filter(["waveform", *swept, "output_w", "pce", "gain_db", "stress", "method"])
     run.report = Report(f"{name} under modulated carriers")
-    run.report.section("Harvest", _harvest_figure(run, frame), METHOD)
+    run.report.section("Harvest", _harvest_figure(run, frame), METHOD if is_circuit else ASSUMPTION)
     run.report.section("Waveforms", envelope_figure(run, envelopes))
     run.report.section(
         "Results", Table(shown[:_MOST_REPORTED_ROWS], "From waveform.csv", _FORMATS, folded=True)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from studies.frame import circuit_options as shared
+from studies.frame import table_options
 from studies.frame.command import command
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 @command(writes="waveform.csv envelopes.csv waveform envelopes")
 def waveform(
     run: "Run",
-    circuit: shared.Circuit,
+    circuit: table_options.CircuitOrTable,
     signals: Annotated[
         list[str],
         typer.Argument(
@@ -28,6 +29,10 @@ def waveform(
     output_f: Annotated[
         str, typer.Option(metavar="LIST", help="A capacitor added beside the resistor.")
     ] = "0",
+    held_v: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="For a table: steer the load to this voltage."),
+    ] = None,
     overrides: Annotated[
         list[str] | None,
         typer.Option(
@@ -43,6 +48,8 @@ def waveform(
     antenna: shared.Antenna = None,
     antenna_dc: shared.AntennaDc = None,
     antenna_harmonics: shared.AntennaHarmonics = None,
+    column: table_options.Columns = None,
+    rows: table_options.Rows = None,
 ) -> None:
     """Simulate a rectifier under modulated carriers, beside an unmodulated one."""
     import cosim
@@ -52,10 +59,27 @@ def waveform(
     sections = shared_keys(signals, overrides or ())
     envelopes = named_apart([build_envelope(keys) for keys in sections])
     run.read(path for keys in sections for path in source_files(keys))
-    rectifier = shared.open_rectifier(run, circuit, subckt, ports)
+    conditions = {
+        "frequency_hz": frequency_hz,
+        "input_dbm": input_dbm,
+        "load_ohm": load_ohm,
+        "temperature_c": temperature_c,
+    }
+    rectifier, conditions, source = table_options.open_circuit_or_table(
+        run,
+        circuit,
+        conditions,
+        subckt=subckt,
+        ports=ports,
+        source_ohm=source_ohm,
+        antenna=antenna,
+        antenna_dc=antenna_dc,
+        antenna_harmonics=antenna_harmonics,
+    )
     settings: dict = {
-        **shared.conditions(rectifier, frequency_hz=frequency_hz, input_dbm=input_dbm),
-        **shared.conditions(rectifier, load_ohm=load_ohm, temperature_c=temperature_c),
+        **conditions,
+        **table_options.table_keywords(column, rows),
+        "held_v": held_v,
         "output_f": output_f,
         "parameters": shared.single_parameters(param),
         "engine": engine.value,
@@ -63,12 +87,11 @@ def waveform(
     frame = cosim.harvest_waveform(
         rectifier,
         envelopes,
-        source=shared.choose_source(
-            run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
-        ),
+        source=source,
         **run.runner.keywords,
         **settings,
     )
+    run.read(frame.attrs["files"])
     in_force = [keys.model_dump(exclude=set(keys.idle_keys())) for keys in sections]
     run.settings |= settings | {"waveforms": in_force}
     report_waveforms(run, rectifier.name, envelopes, frame)

@@ -1,11 +1,24 @@
 """The options that say what a table's columns are, and which of its rows count."""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cosim.errors import InputError
+from studies.frame import circuit_options as shared
 
+if TYPE_CHECKING:
+    from cosim.circuits.rectifier import Rectifier
+    from studies.frame.run import Run
+
+CircuitOrTable = Annotated[
+    str,
+    typer.Argument(
+        metavar="RECTIFIER",
+        help="A built-in's name, a SPICE file, or a table with several loads or voltages.",
+    ),
+]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
@@ -35,3 +48,25 @@ def table_keywords(columns: list[str] | None, rows: list[str] | None) -> dict[st
     if len(dict(chosen)) < len(chosen):
         raise InputError(f"--rows takes one value for each header, got {' '.join(rows or ())!r}")
     return {"columns": named, "rows": dict(chosen)}
+
+
+def open_circuit_or_table(
+    run: "Run", name: str, conditions: dict[str, Any], **bench: Any
+) -> "tuple[Rectifier | Path, dict[str, Any], Any]":
+    """The rectifier or the table's path, `conditions` with a deck's own filled in, and the source.
+
+    `bench` holds `subckt`, `ports` and the options of `choose_source`. A table takes none.
+    """
+    from cosim.waveforms.tabled import is_table
+
+    if not is_table(name):
+        rectifier = shared.open_rectifier(run, name, bench.pop("subckt"), bench.pop("ports"))
+        source = shared.choose_source(run, rectifier, **bench)
+        return rectifier, shared.conditions(rectifier, **conditions), source
+    for key, value in bench.items():
+        if value is not None:
+            raise InputError(f"--{key.replace('_', '-')} has no effect on a measured table")
+    if conditions["frequency_hz"] is None or conditions["input_dbm"] is None:
+        raise InputError("a measured table needs --frequency-hz and --input-dbm")
+    run.settings["table"] = name
+    return Path(name), conditions, None

@@ -24,6 +24,8 @@ WRITERS = {
     "ber": "ber.csv ber.png",
     "ber --record 5 --format svg": "received.sigmf ber.svg",
     "corners": "corners.csv yield.png",
+    "curve --trace-dbm=-10": "curve.csv harvester_curve.py harvester_curve.m trace.txt",
+    f"multisine {BENCH}": "tones.csv transmit.sigmf",
     f"design {BENCH}": "design.cir converter.cir",
     "equalise r.sigmf s.sigmf": "equaliser.safetensors",
     "fit board measured.csv": "fitted.cir",

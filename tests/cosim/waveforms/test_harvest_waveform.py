@@ -132,7 +132,13 @@ def test_a_scenario_follows_its_waveform(doubler):
         (["waveform.kind=two-tone", "waveform.subcarriers=8"], "has no effect"),
         (["waveform=recording"], "needs waveform.recording"),
         (["waveform=chirp"], "waveform.kind must"),
-        (["waveform=ofdm", "harvester.table=a.csv"], "needs a circuit"),
+        (
+            [
+                "waveform=ofdm",
+                *(f"harvester.{key}=1e-3" for key in ("saturation_w", "knee_w", "steepness_per_w")),
+            ],
+            "needs a circuit",
+        ),
     ],
 )
 def test_keys_that_cannot_work_are_refused(keys, cause):

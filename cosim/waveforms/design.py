@@ -1,0 +1,284 @@
+"""`cosim.design_multisine`: tones, phases and beam chosen on the real rectifier."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cosim.cache import Arrays
+from cosim.circuits.antennas import check_antenna
+from cosim.circuits.engine import Engine
+from cosim.circuits.rectifier import Rectifier, Source
+from cosim.errors import InputError
+from cosim.harvesters.base import Array
+from cosim.lists import Values, as_values
+from cosim.runner import Progress, Runner
+from cosim.tables.choices import Choices, ColumnChoices, RowChoices
+from cosim.waveforms.ascent import Ascent
+from cosim.waveforms.tabled import TabledRectifier, is_table, read_surface, refuse_circuit_options
+from cosim.waveforms.targets import CircuitTarget, TableTarget, Target
+from cosim.waveforms.tone_channels import Channel, tone_channel
+from link.brief import brief
+from link.checks import require_positive, require_within
+from link.units import dbm_to_w, to_db, w_to_dbm
+from link.waveforms import multisines
+from link.waveforms.envelopes import Envelope, from_tones
+from link.waveforms.multisines import Tones
+from netlists.steady.bench import Bench
+
+CHOSEN = "chosen"
+RIVALS = ("best tone", "scaled matched filter", "fourth-order optimum")
+MOST_POWERS = 200
+_USUAL_OHM = 1e4
+_RANDOM_STARTS = 2
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class MultisineDesign:
+    """The chosen multisine beside its rivals, at each power.
+
+    Attributes
+    ----------
+    table : DataFrame
+        As `multisine.csv`: for each `input_dbm` and `waveform`, its `output_w`, its `gain_db` over
+        the best tone, `received_dbm`, `papr_db`, `output_v`, `load_ohm` and `method`.
+    frequencies_hz : ndarray, shape (tones,)
+    channel : ndarray, shape (tones, antennas)
+    weights : ndarray, shape (rows, tones, antennas)
+        What each antenna sends on each tone, for each row of `table`. The squares sum to 1.
+    files, warnings : tuple
+    """
+
+    table: pd.DataFrame
+    frequencies_hz: Array
+    channel: Tones
+    weights: Tones
+    files: tuple[Path, ...]
+    warnings: tuple[str, ...]
+    __repr__ = brief
+
+    @property
+    def received(self) -> Tones:
+        """The tones that arrive, (rows, tones), in units of the root of the power sent."""
+        return (self.weights * self.channel).sum(axis=-1)
+
+    def envelope(self, row: int = 0) -> Envelope:
+        """What arrives in a row of `table`, for `harvest_waveform` at its `received_dbm`."""
+        return from_tones(self.received[row], np.ptp(self.frequencies_hz), self.table.waveform[row])
+
+    @property
+    def tones(self) -> pd.DataFrame:
+        """As `tones.csv`: a row for each power, waveform, tone and antenna."""
+        row, tone, antenna = np.indices(self.weights.shape).reshape(3, -1)
+        columns = {name: self.table[name].to_numpy()[row] for name in ("input_dbm", "waveform")}
+        columns |= {"frequency_hz": self.frequencies_hz[tone], "antenna": antenna + 1}
+        parts = {"": self.weights.ravel(), "channel_": self.channel[tone, antenna]}
+        for prefix, values in (parts | {"received_": self.received[row, tone]}).items():
+            columns[f"{prefix}amplitude"] = np.abs(values)
+            columns[f"{prefix}phase_deg"] = np.angle(values, deg=True).round(9)
+        return pd.DataFrame(columns)
+
+
+def _design(target: Target, gains: Array, power_w: float, bandwidth_hz: float, seed: int) -> Arrays:
+    """The `amplitudes` of the chosen waveform and of its rivals, and the judge's columns."""
+    count, rng = len(gains), np.random.default_rng(seed)
+    rivals = [
+        multisines.best_tone(gains) + 0j,
+        multisines.scaled_matched_filter(gains) + 0j,
+        multisines.fourth_order_optimum(gains, power_w) + 0j,
+    ]
+    accepted = gains * target.acceptance(bandwidth_hz * np.linspace(-0.5, 0.5, count))
+    ascent = Ascent(target.output(bandwidth_hz / (count - 1)), accepted, power_w)
+    tone = multisines.best_tone(accepted) + 0j
+    spread = [multisines.scaled_matched_filter(accepted, power) + 0j for power in (0, 1, 8)]
+    phases = np.exp(2j * np.pi * rng.random((_RANDOM_STARTS, count)))
+    summit = ascent.best([tone, *rivals[1:], *spread, *(spread[2] * phases)], rng)
+    # The same signal, delayed to have its peak first and turned to have a real strongest tone.
+    delay = np.abs(np.fft.ifft(gains * summit, 64 * count)).argmax() / (64 * count)
+    summit = summit * np.exp(2j * np.pi * delay * np.arange(count))
+    summit *= np.exp(-1j * np.angle(summit[np.abs(summit).argmax()]))
+
+    verdicts: dict[bytes, dict[str, float | str]] = {}
+
+    def judged(amplitudes: Tones, name: str = CHOSEN) -> dict[str, float | str]:
+        if (key := amplitudes.round(6).tobytes()) not in verdicts:
+            received = gains * amplitudes
+            envelope = from_tones(received, bandwidth_hz, name)
+            input_w = power_w * float(np.sum(np.abs(received) ** 2))
+            levels = {
+                "received_dbm": float(w_to_dbm(input_w)),
+                "papr_db": float(to_db(envelope.papr)),
+            }
+            verdicts[key] = target.judge(envelope, input_w) | levels
+        return verdicts[key]
+
+    rows = [judged(amplitudes, name) for amplitudes, name in zip(rivals, RIVALS, strict=True)]
+    chosen = max(rivals, key=lambda one: float(judged(one)["output_w"]))
+    for candidate in (tone, summit):
+        promises = ascent.output_w(candidate) > ascent.output_w(chosen) * target.sure_gain**0.5
+        if promises and float(judged(candidate)["output_w"]) > target.sure_gain * float(
+            judged(chosen)["output_w"]
+        ):
+            chosen = candidate
+    rows.insert(0, judged(chosen))
+    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    return columns | {"amplitudes": np.array([chosen, *rivals])}
+
+
+def design_multisine(
+    rectifier: str | Path | Rectifier,
+    channel: Channel = "tdl-a",
+    *,
+    frequency_hz: float,
+    input_dbm: Values,
+    tones: int | None = None,
+    bandwidth_hz: float = 10e6,
+    antennas: int | None = None,
+    delay_spread_s: float | None = None,
+    load_ohm: float | None = None,
+    output_f: float = 0.0,
+    held_v: float | None = None,
+    temperature_c: float | None = None,
+    parameters: Mapping[str, float] | None = None,
+    source: Source = None,
+    engine: str = "auto",
+    columns: ColumnChoices | None = None,
+    rows: RowChoices | None = None,
+    channel_columns: ColumnChoices | None = None,
+    channel_rows: RowChoices | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> MultisineDesign:
+    """The multisine and beam that give a rectifier the most DC power over a known channel.
+
+    Parameters
+    ----------
+    rectifier : str, Path or Rectifier
+        A built-in's name, a SPICE file, or a table with several loads or voltages.
+    channel : str, Path, link.DelayProfile or array_like
+        ``"flat"``; a profile, drawn for each antenna with unit mean gain; a table of gains;
+        or the complex gains themselves, shape (tones,) or (tones, antennas).
+    frequency_hz, bandwidth_hz : float
+        The middle of the tones, and the span from the lowest to the highest.
+    input_dbm : array_like or str
+        The power of all antennas together, as it would arrive through a gain of 1.
+    tones, antennas : int, optional
+        By default the channel's own, or else 8 and 1.
+    delay_spread_s : float, optional
+        Of a TDL profile; 100 ns by default.
+    load_ohm, output_f : float, optional
+        A resistor, and a capacitor beside it. Without them each waveform has its own best load,
+        behind a capacitor that holds the output steady.
+    held_v : float, optional
+        For a table, in place of `load_ohm`: the voltage that the load is steered to.
+    temperature_c, parameters, source, engine, jobs, cache, progress
+        As for `harvest`.
+    columns, rows, channel_columns, channel_rows : mapping, optional
+        For the two tables, as in `read_measurements`.
+    seed : int
+        Of the channel's draw and the search's starts.
+
+    Returns
+    -------
+    MultisineDesign
+
+    References
+    ----------
+    .. [1] B. Clerckx and E. Bayguzina, IEEE Trans. Signal Process. 64(23), 2016: the fourth-order
+       model.
+    """
+    runner, powers_dbm = Runner(jobs, cache, progress), as_values("input_dbm", input_dbm)
+    require_positive(frequency_hz=frequency_hz, bandwidth_hz=bandwidth_hz)
+    require_within(0, frequency_hz / 2, bandwidth_hz=bandwidth_hz)
+    require_within(1, 1e9, load_ohm=_USUAL_OHM if load_ohm is None else load_ohm)
+    require_within(0, 1e3, output_f=output_f)
+    if len(powers_dbm) > MOST_POWERS:
+        raise InputError(f"input_dbm has more than the limit of {MOST_POWERS} values")
+    response = tone_channel(
+        channel,
+        frequency_hz=frequency_hz,
+        bandwidth_hz=bandwidth_hz,
+        tones=tones,
+        antennas=antennas,
+        delay_spread_s=delay_spread_s,
+        choices=Choices(channel_columns, channel_rows, ("--channel-column", "--channel-rows")),
+        rng=np.random.default_rng(seed),
+    )
+    gains, beams = multisines.beams(response)
+    for dbm in powers_dbm:
+        if not -80 <= (most_dbm := dbm + 2 * float(to_db(gains.max()))) <= 40:
+            raise InputError(
+                f"of {dbm:g} dBm the best tone delivers {most_dbm:.1f} dBm, which must be from -80 "
+                "to 40: the channel's gains count as they are, path loss included"
+            )
+
+    target_at: Callable[[float], Target]
+    if is_table(rectifier):
+        refuse_circuit_options(output_f, temperature_c, parameters, source, engine)
+        path = Path(str(rectifier))
+        surface, warnings = read_surface(path, frequency_hz, Choices(columns, rows))
+        tabled, files, key = TableTarget(TabledRectifier(surface, load_ohm, held_v)), [path], ""
+
+        def target_at(input_w: float) -> Target:
+            return tabled
+    else:
+        if held_v is not None or columns or rows:
+            raise InputError("held_v, columns and rows go only with a measured table")
+        if output_f and load_ohm is None:
+            raise InputError("output_f needs load_ohm: at its best load the output is steady")
+        solver, loaded = Engine(engine, runner), Rectifier.of(rectifier, runner)
+        bench = Bench(
+            circuit=loaded.circuit(frequency_hz, parameters),
+            frequency_hz=frequency_hz,
+            input_w=1e-4,
+            load_ohm=load_ohm or _USUAL_OHM,
+            source_ohm=loaded.source(source),
+            temperature_c=float(loaded.condition("temperature_c", temperature_c)),
+        )
+        peaks_w = dbm_to_w(powers_dbm) * gains.max() ** 2
+        check_antenna([replace(bench, input_w=power_w) for power_w in peaks_w.tolist()], solver)
+        warnings, files = list(bench.circuit.warnings), list(loaded.deck.files)
+        key = f"multisine {engine} {bench!r} {load_ohm} {output_f} {bandwidth_hz} {seed}"
+        key += f" {gains.tolist()}"
+
+        def target_at(input_w: float) -> Target:
+            solver.prepare([at := replace(bench, input_w=input_w)])
+            return CircuitTarget(at, solver, output_f, tunes_load=load_ohm is None)
+
+    def at_power(dbm: float) -> Arrays:
+        def compute() -> Arrays:
+            power_w = float(dbm_to_w(dbm))
+            return _design(
+                target_at(power_w * gains.max() ** 2), gains, power_w, bandwidth_hz, seed
+            )
+
+        return runner.remember(f"{key} {dbm!r}", compute) if key else compute()
+
+    found = runner.map(at_power, powers_dbm, "Choosing the tones")
+    joined = {name: np.concatenate([one[name] for one in found]) for name in found[0]}
+    amplitudes, doubts = joined.pop("amplitudes"), joined.pop("warning")
+    names, outputs_w = [CHOSEN, *RIVALS], joined["output_w"].reshape(len(found), -1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        gains_db = to_db(outputs_w / outputs_w[:, 1:2]).ravel()
+    first = {"input_dbm": np.repeat(powers_dbm, len(names)), "waveform": names * len(found)}
+    table = pd.DataFrame(first | {"output_w": outputs_w.ravel(), "gain_db": gains_db} | joined)
+    if "stress" in table and len(
+        stressed := table[(table.waveform == CHOSEN) & (table.stress > 1)]
+    ):
+        warnings.append(
+            f"From {stressed.input_dbm.min():g} dBm the chosen waveform takes a device past its "
+            "voltage rating."
+        )
+    is_file = isinstance(channel, str | Path) and is_table(channel)
+    return MultisineDesign(
+        table=table,
+        frequencies_hz=frequency_hz + bandwidth_hz * np.linspace(-0.5, 0.5, len(gains)),
+        channel=response,
+        weights=amplitudes[..., None] * beams,
+        files=(*files, *[Path(str(channel))] * is_file),
+        warnings=tuple(dict.fromkeys([*warnings, *filter(None, doubts.tolist())])),
+    )
