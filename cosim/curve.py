@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cosim.harvesters.base import Array, Harvester, checked_power_w
 from cosim.harvesters.tensors import interpolated
+from link.brief import brief
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,6 +30,8 @@ class HarvestCurve(Harvester):
     net_w: Array | None = None
     """As `output_w`, but negative where the harvester drains its store."""
     name, kind = "sampled curve", "table"
+
+    __repr__ = brief
 
     def __post_init__(self) -> None:
         input_w = checked_power_w(self.input_w)

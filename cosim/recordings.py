@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import netlists
 from cosim.errors import InputError
+from link.brief import brief
 
 MAX_SAMPLES = 2**27
 MAX_SEGMENTS = 1000
@@ -36,6 +37,8 @@ class Recording(NamedTuple):
     """None if the file gives none, or if it changes between captures."""
     annotations: tuple[dict[str, Any], ...]
     """As in the file, with each `core:sample_start` an index into `samples`."""
+
+    __repr__ = brief
 
 
 class Segment(NamedTuple):

@@ -12,9 +12,10 @@ from cosim.circuits.engine import AGREEMENT, Engine
 from cosim.circuits.parameters import built_in_ranges
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.sweeps import harvest
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.startup.power_budget import CLOSURE, losses
 from cosim.startup.settling import StartUp, settle, simulate_start_up
+from link.brief import brief
 from link.units import dbm_to_w
 from netlists import BUILT_IN, Bench, sizing
 from netlists.converter import Boost, design_boost
@@ -53,6 +54,8 @@ class Validation:
     """The converter alone, fed with all of -12 dBm at 0.8 V."""
     checks: pd.DataFrame
     """`check, difference, limit, passed`: each solver against another."""
+
+    __repr__ = brief
 
 
 def _lossless(rectifier: Rectifier) -> dict[str, float]:
@@ -151,6 +154,7 @@ def _solver_checks(name: str, runner: Runner, how: dict) -> list[tuple[str, floa
     ]
 
 
+@accepts_runner
 def validate(
     *, jobs: int | None = None, cache: bool = True, progress: Progress | None = None
 ) -> Validation:

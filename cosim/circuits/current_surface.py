@@ -19,7 +19,8 @@ from cosim.circuits.sweeps import MAX_POINTS, tabulate
 from cosim.errors import InputError
 from cosim.harvesters.base import checked_power_w
 from cosim.lists import Values, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
+from link.brief import brief
 from link.units import dbm_to_w
 from netlists.steady.bench import Bench
 
@@ -39,6 +40,8 @@ class Surface:
 
     table: pd.DataFrame
     """As `cosim.harvest` returns it for `held_v`, a power at a time, and as `surface.csv`."""
+
+    __repr__ = brief
 
     @functools.cached_property
     def input_w(self) -> NDArray[np.float64]:
@@ -122,6 +125,7 @@ def _at(rows: np.ndarray, index: np.ndarray) -> np.ndarray:
     return np.take_along_axis(rows, np.asarray(index)[..., None], -1)[..., 0]
 
 
+@accepts_runner
 def surface(
     circuit: str | Path | Rectifier,
     *,

@@ -14,7 +14,7 @@ from cosim.circuits.engine import Engine, to_arrays
 from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from link.units import dbm_to_w, to_db
 from netlists.steady.bench import Bench
 
@@ -24,6 +24,7 @@ MAX_MATCHES = 200
 PARAMETER_PREFIX = "param_"
 
 
+@accepts_runner
 def harvest(
     circuit: str | Path | Rectifier,
     *,

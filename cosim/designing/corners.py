@@ -26,7 +26,7 @@ from cosim.harvesters.build import (
 )
 from cosim.lists import Values, as_values
 from cosim.outages.model import NOTABLE_SHARE, PRECISION, OutageModel
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.curves import harvester_warnings
 from link.brief import brief
@@ -194,6 +194,7 @@ def _curve_gap_db(full: ScenarioHarvester, quick: ScenarioHarvester) -> float:
     return float(np.abs(to_db(ratios)).max(initial=0))
 
 
+@accepts_runner
 def corners(
     scenario: Scenario | System | None = None,
     *,

@@ -30,10 +30,11 @@ from cosim.designing.conditions import (
 )
 from cosim.errors import InputError
 from cosim.lists import Values, as_value, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.search.minimax import INFEASIBLE, PER_NEPER
 from cosim.search.series import in_series
 from cosim.search.vary import Vary, split_items
+from link.brief import brief
 from link.units import dbm_to_w, w_to_dbm
 from netlists.builtin import MOST_STAGES, check_choices
 from netlists.loader.deck import Deck
@@ -69,6 +70,8 @@ class Design:
     trials: pd.DataFrame = field(repr=False)
     """The best of each stage count that was tried."""
     warnings: tuple[str, ...]
+
+    __repr__ = brief
 
     def table(self) -> pd.DataFrame:
         """`design.csv`: the `conditions`, each with the values."""
@@ -134,6 +137,7 @@ def _held(
     return held
 
 
+@accepts_runner
 def design(
     circuit: str | Path | Rectifier,
     *,

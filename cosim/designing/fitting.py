@@ -15,10 +15,11 @@ from cosim.designing.fitting_rows import hold_out, read_rows, thin
 from cosim.designing.fitting_search import LOOSEST_FACTOR, Search, leeway
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.search.ranges import Range
 from cosim.search.vary import Vary, split_items
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
+from link.brief import brief
 from link.units import w_to_dbm
 from netlists.circuit import Circuit
 from netlists.steady.bench import Bench
@@ -60,12 +61,15 @@ class Fit:
     """Which rows were held out, in words."""
     warnings: tuple[str, ...]
 
+    __repr__ = brief
+
     @property
     def held_out_rms_points(self) -> float:
         """The RMS error in points of PCE over the held-out rows; NaN if there are none."""
         return float(np.sqrt((self.table.error_points[self.table.held_out] ** 2).mean()))
 
 
+@accepts_runner
 def fit(
     circuit: str | Path | Rectifier,
     measured: str | Path | Sequence[str | Path],

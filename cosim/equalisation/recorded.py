@@ -15,6 +15,7 @@ from cosim.links.symbols import read_symbols, symbol_files
 from cosim.recordings import read_recording, read_segments, recording_files
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
+from link.brief import brief
 from link.checks import require_count
 from link.equalisers.filters import Signal, apply_filter, excerpt
 from link.equalisers.identification import LEAST_SYMBOLS, REACH, Response, identify, whole_rows
@@ -49,6 +50,8 @@ class EqualisedRecording:
     """The carrier's offset in cycles a symbol; 0 unless it stands out of the noise."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
+
+    __repr__ = brief
 
 
 def _explain(samples: Signal, known: Samples) -> tuple[slice, Signal, Signal, float]:

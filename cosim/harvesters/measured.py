@@ -13,6 +13,7 @@ from cosim.harvesters.measured_surface import MeasuredSurface, measured_surface
 from cosim.harvesters.readings import TABLE_OPTIONS, read_bench
 from cosim.tables import Choices, Table, alike
 from cosim.tables.choices import ColumnChoices, RowChoices
+from link.brief import brief
 from link.units import dbm_to_w, w_to_dbm
 
 SAME_LOAD = 0.01
@@ -27,6 +28,8 @@ class MeasuredCurve(HarvestCurve):
     warnings: tuple[str, ...] = ()
     current_a: MeasuredSurface | None = None
     """Where the table has several loads or voltages at each power."""
+
+    __repr__ = brief
 
 
 def measured_curve(

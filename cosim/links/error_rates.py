@@ -11,7 +11,7 @@ import pandas as pd
 
 from cosim.links.keys import LinkFile, Setup, StopSection
 from cosim.links.reading import read_link
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.reading import Overrides
 from link.simulation.counts import ErrorRate
 from link.simulation.monte_carlo import Link, simulate
@@ -29,6 +29,7 @@ class BerAnalysis:
     warnings: tuple[str, ...]
 
 
+@accepts_runner
 def ber(
     link: LinkFile | str | os.PathLike[str] | None = None,
     overrides: Overrides = (),

@@ -21,7 +21,7 @@ from cosim.optimising.keys import changes_harvester, own_values, parse_vary
 from cosim.optimising.links import LinkProblem
 from cosim.optimising.sensitivity import sensitivities
 from cosim.outages.model import PRECISION
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.axes import POWER_AXIS
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.search.ranges import Range, Values, spread, values_at
@@ -141,6 +141,7 @@ def _table(rows: list[_Row], values: list[Values], tables: list[pd.DataFrame]) -
     return pd.concat([swept, figures.iloc[:, :1], varied, figures.iloc[:, 1:]], axis=1)
 
 
+@accepts_runner
 def optimise(
     scenario: Scenario | System,
     vary: Vary,

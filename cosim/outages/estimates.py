@@ -18,7 +18,7 @@ from cosim.outages.doubts import exposure_warnings, required_warnings
 from cosim.outages.model import PRECISION, Sampling
 from cosim.outages.required import TARGETS, checked_targets, required_powers
 from cosim.outages.sampled import SampledOutage, interval_columns
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from link.fading.law import Gains
 from link.systems.system import System
 
@@ -87,6 +87,7 @@ def _tabulate(
     return models[0], pd.concat(frames, ignore_index=True)
 
 
+@accepts_runner
 def outage(
     system: System,
     harvest: OfPower,
@@ -149,6 +150,7 @@ def outage(
     return table
 
 
+@accepts_runner
 def mean(
     system: System,
     harvest: OfPower,
@@ -190,6 +192,7 @@ def mean(
     return table
 
 
+@accepts_runner
 def required_power(
     system: System,
     harvest: OfPower,

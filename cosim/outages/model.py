@@ -15,6 +15,7 @@ from cosim.harvesters.described import as_harvester
 from cosim.outages.search import BEYOND_CURVE, HIGHEST_SEARCHED_DBM, Curve, Floor, OutageSearch
 from cosim.runner import Runner
 from cosim.wording import capitalised, percent
+from link.brief import brief
 from link.units import dbm_to_w, to_db, w_to_dbm
 
 NOTABLE_SHARE = 0.01
@@ -62,6 +63,8 @@ class Chart:
     """The columns whose axes are."""
     marks: tuple[tuple[float, float], ...] = ()
     """Places to mark on a map."""
+
+    __repr__ = brief
 
 
 class OutageModel(ABC):

@@ -9,7 +9,8 @@ import pandas as pd
 
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
+from link.brief import brief
 from link.channels.amplifier import Rapp
 from link.papr import peaks
 from link.papr.scheme import Scheme
@@ -36,6 +37,8 @@ class PaprComparison:
     """`backoff_db`, the same error columns, and `out_of_band_db`, of all the power sent."""
     spectrum: pd.DataFrame
     """`offset_bandwidths` from the carrier, and `density_db` over a flat band's."""
+
+    __repr__ = brief
 
 
 def _errors(rate: ErrorRate) -> dict[str, float]:
@@ -98,6 +101,7 @@ def _measure(
     ]
 
 
+@accepts_runner
 def compare_papr(
     schemes: Mapping[str, Scheme],
     *,
@@ -108,6 +112,7 @@ def compare_papr(
     taps: int | None = TAPS,
     seed: int = 0,
     jobs: int | None = None,
+    cache: bool = True,
     progress: Progress | None = None,
 ) -> PaprComparison:
     """Send the same bits by each named scheme, through the same channels and noise.
@@ -130,7 +135,7 @@ def compare_papr(
         taps=taps,
         seed=seed,
     )
-    found = Runner(jobs, True, progress).map(measure, list(schemes.values()), "Measuring schemes")
+    found = Runner(jobs, cache, progress).map(measure, list(schemes.values()), "Measuring schemes")
     joined = (
         pd.concat(own, keys=list(schemes), names=["scheme"]) for own in zip(*found, strict=True)
     )

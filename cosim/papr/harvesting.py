@@ -10,7 +10,7 @@ import pandas as pd
 from cosim.circuits.rectifier import Rectifier
 from cosim.circuits.sweeps import harvest
 from cosim.papr.comparison import draw
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.waveforms.harvesting import current_table, harvest_waveform
 from link.papr.scheme import Scheme
 from link.units import dbm_to_w, w_to_dbm
@@ -24,6 +24,7 @@ _GRID = np.linspace(0, 1, 193) ** 2
 _SPARE = 1.05
 
 
+@accepts_runner
 def differentiable_harvester(
     circuit: str | Path | Rectifier,
     *,

@@ -11,7 +11,7 @@ from cosim.cache import Arrays
 from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError, SimulationError
 from cosim.lists import Values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.startup.setup import refuse_without, set_up
 from netlists.power_flow import SHARES, rectifier_flow
 
@@ -19,6 +19,7 @@ CLOSURE = 0.01
 """How closely the shares must add up to the available power."""
 
 
+@accepts_runner
 def losses(
     circuit: str | Path | Rectifier,
     *,

@@ -13,9 +13,10 @@ from cosim.cache import Arrays
 from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.startup.sensitivity import power_to_reach
 from cosim.startup.setup import Setup, refuse_without, set_up
+from link.brief import brief
 from netlists.startup.solver import start_up
 from netlists.steady.bench import Bench, OperatingPoint
 
@@ -40,6 +41,8 @@ class StartUp:
     sensitivity: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The least `input_dbm` for each `case`; NaN where no power will do."""
     converter: dict[str, float] = field(default_factory=dict)
+
+    __repr__ = brief
 
 
 def _stack(frames: list[pd.DataFrame], powers_dbm: list[float]) -> pd.DataFrame:
@@ -109,6 +112,7 @@ def _whole_chain(whole: "WholeChain", sensitivity: bool) -> StartUp:
     )
 
 
+@accepts_runner
 def simulate_start_up(
     circuit: str | Path | Rectifier,
     *,

@@ -13,7 +13,7 @@ from cosim.outages.doubts import required_warnings
 from cosim.outages.model import EXPOSURES, PRECISION, OutageModel, Sampling
 from cosim.outages.required import TARGETS, checked_targets, required_powers
 from cosim.outages.search import Floor, OutageSearch
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import harvester_for, harvester_warnings, scenario_table, settling_time_s
@@ -55,6 +55,7 @@ class SweepAnalysis:
     __repr__ = brief
 
 
+@accepts_runner
 def analyse_sweep(
     scenario: Scenario | System,
     *,

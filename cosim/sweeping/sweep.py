@@ -6,13 +6,14 @@ import pandas as pd
 
 from cosim.harvesters.base import OfPower
 from cosim.outages.model import PRECISION
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.curves import harvester_for, harvester_warnings, scenario_table
 from cosim.sweeping.grid import analyse_grid
 from link.systems.system import System
 
 
+@accepts_runner
 def sweep(
     scenario: Scenario | System,
     *,

@@ -17,7 +17,7 @@ from cosim.harvesters.described import as_harvester
 from cosim.outages.model import Chart, Sampling
 from cosim.outages.sampled import SampledOutage
 from cosim.outages.search import OutageSearch
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.hall import HallSection, coverage_table
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.one_hop import NodeSection, OneHopScenario
@@ -235,6 +235,7 @@ class BackscatterScenario(OneHopScenario):
             yield "Readers take turns, fade independently, and have no pattern in their antennas."
 
 
+@accepts_runner
 def coverage(
     scenario: Scenario,
     *,

@@ -8,9 +8,10 @@ import pandas as pd
 
 from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.outages.required import TARGETS, checked_targets
-from cosim.runner import Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.values import ESTIMATORS
+from link.brief import brief
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,17 +22,22 @@ class EstimatorComparison:
     """By `estimator`, `user` and `target_outage`: the least `input_dbm` that meets the target, NaN
     if none does, and its `excess_db` over perfect knowledge with the same pilots."""
 
+    __repr__ = brief
 
+
+@accepts_runner
 def compare_estimators(
     scenario: Scenario,
     names: Sequence[str] = ESTIMATORS,
     *,
     harvester: ScenarioHarvester | None = None,
     targets: Sequence[float] = TARGETS,
-    runner: Runner | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
 ) -> EstimatorComparison:
     """Put each estimator in the place of the scenario's, after `perfect`. The pilots stay."""
-    targets, runner = checked_targets(targets), runner or Runner()
+    targets, runner = checked_targets(targets), Runner(jobs, cache, progress)
     names = list(dict.fromkeys(["perfect", *names]))
     scenarios = {name: scenario.with_overrides({"estimator": name}) for name in names}
     built = harvester or build_harvester(scenario, runner)

@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from cosim.errors import InputError
-from cosim.runner import Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from learning.tracking.tracker import FEWEST_FIT_STEPS, ChannelTracker
+from link.brief import brief
 from link.checks import require_count
 from link.prediction.recursive import least_squares
 from link.prediction.streams import Gains, as_gains, nmse_db
@@ -28,7 +29,10 @@ class TrackingFit:
     The truth is unknown, so errors are against the next sample and include its noise.
     """
 
+    __repr__ = brief
 
+
+@accepts_runner
 def track(
     observed: ArrayLike,
     *,
@@ -36,9 +40,12 @@ def track(
     train_share: float = 0.7,
     updates: int = 200,
     seed: int = 0,
-    runner: Runner | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
 ) -> TrackingFit:
     """Fit a copy of `start` on the first `train_share` of (links, steps). No `updates`: no fit."""
+    runner = Runner(jobs, cache, progress)
     require_count(10**7, 0, updates=updates)
     if not 0 < train_share < 1:
         raise InputError(f"train_share must be between 0 and 1, got {train_share}")
@@ -60,8 +67,7 @@ def track(
     scores = {name: nmse_db(values, samples, cut - 1) for name, values in predictions.items()}
     tracker, predicted = ChannelTracker(start.weights), predictions["tracker"]
     if updates:
-        progress = (runner or Runner()).report
-        tracker.fit(samples[:, :cut], updates=updates, seed=seed, progress=progress)
+        tracker.fit(samples[:, :cut], updates=updates, seed=seed, progress=runner.report)
         predicted = tracker.predict(samples)
         scores["fitted tracker"] = nmse_db(predicted, samples, cut - 1)
     return TrackingFit(

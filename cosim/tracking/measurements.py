@@ -14,6 +14,7 @@ from cosim.tables import TIME, Choices, Column, Table, refuse_several_series
 from cosim.tables.choices import ColumnChoices, RowChoices
 from cosim.tables.complex_gains import GAIN_COLUMNS, GAIN_FORMS, complex_gains
 from learning.tracking.tracker import MOST_FIT_SAMPLES
+from link.brief import brief
 from link.prediction.streams import Gains, Reals, as_gains
 
 _COLUMNS = (
@@ -32,6 +33,8 @@ class MeasuredChannel:
     """Shape (links, steps), with NaN for a lost sample."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
+
+    __repr__ = brief
 
 
 def _require_size(count: float, path: Path) -> None:

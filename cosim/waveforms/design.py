@@ -14,7 +14,7 @@ from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.harvesters.base import Array
 from cosim.lists import Values, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from cosim.waveforms.ascent import Ascent
 from cosim.waveforms.tabled import TabledRectifier, is_table, read_surface, refuse_circuit_options
@@ -127,6 +127,7 @@ def _design(target: Target, gains: Array, power_w: float, bandwidth_hz: float, s
     return columns | {"amplitudes": np.array([chosen, *rivals])}
 
 
+@accepts_runner
 def design_multisine(
     rectifier: str | Path | Rectifier,
     channel: Channel = "tdl-a",

@@ -16,7 +16,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from cosim.waveforms.model import ModulatedRectifier, Verdict, method_warnings
 from cosim.waveforms.signals import Signal, as_envelopes, require_baseband
@@ -122,6 +122,7 @@ def _from_table(
     return frame
 
 
+@accepts_runner
 def harvest_waveform(
     circuit: str | Path | Rectifier,
     waveforms: Signal | Sequence[Signal],

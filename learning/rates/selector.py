@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from learning.rates.dataset import RATES, SNR_GRID_DB, Array, LabelledChannels, highest_rate
 from learning.rates.rule import FEWEST_CHANNELS, DecodingRule
 from learning.storage import load_model, save_model
+from link.brief import brief
 from link.errors import InputError
 from link.spatial.information import check_channels
 from link.spatial.modem import ANTENNA_COUNTS, SpatialModem
@@ -81,6 +82,8 @@ class RateSelector:
     outage_bounds: Array
     """By margin: a row for QPSK from two antennas, and one for every other modem."""
     outage: float | None = DEFAULT_OUTAGE
+
+    __repr__ = brief
 
     def __post_init__(self) -> None:
         if self.outage is not None and not LEAST_OUTAGE <= self.outage < 1:

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.linalg import convolution_matrix
 
+from link.brief import brief
 from link.checks import require_count, require_within
 from link.errors import InputError
 from link.kernels import inlined, kernel
@@ -51,6 +52,8 @@ class Design:
     delay: int
     mse: float
     """The mean squared error before the bias was removed, given correct past decisions."""
+
+    __repr__ = brief
 
 
 def design_filter(

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from link.brief import brief
 from link.budget import free_space_loss_db, thermal_noise_w
 from link.checks import require_count, require_within
 from link.errors import InputError
@@ -82,6 +83,8 @@ class Performance:
     """The share of packets that never do, for a full queue or too many attempts."""
     delay_s: Array
     """Mean time from entering the queue to reaching the relay, of the packets that do."""
+
+    __repr__ = brief
 
 
 class Network(Protocol):

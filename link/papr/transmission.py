@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
+from link.brief import brief
 from link.channels.amplifier import Rapp
 from link.checks import require_count, require_within
 from link.kernels import Labels, Samples
@@ -31,6 +32,8 @@ class Burst:
     scheme: Scheme
     bits: Labels
     subcarriers: Samples
+
+    __repr__ = brief
 
     @classmethod
     def draw(cls, scheme: Scheme, symbols: int, rng: np.random.Generator) -> "Burst":

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from link.brief import brief
 from link.checks import require_count
 from link.errors import InputError
 from link.prediction.clarke import gaussian
@@ -63,6 +64,8 @@ class Burst:
     gains: Gains
     symbols: Gains
     received: Gains
+
+    __repr__ = brief
 
     @classmethod
     def send(cls, gains: Gains, snr_db: ArrayLike, rng: np.random.Generator) -> Self:

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from link.brief import brief
 from link.kernels import Labels, Samples
 from link.simulation.counts import Counts
 from link.waveforms.modems import Modem
@@ -21,6 +22,8 @@ class Burst:
     """What the receiver is told of the channel: (rx · tx, symbols), with tx running fastest."""
     noise_rise_db: float = 0.0
     """How far interference raises the noise that the receiver assumes."""
+
+    __repr__ = brief
 
 
 @runtime_checkable

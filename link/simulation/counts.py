@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
+from link.brief import brief
 from link.errors import InputError
 from link.kernels import Labels, kernel
 
@@ -23,6 +24,8 @@ class Counts:
     errors: NDArray[np.int64]
     bits: NDArray[np.int64]
     burst_bits: int
+
+    __repr__ = brief
 
 
 @kernel

@@ -32,4 +32,4 @@ def slots(
 
     scenario = Scenario.from_file(scenario_file, overrides or ())
     run.read([scenario_file] if scenario_file else [])
-    present_slots(analyse_slots(scenario, slots=count, seed=seed, runner=run.runner), run)
+    present_slots(analyse_slots(scenario, slots=count, seed=seed, **run.runner.keywords), run)

@@ -63,4 +63,12 @@ def sweep(
     else:
         from studies.sweep.report import present
 
-        present(cosim.analyse_sweep(scenario, targets=outages, **shared), run)
+        is_estimated = getattr(scenario, "estimator", None) not in (None, "perfect")
+        if is_estimated:
+            run.reserve("estimators.csv estimator_outage.csv estimators")
+        analysis, extra = cosim.analyse_sweep(scenario, targets=outages, **shared), None
+        if is_estimated:
+            from studies.relay.estimators import estimator_section
+
+            extra = estimator_section(analysis, run)
+        present(analysis, run, extra)

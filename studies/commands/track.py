@@ -69,6 +69,6 @@ def track(
         train_share=train_share,
         updates=updates,
         seed=seed,
-        runner=run.runner,
+        **run.runner.keywords,
     )
     present(fit, channel_file.name, run)

@@ -2,7 +2,8 @@
 
 import itertools
 
-from cosim.tracking.comparison import EstimatorComparison
+from cosim.sweeping.analysis import SweepAnalysis
+from cosim.tracking.comparison import EstimatorComparison, compare_estimators
 from cosim.wording import percent
 from link.relay.outage import USERS
 from studies.frame.figures import new_figure
@@ -39,3 +40,12 @@ def show_estimators(comparison: EstimatorComparison, run: Run) -> tuple[Table, P
             ["estimator_outage.csv"],
         ),
     )
+
+
+def estimator_section(analysis: SweepAnalysis, run: Run) -> tuple[str, Table, Picture]:
+    """A section for a sweep's report: every estimator on its link."""
+    targets = analysis.required.target_outage.unique().tolist()
+    compared = compare_estimators(
+        analysis.scenario, harvester=analysis.harvester, targets=targets, **run.runner.keywords
+    )
+    return "Channel estimators", *show_estimators(compared, run)

@@ -107,8 +107,10 @@ def circuit_picture(scenario: Scenario, harvester: Harvester, run: Run) -> Pictu
     return schematic(run, rectifier.built_in, rectifier.deck, parameters)
 
 
-def present(analysis: SweepAnalysis, run: Run) -> None:
-    """Give `run` the tables, figures, report and summary of `analysis`."""
+def present(
+    analysis: SweepAnalysis, run: Run, extra: tuple[str, Table, Picture] | None = None
+) -> None:
+    """Give `run` the tables, figures, report and summary of `analysis`, with an `extra` section."""
     scenario, model, harvester = analysis.scenario, analysis.model, analysis.harvester
     record(run, scenario, [harvester], analysis.warnings, analysis.monte_carlo)
     run.csv("outage.csv", analysis.outage)
@@ -144,18 +146,8 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         check,
         Table(analysis.outage, "The values, as in outage.csv", folded=True),
     )
-    estimators = None
-    if getattr(scenario, "estimator", None) not in (None, "perfect"):
-        from cosim.tracking.comparison import compare_estimators
-        from studies.relay.estimators import show_estimators
-
-        run.reserve("estimators.csv estimator_outage.csv estimators")
-        targets = analysis.required.target_outage.unique().tolist()
-        compared = compare_estimators(
-            scenario, harvester=harvester, targets=targets, runner=run.runner
-        )
-        estimators, picture = show_estimators(compared, run)
-        report.section("Channel estimators", estimators, picture)
+    if extra:
+        report.section(*extra)
     if model.metrics:
         figure, name = metrics_figure(analysis), model.metrics_name
         report.section(
@@ -190,5 +182,5 @@ def present(analysis: SweepAnalysis, run: Run) -> None:
         *verdicts,
         *filter(None, [check]),
     ]
-    if estimators:
-        run.summary += [estimators.caption, estimators]
+    if extra:
+        run.summary += [extra[1].caption, extra[1]]

@@ -28,9 +28,7 @@ SOURCES = [
 # Where a wide catch is meant: at the end of a command or a study, and around damaged files.
 WIDE_CATCHES = {
     *("studies/cli.py", "studies/book/making.py", "studies/book/outline.py"),
-    *("studies/frame/folder.py", "learning/storage.py", "cosim/recordings.py", "cosim/tables.py"),
-    *("netlists/circuit.py", "netlists/variation.py", "netlists/loader/deck.py"),
-    *("netlists/loader/dialects.py", "netlists/loader/statements.py"),
+    *("studies/frame/folder.py", "learning/storage.py", "cosim/recordings.py"),
 }
 
 

@@ -13,12 +13,13 @@ from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
 from cosim.outages.model import NOTABLE_SHARE
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario
 from cosim.search.minimax import INFEASIBLE, Score, Search
 from cosim.search.ranges import Range, spread, values_at
 from cosim.sweeping.curves import harvester_warnings, scenario_table
 from cosim.sweeping.simple_models import simple_models
+from link.brief import brief
 
 Position = tuple[float, float, float]
 """x, y and the height above the ground, in metres."""
@@ -88,6 +89,8 @@ class HarvestingPlacement:
     scenario: Scenario
     """The relay at the best place."""
     warnings: tuple[str, ...]
+
+    __repr__ = brief
 
     def survey(self, places: Array, runner: Runner | None = None) -> pd.DataFrame:
         """The worse outage by each model at `places`, shape (n, 3); NaN where it may not fly."""
@@ -163,6 +166,7 @@ def _best_place(
     raise InputError("no place within these heights keeps that far from the source and the users")
 
 
+@accepts_runner
 def place_harvesting_relay(
     scenario: Scenario,
     *,

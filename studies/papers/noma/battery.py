@@ -21,7 +21,7 @@ def study(run: Run, report: Report, circuits: Harvesters, quick: bool, seed: int
         slots=SLOTS // 10 if quick else SLOTS,
         seed=seed,
         harvester=harvester,
-        runner=run.runner,
+        **run.runner.keywords,
     )
     run.csv("slots.csv", found.table)
     rows = found.table[found.table.input_dbm == INPUT_DBM]

@@ -25,7 +25,9 @@ def noma_outage(run: Run) -> EstimatorComparison:
         "sweep": {"input_dbm": "-25:5:1"},
         **{hop: {"rician_k": 0} for hop in ("relay", "far", "near")},
     }
-    return compare_estimators(Scenario.model_validate(keys), ["tracker", "mmse"], runner=run.runner)
+    return compare_estimators(
+        Scenario.model_validate(keys), ["tracker", "mmse"], **run.runner.keywords
+    )
 
 
 def run(run: Run, quick: bool, seed: int) -> None:

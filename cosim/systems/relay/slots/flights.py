@@ -12,7 +12,7 @@ from scipy.constants import hour
 
 from cosim.errors import InputError
 from cosim.harvesters.build import ScenarioHarvester
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.supply import supply_of
 from cosim.sweeping.grid import faults_at, grid_harvesters, grid_points
@@ -20,6 +20,7 @@ from cosim.systems.relay.outage import RelayOutage
 from cosim.systems.relay.scenario import RelayScenario
 from cosim.systems.relay.slots.building import hover_w, storing_relay
 from cosim.systems.relay.slots.doubts import relay_warnings, result_warnings
+from link.brief import brief
 from link.checks import require_count
 from link.relay.outage import USERS
 from link.relay.slots import FEWEST_SLOTS, MOST_SLOTS, SlotRun, simulate_slots
@@ -55,6 +56,8 @@ class SlotAnalysis:
     """The relay there."""
     harvesters: tuple[ScenarioHarvester, ...]
     warnings: tuple[str, ...]
+
+    __repr__ = brief
 
 
 @dataclass(frozen=True)
@@ -180,13 +183,16 @@ def _trace(task: _Task, slots: int, seed: int) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
+@accepts_runner
 def analyse_slots(
     scenario: Scenario,
     *,
     slots: int = SLOTS,
     seed: int = 0,
     harvester: ScenarioHarvester | None = None,
-    runner: Runner | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
 ) -> SlotAnalysis:
     """All that `cosim slots` reports. `harvester` is the scenario's, if that is already built."""
     scenario = RelayScenario.of(scenario, "cosim slots")
@@ -194,7 +200,7 @@ def analyse_slots(
     swept = [name for name in scenario.sweep.other_axes if name.startswith(_OF_THE_HARVESTER)]
     if harvester and swept:
         raise InputError(f"sweep.{swept[0]} changes the harvester, so none can be given")
-    runner = runner or Runner()
+    runner = Runner(jobs, cache, progress)
     tasks = _tasks(scenario, harvester, runner)
     parts = runner.map(lambda task: _run(task, slots, seed), tasks, "Following the slots")
     table = pd.DataFrame([row for rows, _ in parts for row in rows])
@@ -219,6 +225,7 @@ def analyse_slots(
     )
 
 
+@accepts_runner
 def slots(
     scenario: Scenario,
     *,
@@ -237,7 +244,9 @@ def slots(
         its bursts, the ledger of energy as mean powers, the battery life gained, and the outage
         that `sweep` gives, as `quadrature_far` and `quadrature_near`.
     """
-    analysis = analyse_slots(scenario, slots=slots, seed=seed, runner=Runner(jobs, cache, progress))
+    analysis = analyse_slots(
+        scenario, slots=slots, seed=seed, jobs=jobs, cache=cache, progress=progress
+    )
     for warning in analysis.warnings:
         warnings.warn(warning, stacklevel=2)
     return analysis.table
