@@ -69,7 +69,7 @@ def _sheets(path: Path) -> dict[str, list[Row]]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(item.file_size for item in archive.infolist()) > _MOST_WORKBOOK_BYTES:
-                raise ValueError(f"it holds over the limit of {_MOST_WORKBOOK_BYTES // 2**20} MiB")
+                raise InputError(f"it holds over the limit of {_MOST_WORKBOOK_BYTES // 2**20} MiB")
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             sheets = {}
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
