@@ -16,7 +16,7 @@ from cosim.converters.base import Converter, Harvested
 from cosim.converters.chain import Chain as Chain
 from cosim.converters.design import make_converter, needs_best_point
 from cosim.curve import HarvestCurve
-from cosim.errors import InputError
+from cosim.errors import SIMULATION_ERRORS, InputError
 from cosim.runner import Runner
 from link.units import dbm_to_w, w_to_dbm
 
@@ -24,6 +24,7 @@ LOWEST_DBM = -60
 HIGHEST_DBM = 30
 # The curve is made in fixed spans, so a sample never depends on how far a scenario reaches.
 _SPAN_DB = 10
+_SURE_TO_DBM = 10
 _FIRST_STEP_DB = 2
 _FINEST_STEP_DB = 0.02
 _SMALLEST_PCE = 1e-7
@@ -171,6 +172,18 @@ def design_converter(chain: Chain, engine: Engine) -> Converter:
     return make_converter(chain, best, engine.runner, solve)
 
 
+def _up_to_failure(parts: list[Arrays | Exception], lows_dbm: list[int]) -> list[Arrays]:
+    """A span may have no steady state if it is far past the ratings. The curve then ends there."""
+    kept: list[Arrays] = []
+    for part, low_dbm in zip(parts, lows_dbm, strict=True):
+        if isinstance(part, Exception):
+            if kept and low_dbm >= _SURE_TO_DBM and kept[-1]["stress"][-1] > 1:
+                break
+            raise part
+        kept.append(part)
+    return kept
+
+
 def characterise(
     chain: Chain,
     highest_w: float,
@@ -181,6 +194,7 @@ def characterise(
 ) -> ChainCurve:
     """The curve from `lowest_w` to `highest_w` or just past them, within -60 to 30 dBm.
 
+    It ends sooner where no solver can follow a circuit that is already over-stressed.
     `converter` is one from `design_converter`, to be used in place of one designed for `chain`.
     """
     low_dbm, high_dbm = np.clip(w_to_dbm([lowest_w, highest_w]), LOWEST_DBM, HIGHEST_DBM)
@@ -195,13 +209,16 @@ def characterise(
         engine.prepare([chain.bench(chain.design_input_w)])
         runner.report("Designing the converter", 0)
         converter = given or design_converter(chain, engine)
-        parts = runner.map(
-            lambda low: runner.remember(
-                f"span {low} {key}", lambda: _span(chain, converter, engine, low)
-            ),
-            lows_dbm,
-            "Simulating the harvester",
-        )
+
+        def span(low_dbm: int) -> Arrays | Exception:
+            try:
+                return runner.remember(
+                    f"span {low_dbm} {key}", lambda: _span(chain, converter, engine, low_dbm)
+                )
+            except SIMULATION_ERRORS as error:
+                return error
+
+        parts = _up_to_failure(runner.map(span, lows_dbm, "Simulating the harvester"), lows_dbm)
         joined = {
             name: np.concatenate([parts[0][name], *(part[name][1:] for part in parts[1:])])
             for name in _Sample._fields

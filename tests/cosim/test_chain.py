@@ -1,3 +1,4 @@
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -6,9 +7,11 @@ from scipy.optimize import brentq
 
 import cosim
 import netlists
-from cosim.chain import Chain, characterise
+from cosim.chain import Chain, characterise, design_converter
+from cosim.circuits.engine import Engine
 from link.units import dbm_to_w
 from netlists.converter import Boost, characterise_boost
+from netlists.steady.bench import ConvergenceError
 
 RUNNER = cosim.Runner()
 
@@ -103,3 +106,33 @@ def test_circuits_that_are_no_harvester_are_refused(cases, tmp_path, swaps, sett
     deck.write_text((cases / "rectifiers" / "doubler_lmatch.cir").read_text().replace(*swaps))
     with pytest.raises(ValueError, match=cause):
         characterise(chain_of(deck, **settings), 1e-8, RUNNER)
+
+
+def test_an_envelope_slower_than_the_input_capacitor_sees_the_tone_s_curve():
+    from link.waveforms.envelopes import Envelope
+
+    # Two tones, beating once in 100 s, whose peaks reach the limit and whose troughs the floor.
+    beat = np.sqrt(2) * np.cos(2 * np.pi * np.arange(256) / 256)
+    chain = chain_of("doubler", limit_v=0.6, design_input_w=3e-5)
+    slow = replace(chain, waveform=Envelope(beat.astype(complex), 2.56))
+    converter = design_converter(chain, Engine("auto", RUNNER))
+    tone = characterise(chain, 1e-3, RUNNER, converter=converter)
+    beating = characterise(slow, 1e-4, RUNNER, lowest_w=1e-5, converter=converter)
+    for mean_w in (1e-5, 6e-5):
+        expected_w = tone.net_power_w(mean_w * beat**2).mean()
+        assert beating.net_power_w(mean_w) == pytest.approx(expected_w, rel=0.02)
+
+
+@pytest.mark.parametrize(("failing_dbm", "ends"), [(10, True), (-10, False)])
+def test_a_curve_ends_where_an_over_stressed_circuit_has_no_steady_state(
+    failing_dbm, ends, monkeypatch
+):
+    def span(chain, converter, engine, low_dbm, simulate=cosim.chain._span):
+        if low_dbm >= failing_dbm:
+            raise ConvergenceError("no steady state")
+        return simulate(chain, converter, engine, low_dbm)
+
+    monkeypatch.setattr(cosim.chain, "_span", span)
+    chain = chain_of("doubler", converter=1.0, load_ohm=2e4 + failing_dbm)
+    with contextlib.nullcontext() if ends else pytest.raises(ConvergenceError):
+        assert characterise(chain, 1.0, RUNNER, lowest_w=1e-5 + ends * 1e-3).span_w[1] == 0.01
