@@ -42,4 +42,3 @@ if __name__ == "__main__":
     axes.set_ylim(bottom=0)
     axes.legend()
     (Path(__file__).parents[1] / "docs" / "linear-error.svg").write_bytes(render(figure, "svg"))
-    figure.savefig("/tmp/conv/le.png", dpi=150)
