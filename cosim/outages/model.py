@@ -62,7 +62,7 @@ class Chart:
     logarithmic: tuple[str, ...] = ()
     """The columns whose axes are."""
     marks: tuple[tuple[float, float], ...] = ()
-    """Places to mark on a map."""
+    """Places to mark on a map of a floor, which is then drawn to scale."""
 
     __repr__ = brief
 

@@ -55,6 +55,11 @@ class SampledSearch(OutageSearch):
         if is_lost.any():
             last = np.flatnonzero(meets[: is_lost.argmax()])[-1]
             edges.append(self._crossing(grid[last + 1], grid[last], target))
+        if edges and scan.high.min() > target:
+            # A run that saw no failure may still be too short to show that the target is met.
+            best_dbm = grid[[len(grid) - 1 - outage[::-1].argmin()]]
+            if self._precisely(best_dbm, target).high[0] > target:
+                edges[0][2] = math.nan
         self._edges[target] = edges
         return edges
 

@@ -21,7 +21,7 @@ from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.hall import HallSection, coverage_table
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.one_hop import NodeSection, OneHopScenario
-from cosim.scenarios.sections import Alternatives
+from cosim.scenarios.sections import Alternatives, KeyProblem
 from cosim.scenarios.values import LossDb, NotNegative, any_case
 from cosim.wording import percent, quantity
 from link.fading.law import Gains
@@ -174,7 +174,11 @@ class BackscatterScenario(OneHopScenario):
         return idle | {f"hall.{key}": "on outage: only the map reads it" for key in dict(self.hall)}
 
     @model_validator(mode="after")
-    def _has_a_channel(self) -> Self:
+    def _check_together(self) -> Self:
+        keys = self.backscatter
+        if keys.modulation == "bpsk" and keys.reply_share == 1 and keys.tag_power_w:
+            cause = '= "bpsk" harvests nothing while it replies: give a reply_share under 1'
+            raise KeyProblem("backscatter.modulation", cause)
         self.parameters()
         return self
 

@@ -47,7 +47,7 @@ class SensorOutage(OutageModel):
         "packets_per_hour": "Packets an hour",
         "first_packet_s": "Time to the first packet from empty (s)",
     }
-    logarithmic_metrics = tuple(metrics)
+    logarithmic_metrics = ("first_packet_s",)
     metrics_name = "packets"
     metrics_caption = "What the sensor sends in the long run, and how long it takes to begin."
 
@@ -104,6 +104,15 @@ class SensorOutage(OutageModel):
         low_dbm, high_dbm = w_to_dbm([1e-3 * self.rectifier_gain(share) for share in (0.05, 0.99)])
         return input_dbm + low_dbm, input_dbm + high_dbm
 
+    def warnings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
+        could_run = harvester(dbm_to_w(table.input_dbm.to_numpy())) > 2 * self.sensor.demand_w
+        is_cold = harvester.cold_start or self.keys.start_v
+        if is_cold and (stuck := int((could_run & table.first_packet_s.isna()).sum())):
+            yield (
+                f"At {stuck} of {len(table)} points the harvest could run the sensor, but it never "
+                "starts from an empty store. storage.initial_v gives it a first charge."
+            )
+
     def findings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
         rows = table[table.packets_per_hour > 0].sort_values("input_dbm")
         for _, row in rows.iloc[[0, -1]].drop_duplicates().iterrows() if len(rows) else ():
@@ -125,7 +134,7 @@ class SensorOutage(OutageModel):
         elif len(clean := table[table.outage == 0]):
             yield (
                 "Where no report was missed, the run shows only that outage is under "
-                f"{percent(clean.outage_high.max())}. A harder target needs a finer --precision."
+                f"{percent(clean.outage_high.max())}. A harder target has no interval: it needs a finer --precision."
             )
 
 

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from link.fading.power import Array
 from link.kernels import inlined, kernel
@@ -46,6 +47,8 @@ class Walk(NamedTuple):
     """The mean advance from one window to the next."""
     in_a_row: int
     """This many windows follow each other without a jump."""
+    jumps: NDArray[np.int64]
+    """How far each row, in turn, is moved along the trace."""
 
 
 @inlined
@@ -166,6 +169,7 @@ def _power(walk: Walk, index: int, offset: int, summed_w: Array) -> tuple[int, f
     """Where a window starts in the trace, and its mean power."""
     length = len(summed_w) - 1
     row, place = divmod(index, walk.in_a_row)
+    offset += walk.jumps[row % len(walk.jumps)]
     start = (offset + int(row * walk.in_a_row * walk.pace) + place * walk.samples) % length
     wraps, end = divmod(start + walk.samples, length)
     return start, (summed_w[end] + wraps * summed_w[-1] - summed_w[start]) / walk.samples

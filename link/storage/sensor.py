@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from link.checks import require_positive, require_within
 from link.errors import InputError
@@ -27,6 +28,7 @@ _STATIC = 1e-4
 """A store that lasts for under this share of a Doppler cycle bridges no fade."""
 _MOST_SHADOW_SAMPLES = 512
 _ROW_SAMPLES = 256
+_SHUFFLED_FROM = 4
 _FEWEST_WINDOWS = 400 * BATCHES
 _WARM_UP_WINDOWS = 16 * _WINDOWS_A_MEMORY
 _FEWEST_REPORTS = 1000
@@ -112,13 +114,17 @@ class _Trace:
     sample_s: float
     coherent_samples: float
     haste: float
+    jumps: NDArray[np.int64]
 
     def walk(self, memory_s: float) -> Walk:
         """Windows that a store which lasts for `memory_s` cannot tell from the trace itself."""
         count = max(1, int(min(memory_s / _WINDOWS_A_MEMORY / self.sample_s, 1e15)))
         pace = min(max(count / self.haste, 1), len(self.gain))
         samples = int(min(count, max(pace, _ROW_SAMPLES)))
-        return Walk(count * self.sample_s, samples, float(pace), max(1, _ROW_SAMPLES // samples))
+        # Windows that are long against the fading are independent, and may come from anywhere.
+        jumps = self.jumps if pace >= _SHUFFLED_FROM * self.coherent_samples else self.jumps[:1]
+        in_a_row = max(1, _ROW_SAMPLES // samples)
+        return Walk(count * self.sample_s, samples, float(pace), in_a_row, jumps)
 
 
 @functools.lru_cache(maxsize=8)
@@ -138,9 +144,11 @@ def _trace(
                 doppler_per_slot=doppler * slots,
                 shadowing_slots=motion.shadowing_slots / slots / haste,
             )
-    fading = HopFading(hop, 1, own, np.random.default_rng(seed))
+    fading = HopFading(hop, 1, own, rng := np.random.default_rng(seed))
     gain = np.concatenate([fading.next(CHUNK).best_gain for _ in range(chunks)], dtype=float)
-    return _Trace(gain, sample_s, own.coherent_slots(bool(hop.states)), haste if per_cycle else 1.0)
+    jumps = rng.integers(len(gain), size=len(gain))
+    coherent = own.coherent_slots(bool(hop.states))
+    return _Trace(gain, sample_s, coherent, haste if per_cycle else 1.0, jumps)
 
 
 class SensorSimulation:
@@ -229,12 +237,13 @@ class SensorSimulation:
         fed: tuple[Array, ...],
         precision: float,
     ) -> SensorRun:
-        """Over the whole trace, unless the samples are independent and fewer will do."""
+        """Over the whole trace, unless the windows are independent and fewer will do."""
         done = _WARM_UP_WINDOWS
         follow(node, state, walk, (0, done), *fed)
         fewest = max(_FEWEST_WINDOWS, int(_FEWEST_REPORTS * node.interval_s / walk.window_s))
-        most = max(int(len(trace.gain) / walk.pace), fewest)
-        windows = fewest if trace.coherent_samples == 1 else most
+        is_shuffled = len(walk.jumps) > 1
+        most = max(int(len(trace.gain) / (2 if is_shuffled else walk.pace)), fewest)
+        windows = fewest if is_shuffled or trace.coherent_samples == 1 else most
         tallies = np.empty((3, 0))
         while True:
             end = _WARM_UP_WINDOWS + windows // BATCHES * BATCHES
@@ -247,6 +256,8 @@ class SensorSimulation:
                     node.interval_s / walk.window_s, _WINDOWS_A_MEMORY * (walk.samples > 1)
                 )
                 draws = tallies.shape[1] / max(lasting, trace.coherent_samples / walk.pace, 1)
+                if (missed > 0).all():  # Then the batches' spread can be trusted.
+                    draws = max(draws, (sent + missed).sum())
                 outage, low, high = batch_interval(np.maximum(missed, 0), sent + missed, draws)
             is_rate_known = 2 * sent.std() <= precision / 10 * sent.mean() * math.sqrt(BATCHES)
             if windows >= most or (is_rate_known and high - low <= 2 * precision * outage):

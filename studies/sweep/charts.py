@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from cosim.outages.model import Chart
-from studies.frame.figures import new_figure
+from studies.frame.figures import COLUMN_WIDTH_IN, new_figure
 from studies.frame.panels import LOWEST_OUTAGE, axis_scale, outage_axis, shared_legend
 
 _DASHES = {-1: "solid", -2: "dashed", -3: "dotted", -4: "dashdot", -5: "solid"}
@@ -92,12 +92,15 @@ def _map(figure: Figure, axes: Axes, chart: Chart, y: str, column: str) -> None:
             bar.ax.axhline(10.0**power, color=ink, linestyle=dash, linewidth=0.9)
     if chart.marks:
         axes.plot(*zip(*chart.marks, strict=True), "^", color="r", markersize=3)
+        axes.set_aspect("equal")
     axes.set(xlabel=_label(chart, chart.x), ylabel=_label(chart, y))
     axes.set(xlim=table.columns[[0, -1]], ylim=table.index[[0, -1]])
 
 
 def chart_figure(chart: Chart) -> Figure:
     figure, panels = panels_for(len(chart.panels))
+    if chart.marks:
+        figure.set_figwidth(2 * COLUMN_WIDTH_IN)
     for axes, column in zip(panels, chart.panels, strict=True):
         if chart.y is None:
             _lines(axes, chart, column)

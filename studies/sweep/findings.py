@@ -9,6 +9,7 @@ import pandas as pd
 from cosim.harvesters.base import Harvester
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
 from cosim.outages.model import NOTABLE_SHARE, ends_rising
+from cosim.outages.sampled import SampledOutage
 from cosim.outages.search import DEEPEST_FLOOR
 from cosim.scenarios.model import Scenario
 from cosim.sweeping.analysis import SweepAnalysis
@@ -87,7 +88,8 @@ def floors(analysis: SweepAnalysis) -> Iterator[str]:
             "held constant, which is an assumption and no floor."
         )
     else:
-        depth = "" if model.is_exact else f" above {percent(DEEPEST_FLOOR)}"
+        is_bounded = isinstance(model, SampledOutage) and not model.is_exact
+        depth = f" above {percent(DEEPEST_FLOOR)}" * is_bounded
         yield f"No outage floor{depth} shows for {whom} up to {analysis.searched_to_dbm:.1f} dBm."
 
 
@@ -128,11 +130,9 @@ def limits(analysis: SweepAnalysis) -> Iterator[str]:
     where = f"from {in_dbm(edges_w[0])} of RF power" if edges_w[0] else "even at the lowest power"
     model, swept = analysis.model, analysis.outage.input_dbm
     spans = overstressed_spans_dbm(model, analysis.harvester, swept.min(), swept.max())
-    when = f"from a mean input of {spans[0][0]:.1f} dBm" if spans else "nowhere"
-    yield (
-        f"Devices pass their voltage rating {where}. In this sweep that happens in over "
-        f"{percent(NOTABLE_SHARE)} of blocks {when}."
-    )
+    share = f"{percent(NOTABLE_SHARE)} of blocks"
+    when = f"over {share} from a mean input of {spans[0][0]:.1f} dBm" if spans else f"under {share}"
+    yield f"Devices pass their voltage rating {where}. In this sweep that happens in {when}."
 
 
 def harvester_facts(analysis: SweepAnalysis) -> Iterator[str]:

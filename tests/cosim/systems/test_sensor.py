@@ -83,7 +83,9 @@ def test_the_events_agree_with_small_steps(interval_s, window_s):
         node = Node(1.0, interval_s, sleep_w, 1.0, on_j, 6.0, leakage, 0.0, 0.0, 0.0, 0.0)
         power_w, state = rng.exponential(2.0, count) - 0.1, np.array([on_j, 1, 1, 0])
         fed = np.r_[0, np.cumsum(power_w)], np.zeros((count, 1)), np.zeros((1, 1))
-        sent, missed, _ = follow(node, state, Walk(window_s, 1, 1.0, 1), (0, count), *fed).sum(1)
+        sent, missed, _ = follow(
+            node, state, Walk(window_s, 1, 1.0, 1, np.zeros(1, int)), (0, count), *fed
+        ).sum(1)
         expected, _ = plain_loop(node, power_w.repeat(int(window_s * 1000)), 1e-3)
         assert sent == pytest.approx(expected, rel=0.02, abs=5)
         assert not interval_s or sent + missed == pytest.approx(2000 / interval_s, abs=1.01)
