@@ -94,8 +94,6 @@ def _parts(thing: Any) -> Iterator[Any]:
         yield from (thing.__func__, thing.__self__)
     elif (inner := getattr(thing, "py_func", getattr(thing, "__wrapped__", None))) is not None:
         yield inner  # A compiled or a memoised function, or a static method.
-    elif isinstance(thing, np.ufunc) and vars(np).get(thing.__name__) is thing:
-        yield thing.__name__
     elif isinstance(reduced := thing.__reduce_ex__(4), str):
         yield from (reduced, getattr(thing, "__module__", None))
     else:

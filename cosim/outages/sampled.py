@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -56,11 +56,11 @@ class SampledOutage(OutageModel):
     ) -> dict[str, Estimate]:
         """Each user's outage or mean, from the cache if nothing that it rests on has changed."""
         runner, harvest, input_w = self.sampling.runner, self.fed(harvester), dbm_to_w(input_dbm)
-        estimate = {"outage": estimate_outage, "mean": estimate_mean}[kind]
+        estimate: Any = {"outage": estimate_outage, "mean": estimate_mean}[kind]
 
         def compute(user: str) -> dict[str, np.ndarray]:
             rng = np.random.default_rng([self.sampling.seed, self.users.index(user)])
-            found = estimate(self.system, harvest, input_w, rng=rng, margins=[user], **options)  # type: ignore[operator]
+            found = estimate(self.system, harvest, input_w, rng=rng, margins=[user], **options)
             return {field.name: getattr(found[user], field.name) for field in fields(Estimate)}
 
         mark = runner.cache and fingerprint(self.system, harvest, input_w)
@@ -211,7 +211,7 @@ class SampledOutage(OutageModel):
                 margins = self.system.margins(power_w, harvest, gains)
                 fails = [np.broadcast_to(margins[user] < 1, draws) for user in self.users]
                 counts[at] += np.count_nonzero(fails, axis=1)
-        return dict(zip(self.users, counts.T, strict=True))  # type: ignore[arg-type]
+        return dict(zip(self.users, counts.T, strict=True))
 
     def warnings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
         for user in self.users:

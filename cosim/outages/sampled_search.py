@@ -51,7 +51,8 @@ class SampledSearch(OutageSearch):
         # On a floor at the target itself, noise alone crosses it again.
         is_lost = np.maximum.accumulate(meets) & (scan.low > target) & ~meets
         if not meets[0] and meets.any():
-            edges.append(self._crossing(*grid[meets.argmax() - np.array([1, 0])], target))
+            first = meets.argmax()
+            edges.append(self._crossing(grid[first - 1], grid[first], target))
         if is_lost.any():
             last = np.flatnonzero(meets[: is_lost.argmax()])[-1]
             edges.append(self._crossing(grid[last + 1], grid[last], target))
@@ -102,7 +103,7 @@ class SampledSearch(OutageSearch):
             return None
         # The least of many noisy values is too low, so it is estimated afresh.
         is_falling = scan.low[-1] > _STRAIGHT_OVER**0.5 * scan.high.min()
-        at_dbm = grid[[scan.value.argmin() if is_falling else -1]]
+        at_dbm = grid[[int(scan.value.argmin()) if is_falling else -1]]
         cause: Cause = "falls" if is_falling else "saturates"
         outage = float(self.sample(at_dbm, self.precision, DEEPEST_FLOOR / 10).value[0])
         return Floor(cause=cause, outage=outage, input_dbm=float(at_dbm[0])) if outage else None

@@ -14,7 +14,7 @@ _LINE_STYLES = ("-", "--", "-.", ":")
 
 
 def _outage_columns(table: pd.DataFrame) -> list[str]:
-    named = [name for name in table if f"{name}_".startswith("outage_")]
+    named = [str(name) for name in table if f"{name}_".startswith("outage_")]
     ends = {name + end for name in named for end in ("_low", "_high")}
     return [name for name in named if name not in ends]
 
@@ -61,7 +61,7 @@ def outage(
     by, prefix = [name for name in varied if name != x], style.pop("label", None)
     groups: Any = table.groupby(by, sort=False) if by else [((), table)]
     for values, rows in groups:
-        rows, colour = rows.sort_values(x), {}
+        rows, colour = rows.sort_values(x), dict[str, Any]()
         setting = [f"{name} = {_shown(value)}" for name, value in zip(by, values, strict=True)]
         for column, line_style in zip(columns, itertools.cycle(_LINE_STYLES)):
             user = column.removeprefix("outage_") if columns[1:] or not (by or prefix) else None

@@ -31,7 +31,7 @@ class NodeSection(HopSection):
     environment: Annotated[str, BeforeValidator(any_case), AfterValidator(_on_the_ground)] = (
         FREE_SPACE
     )
-    k_from_elevation: Literal[False] = Field(False, exclude=True)
+    k_from_elevation: Literal[False] = Field(default=False, exclude=True)
     margin_db: Annotated[float, Field(ge=0, le=100)] = 0.0
     """A further loss on the path, such as that of polarisation."""
 

@@ -63,7 +63,7 @@ class Section(BaseModel):
 
     def all_idle_keys(self) -> dict[str, str]:
         """`idle_keys`, with those of the inner sections and the alternatives not taken."""
-        idle = {}
+        idle: dict[str, str] = {}
         for name, inner in self:
             if isinstance(inner, Section):
                 idle |= {f"{name}.{key}": cause for key, cause in inner.all_idle_keys().items()}

@@ -86,7 +86,7 @@ class SensorOutage(OutageModel):
     def lowest_dbm(self, user: str, highest_dbm: float) -> float:
         """Where a lossless harvester would bring a hundredth of the demand."""
         needed_dbm = w_to_dbm(max(self.sensor.demand_w, 1e-11) / self.rectifier_gain(0.999))
-        return float(min(needed_dbm, highest_dbm) - 20)
+        return min(float(needed_dbm), highest_dbm) - 20
 
     def rectifier_gain(self, share: float) -> float:
         return float(self.sensor.hop.gain().quantile(share))
@@ -134,7 +134,8 @@ class SensorOutage(OutageModel):
         elif len(clean := table[table.outage == 0]):
             yield (
                 "Where no report was missed, the run shows only that outage is under "
-                f"{percent(clean.outage_high.max())}. A harder target has no interval: it needs a finer --precision."
+                f"{percent(clean.outage_high.max())}. A harder target has no interval: it "
+                "needs a finer --precision."
             )
 
 

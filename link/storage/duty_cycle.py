@@ -43,12 +43,8 @@ class Walk(NamedTuple):
     window_s: float
     samples: int
     """Those that a window averages."""
-    pace: float
-    """The mean advance from one window to the next."""
-    in_a_row: int
-    """This many windows follow each other without a jump."""
     jumps: NDArray[np.int64]
-    """How far each row, in turn, is moved along the trace."""
+    """How far each window, in turn, is moved along the trace."""
 
 
 @inlined
@@ -168,9 +164,7 @@ def _window(
 def _power(walk: Walk, index: int, offset: int, summed_w: Array) -> tuple[int, float]:
     """Where a window starts in the trace, and its mean power."""
     length = len(summed_w) - 1
-    row, place = divmod(index, walk.in_a_row)
-    offset += walk.jumps[row % len(walk.jumps)]
-    start = (offset + int(row * walk.in_a_row * walk.pace) + place * walk.samples) % length
+    start = (offset + index * walk.samples + walk.jumps[index % len(walk.jumps)]) % length
     wraps, end = divmod(start + walk.samples, length)
     return start, (summed_w[end] + wraps * summed_w[-1] - summed_w[start]) / walk.samples
 

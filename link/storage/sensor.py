@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from link.checks import require_positive, require_within
 from link.errors import InputError
+from link.fading.blocks import Channels
 from link.fading.hops import Hop
 from link.fading.power import Array
 from link.fading.quadrature import fading_mean
 from link.storage.bursts import BATCHES, batch_interval
 from link.storage.duty_cycle import Node, Walk, first_packets_s, follow
-from link.storage.fading import CHUNK, HopFading, Motion
+from link.storage.fading import CHUNK, HopFading, Motion, scatter_chunks
 from link.storage.intake import Intake
 from link.storage.ledger import COLD_STRIDE, LOG_POWERS
 from link.storage.store import COLD_LEVELS, Store, Supply
@@ -26,8 +28,10 @@ _MOST_PACKETS = 1e6
 """A larger store behaves as one that holds this many."""
 _STATIC = 1e-4
 """A store that lasts for under this share of a Doppler cycle bridges no fade."""
-_MOST_SHADOW_SAMPLES = 512
-_ROW_SAMPLES = 256
+_STILL_SHADOWING = 400
+"""Shadowing stands still if it lasts this many times as long as the store does."""
+_SHADOW_BINS = 256
+_COHERENT_CYCLES = 0.5
 _SHUFFLED_FROM = 4
 _FEWEST_WINDOWS = 400 * BATCHES
 _WARM_UP_WINDOWS = 16 * _WINDOWS_A_MEMORY
@@ -108,47 +112,69 @@ class SensorRun(NamedTuple):
 
 @dataclass(frozen=True)
 class _Trace:
-    """The channel's power gain at even steps. Slow shadowing is sped up by `haste`, to fit."""
+    """The channel's power gain at even steps."""
 
     gain: Array
     sample_s: float
     coherent_samples: float
-    haste: float
     jumps: NDArray[np.int64]
+    is_swept: bool
+    """Whether shadowing stands still, and is swept evenly through its values."""
+    by_shadowing: NDArray[np.int64]
+    """The samples in the order of their shadowing."""
+    fast_share: float
+    """The spread of the fast fading's mean over a sample's time, against that of one draw."""
+
+    def averaged(self, power_w: Array) -> Array:
+        """Each sample's power, drawn towards the mean of those that are shadowed alike."""
+        if self.fast_share == 1:
+            return power_w
+        alike = power_w[self.by_shadowing].reshape(_SHADOW_BINS, -1)
+        mean_w, out_w = alike.mean(axis=1, keepdims=True), np.empty_like(power_w)
+        out_w[self.by_shadowing] = (mean_w + self.fast_share * (alike - mean_w)).ravel()
+        return out_w
 
     def walk(self, memory_s: float) -> Walk:
         """Windows that a store which lasts for `memory_s` cannot tell from the trace itself."""
         count = max(1, int(min(memory_s / _WINDOWS_A_MEMORY / self.sample_s, 1e15)))
-        pace = min(max(count / self.haste, 1), len(self.gain))
-        samples = int(min(count, max(pace, _ROW_SAMPLES)))
         # Windows that are long against the fading are independent, and may come from anywhere.
-        jumps = self.jumps if pace >= _SHUFFLED_FROM * self.coherent_samples else self.jumps[:1]
-        in_a_row = max(1, _ROW_SAMPLES // samples)
-        return Walk(count * self.sample_s, samples, float(pace), in_a_row, jumps)
+        is_long = count >= _SHUFFLED_FROM * self.coherent_samples and not self.is_swept
+        jumps = self.jumps if is_long else np.zeros(1, np.int64)
+        return Walk(count * self.sample_s, min(count, len(self.gain)), jumps)
 
 
 @functools.lru_cache(maxsize=8)
 def _trace(
-    hop: Hop, motion: Motion, slot_s: float, per_cycle: int, chunks: int, seed: int
+    hop: Hop, motion: Motion, sample_s: float, cycles: float, is_swept: bool, chunks: int, seed: int
 ) -> _Trace:
-    """`per_cycle` samples in a Doppler cycle; 0 for samples that each stand for a whole fade."""
-    sample_s, haste, own = slot_s, 1.0, Motion()
-    if doppler := motion.doppler_per_slot:
-        slots = 1 / doppler / (per_cycle or 16)
-        if hop.states:
-            slots = min(slots, motion.shadowing_slots / 4)
-            haste = max(motion.shadowing_slots / slots / _MOST_SHADOW_SAMPLES, 1.0)
-        sample_s = slots * slot_s
-        if per_cycle:
-            own = Motion(
-                doppler_per_slot=doppler * slots,
-                shadowing_slots=motion.shadowing_slots / slots / haste,
-            )
-    fading = HopFading(hop, 1, own, rng := np.random.default_rng(seed))
-    gain = np.concatenate([fading.next(CHUNK).best_gain for _ in range(chunks)], dtype=float)
-    jumps = rng.integers(len(gain), size=len(gain))
-    coherent = own.coherent_slots(bool(hop.states))
-    return _Trace(gain, sample_s, coherent, haste if per_cycle else 1.0, jumps)
+    """A sample lasts `sample_s`, which is `cycles` of the fast fading."""
+    rng = np.random.default_rng(seed)
+    if is_swept:
+        scatter = scatter_chunks(hop.antennas, motion.doppler_per_slot, rng)
+        slow = np.reshape(_sweep(hop, chunks * CHUNK), (2, chunks, CHUNK)).swapaxes(0, 1)
+        parts = [Channels(hop, next(scatter)[None], tuple(part), rng) for part in slow]
+    else:
+        fading = HopFading(hop, 1, motion, rng)
+        parts = [fading.next(CHUNK) for _ in range(chunks)]
+    gain = np.concatenate([part.best_gain for part in parts], dtype=float)
+    slow_gain = np.concatenate([part.slow_gain for part in parts])
+    return _Trace(
+        gain,
+        sample_s,
+        motion.coherent_slots(bool(hop.states)),
+        rng.integers(len(gain), size=len(gain)),
+        is_swept,
+        np.argsort(slow_gain, kind="stable"),
+        math.sqrt(_COHERENT_CYCLES / max(cycles, _COHERENT_CYCLES)),
+    )
+
+
+def _sweep(hop: Hop, samples: int) -> tuple[Array, Array]:
+    """The uniform that chooses a state and the normal of its shadowing, up and down in turn."""
+    uniform = np.abs((np.arange(samples) + 0.5) * BATCHES / samples % 2 - 1)
+    edges = np.cumsum([0.0, *(state.probability for state in hop.states)])
+    within = np.interp(uniform, edges, np.arange(len(edges))) % 1
+    return uniform, ndtri(within.clip(1e-9, 1 - 1e-9))
 
 
 class SensorSimulation:
@@ -162,21 +188,34 @@ class SensorSimulation:
         return np.maximum(self._supply.harvest(rf_w) + self._supply.idle_w, 0.0)
 
     def _trace_for(self, memory_s: float, precision: float) -> _Trace:
-        sensor, per_cycle = self._sensor, 16
-        cycles = memory_s / sensor.slot_s * (sensor.motion.doppler_per_slot or math.inf)
-        if sensor.hop.states and sensor.motion.doppler_per_slot:
-            cycles = max(cycles, memory_s / sensor.slot_s / sensor.motion.shadowing_slots)
-        if sensor.interval_s and cycles < 0.5:
-            per_cycle = 0 if cycles < _STATIC else 64
-        chunks = int(np.clip(8 * (0.1 / precision) ** 2, 1, 128))
-        return _trace(sensor.hop, sensor.motion, sensor.slot_s, per_cycle, chunks, self._seed)
+        """As few samples a second as show all that a store of this memory can notice."""
+        sensor, chunks = self._sensor, int(np.clip(8 * (0.1 / precision) ** 2, 1, 128))
+        hop, own = sensor.hop, sensor.motion
+        if own.doppler_per_slot is None:
+            return _trace(hop, own, sensor.slot_s, 0.0, False, chunks, self._seed)
+        cycle_s = sensor.slot_s / own.doppler_per_slot
+        shadowing_s = own.shadowing_slots * sensor.slot_s if hop.states else math.inf
+        if sensor.interval_s and memory_s < _STATIC * min(cycle_s, shadowing_s):
+            sample_s = min(cycle_s, shadowing_s) / 16
+            return _trace(hop, Motion(), sample_s, 0.0, False, chunks, self._seed)
+        sample_s = cycle_s / (64 if sensor.interval_s and memory_s < cycle_s / 2 else 16)
+        if hop.states:
+            # The trace must outlast the shadowing many times, so a sample may span fast fades.
+            coarse_s = 2.0 ** math.floor(math.log2(memory_s / 8))
+            sample_s = min(max(sample_s, coarse_s), shadowing_s / 4)
+        cycles, is_swept = sample_s / cycle_s, _STILL_SHADOWING * memory_s < shadowing_s < math.inf
+        motion = Motion(
+            doppler_per_slot=cycles if cycles < _COHERENT_CYCLES else None,
+            shadowing_slots=shadowing_s / sample_s if hop.states and not is_swept else 0.0,
+        )
+        return _trace(hop, motion, sample_s, cycles, is_swept, chunks, self._seed)
 
     def _cold_a(self, intake: Intake, walk: Walk, log_power: Array) -> Array:
         """The cold start's currents less the store's leak; their mean if windows are long."""
         node, cold_a = self._node, intake.tables.cold_a
         if not node.start_v:
             return cold_a
-        if walk.samples >= _MEAN_COLD_FROM and walk.pace >= _MEAN_COLD_FROM:
+        if walk.samples >= _MEAN_COLD_FROM and len(walk.jumps) > 1:
             grid = LOG_POWERS[::COLD_STRIDE]
             rows = np.rint(np.interp(log_power[:, 0], grid, np.arange(len(grid)))).astype(int)
             cold_a = np.broadcast_to(np.bincount(rows, minlength=len(grid)) @ cold_a, cold_a.shape)
@@ -196,8 +235,9 @@ class SensorSimulation:
             self._intakes[trace.sample_s] = Intake(supply=self._supply, slot_s=trace.sample_s)
         intake, rf_w = self._intakes[trace.sample_s], input_w * trace.gain[:, None]
         log_power, offered_j, _ = intake.offered(rf_w, intake.settled_volts(rf_w[:CHUNK]))
-        power_w = offered_j / trace.sample_s
-        is_averaged = _WINDOWS_A_MEMORY * walk.pace >= 8 * trace.coherent_samples
+        power_w = trace.averaged(offered_j / trace.sample_s)
+        is_averaged = _WINDOWS_A_MEMORY * walk.samples >= 8 * trace.coherent_samples
+        is_averaged &= not trace.is_swept
         if (is_averaged or not node.interval_s) and (own_w := self._gross_w(rf_w).mean()) > 0:
             # The mean decides, so the trace's is made the exact one.
             power_w = (power_w + self._supply.idle_w) * mean_w / own_w - self._supply.idle_w
@@ -242,8 +282,10 @@ class SensorSimulation:
         follow(node, state, walk, (0, done), *fed)
         fewest = max(_FEWEST_WINDOWS, int(_FEWEST_REPORTS * node.interval_s / walk.window_s))
         is_shuffled = len(walk.jumps) > 1
-        most = max(int(len(trace.gain) / (2 if is_shuffled else walk.pace)), fewest)
-        windows = fewest if is_shuffled or trace.coherent_samples == 1 else most
+        passed = 2 if is_shuffled else walk.samples
+        most = max(int(len(trace.gain) / passed), fewest)
+        is_independent = is_shuffled or (trace.coherent_samples == 1 and not trace.is_swept)
+        windows = fewest if is_independent else most
         tallies = np.empty((3, 0))
         while True:
             end = _WARM_UP_WINDOWS + windows // BATCHES * BATCHES
@@ -255,7 +297,7 @@ class SensorSimulation:
                 lasting = max(
                     node.interval_s / walk.window_s, _WINDOWS_A_MEMORY * (walk.samples > 1)
                 )
-                draws = tallies.shape[1] / max(lasting, trace.coherent_samples / walk.pace, 1)
+                draws = tallies.shape[1] / max(lasting, trace.coherent_samples / walk.samples, 8)
                 if (missed > 0).all():  # Then the batches' spread can be trusted.
                     draws = max(draws, (sent + missed).sum())
                 outage, low, high = batch_interval(np.maximum(missed, 0), sent + missed, draws)

@@ -40,9 +40,9 @@ def place_powered(
         progress=run.runner.progress,
     )
     best = placed.table.head(1)
-    if scenario.bandwidth_hz is None:
+    if scenario.signal_bandwidth_hz is None:
         run.warnings.append("throughput_bps is empty, because the scenario has no bandwidth_hz.")
-    throughput_bps = best.throughput_bps_hz * (scenario.bandwidth_hz or math.nan)
+    throughput_bps = best.throughput_bps_hz * (scenario.signal_bandwidth_hz or math.nan)
     columns = ["x_m", "y_m", "z_m", "throughput_bps", "outage_far", "outage_near"]
     run.csv("placement.csv", best.assign(throughput_bps=throughput_bps)[columns])
     run.report = Report("Placing a harvesting relay", scenario_file.name)

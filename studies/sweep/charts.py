@@ -43,10 +43,10 @@ def _outages(chart: Chart) -> np.ndarray:
 def _lines(axes: Axes, chart: Chart, column: str) -> None:
     table, is_outage = chart.table, column.startswith("outage")
     is_named = chart.by is not None and not pd.api.types.is_numeric_dtype(table[chart.by])
-    groups = table.groupby(chart.by, sort=not is_named) if chart.by else [(None, table)]
+    groups: Any = table.groupby(chart.by, sort=not is_named) if chart.by else [(None, table)]
     for index, (value, rows) in enumerate(groups):
         rows = rows.sort_values(chart.x, kind="stable")
-        label = f" {value}" if is_named else chart.by and f"{chart.by} = {value:g}"
+        label = f" {value!s}" if is_named else chart.by and f"{chart.by} = {value:g}"
         style = _LINE_STYLES[index % len(_LINE_STYLES)] if is_named else "-"
         values = rows[column].clip(lower=1e-99) if is_outage else rows[column]
         (line,) = axes.plot(

@@ -1,7 +1,7 @@
 """The files, report and printed summary of a sweep."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ def _as_toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)
 
 
-def settings_table(settings: dict[str, Any], caption: str, folded: bool = False) -> Table | None:
+def settings_table(settings: Mapping[str, Any], caption: str, folded: bool = False) -> Table | None:
     """Keys and their values as TOML would have them."""
     rows = [(key, _as_toml(value)) for key, value in settings.items()]
     return (

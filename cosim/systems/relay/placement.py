@@ -19,6 +19,7 @@ from cosim.search.minimax import INFEASIBLE, Score, Search
 from cosim.search.ranges import Range, spread, values_at
 from cosim.sweeping.curves import harvester_warnings, scenario_table
 from cosim.sweeping.simple_models import simple_models
+from cosim.systems.relay.scenario import RelayScenario
 from link.brief import brief
 
 Position = tuple[float, float, float]
@@ -198,6 +199,7 @@ def place_harvesting_relay(
         Keep out of places at which devices are over-stressed in over 1 % of blocks. The
         linear model is held to the same places, as if it knew the circuit's greatest input.
     """
+    scenario = RelayScenario.of(scenario, "placing a relay")
     if not 0 < heights_m[0] <= heights_m[1] < math.inf:
         raise InputError(f"heights_m must be a lowest and a highest above 0, got {heights_m}")
     if not 0 < keep_away_m < math.inf:

@@ -7,6 +7,7 @@ import os
 import pickle
 import shutil
 import socket
+import sys
 import tempfile
 import threading
 from pathlib import Path
@@ -23,6 +24,7 @@ from cosim.cluster import on_cluster, versions
 from cosim.places import Place
 from cosim.runner import Runner
 from studies.cli import main
+from studies.sweep.options import _run_file
 
 BENCH = {"frequency_hz": 900e6, "input_dbm": "-30:-7:1", "load_ohm": 1e4, "engine": "ngspice"}
 same = functools.partial(pd.testing.assert_frame_equal, check_exact=True)
@@ -285,3 +287,24 @@ def test_memory_drops_what_was_used_longest_ago():
     assert [name for name in "abcd" if memory.read(name)] == ["a", "b", "d"]
     memory.write("e", b"too large")
     assert memory.read("e") is None
+
+
+def test_a_users_system_and_the_built_in_ones_run_on_a_worker(dask, monkeypatch):
+    Path("gain.py").write_text("def power(h):\n    return abs(h) ** 2\n")
+    Path("own.py").write_text(
+        "import cosim, link, gain\n"
+        "def node(input_w, harvest, *, h, needed_w=1e-6):\n"
+        "    return harvest(input_w * gain.power(h)) / needed_w\n"
+        "system = cosim.System(node, h=link.Gains(link.RAYLEIGH))\n"
+    )
+    monkeypatch.setattr("sys.path", list(sys.path))
+    monkeypatch.setattr("sys.dont_write_bytecode", False)
+    keys = {"harvester": {"efficiency": 0.5}, "sweep": {"input_dbm": -20}}
+    for system in (_run_file(Path("own.py"))["system"], "backscatter"):
+        scenario = cosim.Scenario(system=system, **keys)
+        compare = functools.partial(
+            cosim.compare_harvesters, scenario, [lambda w: w / 4], targets=[0.1], cache=False
+        )
+        with only_on(dask):
+            there = compare(blocks=100)
+        same(there.gaps, compare(blocks=0).gaps)

@@ -84,7 +84,7 @@ def test_the_events_agree_with_small_steps(interval_s, window_s):
         power_w, state = rng.exponential(2.0, count) - 0.1, np.array([on_j, 1, 1, 0])
         fed = np.r_[0, np.cumsum(power_w)], np.zeros((count, 1)), np.zeros((1, 1))
         sent, missed, _ = follow(
-            node, state, Walk(window_s, 1, 1.0, 1, np.zeros(1, int)), (0, count), *fed
+            node, state, Walk(window_s, 1, np.zeros(1, int)), (0, count), *fed
         ).sum(1)
         expected, _ = plain_loop(node, power_w.repeat(int(window_s * 1000)), 1e-3)
         assert sent == pytest.approx(expected, rel=0.02, abs=5)
@@ -133,3 +133,12 @@ def test_another_system_displaces_the_relays_keys_and_slots_refuses_it():
     assert cosim.Scenario.model_validate(sensor.model_dump()) == sensor == sensor.with_overrides({})
     with pytest.raises(ValueError, match='cosim slots is for system = "relay"'):
         cosim.slots(sensor)
+
+
+def test_shadowing_that_stands_still_gives_the_mean_over_places():
+    keys = {"sensor": {"interval_s": 2, "shadowing_db": 6}, "storage.shadowing_s": 1e6}
+    table = sweep([-20, -14], NO_LEAK, keys)
+    z = np.linspace(-8, 8, 2001)
+    income = 0.5 * dbm_to_w(table.input_dbm.to_numpy()[:, None] + 6 * z) / 2.5e-6
+    exact = np.maximum(0, 1 - income) @ np.exp(-(z**2) / 2) * 0.008 / np.sqrt(2 * np.pi)
+    np.testing.assert_allclose(table.outage, exact, rtol=0.05)
