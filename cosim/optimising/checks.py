@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from cosim.converters.kinds import BOOSTS
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.optimising import goals
 from cosim.optimising.harvesters import Harvesters
-from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, key_schema
+from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, key_schema, load_keys
 from cosim.outages.doubts import exposure_warnings
 from cosim.outages.model import NOTABLE_SHARE
 from cosim.outages.sampled import LOWEST_OUTAGE
@@ -19,6 +20,8 @@ from cosim.sweeping.curves import harvester_warnings
 
 if TYPE_CHECKING:
     from cosim.circuits.rectifier import Rectifier
+
+_DESIGN_POWER = "harvester.design_input_dbm"
 
 
 def searched_objective(scenario: Scenario, axes: Sequence[Range], objective: str) -> str:
@@ -71,8 +74,8 @@ def check_effects(
         **({} if objective == "throughput" else hints.unopposed_in_outage),
     }
     idle = start.keys_without_effect_on_outage()
-    if start.harvester.load_ohm:
-        idle["harvester.design_input_dbm"] = "with harvester.load_ohm"
+    if start.harvester.converter not in BOOSTS and _DESIGN_POWER not in load_keys(start):
+        idle[_DESIGN_POWER] = "where the converter or another key sets the load"
     is_formula = has_own_harvester or start.harvester.model in ("linear", "logistic")
     if is_formula and not any(name.endswith("distance_m") for name in in_force):
         idle["frequency_hz"] = "on this harvester, and no hop has a distance"

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BaseModel, TypeAdapter
 
 from cosim.circuits.parameters import Ranges, parameter_range, usual_ranges
+from cosim.converters.chargers import CHARGERS
+from cosim.converters.kinds import kind_of
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.scenarios.model import Scenario
 from cosim.search.ranges import USUAL_FACTOR, Range, Values
@@ -38,6 +40,9 @@ _USUAL: dict[str, tuple[float, float]] = {
     "design_input_dbm": (-35, 10),
     "temperature_c": (-40, 125),
     "converter": (0.01, 1),
+    "voc_share": (0.2, 0.95),
+    "hold_v": (0.05, 3),
+    "limit_v": (0.05, 3),
 }
 # A converter is simulated for each of these, so they come from a series, as real parts do.
 _SERIES: dict[str, tuple[float, ...]] = {
@@ -130,18 +135,26 @@ def _about_parameters(rectifier: "Rectifier") -> str:
 
 def _group(word: str, scenario: Scenario, rectifier: "Rectifier") -> list[str]:
     """The keys for which `match` or `circuit` stands."""
-    names, keys = list(circuit_ranges(scenario, rectifier)), scenario.harvester
+    names = list(circuit_ranges(scenario, rectifier))
     if word == "match":
         if not (rectifier.built_in and (names := list(rectifier.built_in.match))):
             raise InputError(
                 f"name the parts of {rectifier.name}'s match. {_about_parameters(rectifier)}"
             )
         return [PARAMETER + name for name in names]
-    from cosim.scenarios.harvester import names_a_file
+    return [PARAMETER + name for name in names] + load_keys(scenario)
 
-    load = "harvester.design_input_dbm" if keys.load_ohm is None else "harvester.load_ohm"
-    is_set = keys.tracking or (keys.load_ohm is None and names_a_file(keys.converter))
-    return [PARAMETER + name for name in names] + [load] * (not is_set)
+
+def load_keys(scenario: Scenario) -> list[str]:
+    """The key that sets the rectifier's load, unless the converter does that by itself."""
+    keys = scenario.harvester
+    kind = kind_of(keys.converter)
+    if kind == "charger" and not keys.hold_v:  # Its share is set by a pin.
+        return []
+    given = [
+        f"harvester.{key}" for key in ("load_ohm", "voc_share", "hold_v") if getattr(keys, key)
+    ]
+    return given or ["harvester.design_input_dbm"] * (not keys.tracking and kind != "deck")
 
 
 def _parameter_axis(name: str, span: str, scenario: Scenario, rectifier: "Rectifier") -> Range:
@@ -198,6 +211,15 @@ def _refuse_key(name: str, scenario: Scenario, rectifier: "Rectifier | None") ->
     raise InputError(f"{name} is not a number, so it cannot be varied: set it, and compare runs")
 
 
+def _hardware_choices(name: str, scenario: Scenario) -> Sequence[float]:
+    """The values that the converter can be set to, where those are few."""
+    chip = CHARGERS.get(str(scenario.harvester.converter))
+    if name == "harvester.output_v":
+        low_v, high_v = chip.output_v if chip else (0, math.inf)
+        return [volts for volts in _SERIES[name] if low_v <= volts <= high_v]
+    return sorted(chip.shares or ()) if chip and name == "harvester.voc_share" else ()
+
+
 def parse_vary(vary: Vary, scenario: Scenario, rectifier: "Rectifier | None") -> list[Range]:
     """An axis for each `key`, `key=low:high` or `key=first:last:step`, separated by commas."""
     spans: dict[str, str] = {}
@@ -215,8 +237,8 @@ def parse_vary(vary: Vary, scenario: Scenario, rectifier: "Rectifier | None") ->
             is_real = name.startswith(MODEL) and not re.fullmatch(r"[-+\d\s:]+", span)
             whole = schema["type"] == "integer" and not is_real
             axes.append(_suited(parse_span(name, span, whole=whole), schema))
-        elif name == "harvester.output_v":
-            axes.append(Range.among(name, _SERIES[name]))
+        elif choices := _hardware_choices(name, scenario):
+            axes.append(Range.among(name, choices))
         else:
             low, high = _usual_range(name, schema, scenario)
             axes.append(
