@@ -85,7 +85,13 @@ from .spatial.information import mutual_information as mutual_information
 from .spatial.links import SpatialLink as SpatialLink
 from .spatial.modem import SpatialModem as SpatialModem
 from .spatial.thresholds import decoding_threshold_db as decoding_threshold_db
+from .systems.surface import surface_gain as surface_gain
+from .systems.swipt import RateEnergyRegion as RateEnergyRegion
+from .systems.swipt import SwiptReceiver as SwiptReceiver
+from .systems.swipt import rate_energy_region as rate_energy_region
 from .systems.system import System as System
+from .systems.wpcn_allocation import Allocation as Allocation
+from .systems.wpcn_allocation import best_allocation as best_allocation
 from .waveforms.envelopes import Envelope as Envelope
 from .waveforms.modems import MODULATIONS as MODULATIONS
 from .waveforms.modems import Modem as Modem

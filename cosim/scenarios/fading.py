@@ -97,20 +97,19 @@ class FadingSection(ChannelKeys):
         return self.around(self.fast_law())
 
 
-class ArrayFadingSection(FadingSection):
+class ArrayKeys(Section):
     """The fading across a line of antennas or elements, half a wavelength apart."""
 
     correlation: Annotated[float, Field(ge=-1, le=1)] = 0.0
     """Of neighbours."""
 
-    def gains(self, shape: Shape, angle_deg: float = 0.0) -> Gains:
+    def gains(self, law: Fading, shape: Shape, angle_deg: float = 0.0) -> Gains:
         """An array whose last axis is the line, seen from `angle_deg` off broadside."""
 
-        def seen(law: Fading) -> Fading:
-            law = Correlated(law, self.correlation) if self.correlation else law
-            return Steered(law, angle_deg) if angle_deg else law
+        def seen(fast: Fading) -> Fading:
+            fast = Correlated(fast, self.correlation) if self.correlation else fast
+            return Steered(fast, angle_deg) if angle_deg else fast
 
-        law = self.law()
         if isinstance(law, Mixture):
             states = (replace(s, rician_k=0.0, fading=seen(s.law)) for s in law.states)
             return Gains(Mixture(states), shape)
