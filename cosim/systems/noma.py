@@ -95,8 +95,8 @@ class NomaOutage(RatedOutage):
         if (lost := np.flatnonzero(np.isinf(self.system.parameters["signal"].needed_snrs()))).size:
             yield (
                 f"No power lets the message of user {series([str(k + 1) for k in lost])} be "
-                "decoded: the other messages, what cancellation leaves and the hardware's distortion "
-                "are too strong for its rate. Give it more of noma.power_shares, or a lower rate."
+                "decoded: the other messages, what cancellation leaves and the hardware's "
+                "distortion are too strong. Give it more of noma.power_shares, or a lower rate."
             )
 
 
@@ -134,8 +134,8 @@ class NomaScenario(OneHopScenario, ReceiverScenario):
             "all that its decoder can spare" if keys.adaptive_split else percent(keys.power_split)
         )
         yield (
-            f"The source sends for half of a block, of which the strongest user harvests {split}. If "
-            "it decodes the others' messages, it spends all of that on relaying them in the other half."
+            f"The source sends for half of a block, and the strongest user harvests {split}. "
+            "If it decodes the others' messages, it spends that on relaying them in the other half."
         )
         if keys.direct_link:
             yield "A weaker user adds the SINRs of the two halves, message by message."

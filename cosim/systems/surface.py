@@ -124,8 +124,9 @@ class SurfaceScenario(OneHopScenario):
 
     def range_assumption(self) -> str:
         return (
-            f"{super().range_assumption()} They are from the surface, which faces the source across "
-            f"{self.surface.source_distance_m:g} m of free space, with elements half a wavelength square."
+            f"{super().range_assumption()} They are from the surface, which faces the source "
+            f"across {self.surface.source_distance_m:g} m of free space. Its elements are half a "
+            "wavelength square."
         )
 
     def build_model(self, sampling: Sampling) -> SurfaceOutage:

@@ -1,4 +1,4 @@
-"""One receiver that takes both data and power from a signal, by time switching or power splitting."""
+"""A receiver that takes data and power from one signal, by time switching or power splitting."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -115,7 +115,7 @@ class SwiptOutage(SampledOutage):
             name="region",
             heading="Rate and energy",
             caption=f"The mean rates and powers that can be had together at "
-            f"{self._region_dbm(table):g} dBm. An ideal receiver decodes and harvests all the signal.",
+            f"{self._region_dbm(table):g} dBm. An ideal receiver uses all the signal for both.",
             table=self.regions(harvester, self._region_dbm(table)),
             x="rate_bps_hz",
             by="protocol",
@@ -168,7 +168,7 @@ class SwiptScenario(OneHopScenario, ReceiverScenario):
         )
         yield "The harvester sees the signal's mean power, and none of the noise."
         if keys.tx_antennas > 1:
-            yield "The sender knows the channel. It water-fills for data, and beams for power alone."
+            yield "The sender knows the channel. It water-fills, or beams when it sends only power."
 
 
 SCENARIO = SwiptScenario

@@ -186,7 +186,7 @@ class WpcnScenario(OneHopScenario, ReceiverScenario):
         )
 
     def describe(self) -> str:
-        return f"A harvest-then-transmit network of {self.wpcn.users} user{'s' * (self.wpcn.users > 1)}"
+        return f"A {self.wpcn.users}-user harvest-then-transmit network"
 
     def system_assumptions(self) -> Iterator[str]:
         keys = self.wpcn
@@ -195,8 +195,8 @@ class WpcnScenario(OneHopScenario, ReceiverScenario):
             f"For outage the beacon {beams if keys.antennas > 1 else 'sends'} for "
             f"{percent(keys.harvest_fraction)} of a block, and the users share the rest equally."
         )
-        yield "The beacon knows each channel, which is the same both ways, and combines its antennas."
-        yield "A user spends all that it harvests in the same block, and its radio draws nothing else."
+        yield "The beacon knows each channel, the same both ways, and combines its antennas."
+        yield "A user spends its harvest in the same block, and its radio draws nothing else."
         yield "Fading is constant over a block, and independent between users and blocks."
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from link.checks import require_within
 from link.fading.power import Array
-from link.outage.estimate import Estimate, checked_powers, clopper_pearson
+from link.outage.estimate import STANDARD_ERRORS, Estimate, checked_powers, clopper_pearson
 from link.outage.margin import Margins, chosen_margins, fails
 from link.outage.rare import AIM, RareOutage
 from link.systems.system import Harvest, System
@@ -16,8 +16,8 @@ from link.systems.system import Harvest, System
 LOWEST = 1e-12
 PRECISIONS = (0.002, 1.0)
 _FIRST_DRAWS, _BOUNDING_DRAWS = 3000, 100_000
-_RARE = 0.012
-"""From here up, counting plain draws is the faster way."""
+_RARE, _MOST_PLAIN_DRAWS = 0.012, 150_000
+"""Above that outage, or within that many draws, a plain count is the faster way."""
 
 
 def estimate_outage(
@@ -85,11 +85,13 @@ def _curve(
         return np.tile(_count(margin, powers_w, 1, rng), (3, 1))
     draws = np.full(len(powers_w), _FIRST_DRAWS)
     failures = _count(margin, powers_w, _FIRST_DRAWS, rng)
-    common = failures >= _RARE * draws
+    common = np.ones(len(powers_w), bool)
+    rare_below = min(_RARE, (STANDARD_ERRORS / (AIM * precision)) ** 2 / _MOST_PLAIN_DRAWS)
     while True:
         result = np.array([failures / draws, *clopper_pearson(failures, draws - failures)])
-        width = np.abs(result[1:] - result[0]).max(axis=0)
-        wanting = common & (width > AIM * precision * result[0])
+        wide = np.abs(result[1:] - result[0]).max(axis=0) > AIM * precision * result[0]
+        common &= ~wide | (failures + 1 >= rare_below * draws)
+        wanting = common & wide
         if not wanting.any():
             break
         more = int(draws[wanting].max() / 2)

@@ -13,7 +13,7 @@ from scipy.special import log_ndtr
 
 from link.fading.power import Array
 from link.outage.margin import Margins, Mask, fails
-from link.outage.mixture import Layout
+from link.outage.mixture import MOST_CORNER_GAINS, Layout
 
 _TRIALS, _TRIAL_VARIATES = 3000, 2**21
 _MOST_SETS = 600
@@ -84,7 +84,8 @@ class DesignPointSearch:
     def _mirrored(self, draws: Array, power_w: float) -> Array:
         """More design points, by swapping two gains of an array, for systems that are symmetric."""
         normals, rng, block = self._margin.normals, self._rng, self._block
-        found = _one_of_each_pattern(draws, normals)[:, :_MIRRORED]
+        corners = draws[:, np.count_nonzero(draws[:normals], axis=0) <= MOST_CORNER_GAINS]
+        found = _one_of_each_pattern(corners, normals)[:, :_MIRRORED]
         first, columns = found.shape[1], np.arange(_SWAPS)
         if first < 2:
             return found[:normals, :0]

@@ -17,6 +17,9 @@ _PRIOR_DRAWS = 10.0
 _WIDENING = 0.2
 """A fitted deviation goes this far back towards 1: tails that are too light give wild weights."""
 _MOST_CORRELATION = 0.8
+_FEWEST_HITS, _REDUNDANT, _LOST = 2, 12.0, 4000.0
+"""Dropped components add this relative variance at most, and so 0.3 % of the outage is at risk."""
+MOST_CORNER_GAINS = 10
 _KEPT_SHARE = 0.3
 """Of the draws, this many keep the first shares: a component with bad luck is not starved."""
 
@@ -60,7 +63,9 @@ class NormalMixture:
         shares = np.exp((squares.min(initial=np.inf) - squares) / 8)
         shares /= shares.sum()
         deviations = np.where(np.abs(points) > 1, 0.7, 1.0)
-        return cls(layout, shares, shares, points, deviations, 0 * points[layout.first])
+        # A little inside, or most draws would miss a corner of several gains.
+        means = points + 0.25 * np.sign(points) * (np.abs(points) > 1)
+        return cls(layout, shares, shares, means, deviations, 0 * points[layout.first])
 
     @classmethod
     def fitted(cls, normals: Array, effective: float, layout: Layout) -> Self:
@@ -95,6 +100,25 @@ class NormalMixture:
     def ratio(self, normals: Array) -> Array:
         """This density over the standard normal one."""
         return self._ratios(normals).sum(axis=0)
+
+    def without_redundant(self, normals: Array, weights: Array, main: int) -> Self:
+        """Less the components whose draws the last `main` ones make often enough too.
+
+        The `weights` add up to the outage.
+        """
+        parts = self._ratios(normals)
+        main_weights = self.shares[-main:].sum() / parts[-main:].sum(axis=0)
+        parts /= parts.sum(axis=0)
+        # What each would add to the relative variance of the main components alone.
+        added = parts @ (weights * np.minimum(main_weights / weights.sum(), _LOST)) / weights.sum()
+        # A corner of a few gains may just have been unlucky.
+        is_corner = np.count_nonzero(np.abs(self.means) > 0.3, axis=0) <= MOST_CORNER_GAINS
+        added[is_corner & (parts.sum(axis=1) < _FEWEST_HITS)] = added[-main:] = np.inf
+        order = np.argsort(added)
+        kept = np.sort(order[added[order].cumsum() > _REDUNDANT])
+        first = self.first_shares[kept] / self.first_shares[kept].sum()
+        arrays = (array[:, kept] for array in (self.means, self.deviations, self.correlations))
+        return type(self)(self.layout, first, first, *arrays)
 
     def refitted(self, normals: Array, weights: Array) -> Self:
         """One step of expectation-maximisation towards weighted draws."""

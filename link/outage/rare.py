@@ -9,7 +9,7 @@ sound because its terms are bounded, and splitting estimates the rest.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -31,7 +31,7 @@ _SEEDS = 48
 _RELATIVES = 6
 """About how many draws of a population are worth one independent draw."""
 _NEGLIGIBLE_SHARE = 1e-3
-_FITTING_DRAWS, _FEWEST_ROUNDS, _MOST_ROUNDS = 2000, 3, 7
+_FITTING_DRAWS, _COMPONENT_DRAWS, _FEWEST_ROUNDS, _MOST_ROUNDS = 2000, 20, 3, 7
 _WELL_FITTED = 15.0
 """The relative variance of one draw at which fitting stops."""
 _FEWEST_DRAWS = 4000
@@ -164,8 +164,10 @@ class RareOutage:
         halves.sort(key=lambda half: -half.probability)
         failing_sets = [(half.draws[:normals], len(half) / _RELATIVES) for half in halves]
         point.sampler = Sampler.first(design, failing_sets, point.rough, self._layout)
-        count, estimate = _FITTING_DRAWS + 20 * len(point.sampler.mixture.shares), 0.0
+        estimate = 0.0
         for done in range(1, _MOST_ROUNDS + 1):
+            count = _FITTING_DRAWS + _COMPONENT_DRAWS * len(point.sampler.mixture.shares)
+            count = int(count * 1.5 ** max(done - _FEWEST_ROUNDS, -1))
             failing, weights = self._failures(point, count)
             if len(weights) < 10:
                 estimate = estimate or float(weights.sum()) / count
@@ -174,11 +176,14 @@ class RareOutage:
             # An outlier would pull a whole component onto itself.
             weights = np.minimum(weights, np.sort(weights)[-1 - math.isqrt(len(weights)) // 6])
             point.sampler = point.sampler.refitted(failing, weights)
+            if done == 1 and halves:
+                mixture = point.sampler.mixture
+                mixture = mixture.without_redundant(failing, weights / count, len(halves))
+                point.sampler = replace(point.sampler, mixture=mixture)
             estimate = float(weights.sum()) / count
-            if done >= _FEWEST_ROUNDS:
-                if relative_variance < _WELL_FITTED or estimate < 0.1 * point.rough:
-                    break
-                count += count // 2
+            is_hopeless = estimate < max(0.1 * point.rough, 0.01 * self._lowest)
+            if done >= _FEWEST_ROUNDS and (relative_variance < _WELL_FITTED or is_hopeless):
+                break
         point.rough = max(point.rough, estimate)
 
     def _failures(self, point: _Point, count: int) -> tuple[Array, Array]:

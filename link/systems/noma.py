@@ -11,7 +11,7 @@ from link.systems.system import Harvest
 
 @dataclass(frozen=True, kw_only=True)
 class Superposed:
-    """Messages sent at once, which a receiver decodes and cancels in turn, the weakest user's first."""
+    """Messages sent at once, which are decoded and cancelled in turn, the weakest user's first."""
 
     power_shares: tuple[float, ...]
     needed_sinrs: tuple[float, ...]
@@ -64,8 +64,8 @@ def margins(
     """Each user's margin on the messages that it must decode. User 1 is the weakest.
 
     In the first half of a block the source sends, and the last user harvests `power_split` of its
-    signal; with none, all that its decoder can spare. In the second it relays, if it has decoded the
-    others' messages. They add the SINRs of the two halves, message by message.
+    signal; with none, all that its decoder can spare. In the second it relays, if it has decoded
+    the others' messages. They add the SINRs of the two halves, message by message.
     """
     received_w = input_w * np.array(direct_gains) * abs(direct) ** 2
     received_w = (np.sort(received_w, axis=1) if ordered_by_gain else received_w).T

@@ -66,7 +66,7 @@ def margins(
     direct: Complex | None = None,
     direct_gain: float = 0.0,
 ) -> dict[str, Array]:
-    """The node's harvest over its need. `input_w` arrives by the surface if nothing fades or errs."""
+    """The node's harvest over its need. `input_w` would arrive without fading or error."""
     paths = abs(incoming) * abs(outgoing)
     field = (paths if errors is None else paths * errors).mean(axis=1)
     if direct is not None:

@@ -60,7 +60,7 @@ def test_on_a_straight_curve_the_best_sum_s_beam_is_an_eigenvector():
     assert prices @ abs(channel @ beam) ** 2 == pytest.approx(strongest, rel=1e-7)
 
 
-@pytest.mark.parametrize("input_w", [0.15, 3])
+@pytest.mark.parametrize("input_w", [0.25, 3])
 @pytest.mark.parametrize("objective", ["sum", "least"])
 def test_no_global_search_betters_the_allocation_on_a_real_curve(objective, input_w):
     channel, snr_per_w = np.array([[1, 0.8j], [0.9, -0.7j + 0.2]]), np.array([30, 12])
