@@ -111,6 +111,10 @@ class OutageModel(ABC):
         """The harvester less what it draws for the rest of a block, outside `harvest_share`."""
         return as_harvester(harvester).over_share(self.harvest_share)
 
+    def rests_on_harvest(self, user: str) -> bool:
+        """False for a user whom no harvester affects, such as one that only decodes."""
+        return True
+
     def label(self, user: str) -> str:
         """What a sentence calls `user`."""
         return f"“{user}”"

@@ -39,4 +39,7 @@ def required_powers(
     if len(met := frame.input_dbm.dropna()):
         for name, shares in model.exposure(harvester, met.to_numpy()).items():
             frame.loc[met.index, name] = shares
+        # The ends of the harvester's curve are nothing to a user that does not rest on it.
+        apart = [user for user in searches if not model.rests_on_harvest(user)]
+        frame.loc[frame.user.isin(apart), list(EXPOSURES[1:])] = math.nan
     return frame

@@ -183,6 +183,16 @@ class SampledOutage(OutageModel):
                 shares[name][at] = values
         return shares
 
+    def rests_on_harvest(self, user: str) -> bool:
+        gains, feeble = (
+            self.system.draw(64, np.random.default_rng(0)),
+            LinearHarvester(efficiency=1e-6),
+        )
+        return any(
+            not np.array_equal(*(self.system.margins(w, h, gains)[user] for h in (_TRIAL, feeble)))
+            for w in np.geomspace(1e-12, 1, 13)
+        )
+
     def deciding_range_dbm(
         self, harvester: Harvester, user: str, input_dbm: float
     ) -> tuple[float, float] | None:
@@ -190,6 +200,8 @@ class SampledOutage(OutageModel):
 
         Those are the ones whose margin is nearest to 1, where the exact output decides.
         """
+        if not self.rests_on_harvest(user):
+            return None
         input_w, margins = float(dbm_to_w(input_dbm)), list[Array]()
         gains = sample_drive(self.system, self.fed(harvester), input_w, margins={user: margins})
         with np.errstate(divide="ignore"):

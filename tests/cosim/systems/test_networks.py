@@ -1,6 +1,8 @@
 """The powered network, the SWIPT receiver, cooperative NOMA and the reflecting surface."""
 
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +10,10 @@ from scipy import integrate, optimize, special, stats
 
 import cosim
 import link
+import studies
 from cosim.errors import INPUT_ERRORS
 from link.systems.surface import PhaseError
+from studies.cli import main
 
 FOUR_DIGITS = 5e-5
 LINEAR = cosim.as_harvester(lambda rf_w: 0.5 * rf_w)
@@ -236,3 +240,30 @@ def test_a_surface_s_outage_and_its_path_loss():
 def test_keys_that_do_not_fit_are_refused(system, keys, cause):
     with pytest.raises(INPUT_ERRORS, match=cause):
         scenario(system, **keys)
+
+
+@pytest.mark.parametrize(
+    ("system", "own_file", "words"),
+    [
+        ("wpcn", "beams.csv", "best sum rate"),
+        ("swipt", "region.csv", "power splitting leaves"),
+        ("noma", "throughput.png", "relays to the rest"),
+        ("surface", "harvest.png", "phase errors cost"),
+    ],
+)
+def test_each_example_is_reported_in_its_own_words(system, own_file, words, tmp_path):
+    example = Path(studies.__file__).parent / "scenarios" / f"{system}.toml"
+    quick = ["--set=harvester.efficiency=0.5", "--set=sweep.input_dbm=-24,-22", "--targets=0.1"]
+    arguments = ["sweep", str(example), *quick, "--precision=0.4", "--jobs=1", f"--out={tmp_path}"]
+    with pytest.raises(SystemExit) as stop:
+        main(arguments)
+    assert stop.value.code == 0
+    report = re.sub(r"data:[^\"]*", "", (tmp_path / "report.html").read_text())
+    assert (tmp_path / own_file).exists() and words in report
+    assert not re.search(r"UAV|\b(far|near) user", report)
+
+
+def test_a_user_that_only_decodes_does_not_bend_the_logistic_fit():
+    model = scenario("noma").outage_model()
+    assert model.deciding_range_dbm(LINEAR, "user2", -70) is None
+    assert model.deciding_range_dbm(LINEAR, "user1", -20)[0] > -45
