@@ -4,18 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from netlists.errors import InputError
+from netlists.formulas import evaluate
 from netlists.syntax import number, split_assignments
 
 RF = "port_rf"
 RF_RETURN = "port_rfn"
 OUT = "port_out"
 GROUND = "0"
+BY_FREQUENCY = "poy"
+"""The kinds of element that are known at each frequency, and that ngspice is never given: lossy
+lines, and P, the product's own kind for Touchstone files, microstrip and formulas of frequency."""
+STAND_IN_HZ = 1e9
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,8 @@ class Element:
     nodes: tuple[str, ...]
     rest: str
     """What follows the nodes: a value or a model's name, then parameters."""
+    data: Any = field(default=None, compare=False, repr=False)
+    """The formula's tree, or the file's content, that the `rest` of a B or P element stands for."""
 
     @property
     def kind(self) -> str:
@@ -145,6 +154,24 @@ class Circuit:
         return [*self.definitions, *(element.card for element in self.elements)]
 
     @cached_property
+    def stand_in_cards(self) -> list[str]:
+        """`cards`, with stand-ins for what is given by frequency: to check the rest in ngspice."""
+        cards = list(self.definitions)
+        for element in self.elements:
+            form, *given = [*element.rest.split(), ""]
+            if element.kind not in BY_FREQUENCY:
+                cards.append(element.card)
+            elif element.kind == "p" and form in ("r", "l", "c"):
+                value = float(evaluate(element.data, {"hertz": STAND_IN_HZ}))
+                count = [word for word in given if word.startswith("m=")]
+                cards.append(
+                    " ".join([form + element.name, *element.nodes, f"{value:.15g}", *count])
+                )
+            else:
+                cards += stand_ins(element.name, element.nodes)
+        return cards
+
+    @cached_property
     def netlist_digest(self) -> str:
         return hashlib.sha256("\n".join([*self.cards, self.rf_return]).encode()).hexdigest()
 
@@ -160,6 +187,13 @@ class Circuit:
 
     def __repr__(self) -> str:
         return f"Circuit({self.digest})"
+
+
+def stand_ins(name: str, nodes: Sequence[str]) -> list[str]:
+    """Resistors that join a part's ports, and so show whether it is wired as it was written."""
+    pairs = [*zip(nodes[::2], nodes[1::2], strict=True), *pairwise(nodes[::2])]
+    sizes = [1e4] * (len(nodes) // 2) + [10.0] * len(pairs)
+    return [f"r{name}__{i} {a} {b} {sizes[i] * (1 + i / 8)}" for i, (a, b) in enumerate(pairs)]
 
 
 def _changed_at(

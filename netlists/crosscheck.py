@@ -51,7 +51,7 @@ def check_flattening(bench: Bench) -> None:
     limit_s = 5 + 0.02 * len(circuit.elements)  # Hundreds of times what it takes.
     for command, axis in analyses.items():
         try:
-            flat = _waves([*circuit.cards, *drive], command, axis, limit_s)
+            flat = _waves([*circuit.stand_in_cards, *drive], command, axis, limit_s)
         except (session.SpiceError, session.WorkerError):
             continue  # This test is too rough for the circuit, in either form.
         try:

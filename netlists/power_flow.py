@@ -21,7 +21,7 @@ SHARES = (
     "delivered",
 )
 _LOSSLESS_KINDS = "lckt"
-_PASSIVE_KINDS = "roy"
+_PASSIVE_KINDS = "royp"
 _TRANSISTOR_KINDS = "mjqz"
 _REPLAYED_SAMPLES = 256
 

@@ -19,11 +19,11 @@ _USUAL_LOAD_OHM = 1e4
 # What lies beyond this harmonic carries too little power to be worth the test.
 _HIGHEST_HARMONIC = 7
 _ADVICE = {
-    "dc": "DC path. Give --antenna-dc (antenna_dc in a scenario, dc in cosim.Antenna): open for a "
-    "dipole or a patch, short for a loop, a slot or an inverted F, or its resistance",
+    "dc": "DC path. Give --antenna-dc (antenna_dc in a scenario, dc in netlists.Antenna): open for "
+    "a dipole or a patch, short for a loop, a slot or an inverted F, or its resistance",
     "harmonics": "impedance at the harmonics. Measure it further up, or give --antenna-harmonics "
-    "(antenna_harmonics in a scenario, harmonics in cosim.Antenna): open, short, a resistance, or "
-    "extend to continue it as R and L, or R and C",
+    "(antenna_harmonics in a scenario, harmonics in netlists.Antenna): open, short, a resistance, "
+    "or extend to continue it as R and L, or R and C",
 }
 
 

@@ -156,17 +156,21 @@ def simulated_reach_dbm(scenario: Scenario) -> float:
 def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tuple[Path, ...]]":
     """The name of a scenario's circuit, its chain, and the files that they were read from."""
     from cosim.chain import Chain
+    from cosim.circuits.antennas import check_antenna
+    from cosim.circuits.engine import Engine
     from cosim.circuits.rectifier import Rectifier
+    from netlists import Antenna
 
     keys = scenario.harvester
     rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=runner)
     circuit = rectifier.circuit(scenario.frequency_hz, keys.parameters)
-    files, source_ohm = list(circuit.files), complex(keys.source_ohm)
+    files, source_ohm = list(circuit.files), rectifier.source(keys.source_ohm)
+    if parts := rectifier.deck.bench.parts:
+        note = f"{parts} The scenario sets the carrier, the power and the load"
+        circuit = replace(circuit, warnings=(*circuit.warnings, note))
     if keys.antenna is not None:
-        from cosim.circuits.touchstone import source_impedance_ohm
-
         files.append(Path(keys.antenna))
-        (source_ohm,) = source_impedance_ohm(files[-1], scenario.frequency_hz)
+        source_ohm = Antenna(files[-1], keys.antenna_dc, keys.antenna_harmonics)
     converter: Any = 1.0 if keys.converter is None else keys.converter
     choices = None
     if names_a_file(converter):
@@ -197,8 +201,11 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
         tracking=keys.tracking,
         engine=keys.engine,
         temperature_c=keys.temperature_c,
-        source_ohm=source_ohm if source_ohm.imag else source_ohm.real,
+        source_ohm=source_ohm,
     )
+    around = [chain.bench(chain.design_input_w * share) for share in (0.1, 1, 10)]
+    loaded = [replace(bench, load_ohm=keys.load_ohm or 0.0) for bench in around]
+    check_antenna(loaded, Engine(keys.engine, runner))
     files += chain.converter_files
     return rectifier.name, chain, tuple(dict.fromkeys(files))
 

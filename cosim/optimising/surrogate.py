@@ -75,7 +75,7 @@ class SurrogateModel:
         keys, base = scenario.harvester, self._base(scenario.frequency_hz)
         changes = {name: getattr(keys, name) for name in _CHAIN_KEYS}
         changes |= {"converter": keys.converter} if isinstance(keys.converter, float) else {}
-        changes |= {} if keys.antenna else {"source_ohm": keys.source_ohm}
+        changes |= {"source_ohm": keys.source_ohm} if keys.source_ohm and not keys.antenna else {}
         circuit = self._circuit(scenario.frequency_hz, tuple(keys.parameters.items()))
         design_w = float(dbm_to_w(keys.design_input_dbm))
         return replace(base, circuit=circuit, design_input_w=design_w, **changes)

@@ -30,7 +30,9 @@ def harvester_assumptions(keys: HarvesterSection, waveform: WaveformSection) -> 
             "The channel does not change between two samples of the open-circuit voltage, unless "
             "it is followed slot by slot. Where it does, less is harvested."
         )
-    antenna = Path(keys.antenna).name if keys.antenna else f"{keys.source_ohm:g} Ω"
+    antenna = "50 Ω, unless the deck has a source of its own"
+    if keys.antenna or keys.source_ohm:
+        antenna = Path(keys.antenna).name if keys.antenna else f"{keys.source_ohm:g} Ω"
     signal = (
         "one unmodulated tone" if waveform.kind == "tone" else f"the waveform ({waveform.kind})"
     )

@@ -17,11 +17,13 @@ from cosim.scenarios.reading import Settings, anchored
 from cosim.scenarios.sections import Alternatives, Key, KeyProblem, Section
 from cosim.scenarios.values import Efficiency, PathText, Positive, Share, any_case
 
+_ANTENNA_KEYS = ("antenna_dc", "antenna_harmonics")
 _TRACKERS = ("tracking", "voc_share", "hold_v")
 MODEL_KEYS = {
     "circuit": (
         *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *kinds.SETTINGS),
         *("design_input_dbm", "tracking", "engine", "temperature_c", "source_ohm", "antenna"),
+        *_ANTENNA_KEYS,
     ),
     "table": ("table", "table_columns", "table_rows", "load_ohm", "hold_v", "settle_s"),
     "linear": ("efficiency", "settle_s"),
@@ -32,6 +34,7 @@ _REQUIRED_KEYS = {
     "linear": ("efficiency",),
     "logistic": ("saturation_w", "knee_w", "steepness_per_w"),
 }
+Termination = Literal["open", "short"] | Annotated[float, Field(ge=0)]
 
 
 class HarvesterSection(Section):
@@ -41,7 +44,7 @@ class HarvesterSection(Section):
 
     circuit: PathText = "tg-dickson"
     subckt: str | None = None
-    ports: tuple[str, str, str] | None = None
+    ports: tuple[str, ...] | None = None
     parameters: dict[str, float] = Field(default_factory=dict)
     converter: float | str | None = "boost"
     """A built-in converter's or a charger's name, an efficiency or a file; None for a resistor."""
@@ -58,8 +61,11 @@ class HarvesterSection(Section):
     tracking: bool = False
     engine: Literal["auto", "ngspice", "hb"] = "auto"
     temperature_c: Annotated[float, Field(ge=-200, le=300)] = 27.0
-    source_ohm: Positive = 50.0
+    source_ohm: Positive | None = None
+    """By default that of the deck's own source, or else 50."""
     antenna: PathText | None = None
+    antenna_dc: Termination | None = None
+    antenna_harmonics: Termination | Literal["extend"] | None = None
 
     table: PathText | None = None
     table_columns: dict[str, str | int | list[str | int]] = Field(default_factory=dict)
@@ -84,6 +90,7 @@ class HarvesterSection(Section):
         converter = f"with converter = {self.converter!r}".replace("'", '"')
         unused = kinds.unused_with(self.converter) if self.model == "circuit" else ()
         idle = dict.fromkeys(unused, converter)
+        idle |= {} if self.antenna else dict.fromkeys(_ANTENNA_KEYS, "without an antenna")
         return idle | dict.fromkeys(sorted(others), f'with model = "{self.model}"')
 
     @model_validator(mode="before")
@@ -93,19 +100,28 @@ class HarvesterSection(Section):
             return {"converter": None, **data}
         return data
 
-    @field_validator("model", "engine", mode="before")
+    @model_validator(mode="before")
+    @classmethod
+    def _antenna_replaces_usual_source(cls, data: Any) -> Any:
+        if isinstance(data, Mapping) and data.get("antenna") and data.get("source_ohm") == 50:
+            return {key: value for key, value in data.items() if key != "source_ohm"}
+        return data
+
+    @field_validator("model", "engine", *_ANTENNA_KEYS, mode="before")
     @classmethod
     def _any_case(cls, word: Any) -> Any:
         return any_case(word)
 
     @field_validator("ports", mode="before")
     @classmethod
-    def _three_ports(cls, ports: Any) -> Any:
+    def _three_or_four_ports(cls, ports: Any) -> Any:
         ports = ports.replace(",", " ").split() if isinstance(ports, str) else ports
         if not isinstance(ports, list | tuple):
             return ports
-        if len(ports) != 3:
-            raise InputError("must name three ports: RF input, DC output and reference")
+        if len(ports) not in (3, 4):
+            raise InputError(
+                "must name RF input, DC output and reference, or RF+, RF-, OUT+ and OUT-"
+            )
         return [str(port) for port in ports]
 
     @field_validator("converter", mode="before")

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import dataclass, replace
 
-from netlists.circuit import Circuit, Element, Model
+from netlists.circuit import BY_FREQUENCY, Circuit, Element, Model
 from netlists.errors import InputError
 from netlists.linear.nodal import LINEAR_KINDS
 from netlists.stress import rating_v
@@ -81,6 +81,8 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
     """The linear elements and the devices, or a `NotApplicableError` that names what is neither."""
     linear, placements = [], []
     for element in circuit.elements:
+        if element.kind in BY_FREQUENCY:
+            continue
         if element.kind in f"{LINEAR_KINDS}t":
             linear.append(element)
             continue

@@ -23,7 +23,6 @@ EXTEND = "extend"
 _TERMINATIONS = {"open": math.inf, "short": 0.0}
 # A file speaks for DC only if it starts this far below the carrier.
 _DC_REACH = 1 / 6
-_LARGEST_DOUBT = 0.1
 
 
 def _termination_ohm(name: str, value: str | float, *more: str) -> float:
@@ -119,6 +118,8 @@ class Antenna:
             lowest_hz = data.frequency_hz[0]
             if (below := (frequency_hz > 0) & (frequency_hz < lowest_hz)).any():
                 s11[below] = dc + (data.s[0, 0, 0] - dc) * frequency_hz[below] / lowest_hz
+                if self._dc_ohm is None:
+                    s11[below] = data.below(frequency_hz[below])[:, 0, 0]
         inside = data.covers(frequency_hz) & (frequency_hz > 0)
         s11[inside] = data.at(frequency_hz[inside])[:, 0, 0]
         return (s11 / np.maximum(np.abs(s11), 1))[:, None, None]
@@ -138,10 +139,7 @@ def extended(s11: np.ndarray, ratio: np.ndarray) -> np.ndarray:
 @functools.lru_cache(4096)
 def _carrier_ohm(antenna: Antenna, frequency_hz: float) -> complex:
     data, at_hz, where = antenna.data, np.array([frequency_hz]), f"{frequency_hz / 1e6:g} MHz"
-    if not data.covers(at_hz)[0]:
-        raise InputError(f"{antenna.path} covers {data.band}, and not {where}")
-    if data.doubt(at_hz)[0] > _LARGEST_DOUBT:
-        raise InputError(f"{antenna.path} has its rows too far apart around {where} to interpolate")
+    data.check_carrier(frequency_hz)
     s11 = complex(data.at(at_hz)[0, 0, 0])
     if not abs(s11) < 1:
         raise InputError(

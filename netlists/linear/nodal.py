@@ -194,7 +194,11 @@ def floats(circuit: Circuit) -> bool:
     paths: list[Sequence[str]] = [(RF, circuit.rf_return), (OUT, GROUND)]
     for element in circuit.elements:
         nodes = element.nodes
-        paths += [nodes[:2], nodes[2:]] if element.kind in "egsto" else [nodes]
+        paths += (
+            [nodes[i : i + 2] for i in range(0, len(nodes), 2)]
+            if element.kind in "egstpoy"
+            else [nodes]
+        )
     paths = [path for path in paths if path]
     nodes = tuple(node for path in paths for node in path)
     return len(islands(nodes, paths)) > len(islands(nodes, [*paths, (RF, GROUND)]))

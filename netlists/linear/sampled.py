@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from netlists.errors import InputError
 from netlists.linear.scattering import (
+    REFERENCE_OHM,
     Frequencies,
     Matrices,
     impedance_ohm,
@@ -22,6 +24,8 @@ _REAL_AXIS_RAD = 0.15
 # No network analyser tells a resistance of over 20 kΩ from an open circuit.
 _OPEN = 0.995
 _NOISE = 0.01
+# How far straight lines between the rows may lie from the spline.
+_LARGEST_DOUBT = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,30 +86,80 @@ class Sampled:
         """Within the band: a cubic spline through the rows, with their delay taken out."""
         return self._cubic(frequency_hz)
 
-    def doubt(self, frequency_hz: Frequencies) -> np.ndarray:
-        """How far straight lines between the rows are from `at`: large if those are too few."""
-        return np.abs(self._curve(1)(frequency_hz) - self.at(frequency_hz)).max(axis=(1, 2))
+    def check_carrier(self, carrier_hz: float) -> None:
+        """Refuse a carrier at which the file cannot give the S-parameters."""
+        at_hz, where = np.array([carrier_hz]), f"{carrier_hz / 1e6:g} MHz"
+        if not self.covers(at_hz)[0]:
+            raise InputError(f"{self.path} covers {self.band}, and not {where}")
+        if np.abs(self._curve(1)(at_hz) - self.at(at_hz)).max() > _LARGEST_DOUBT:
+            raise InputError(
+                f"{self.path} has its rows too far apart around {where} to interpolate"
+            )
+
+    @cached_property
+    def gain(self) -> float:
+        """The largest ratio of the waves that leave to those that arrive: at most 1 if passive."""
+        return float(np.linalg.svd(self.s, compute_uv=False).max())
+
+    @cached_property
+    def _modes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+        """The modes, their reflections in the lowest row and at DC, and whether those are clear.
+
+        At low frequencies a part falls into modes, such as a two-port's even and odd one, each of
+        which is a one-port: open at DC if it acts as a capacitor, and else a resistance.
+        """
+        count = np.searchsorted(self.frequency_hz, 1.5 * self.frequency_hz[0]) + 1
+        low = self.s[:count]
+        mixed = (low[0] * np.exp(0.7j)).real
+        modes = np.linalg.eigh(mixed + mixed.T)[1]
+        own = np.einsum("im,fij,jm->mf", modes, low, modes)
+        ends, clear = zip(*(_at_dc(self.frequency_hz[:count], s11) for s11 in own), strict=True)
+        return modes, own[:, 0], np.array(ends), all(clear)
 
     @cached_property
     def dc(self) -> tuple[np.ndarray, bool]:
-        """The S-parameters at DC, and whether the lowest rows clearly head there.
-
-        At low frequencies a part falls into modes, such as a two-port's even and odd one, each of
-        which is a one-port: open if it acts as a capacitor, and else a resistance.
-        """
+        """The S-parameters at DC, and whether the file has them or clearly heads there."""
         if self.frequency_hz[0] == 0:
             return nearest_passive(self.s[:1].real)[0].real, True
-        second = min(
-            np.searchsorted(self.frequency_hz, 1.5 * self.frequency_hz[0]), len(self.s) - 1
-        )
-        low = self.s[: second + 1]
-        mixed = (low[-1] * np.exp(0.7j)).real
-        modes = np.linalg.eigh(mixed + mixed.T)[1]
-        own = np.einsum("im,fij,jm->mf", modes, low, modes)
-        ends, clear = zip(
-            *(_at_dc(self.frequency_hz[: second + 1], s11) for s11 in own), strict=True
-        )
-        return modes * ends @ modes.T, all(clear)
+        modes, _, ends, is_clear = self._modes
+        return modes * ends @ modes.T, is_clear
+
+    def below(self, frequency_hz: Frequencies) -> Matrices:
+        """Between DC and the lowest row, where each mode is a series RC or a series RL."""
+        modes, firsts, ends, _ = self._modes
+        shares = frequency_hz[:, None] / self.frequency_hz[0]
+        first_ohm = impedance_ohm(firsts - 1e-12)
+        direct_ohm = impedance_ohm(np.where(ends == 1, 0, ends))
+        capacitive = first_ohm.real + 1j * first_ohm.imag / shares
+        inductive = direct_ohm + (first_ohm - direct_ohm) * shares
+        own = reflection(np.where(ends == 1, capacitive, inductive))
+        rest = self.s[0] - modes * firsts @ modes.T
+        return modes * own[:, None] @ modes.T + rest * shares[:, :, None]
+
+    def everywhere(self, frequency_hz: Frequencies) -> Matrices:
+        """As `at`, `below` and `dc`, with the last row's values above the band; made passive."""
+        s = self.at(np.clip(frequency_hz, *self.frequency_hz[[0, -1]]))
+        if (low := (frequency_hz > 0) & (frequency_hz < self.frequency_hz[0])).any():
+            s[low] = self.below(frequency_hz[low])
+        s[frequency_hz == 0] = self.dc[0]
+        return nearest_passive(s)
+
+    @property
+    def assumptions(self) -> str:
+        """A sentence on what `everywhere` makes up."""
+        said = f"{self.path.name} covers {self.band}, and keeps its last row's values above that"
+        if self.frequency_hz[0] == 0:
+            return said
+        s, at_dc = self.dc[0], "its capacitances open and its inductances shorted"
+        if len(s) <= 2:
+            share = (
+                (1 - s[0, 0]) / (1 + s[0, 0] + 1e-30)
+                if len(s) == 1
+                else s[1, 0] / (2 - 2 * s[1, 0] + 1e-30)
+            )
+            at_dc = f"{REFERENCE_OHM / share:.3g} ohm" if share > 1e-4 else "open"
+            at_dc += " from port to port" * (len(s) == 2)
+        return f"{said}. At DC it is taken as {at_dc}, from its lowest rows"
 
 
 def _at_dc(frequency_hz: Frequencies, s11: np.ndarray) -> tuple[float, bool]:

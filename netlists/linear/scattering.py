@@ -42,11 +42,6 @@ def impedance_ohm(s11: np.ndarray) -> np.ndarray:
     return REFERENCE_OHM * (1 + s11) / (1 - s11)
 
 
-def gain(s: Matrices) -> NDArray[np.float64]:
-    """The largest ratio of the waves that leave to those that arrive: at most 1 if passive."""
-    return np.linalg.svd(s, compute_uv=False)[:, 0]
-
-
 def nearest_passive(s: Matrices) -> Matrices:
     """`s` without the gain that a measurement's noise gives a part of little loss."""
     left, gains, right = np.linalg.svd(s)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from netlists.circuit import GROUND, OUT, RF, RF_RETURN, Circuit, Element
 from netlists.errors import InputError
+from netlists.loader.elements.by_frequency import MICROSTRIP, check_microstrip
 from netlists.loader.expressions import signals
 from netlists.loader.flatten import Flat
 from netlists.loader.models import unknown_parameters
@@ -54,7 +55,11 @@ def _check_values(element: Element, flat: Flat) -> None:
         raise InputError(f"{_label(element)} is negative")
     if min(numbers.get(key, 1) for key in ("m", "z0", "td")) <= 0:
         raise InputError(f"{_label(element)} has an M, a Z0 or a delay that is not positive")
+    if kind == "p" and element.rest.split()[0] in MICROSTRIP:
+        check_microstrip(_label(element)[1:], numbers)
     for sensed in element.rest.split()[: {"k": 2, "f": 1, "h": 1, "w": 1}.get(kind, 0)]:
+        if f"p.{'.p'.join(sensed[2:].rsplit('.', 1))}" in flat.elements:
+            raise InputError(f"{_label(element)} couples a coil whose value uses `hertz`")
         if sensed not in flat.elements:
             raise InputError(
                 f"{_label(element)} needs {sensed.split('.')[-1].upper()}, which is not there"
@@ -146,7 +151,7 @@ def likely_slips(written: Sequence[Statement], used: Sequence[Statement]) -> Ite
 def try_in_ngspice(circuit: Circuit, flat: Flat) -> list[str]:
     """Load the circuit once, so that what ngspice refuses or skips is told at the user's line."""
     try:  # Devices check their values only when an analysis starts.
-        cards = [*circuit.cards, ".options rshunt=1e3"]
+        cards = [*circuit.stand_in_cards, ".options rshunt=1e3"]
         log = session.run(cards, ["tran 1p 2p uic"], [], time_limit_s=60)[0].log
     except session.SpiceError as error:
         log = error.log

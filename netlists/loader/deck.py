@@ -186,4 +186,5 @@ def read_deck(
     warnings = [*choice.warnings, *checks.likely_slips(written, [*own, *root.statements()])]
     if (heat := root.settings.temperature) and choice.bench.temperature_c is None:
         warnings.append(f"{heat.place}: the bench sets the temperature, not the file")
-    return Deck(choice=choice, warnings=tuple(warnings), files=tuple(reader.files), clocked=clocked)
+    files = dict.fromkeys([*reader.files, *Hierarchy(choice.top, {}, choice.ground_pin).data_files])
+    return Deck(choice=choice, warnings=tuple(warnings), files=tuple(files), clocked=clocked)

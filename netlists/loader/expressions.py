@@ -1,52 +1,34 @@
-"""SPICE formulas: read into trees, evaluated, and written again.
+"""SPICE formulas: read into the trees of `netlists.formulas`, simplified, and written again.
 
-A tree is a number, a parameter's name, or `(operation, *operands)`. Each dialect's functions are
-reduced to `OPERATIONS` as they are read. Those mean the same in every version and compatibility
-mode of ngspice, in a `.param` and in a B source alike. `("v", plus, minus)` and `("i", element)`
-are the circuit's own signals.
+Each dialect's functions are reduced to `OPERATIONS` as they are read. Those mean the same in every
+version and compatibility mode of ngspice, in a `.param` and in a B source alike.
 """
 
 import functools
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from netlists.errors import InputError
+from netlists.formulas import LAPLACE as LAPLACE
+from netlists.formulas import OPERATIONS as OPERATIONS
+from netlists.formulas import SIGNALS as SIGNALS
+from netlists.formulas import Expression as Expression
+from netlists.formulas import evaluate as evaluate
+from netlists.formulas import names as names
+from netlists.formulas import signals as signals
+from netlists.formulas import substitute as substitute
+from netlists.formulas import walk as walk
 from netlists.loader.statements import Simulator
 from netlists.syntax import number, plain_name
 
-Expression = float | str | tuple[Any, ...]
-SIGNALS = ("v", "i")
 MOST_TERMS = 200_000
 
-
-def _truth(test: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *operands: 1.0 * test(*operands)
-
-
-def _signed_power(base: Any, exponent: Any) -> Any:
-    if np.iscomplexobj(base):
-        return np.power(base, exponent)
-    return np.power(np.abs(base), exponent) * np.where((base < 0) & (exponent % 2 == 1), -1, 1)
-
-
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide,
-    "<": _truth(np.less), ">": _truth(np.greater), "<=": _truth(np.less_equal),
-    ">=": _truth(np.greater_equal), "==": _truth(np.equal), "!=": _truth(np.not_equal),
-    "&&": _truth(np.logical_and), "||": _truth(np.logical_or), "?": np.where,
-    "**": _signed_power, "min": np.minimum, "max": np.maximum, "abs": np.abs, "sgn": np.sign,
-    "sqrt": np.sqrt, "exp": np.exp, "ln": np.log, "log10": np.log10, "floor": np.floor,
-    "ceil": np.ceil, "nint": np.rint, "sin": np.sin, "cos": np.cos, "tan": np.tan,
-    "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "sinh": np.sinh, "cosh": np.cosh,
-    "tanh": np.tanh, "asinh": np.arcsinh, "acosh": np.arccosh, "atanh": np.arctanh,
-}  # fmt: skip
-"""Each takes NumPy arrays, and complex ones where that has a meaning."""
 
 # Functions of one dialect or another, in terms of the operations. A name may have several arities.
 _DEFINED = {
@@ -268,42 +250,6 @@ def interpolation(x: Expression, pairs: Sequence[Expression], *, extrapolate: bo
     return total(terms)
 
 
-def walk(tree: Expression) -> Iterator[Expression]:
-    """`tree` and all its branches. A signal is a leaf."""
-    waiting = [tree]
-    while waiting:
-        yield (branch := waiting.pop())
-        if isinstance(branch, tuple) and branch[0] not in SIGNALS:
-            waiting += branch[:0:-1]
-
-
-def names(tree: Expression) -> set[str]:
-    return {branch for branch in walk(tree) if isinstance(branch, str)}
-
-
-def signals(tree: Expression) -> list[tuple[str, ...]]:
-    """The voltages and currents that `tree` depends on."""
-    return list(dict.fromkeys(b for b in walk(tree) if isinstance(b, tuple) and b[0] in SIGNALS))
-
-
-def substitute(tree: Expression, leaf: Callable[[Any], Expression]) -> Expression:
-    """`tree` with each name and signal replaced by what `leaf` makes of it."""
-    if isinstance(tree, float):
-        return tree
-    if isinstance(tree, str) or tree[0] in SIGNALS:
-        return leaf(tree)
-    return tree[0], *(substitute(branch, leaf) for branch in tree[1:])
-
-
-def evaluate(tree: Expression, values: Mapping[Any, Any]) -> Any:
-    """The value of a simplified tree, with numbers or arrays for its names and signals."""
-    if isinstance(tree, float):
-        return tree
-    if isinstance(tree, str) or tree[0] in SIGNALS:
-        return values[tree]
-    return OPERATIONS[tree[0]](*(evaluate(branch, values) for branch in tree[1:]))
-
-
 def simplify(
     tree: Expression, leaf: Callable[[Any], Expression], warn: Callable[[str], None]
 ) -> Expression:
@@ -363,7 +309,12 @@ def _checked_power(
         )
     if isinstance(base, float) and isinstance(exponent, float) and base < 0 and exponent % 1:
         raise InputError(f"{base:g} to the power {exponent:g} is not a real number")
-    if isinstance(exponent, float) and exponent % 2 == 1 and _may_be_negative(base) and base != "s":
+    if (
+        isinstance(exponent, float)
+        and exponent % 2 == 1
+        and _may_be_negative(base)
+        and base != LAPLACE
+    ):
         cause = "an odd power of a negative number is negative here, and positive in plain ngspice"
         if doubt:
             raise InputError(f"{cause}; write it as a product, or with abs()")

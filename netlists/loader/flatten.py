@@ -9,7 +9,15 @@ from netlists.circuit import Element, Model
 from netlists.errors import InputError
 from netlists.loader.definitions import UNSET, ModelFamily, Subcircuit
 from netlists.loader.elements import parts_of
-from netlists.loader.expressions import Expression, is_finite, names, signals, simplify, write
+from netlists.loader.expressions import (
+    LAPLACE,
+    Expression,
+    is_finite,
+    names,
+    signals,
+    simplify,
+    write,
+)
 from netlists.loader.models import Card
 from netlists.loader.parts import VALUE, WAVEFORMS, Part, among_copies
 from netlists.loader.statements import Statement
@@ -92,7 +100,7 @@ class Instance:
         if name in ("temper", "temp"):
             self.flat.follows_temperature = True
             return self.flat.temperature_c
-        if name in CONSTANTS or name in ("hertz", "time"):
+        if name in CONSTANTS or name in ("hertz", "time", LAPLACE):
             return CONSTANTS.get(name, name)
         where = " by any .if that holds" * name.endswith(UNSET)
         raise InputError(f"the parameter `{name.removesuffix(UNSET)}` is not defined{where}")
@@ -196,7 +204,16 @@ class Instance:
     def _add(self, part: Part, nodes: tuple[str, ...]) -> None:
         statement, label = part.statement, written_name(part.name).upper()
         values = {key: self.evaluate(tree, statement) for key, tree in part.values.items()}
+        if part.kind in "rcl" and names(values.get(VALUE, 0.0)) == {"hertz"}:
+            if others := values.keys() - {VALUE, "m"}:
+                raise InputError(f"{label} uses `hertz`, so put its {min(others)} in the formula")
+            part = replace(part, name=f"p{part.name}", flags=(part.kind,))
+            values["law"] = values.pop(VALUE)
+        if part.data:
+            self.flat.warnings.setdefault(part.data.assumptions, statement.place)
         for key, value in values.items():
+            if key == "law" and names(value) <= {"hertz", LAPLACE} and not signals(value):
+                continue
             if key in WAVEFORMS and not (key == "pulse" and self.flat.clocked):
                 advice = "a clock must be a PULSE" if self.flat.clocked else "take it out"
                 raise InputError(
@@ -218,7 +235,8 @@ class Instance:
             model, lambda value: write(value, behavioural=True)
         )
         name = self.element_name(part.name)
-        self.flat.elements[name] = Element(name, nodes, " ".join(words))
+        data = next(iter(values.values())) if part.kind == "b" else values.get("law", part.data)
+        self.flat.elements[name] = Element(name, nodes, " ".join(words), data)
         self.flat.sources[name], self.flat.values[name] = statement, values
 
     def _model(self, family: ModelFamily, values: Mapping[str, Expression]) -> str:
@@ -279,7 +297,7 @@ class Instance:
 
 def _not_constant(what: str, value: Expression) -> str:
     if "hertz" in names(value):
-        return f"{what} uses `hertz`, which is 0 in a transient; give its value at the carrier"
+        return f"{what} uses `hertz`, which only the plain value of an R, an L or a C may"
     if "time" in names(value):
         return f"{what} varies with time, so there is no steady state"
     return f"{what} must be a constant, and follows a voltage or a current"

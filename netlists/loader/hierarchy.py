@@ -10,11 +10,14 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+from netlists.circuit import BY_FREQUENCY, STAND_IN_HZ, stand_ins
 from netlists.errors import InputError
 from netlists.loader.definitions import ModelFamily, Subcircuit
-from netlists.loader.elements import parts_of
-from netlists.loader.expressions import OPERATIONS, Expression, names, substitute, write
+from netlists.loader.elements import by_frequency, parts_of
+from netlists.loader.expressions import LAPLACE, OPERATIONS, Expression, names, substitute, write
 from netlists.loader.flatten import CONSTANTS, GROUND_NAMES, Flat
 from netlists.loader.models import Card
 from netlists.loader.parts import VALUE, Part, among_copies
@@ -56,6 +59,11 @@ class Hierarchy:
     def name(self) -> str:
         return self._name(self._top)
 
+    @property
+    def data_files(self) -> list[Path]:
+        """The Touchstone files of its parts."""
+        return [part.data.path for parts in self._parts.values() for part in parts if part.data]
+
     def cards(self) -> list[str]:
         body = list(self._body(self._root))
         options = self._root.settings.options | {
@@ -69,8 +77,16 @@ class Hierarchy:
     def text(self, title: str) -> str:
         lines = [f"* {' '.join(title.split())}"]
         for card in self.cards():
-            lines += textwrap.wrap(
-                card, 100, subsequent_indent="+ ", break_long_words=False, break_on_hyphens=False
+            lines += (
+                [card]
+                if "tstonefile=" in card
+                else textwrap.wrap(
+                    card,
+                    100,
+                    subsequent_indent="+ ",
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
             )
         return "\n".join([*lines, ""])
 
@@ -155,6 +171,8 @@ class Hierarchy:
             assert isinstance(item, str)
             if item == _COPIES or any(item in s.parameters for s in (self._root, *self._parts)):
                 return self._parameter(item)
+            if item in ("hertz", LAPLACE):
+                return STAND_IN_HZ if self._flat else "s" if item == LAPLACE else item
             if item in ("temper", "temp"):
                 return self._flat.temperature_c if self._flat else "temper"
             # Any other name stands in a branch that is never taken.
@@ -232,7 +250,12 @@ class Hierarchy:
         condition = part.condition
         part = among_copies(part, _COPIES if owner in self._multiplied else 1.0)
         words = [part.name, *(self._node(owner, node) for node in part.nodes)]
-        if called := part.subcircuit:
+        if self._flat and part.kind in BY_FREQUENCY:
+            card = "\n".join(stand_ins(part.name, words[1:]))
+        elif part.kind == "p":
+            text_of, model = partial(self._text, owner), f"file__{self._name(owner)}_{position}"
+            card = "\n".join(by_frequency.written(part, words[1:], text_of, model))
+        elif called := part.subcircuit:
             values = {}
             for name in self._in_header(called):
                 default = self.formula(called, name)
@@ -275,8 +298,8 @@ class Hierarchy:
             words += part.words(self._name(part.model) if part.model else "", texts.__getitem__)
             card = " ".join(words)
         if condition == 1:
-            yield card
+            yield from card.split("\n")
         else:
             test = self._text(owner, condition).strip("{}")
             is_bracketed = isinstance(condition, tuple) and condition[0] in ("&&", "==", ">", "<")
-            yield from (f".if {test if is_bracketed else f'({test})'}", card, ".endif")
+            yield from (f".if {test if is_bracketed else f'({test})'}", *card.split("\n"), ".endif")

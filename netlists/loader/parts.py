@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from netlists.errors import InputError
+from netlists.linear.sampled import Sampled
 from netlists.loader.definitions import ModelFamily, Subcircuit
 from netlists.loader.expressions import Expression, substitute
 from netlists.loader.statements import Statement
@@ -28,6 +29,8 @@ class Part:
     senses: tuple[str, ...] = ()
     """The coils that a K couples, or the source whose current controls an F, an H or a W."""
     flags: tuple[str, ...] = ()
+    data: Sampled | None = None
+    """The content of a Touchstone part's file."""
     copies: Expression = 1.0
     """How many of a subcircuit lie in parallel."""
     condition: Expression = 1.0
@@ -84,7 +87,7 @@ def in_parallel(part: Part, count: Expression) -> Part:
         values["z0"] = times(values["z0"], count, "/")
     elif kind in "gfib":
         values = {key: times(value, count) for key, value in values.items()}
-    elif kind in "rcldmqjz":
+    elif kind in "rcldmqjzp":
         values["m"] = times(values.get("m", 1.0), count)
     elif isinstance(count, float):
         raise InputError(f"{part.name.upper()} cannot be multiplied by m=; repeat the call instead")

@@ -143,7 +143,7 @@ def _sections(statements: list[Statement]) -> dict[str, list[Statement]]:
     return sections
 
 
-def _locate(name: str, folder: Path) -> Path:
+def locate(name: str, folder: Path) -> Path:
     """The file that `name` means to Windows: either slash, and any letter case.
 
     Variables such as `$PDK_ROOT` come from the environment.
@@ -224,9 +224,9 @@ def _target(statement: Statement) -> tuple[Path, str]:
         raise InputError(f"{statement.keyword} names no file")
     if quoted := re.fullmatch(r"""(["'])(.*?)\1\s*(.*)""", argument):
         name, section = quoted[2], quoted[3]
-    elif statement.keyword != ".lib" or _locate(argument, folder).is_file():
+    elif statement.keyword != ".lib" or locate(argument, folder).is_file():
         name, section = argument, ""
     else:
         sectioned = re.fullmatch(r"(.*\S)\s+([\w+'\"-]+)", argument)
         name, section = (sectioned[1], sectioned[2]) if sectioned else (argument, "")
-    return _locate(name, folder), section.strip("'\"").lower()
+    return locate(name, folder), section.strip("'\"").lower()

@@ -74,7 +74,7 @@ class Lattice:
         self._solver, self._is_quick = solver, is_quick
         self._unstable_from = _COLUMNS
         # Only harmonic balance finds unstable states, and only a circuit with gain has them.
-        has_gain = any(element.kind not in "rlckdtv" for element in bench.circuit.elements)
+        has_gain = any(element.kind not in "rlckdtvpoy" for element in bench.circuit.elements)
         self._quiet_to = 0 if is_quick and has_gain else _COLUMNS
         self._tested: set[int] = set()
         self._current_a, self._stress = np.full((2, _ROWS, _COLUMNS), np.nan)

@@ -38,7 +38,7 @@ def smallest_short_f(bench: Bench) -> float:
 def transient_cards(bench: Bench, bench_cards: Sequence[str], steps: int) -> list[str]:
     """The deck for a transient of the circuit from rest, at `steps` points a cycle."""
     cards = [*bench.circuit.definitions, transient_options(bench), *bench_cards]
-    for element in (*bench.circuit.elements, *bench.lumped_parts(steps)):
+    for element in (*bench.plain_elements, *bench.lumped_parts(steps)):
         card = re.sub(r"\sic=\S+", "", element.card)
         # Without `rel` a line sets ever more breakpoints.
         cards.append(f"{card} rel=1e9" if element.kind == "t" else card)

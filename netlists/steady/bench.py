@@ -2,18 +2,22 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from netlists.circuit import GROUND, OUT, RF, Circuit, Element
+from netlists.circuit import BY_FREQUENCY, GROUND, OUT, RF, Circuit, Element
 from netlists.errors import InputError, SimulationError
 from netlists.junctions import check_junctions
 from netlists.linear.antenna import Antenna
+from netlists.linear.joining import joined
+from netlists.linear.lines import lossless_line
 from netlists.linear.lumped import lumped
 from netlists.linear.nodal import floats
+from netlists.linear.parts import check_band, parts_of
 from netlists.linear.scattering import Part
 from netlists.spice.session import Vectors
 from netlists.stress import limits
@@ -61,6 +65,7 @@ class Bench:
                 raise InputError(f"{name} must be from {lowest:g} to {highest:g}, got {value:g}")
         object.__setattr__(self, "circuit", self.circuit.at(self.temperature_c))
         check_junctions(self.circuit, self.temperature_c)
+        check_band(self.circuit, self.frequency_hz)
 
     def __str__(self) -> str:
         load = f"into {self.load_ohm:g} ohm" if self.load_ohm else f"held at {self.load_v:.4g} V"
@@ -87,8 +92,21 @@ class Bench:
         """What is given by frequency, and so is no element that ngspice could run."""
         if antenna := self.antenna:
             scattering = functools.partial(antenna.scattering, self.frequency_hz)
-            return [Part("antenna", (_ANTENNA,), scattering)]
-        return []
+            return [Part("antenna", (_ANTENNA,), scattering), *parts_of(self.circuit)]
+        return list(parts_of(self.circuit))
+
+    @property
+    def plain_elements(self) -> list[Element]:
+        """The circuit's elements other than its `parts`."""
+        return [element for element in self.circuit.elements if element.kind not in BY_FREQUENCY]
+
+    def joined_parts(self, *, lines: bool) -> list[Part]:
+        """`parts`, and the lossless lines if asked, with those that touch made one."""
+        own = [e for e in self.plain_elements if lines and e.kind == "t"]
+        others = [e for e in (*self.plain_elements, *self.source_elements("0")) if e not in own]
+        outside = {OUT, *(node for element in others for node in element.nodes)}
+        outside |= {w for e in others if e.kind == "b" for w in re.split(r"[(),]", e.rest)}
+        return joined([*self.parts, *map(lossless_line, own)], outside)
 
     @property
     def _resistor_ohm(self) -> float:
@@ -137,7 +155,9 @@ class Bench:
         frequency_hz = self.frequency_hz * np.arange(harmonics + 1)
         step_s = 1 / self.frequency_hz / steps if steps else 0.0
         return [
-            e for part in self.parts for e in lumped(part, frequency_hz, self.frequency_hz, step_s)
+            e
+            for part in self.joined_parts(lines=False)
+            for e in lumped(part, frequency_hz, self.frequency_hz, step_s)
         ]
 
     def cards(self, drive: str | None = None) -> list[str]:

@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from netlists.circuit import GROUND, OUT, Element
-from netlists.linear.joining import joined
-from netlists.linear.lines import lossless_line
+from netlists.circuit import BY_FREQUENCY, GROUND, Element
 from netlists.linear.lumped import incident_waves, lumped
 from netlists.linear.scattering import REFERENCE_OHM
 from netlists.spice import session
@@ -89,10 +87,8 @@ class CycleMap:
         self.bench, self.harmonics = bench, harmonics
         circuit = with_junction_nodes(bench.circuit, bench.temperature_c)
         elements = _bounded(circuit.elements, bench.short_f)
-        lines = [lossless_line(element) for element in elements if element.kind == "t"]
-        elements = [element for element in elements if element.kind != "t"]
-        outside = {node for e in (*elements, *bench.source_elements("0")) for node in e.nodes}
-        self._parts = joined([*bench.parts, *lines], outside | {OUT})
+        elements = [element for element in elements if element.kind not in f"t{BY_FREQUENCY}"]
+        self._parts = bench.joined_parts(lines=True)
         self._elements = elements
         self._lumped = functools.cache(self._lump)
         cards = [*circuit.definitions, transient_options(bench), *bench.cards()]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from netlists.circuit import GROUND, OUT
+from netlists.linear.parts import parts_of
 from netlists.steady.bench import Bench
 from netlists.steady.shooting import find_orbit
 
@@ -21,10 +22,13 @@ def plain_bench(bench: Bench, file: str, subckt: str, nodes: Sequence[str]) -> s
     cycles = math.ceil(_TIME_CONSTANTS / decays[decays > 1e-9].min(initial=1)) + 500
     step_s, end_s = 1 / bench.frequency_hz / _STEPS, cycles / bench.frequency_hz
     window = f"from={end_s - 8 / bench.frequency_hz:.12g} to={end_s:.12g}"
+    own = [f".include {file}", f"xbench {' '.join(nodes)} {subckt}"]
+    if parts_of(bench.circuit):
+        own = [f"* ngspice cannot run all of {file}, so this has lumped twins for those parts"]
+        own += [*bench.circuit.definitions, *(element.card for element in bench.plain_elements)]
     lines = [
         f"* {bench}: expect {point.output_v:.5g} V",
-        f".include {file}",
-        f"xbench {' '.join(nodes)} {subckt}",
+        *own,
         *bench.cards(),
         *(element.card for element in bench.lumped_parts(_STEPS)),
         # A floating source, or an antenna that is open, may leave nodes with no path at DC.

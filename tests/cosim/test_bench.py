@@ -34,7 +34,7 @@ def narrow(tmp_path):
 
 
 def pce(circuit, **more):
-    return cosim.harvest(circuit, jobs=1, **POINT | more)["pce"].to_numpy()
+    return cosim.harvest(circuit, jobs=1, **POINT | {"engine": "hb"} | more)["pce"].to_numpy()
 
 
 @pytest.mark.parametrize("engine", ["hb", "ngspice"])
@@ -86,7 +86,7 @@ def test_an_unknown_dc_path_is_refused_only_where_it_counts(deck, narrow):
     assert pce(deck(SERIES), source=netlists.Antenna(narrow, dc="open")) < 1e-9
     choked = deck(f"{SERIES}; Lchoke rf ref 10u")
     shorted = pce(deck(SERIES), source=netlists.Antenna(narrow, dc="short"))
-    assert shorted == pytest.approx(pce(choked, source=narrow, engine="hb"), rel=3e-3)
+    assert shorted == pytest.approx(pce(choked, source=narrow), rel=3e-3)
 
 
 def test_unknown_harmonics_are_refused_only_where_they_count(deck, narrow):
@@ -118,3 +118,18 @@ def test_a_frequency_sweep_of_a_built_in_shows_one_circuit():
         pce("doubler", frequency_hz="700e6:1100e6:1e6", match_hz="each")
     with pytest.raises(InputError, match="frequencies together"):
         pce("doubler", frequency_hz="700e6:1100e6:1e4")
+
+
+def test_a_scenario_takes_four_ports_and_the_antennas_keys(deck, narrow):
+    keys = {"frequency_hz": 900e6, "load_ohm": 1e4, "jobs": 1, "engine": "hb"}
+    swapped = deck(f"Cp p rf 1n; Cn n ref 1n; {DOUBLER}", "out ref p n")
+    harvest = cosim.harvester(swapped, ports="p,n,out,ref", **keys)
+    assert harvest(10**-4.2) / 10**-4.2 == pytest.approx(pce(deck(DOUBLER)), rel=0.01)
+    with pytest.raises(InputError, match="antenna_dc"):
+        cosim.harvester(deck(SERIES), antenna=str(narrow), **keys)
+    beyond = {"antenna_dc": "Short", "antenna_harmonics": "extend"}
+    shorted = cosim.harvester(deck(SERIES), antenna=str(narrow), **beyond, **keys)
+    expected = pce(deck(SERIES), source=netlists.Antenna(narrow, dc="short"))
+    assert shorted(10**-4.2) / 10**-4.2 == pytest.approx(expected, rel=0.01)
+    with pytest.raises(InputError, match="without an antenna"):
+        cosim.harvester(deck(SERIES), antenna_dc="open", **keys)

@@ -203,6 +203,7 @@ def test_a_converters_table_and_an_antennas_file_equal_their_constants(tmp_path,
     (tmp_path / "patch.s1p").write_text("# MHz S RI R 50\n800 0.2 0\n1000 0.2 0\n")
     deck = (cases / "rectifiers" / "halfwave.cir").as_posix()
     text = f"[harvester]\ncircuit = '{deck}'\nload_ohm = 1e4\n"
+    text += "antenna_harmonics = 'extend'\n"
     (tmp_path / "s.toml").write_text(text + "converter = 'boost.csv'\nantenna = 'patch.s1p'")
     files = cosim.Scenario.from_file(tmp_path / "s.toml")
     constants = files.with_overrides({"harvester.converter": 0.8, "harvester.source_ohm": 75})

@@ -12,6 +12,7 @@ from netlists.loader import behavioural
 from netlists.loader.definitions import Guard as Guard
 from netlists.loader.definitions import ModelFamily as ModelFamily
 from netlists.loader.definitions import Subcircuit, positional
+from netlists.loader.elements import by_frequency
 from netlists.loader.elements.calls import call
 from netlists.loader.elements.devices import NODES_BEFORE_MODEL, device
 from netlists.loader.elements.line import Line
@@ -65,7 +66,7 @@ def parts_of(subcircuit: Subcircuit) -> list[Part]:
         except InputError as error:
             read = [Part(statement, statement.keyword, fault=error)]
         parts += [part.only_if(subcircuit.condition(guard)) for part in read]
-    subcircuit.parts = behavioural.with_ammeters(parts)
+    subcircuit.parts = behavioural.with_ammeters(by_frequency.with_own_currents(parts, subcircuit))
     return subcircuit.parts
 
 
@@ -84,7 +85,8 @@ def _read(statement: Statement, owner: Subcircuit) -> list[Part]:
     line = Line(_as_its_definition(statement, owner), owner)
     if line.kind not in _READERS or not line.words:
         raise InputError(f"`{statement.text[:40]}` is not an element that can be simulated here")
-    parts = list(_READERS[line.kind](line))
+    reader = by_frequency.touchstone if by_frequency.is_touchstone(line) else _READERS[line.kind]
+    parts = list(reader(line))
     inert = _INERT | ({"v", "type"} if line.kind in "rcl" else set())
     if unknown := [key for key in line.given if key not in inert]:
         raise InputError(f"{line.label} has no parameter `{unknown[0]}` that ngspice would act on")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from netlists.errors import InputError
 from netlists.loader.definitions import positional
+from netlists.loader.elements.by_frequency import MICROSTRIP, microstrip
 from netlists.loader.elements.line import Line, for_each_branch, undefined
 from netlists.loader.expressions import (
     Expression,
@@ -21,7 +22,10 @@ _LAYOUT_NOTES = {"mult", "mf"}
 def call(line: Line) -> Iterator[Part]:
     *nodes, name = [word for word in positional(line.statement)[1:] if word != "/"] or [""]
     if not (found := line.owner.find_subcircuit(name)):
-        raise undefined(line, "subcircuit", name, line.owner.settings.subcircuit_names)
+        if name not in MICROSTRIP:
+            raise undefined(line, "subcircuit", name, line.owner.settings.subcircuit_names)
+        yield microstrip(line, name, nodes)
+        return
 
     def read(branch: int) -> list[Part]:
         called = found[branch][1]

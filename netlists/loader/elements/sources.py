@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from netlists.errors import InputError
 from netlists.loader import behavioural
+from netlists.loader.elements.by_frequency import laplace
 from netlists.loader.elements.line import WORD, Line
 from netlists.loader.elements.passives import heated, with_parasitics
 from netlists.loader.expressions import (
@@ -44,7 +45,8 @@ def independent_source(line: Line) -> list[Part]:
 
 
 def b_source(line: Line) -> list[Part]:
-    _refuse_laplace(line)
+    if _is_laplace(line):
+        return [laplace(line)]
     part, laws = line.part(2, "two nodes"), line.take("v", "i", "r")
     if len(laws) != 1 or line.words[2:]:
         raise InputError(f"{line.label} needs two nodes, and one of V=, I= and R=")
@@ -55,12 +57,13 @@ def b_source(line: Line) -> list[Part]:
     return with_parasitics(line, part, lambda part: behavioural.source(part, quantity, tree))
 
 
-def _refuse_laplace(line: Line) -> None:
-    if found := re.search(r" (laplace|freq|chebyshev)\b[ ={(]", line.text):
+def _is_laplace(line: Line) -> bool:
+    if found := re.search(r" (freq|chebyshev)\b[ ={(]", line.text):
         raise InputError(
-            f"{line.label} is a {found[1].upper()} source, given by frequency, which a transient "
-            "cannot run; write it with R, L and C"
+            f"{line.label} is a {found[1].upper()} source, which is not supported; give it as a "
+            "Touchstone part, or as a LAPLACE formula"
         )
+    return bool(re.search(r" laplace\b[ ={(]", line.text))
 
 
 def _polynomial(controls: Sequence[Expression], coefficients: Sequence[Expression]) -> Expression:
@@ -75,7 +78,8 @@ def _polynomial(controls: Sequence[Expression], coefficients: Sequence[Expressio
 
 
 def controlled_source(line: Line) -> list[Part]:
-    _refuse_laplace(line)
+    if _is_laplace(line):
+        return [laplace(line)]
     part, by_voltage = line.part(2, "two nodes"), line.kind in "eg"
     width = 2 if by_voltage else 1
     words = [word for word in line.words[2:] if word not in ("vcvs", "vccs", "cccs", "ccvs")]
