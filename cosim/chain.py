@@ -15,8 +15,8 @@ from cosim.circuits.loads import best_point
 from cosim.converters.base import Converter, Harvested
 from cosim.converters.chain import Chain as Chain
 from cosim.converters.design import make_converter, needs_best_point
-from cosim.curve import HarvestCurve
 from cosim.errors import SIMULATION_ERRORS, InputError
+from cosim.harvesters.curve import HarvestCurve
 from cosim.runner import Runner
 from link.units import dbm_to_w, w_to_dbm
 

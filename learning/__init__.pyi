@@ -1,6 +1,10 @@
+from .equalisers.base import Equaliser as Equaliser
 from .equalisers.factory import load_equaliser as load_equaliser
 from .equalisers.factory import make_equaliser as make_equaliser
 from .papr.autoencoder import PaprAutoencoder as PaprAutoencoder
+from .papr.dense import DenseAutoencoder as DenseAutoencoder
+from .papr.harvester import DifferentiableHarvester as DifferentiableHarvester
 from .placement.grnn import GRNN as GRNN
+from .rates.selector import Mode as Mode
 from .rates.selector import RateSelector as RateSelector
 from .tracking.tracker import ChannelTracker as ChannelTracker

@@ -4,6 +4,7 @@ from .channels.amplifier import Rapp as Rapp
 from .channels.antennas import apply_channel as apply_channel
 from .channels.antennas import correlate_antennas as correlate_antennas
 from .channels.doppler import jakes as jakes
+from .channels.indoor import IndoorLoss as IndoorLoss
 from .channels.indoor import indoor as indoor
 from .channels.interference import Interference as Interference
 from .channels.multipath import PROFILES as PROFILES
@@ -15,6 +16,7 @@ from .channels.uav import HopState as HopState
 from .channels.uav import air_to_air as air_to_air
 from .channels.uav import al_hourani as al_hourani
 from .channels.uav import tr36777 as tr36777
+from .codes.dvbs2 import Decoded as Decoded
 from .codes.dvbs2 import Dvbs2Code as Dvbs2Code
 from .codes.interleaver import Interleaver as Interleaver
 from .fading.arrays import Correlated as Correlated
@@ -22,10 +24,12 @@ from .fading.arrays import Steered as Steered
 from .fading.arrays import exponential_correlation as exponential_correlation
 from .fading.law import Fading as Fading
 from .fading.law import Gains as Gains
+from .fading.law import Variates as Variates
 from .fading.measured import MeasuredFading as MeasuredFading
 from .fading.nakagami import Nakagami as Nakagami
 from .fading.own import OwnFading as OwnFading
 from .fading.power import GainLaw as GainLaw
+from .fading.power import MixedLaw as MixedLaw
 from .fading.power import rician_gain as rician_gain
 from .fading.quadrature import fading_mean as fading_mean
 from .fading.rician import RAYLEIGH as RAYLEIGH
@@ -47,6 +51,8 @@ from .noise import complex_normal as complex_normal
 from .outage.curve import estimate_outage as estimate_outage
 from .outage.estimate import Estimate as Estimate
 from .outage.means import estimate_mean as estimate_mean
+from .papr.scheme import Scheme as Scheme
+from .prediction.streams import Stream as Stream
 from .receivers.detectors import DETECTORS as DETECTORS
 from .receivers.estimation import ChannelEstimator as ChannelEstimator
 from .receivers.estimation import LeastSquares as LeastSquares
@@ -67,6 +73,7 @@ from .relay.outage import Hop as Hop
 from .relay.outage import RelayLink as RelayLink
 from .relay.outage import UserHop as UserHop
 from .relay.outage import sinr_threshold as sinr_threshold
+from .simulation.bursts import Burst as Burst
 from .simulation.counts import Counts as Counts
 from .simulation.counts import ErrorRate as ErrorRate
 from .simulation.counts import count_errors as count_errors

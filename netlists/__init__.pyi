@@ -2,6 +2,8 @@ from .builtin import BUILT_IN as BUILT_IN
 from .builtin import load_circuit as load_circuit
 from .builtin import load_deck as load_deck
 from .circuit import Circuit as Circuit
+from .circuit import Element as Element
+from .circuit import Model as Model
 from .linear.antenna import Antenna as Antenna
 from .loader.deck import Deck as Deck
 from .spice.library import NgspiceMissingError as NgspiceMissingError

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cosim.converters.kinds import NAMES
-from cosim.curve import HarvestCurve
 from cosim.errors import InputError
 from cosim.harvesters.base import OfPower
+from cosim.harvesters.curve import HarvestCurve
 from cosim.harvesters.described import ScenarioHarvester as ScenarioHarvester
 from cosim.harvesters.described import as_harvester
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
 from cosim.outages.search import BEYOND_CURVE
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.harvester import names_a_file, source_key
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.reading import nest
@@ -33,6 +33,7 @@ _SIMULATED_LIMITS_DBM = (10, 30)
 _HARVESTER_KEYS = ("harvester", "waveform")
 
 
+@accepts_runner
 def harvester(
     source: str | Path | Scenario | Callable[[Any], Any] | None = None,
     *,

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cosim.curve import HarvestCurve
 from cosim.errors import InputError
 from cosim.harvesters.carrier import SAME_FREQUENCY, frequency_weights
+from cosim.harvesters.curve import HarvestCurve
 from cosim.harvesters.measured_surface import MeasuredSurface, measured_surface
 from cosim.harvesters.readings import TABLE_OPTIONS, read_bench
 from cosim.tables import Choices, Table, alike

@@ -17,9 +17,9 @@ from cosim.chain import HIGHEST_DBM, LOWEST_DBM
 from cosim.circuits.parameters import restaged
 from cosim.circuits.rectifier import Rectifier
 from cosim.converters.base import Converter
-from cosim.curve import HarvestCurve
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.build import ScenarioHarvester
+from cosim.harvesters.curve import HarvestCurve
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
 from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, own_values

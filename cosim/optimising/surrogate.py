@@ -19,9 +19,9 @@ from cosim.circuits.rectifier import Rectifier
 from cosim.converters.base import Converter, Harvested
 from cosim.converters.design import make_converter, needs_best_point
 from cosim.converters.kinds import BOOSTS
-from cosim.curve import HarvestCurve
 from cosim.errors import SIMULATION_ERRORS
 from cosim.harvesters.build import ScenarioHarvester, scenario_chain
+from cosim.harvesters.curve import HarvestCurve
 from cosim.optimising.keys import circuit_ranges
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario

@@ -201,7 +201,7 @@ class Reader:
             if _LTSPICE_LIBRARY.fullmatch(path.name) and not path.exists():
                 return
             sections = self._parse(path)
-        except (ValueError, OSError) as error:
+        except (InputError, OSError) as error:
             raise statement.error(error) from None
         names = ", ".join(name for name in sections if name)
         if section not in sections:
