@@ -13,6 +13,7 @@ from cosim.runner import Progress, Runner, accepts_runner
 from link.brief import brief
 from link.channels.amplifier import Rapp
 from link.papr import peaks
+from link.papr.framing import transmitted_papr_db
 from link.papr.scheme import Scheme
 from link.papr.transmission import TAPS, Burst
 from link.simulation.counts import ErrorRate
@@ -52,8 +53,9 @@ def _score(burst: Burst, seed: int, taps: int | None) -> dict[str, float]:
 
     return {
         **dict(zip(["papr_db", "papr_low_db", "papr_high_db"], level(4), strict=True)),
-        "papr_1x_db": level(1)[0],
+        **dict(zip(["papr_1x_db", "papr_1x_low_db", "papr_1x_high_db"], level(1), strict=True)),
         "papr_16x_db": level(16)[0],
+        "papr_transmitted_db": peaks.exceeded_db(transmitted_papr_db(burst.subcarriers), CCDF)[0],
         **_errors(burst.error_rate(SNR_DB, np.random.default_rng([seed, 3]), taps=taps)),
     }
 
@@ -64,7 +66,10 @@ def draw(scheme: Scheme, symbols: int, seed: int) -> Burst:
 
 
 def score(scheme: Scheme, symbols: int, seed: int) -> dict[str, float]:
-    """The PAPR at CCDF 1e-3 by 4×, 1× and 16× oversampling, and the BER at 25 dB over 8 taps."""
+    """The PAPR at CCDF 1e-3 by 4×, 1× and 16× oversampling and as transmitted, and a BER.
+
+    The BER is at 25 dB over 8 taps.
+    """
     return _score(draw(scheme, symbols, seed), seed, TAPS)
 
 

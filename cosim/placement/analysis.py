@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 from cosim.errors import InputError
 from cosim.placement.airspace import Limits
 from cosim.placement.bat import Floats
+from cosim.placement.confirming import confirm
 from cosim.placement.following import closest_approach_m, follow
 from cosim.placement.methods import BASELINES, EVALUATIONS, Placer
 from cosim.placement.positions import Fleet, read_fleet
 from cosim.placement.surrogate import LinkSurrogate
 from cosim.runner import Progress, Runner
+from link.checks import require_choice
 from link.network.embedded import EmbeddedNetwork
 from link.network.model import Network, Performance
 from link.network.ns3 import Ns3Network
@@ -133,6 +135,7 @@ def analyse_placement(
     link: LinkSurrogate | None = None,
     evaluations: int = EVALUATIONS,
     step_s: float | None = None,
+    out_of_range: Literal["confirm", "refuse", "allow"] = "confirm",
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress | None = None,
@@ -153,7 +156,12 @@ def analyse_placement(
         The most positions that a search may put to the network model for one layout.
     step_s : float
         The time between an array's steps, or at which to resample a file's tracks.
+    out_of_range : {"confirm", "refuse", "allow"}
+        What to do where crowds or hidden UAVs make the embedded model unreliable. By default the
+        answer stands only if ns-3 is installed and agrees within 10 %. `allow` is for comparing
+        searches on the model itself.
     """
+    require_choice(("confirm", "refuse", "allow"), out_of_range=out_of_range)
     fleet, limits = as_fleet(positions, step_s), limits or Limits()
     network, runner = network or EmbeddedNetwork(), Runner(jobs, progress=progress)
     method = method or ("grnn-offline" if link else "grnn-bat")
@@ -161,7 +169,8 @@ def analyse_placement(
         raise InputError(f"{method} uses no GRNN: leave out the surrogate, or use a grnn- method")
     placer = Placer(network, method, evaluations, link)
     _require_affordable(placer, len(fleet.times_s))
-    link = placer.link if method.startswith("grnn-") or method == "exhaustive" else None
+    needs_link = method.startswith("grnn-") or method in ("sampling", "exhaustive")
+    link = placer.link if needs_link else None
     if len(fleet.times_s) > 1:
         track = follow(fleet, placer, limits, seed, runner)
     else:
@@ -172,7 +181,14 @@ def analyse_placement(
             f"there is no place {limits.separation_m:g} m clear of the UAVs within the relay's "
             "area, heights and reach"
         )
-    placed = score_track(fleet, np.array([found.position_m for found in track]), network, limits)
+    relays_m = np.array([found.position_m for found in track])
+    placed = score_track(fleet, relays_m, network, limits)
+    if isinstance(network, EmbeddedNetwork) and out_of_range != "allow":
+        layouts = list(zip(fleet.positions_m, relays_m, strict=True))
+        simulate = out_of_range == "confirm"
+        placed.warnings.extend(
+            confirm(network, layouts, simulate=simulate, seed=seed, runner=runner)
+        )
     table = placed.table.assign(evaluations=[len(found.values_bps) for found in track])
     values_bps = np.concatenate([found.values_bps for found in track])
     return replace(placed, table=table, link=link, values_bps=values_bps)

@@ -39,6 +39,22 @@ class Optimiser(Protocol):
         ...
 
 
+@dataclass(frozen=True)
+class RandomSearch:
+    """The best of `draws` uniform points in each box: what a swarm must beat to be of any use."""
+
+    draws: int
+
+    def maximise(
+        self, objective: Objective, lower: Floats, upper: Floats, rng: np.random.Generator
+    ) -> Optimum:
+        lower, upper = np.atleast_2d(lower), np.atleast_2d(upper)
+        swarms, dimensions = lower.shape
+        points = rng.uniform(lower[:, None], upper[:, None], (swarms, self.draws, dimensions))
+        values = objective(points.reshape(-1, dimensions)).reshape(swarms, self.draws)
+        return Optimum(points[np.arange(swarms), values.argmax(axis=1)], values.max(axis=1)[None])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Bat:
     """Loudness and pulse rate are the placement paper's; the others are Yang's."""

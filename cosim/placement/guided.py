@@ -70,6 +70,16 @@ class Landscape:
         return Landscape(self.airspace, self.link, grnn)
 
 
+class FlatLandscape(Landscape):
+    """The GRNNs taken out: every allowed position promises the same, and nothing is learned."""
+
+    def __call__(self, points_m: Floats) -> Floats:
+        return np.where(self.airspace.repair(points_m)[1], 1.0, -np.inf)
+
+    def refitted(self, judge: Judge, retune: bool) -> Landscape:
+        return self
+
+
 def scouts(airspace: Airspace, range_m: float, rng: np.random.Generator) -> Floats:
     """Allowed points: half anywhere, and half around the UAVs, however far apart those are."""
     lower, upper = airspace.bounds(range_m)
@@ -134,14 +144,14 @@ def _first_look(
 
 def search_guided(
     judge: Judge,
-    link: LinkSurrogate,
+    landscape: Landscape,
     optimiser: Optimiser,
     evaluations: int,
     rng: np.random.Generator,
 ) -> Floats | None:
-    """The best of at most `evaluations` positions that the surrogates propose to `judge`."""
-    airspace = judge.airspace
-    landscape, points = Landscape(airspace, link), scouts(airspace, link.range_m, rng)
+    """The best of at most `evaluations` positions that `landscape` proposes to `judge`."""
+    airspace, link = judge.airspace, landscape.link
+    points = scouts(airspace, link.range_m, rng)
     if not len(points):
         return None
     _first_look(judge, landscape, points, evaluations, rng)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cosim.placement.airspace import Airspace
-from cosim.placement.bat import Bat, Floats, Optimiser
+from cosim.placement.bat import Bat, Floats, Optimiser, RandomSearch
 from cosim.placement.exhaustive import search_exhaustively
-from cosim.placement.guided import search_guided, search_offline
+from cosim.placement.guided import FlatLandscape, Landscape, search_guided, search_offline
 from cosim.placement.judge import Judge
 from cosim.placement.surrogate import LinkSurrogate
 from cosim.runner import Runner
@@ -19,12 +19,14 @@ OPTIMISERS = ("bat", "pso", "genetic", "cuckoo")
 BASELINES = ("centroid", "fixed")
 METHODS = (
     *(f"grnn-{name}" for name in OPTIMISERS),
+    "grnn-random",
     "grnn-offline",
+    "sampling",
     *OPTIMISERS,
     "exhaustive",
     *BASELINES,
 )
-EVALUATIONS = 480
+EVALUATIONS = 80
 _SWARM_SIZE = 10
 _GENERATIONS = 10
 """On the surrogate, in each round. The paper times ten."""
@@ -33,6 +35,8 @@ _GENERATIONS = 10
 def make_optimiser(name: str, population: int, generations: int) -> Optimiser:
     if name == "bat":
         return Bat(population=population, generations=generations)
+    if name == "random":
+        return RandomSearch(population * (generations + 1))
     from cosim.placement.swarms import Niapy
 
     return Niapy(name, population, generations)
@@ -80,9 +84,13 @@ class Placer:
             return search_exhaustively(judge, self.link.range_m)
         if name == "offline":
             return search_offline(airspace, self.link, Bat(generations=30), rng)
+        if name == "sampling":
+            flat = FlatLandscape(airspace, self.link)
+            return search_guided(judge, flat, RandomSearch(1), self.evaluations, rng)
         if name != self.method:
             optimiser = make_optimiser(name, _SWARM_SIZE, _GENERATIONS)
-            return search_guided(judge, self.link, optimiser, self.evaluations, rng)
+            landscape = Landscape(airspace, self.link)
+            return search_guided(judge, landscape, optimiser, self.evaluations, rng)
         optimiser = make_optimiser(name, _SWARM_SIZE, self.evaluations // _SWARM_SIZE - 1)
         optimiser.maximise(judge, *airspace.bounds(0.0), rng)
         return judge.best_m()

@@ -28,6 +28,11 @@ class Comparison:
     """Each selector's rates on `test`, by its name and its margin's."""
     scores: pd.DataFrame
     """Those of `LabelledChannels.score`, with `selector`, `margin`, `margin_db` and `matrices`."""
+    network_converged: bool = True
+
+    def score(self, selector: str, margin: str, name: str, rows: np.ndarray) -> float:
+        """One of `LabelledChannels.score`, on some `rows` of the test matrices."""
+        return self.test[rows].score(self.choices[selector, margin][rows])[name]
 
     def confusion(self, selector: str, margin: str = NO_MARGIN) -> np.ndarray:
         """Counts, by chosen class and then by best class."""
@@ -79,4 +84,4 @@ def compare_selectors(
         for margin, own in ((NO_MARGIN, selector.with_outage(None)), (CALIBRATED, selector)):
             judge(name, margin, own.margin_db(), own.select(on.h[:, None], SNR_GRID_DB), on)
     output = network.predict(test.h[:, None], SNR_GRID_DB)
-    return Comparison(test, output, choices, pd.DataFrame(rows))
+    return Comparison(test, output, choices, pd.DataFrame(rows), network.converged)

@@ -20,6 +20,7 @@ _KIND = "PAPR autoencoder"
 def _read(path: str | Path) -> dict[str, np.ndarray]:
     sizes, arrays = load_model(path, _KIND)
     expected = network.initial_weights(np.random.default_rng(0), **sizes)
+    arrays.setdefault("contour", expected["contour"])  # Version 0.1.0 shaped a level envelope.
     if expected.keys() != arrays.keys() or not all(
         array.shape == expected[name].shape and np.isfinite(array).all()
         for name, array in arrays.items()

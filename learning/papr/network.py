@@ -32,6 +32,7 @@ def initial_weights(
     """The untrained structure: DFT spreading, clipping and filtering, and a linear receiver."""
     w = {
         "taper": np.ones(SUBCARRIERS),
+        "contour": np.zeros(SUBCARRIERS),
         "ceiling": np.full(shaping_steps, 1.1),
         "cut": np.full(shaping_steps, 1.5),
         "floor": np.full(shaping_steps, 0.8),
@@ -117,12 +118,14 @@ def transmit(xp: ModuleType, w: Weights, bits: Array) -> Array:
     moves, _ = _network(xp, w, "mapper", signs, 0)
     occupied = _occupied(xp, w)
     spectrum = _normalised(_spread(xp, signs + moves) * (w["taper"] * occupied))
+    # The envelope may dip where symbols meet, to leave room for the transmit filter's ringing.
+    contour = xp.stack([w["contour"]] * OVERSAMPLING, 1).reshape(-1)
     velocity = 0
     for step in range(len(w["cut"])):
         samples = envelope(xp, spectrum)
         size = xp.sqrt(power(samples) + 1e-6)
-        gain = w["lift"][step] * _positive(xp, w["floor"][step] - size)
-        gain = gain - w["cut"][step] * _positive(xp, size - w["ceiling"][step])
+        gain = w["lift"][step] * _positive(xp, w["floor"][step] + contour - size)
+        gain = gain - w["cut"][step] * _positive(xp, size - (w["ceiling"][step] + contour))
         change = _in_band(xp, samples * (gain / size)) * (w["filter"][step] * occupied)
         velocity = w["momentum"][step] * velocity + change
         spectrum = _normalised(spectrum + velocity)

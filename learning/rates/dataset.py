@@ -46,7 +46,7 @@ class LabelledChannels:
     def __len__(self) -> int:
         return len(self.h)
 
-    def __getitem__(self, matrices: slice) -> Self:
+    def __getitem__(self, matrices: slice | NDArray[np.intp]) -> Self:
         return replace(self, h=self.h[matrices], thresholds_db=self.thresholds_db[matrices])
 
     def split(self) -> tuple[Self, Self, Self]:

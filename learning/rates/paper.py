@@ -89,6 +89,8 @@ class PaperSelector:
     seed: int = 0
     weights: Array = field(init=False, repr=False)
     ends: Array = field(init=False, repr=False)
+    converged: bool = field(init=False, default=False)
+    """Whether the last `patience` epochs lowered the validation error by less than 1 %."""
 
     def _scaled(self, features: Array) -> Array:
         return (2 * features.reshape(-1, 4) - self.ends.sum(axis=0)) / np.ptp(self.ends, axis=0)
@@ -101,12 +103,15 @@ class PaperSelector:
         rng = np.random.default_rng(self.seed)
         weights = np.concatenate([rng.normal(0, s[0] ** -0.5, s).ravel() for s in _SHAPES])
         damping, least, best_epoch = _FIRST_DAMPING, np.inf, 0
+        history = []
         for epoch in range(self.epochs):
             weights, damping = _step(weights, damping, *taught)
             if (error := float(np.mean(_residuals(weights, *held_out) ** 2))) < least:
                 self.weights, least, best_epoch = weights, error, epoch
+            history.append(least)
             if epoch - best_epoch >= self.patience:
                 break
+        self.converged = len(history) > self.patience and least > 0.99 * history[-self.patience - 1]
         return self
 
     def predict(self, h: ArrayLike, snr_db: ArrayLike) -> Array:

@@ -5,6 +5,7 @@ A state of None is rest. Feeding a sequence in pieces gives what feeding it whol
 """
 
 import math
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,14 +42,50 @@ class _Tdl(torch.nn.Module):
     def forward(self, inputs: torch.Tensor, state: State = None) -> tuple[torch.Tensor, State]:
         held, inner = state or (None, None)
         stacked, held = delay_line(inputs, self.taps, held)
-        outputs, inner = self.cell(stacked, inner)
+        outputs, inner = self._recur(stacked, inner)
         return outputs, (held, inner)
+
+    def _recur(self, inputs: torch.Tensor, state: State) -> tuple[torch.Tensor, State]:
+        return self.cell(inputs, state)
+
+
+class _TanhRecurrence(torch.autograd.Function):
+    """h(t) = tanh(d(t) + U·h(t − 1)) for drives d (steps, batch, hidden), and its gradient.
+
+    `torch.nn.RNN` records every step for autograd, which costs several times the arithmetic.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any, drives: torch.Tensor, first: torch.Tensor, feedback: torch.Tensor
+    ) -> torch.Tensor:
+        states, transposed = torch.cat([first[None], drives]), feedback.T
+        for before, state in pairwise(states.unbind()):
+            state.addmm_(before, transposed).tanh_()
+        context.save_for_backward(states, feedback)
+        return states[1:]
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        states, feedback = context.saved_tensors
+        totals = torch.cat([torch.zeros_like(states[:1]), gradients[0]])
+        slopes = (1 - states[1:].square()).unbind()[::-1]
+        for slope, (total, before) in zip(slopes, pairwise(totals.unbind()[::-1]), strict=True):
+            before.addmm_(total.mul_(slope), feedback)
+        return totals[1:], totals[0], totals[1:].flatten(0, 1).T @ states[:-1].flatten(0, 1)
 
 
 class TdlVrc(_Tdl):
     """The vanilla recurrent cell: h(t) = tanh(Σₖ Wₖ·x(t − k) + U·h(t − 1) + b)."""
 
     layer = torch.nn.RNN
+
+    def _recur(self, inputs: torch.Tensor, state: State) -> tuple[torch.Tensor, State]:
+        fed, fed_back, bias, other_bias = self.cell.parameters()
+        drives = torch.nn.functional.linear(inputs, fed, bias + other_bias).transpose(0, 1)
+        first = torch.zeros_like(drives[0]) if state is None else state
+        states = _TanhRecurrence.apply(drives, first, fed_back)
+        return states.transpose(0, 1), states[-1]
 
 
 class TdlLstm(_Tdl):

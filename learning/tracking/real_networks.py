@@ -5,6 +5,7 @@ both parts use the same weights. They expect gains of about unit power.
 """
 
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from link.prediction.streams import Gains, Reals, Stream
 
 SPARSE_SHARE = 0.05
 """A sample under this share of the peak so far counts as lost."""
+STALLED_DB = 0.1
 _WARM_UP = 24
 
 
@@ -113,6 +115,32 @@ class RealNetwork(torch.nn.Module):
     def learn(self, lessons: Lessons, updates: int, rate: float) -> dict[str, list[float]]:
         """Train, and return the curve of each stage."""
         return {"whole": lessons.teach(self.parameters(), self.error, updates, rate)}
+
+    def converge(
+        self, lessons: Lessons, unseen: Batch, updates: int, rate: float, most_rounds: int
+    ) -> tuple[dict[str, list[float]], bool]:
+        """`learn`, and go on in rounds of `updates` until the error on `unseen` stops falling.
+
+        A round that gains under `STALLED_DB` halves the rate, and two in a row end the training.
+        The best weights are kept. Returns the curves, and whether it ended within `most_rounds`.
+        """
+
+        def error_db() -> float:
+            with torch.no_grad():
+                return 10 * self.error(unseen).log10().item()
+
+        curves, stalls = self.learn(lessons, updates, rate), 0
+        least_db, best = error_db(), deepcopy(self.state_dict())
+        for _ in range(most_rounds - 1):
+            curves["whole"] += lessons.teach(self.parameters(), self.error, updates, rate)
+            gain_db = least_db - error_db()
+            if gain_db > 0:
+                least_db, best = least_db - gain_db, deepcopy(self.state_dict())
+            self.load_state_dict(best)
+            stalls, rate = (stalls + 1, rate / 2) if gain_db < STALLED_DB else (0, rate)
+            if stalls == 2:
+                break
+        return curves, stalls == 2
 
     def stream(self, links: int) -> Stream:
         return NetworkStream(links, self)

@@ -66,6 +66,12 @@ class ChannelTracker:
         constant = {"head.weight": silent, "head.bias": self.weights["constant"]}
         return type(self)({**self.weights, **constant})
 
+    def without_delay_tap(self) -> Self:
+        """The same weights, with every tap of the LSTM's delay line given the latest scores."""
+        taps = np.split(self.weights["lstm.cell.weight_ih_l0"], gate.TAPS, axis=1)
+        folded = np.hstack([*(0 * tap for tap in taps[1:]), np.sum(taps, axis=0)])
+        return type(self)({**self.weights, "lstm.cell.weight_ih_l0": folded})
+
     def stream(self, links: int = 1) -> Stream:
         """The form that takes a sample at a time through `step`, or a block through `extend`."""
         return gate.GatedExperts(links, self.weights)

@@ -15,6 +15,32 @@ from link.network.station import Mac
 
 
 @dataclass(frozen=True)
+class Congestion:
+    """How hard a network is to model."""
+
+    uavs: int
+    surviving_share: float
+    """The total throughput, over what the UAVs would get if each had the channel to itself."""
+    hidden_rivals: float
+    """For a frame that the relay senses, the mean number of other such UAVs that do not."""
+
+    @property
+    def has_hidden(self) -> bool:
+        return self.hidden_rivals >= 0.1
+
+    @property
+    def is_in_range(self) -> bool:
+        """Whether the embedded model can be trusted to 10 %.
+
+        Where many hidden UAVs overload the channel, few frames survive, and small errors in their
+        overlap decide the total. In crowds the equations have several solutions.
+        """
+        if self.uavs > 100:
+            return self.surviving_share >= 0.95
+        return self.uavs < 20 or self.surviving_share >= 0.55 or not self.has_hidden
+
+
+@dataclass(frozen=True)
 class EmbeddedNetwork:
     """Long-run means from a fixed point. Nothing is drawn, so equal calls give equal results."""
 
@@ -49,6 +75,21 @@ class EmbeddedNetwork:
             )
         loss, delay_s = solved[:, 1], solved[:, 2]
         return Performance(rssi_dbm, wifi.load_bps * (1 - loss), loss, delay_s)
+
+    def congestion(self, uavs_m: ArrayLike, relay_m: ArrayLike) -> Congestion:
+        """Of UAVs at `uavs_m` (n, 3) that send to a relay at `relay_m` (3,)."""
+        (uavs, relay), wifi = checked_layout(uavs_m, relay_m), self.wifi
+
+        def sensed(distance_m: Array) -> Array:
+            level = _level(wifi, wifi.rssi_dbm(distance_m))
+            return np.interp(level, np.arange(radio.LEVELS), radio.chances(wifi).sensed)
+
+        together_bps = self.evaluate(uavs, relay).throughput_bps.sum()
+        alone_bps = self.evaluate(relay, uavs).throughput_bps.sum()  # A link is the same both ways.
+        heard = sensed(cdist(relay, uavs)[0])
+        hidden = heard @ (1 - sensed(cdist(uavs, uavs))) @ heard / max(heard.sum(), 1e-300)
+        share = together_bps / alone_bps if alone_bps > 1 else 1.0
+        return Congestion(len(uavs), float(share), float(hidden))
 
 
 def _records(wifi: Wifi, uavs: Array, of_uav: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

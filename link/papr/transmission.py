@@ -54,20 +54,26 @@ class Burst:
         rng: np.random.Generator,
         *,
         taps: int | None = TAPS,
+        rician_k: float = 0.0,
         amplifier: Rapp | None = None,
     ) -> ErrorRate:
         """Each symbol meets a new channel, which the receiver knows; without `taps`, only noise.
+
+        A ray has `rician_k` times the power of the taps together.
 
         `snr_db` is the mean per subcarrier that a linear amplifier would give. The receiver also
         knows the amplifier's mean gain and distortion, as pilots would tell it.
         """
         require_within(-100, 300, snr_db=snr_db)
+        require_within(0, 1e9, rician_k=rician_k)
         sent, gain, distortion = self.subcarriers, np.complex64(1), 0.0
         if amplifier:
             sent = in_band(self.envelope(amplifier), sent.shape[1])
             gain = np.complex64((sent * self.subcarriers.conj()).mean(dtype=complex))
             distortion = float(power(sent - gain * self.subcarriers).mean())
         channel = np.ones_like(sent) if taps is None else rayleigh_channels(sent.shape, taps, rng)
+        if rician_k and taps is not None:
+            channel = (channel + np.float32(rician_k**0.5)) / np.float32((1 + rician_k) ** 0.5)
         variance = float(from_db(-snr_db))
         received = add_awgn(channel * sent, variance, rng, overwrite=True)
         disturbance = variance + distortion * power(channel).mean(axis=1)

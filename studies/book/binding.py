@@ -12,11 +12,11 @@ from studies.book.document import document
 from studies.book.making import Outcome
 from studies.book.outline import Written
 from studies.frame import latex
-from studies.frame.claims import LEDGER_CAPTION, Claim, Verdict
+from studies.frame.claims import INTERVAL_COLUMNS, LEDGER_CAPTION, Claim, Verdict, shown
 from studies.frame.report import Block, Picture, Report, Table
 from studies.frame.run import Run
 
-_CLAIM_COLUMNS = [field.name for field in fields(Claim)]
+_CLAIM_COLUMNS = [field.name for field in fields(Claim) if field.name not in INTERVAL_COLUMNS]
 _FIGURE_COLUMNS = ["study", "figure", "vector", "data", "command", "caption"]
 _Present = Sequence[tuple[Outcome, Written]]
 
@@ -48,7 +48,7 @@ def _ledger(present: _Present) -> pd.DataFrame:
         w.claims.assign(study=one.chapter.name, source=one.chapter.paper) for one, w in present
     ]
     ledger = pd.concat([part for part in parts if len(part)] or [pd.DataFrame()], ignore_index=True)
-    return ledger.reindex(columns=[*_CLAIM_COLUMNS, "study", "source"])
+    return ledger.reindex(columns=[*_CLAIM_COLUMNS, "study", "source", *INTERVAL_COLUMNS])
 
 
 def _tally(ledger: pd.DataFrame) -> pd.DataFrame:
@@ -100,7 +100,7 @@ def bind(run: Run, outcomes: Sequence[Outcome], quick: bool) -> None:
     run.csv("studies.csv", contents)
     run.csv("figures.csv", pd.DataFrame(_figure_rows(present), columns=_FIGURE_COLUMNS))
     run.files["claims.tex"] = latex.tabulate(
-        Table(ledger[["study", *_CLAIM_COLUMNS]], "Every claim, as in claims.csv")
+        Table(ledger[["study"]].join(shown(ledger)), "Every claim, as in claims.csv")
     ).encode()
     run.warnings += [QUICK] * quick
     run.warnings += [
@@ -126,10 +126,12 @@ def bind(run: Run, outcomes: Sequence[Outcome], quick: bool) -> None:
     )
     report.section(
         "Ledger of claims",
-        "Each verdict is computed from this run, by the rule in its note. All are in claims.csv.",
+        "Each verdict is computed from this run, by the rule in its note. A claim is not "
+        "reproduced only if the 95 % interval excludes it, the training had stopped improving, and "
+        "the setting is the paper's. All are in claims.csv.",
         tally if len(ledger) else None,
         *(
-            Table(rows[_CLAIM_COLUMNS], f"{paper}: {name}")
+            Table(shown(rows), f"{paper}: {name}")
             for (paper, name), rows in ledger.groupby(["source", "study"], sort=False)
         ),
     )

@@ -14,6 +14,7 @@ import pandas as pd
 from cosim.cluster.versions import versions
 from studies.book.plotted import plotted
 from studies.frame import folder, latex
+from studies.frame.claims import INTERVAL_COLUMNS
 from studies.frame.report import Block, Picture, Report, Table
 from studies.frame.run import Run
 
@@ -111,7 +112,9 @@ class Written:
 def _claims(path: Path) -> pd.DataFrame:
     if not path.is_file():
         return pd.DataFrame()
-    numbers = dict.fromkeys(("paper", "measured"), lambda text: float(text or "nan"))
+    numbers = dict.fromkeys(
+        ("paper", "measured", *INTERVAL_COLUMNS), lambda text: float(text or "nan")
+    )
     return pd.read_csv(path, keep_default_na=False, converters=numbers)
 
 

@@ -53,7 +53,7 @@ def _efficiency_claims(found: Validation) -> list[Claim]:
 
 
 def _settling_claims(found: Validation) -> list[Claim]:
-    def claim(reading: str, measured_s: float, note: str) -> Claim:
+    def claim(reading: str, measured_s: float, note: str, stand_in: str = "") -> Claim:
         return judged(
             f"settles in 5.5 µs: {reading}",
             paper=1e6 * _SETTLE_S,
@@ -61,6 +61,7 @@ def _settling_claims(found: Validation) -> list[Claim]:
             unit="µs",
             within=0.55,
             better="lower",
+            stand_in=stand_in,
             note=note,
         )
 
@@ -79,7 +80,8 @@ def _settling_claims(found: Validation) -> list[Claim]:
             claim(
                 f"rectifier alone, {quantity(farad, 'F')}",
                 time_s,
-                f"The paper names no capacitor. The claim holds up to {largest}, and not at 5 V.",
+                f"The claim holds up to {largest}, and not at 5 V.",
+                stand_in="The paper names no capacitor.",
             )
             for farad, time_s in zip(farads, times_s, strict=True)
         ),
@@ -153,6 +155,7 @@ def _ripple_claims(found: Validation) -> list[Claim]:
             unit="%",
             within=5,
             better="higher",
+            stand_in="The paper names no baseline, so this one is ours.",
             note=f"In discontinuous mode the ripple is the peak current, which the first switch "
             f"sets: {quantity(alone['ripple_a'], 'A')}. To hold at the same power, inductance "
             f"times frequency would have to be {FASTER} times the baseline's.",
@@ -195,7 +198,9 @@ def report_validation(run: Run, found: Validation) -> None:
         "Claims",
         "The paper gives no device sizes, load, capacitors or definition of efficiency. Each claim "
         "is therefore tested under several readings, on this project's sizing of its circuit and "
-        "on 45 nm model cards that are not the authors'.",
+        "on 45 nm model cards that are not the authors'. They are fitted to the Predictive "
+        "Technology Model (PTM) and close to it: please cite Zhao and Cao, IEEE Trans. Electron "
+        "Devices 53(11), 2006.",
         ledger,
     )
     names = pd.Series([f"{part}, {match} match" for match, part in found.budgets.index])

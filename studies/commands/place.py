@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from studies.frame.run import Run
 
 _METHODS = (
-    "grnn-bat (the default), grnn-pso, grnn-genetic, grnn-cuckoo, grnn-offline, bat, pso, genetic, "
-    "cuckoo, exhaustive, centroid or fixed."
+    "grnn-bat (the default), grnn-pso, grnn-genetic, grnn-cuckoo, grnn-random, grnn-offline, "
+    "sampling, bat, pso, genetic, cuckoo, exhaustive, centroid or fixed."
 )
 
 
@@ -51,7 +51,7 @@ def place(
     ] = None,
     step_s: Annotated[float | None, _option("S", "Resample tracks at this interval.")] = None,
     evaluations: Annotated[
-        int | None, _option("N", "Positions to put to the network model; 480 by default.")
+        int | None, _option("N", "Positions to put to the network model; 80 by default.")
     ] = None,
     measurements: Annotated[
         Path | None, _option("FILE", "Train the GRNN on this CSV of distance_m, throughput_bps.")

@@ -11,6 +11,7 @@ import pandas as pd
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.placement.airspace import Limits
 from cosim.placement.analysis import AXES, Placement, analyse_placement
+from cosim.placement.confirming import OutOfRangeError
 from cosim.placement.measurements import learn_link
 from cosim.placement.methods import EVALUATIONS
 from cosim.placement.positions import Fleet
@@ -74,6 +75,8 @@ def pictures(run: Run, wifi: Wifi, relays: Mapping[str, Placement]) -> list[Bloc
         f"The embedded model's throughput for a relay anywhere at z = {cells.z_m[0]:.4g} m"
         + (", at the last time, under the tracks that led there." if is_moving else ".")
     )
+    if len(next(iter(relays.values())).fleet.names) >= 20:
+        caption += " With so many UAVs it is only a guide, away from the relay."
     blocks: list[Block] = [run.figure("map", figures.map_figure(cells, relays), caption)]
     if is_moving:
         tables = {name: placed.table for name, placed in relays.items()}
@@ -120,7 +123,14 @@ def place_and_present(
         start = replace(limits, start_m=placed.table[AXES].iloc[0].tolist())
     for name in ["centroid"] + ["fixed"] * (is_moving or limits.start_m is not None):
         try:
-            relays[name] = relays.get(name) or analyse(method=name, limits=start)
+            relays[name] = relays.get(name) or analyse(
+                method=name, limits=start, out_of_range="refuse"
+            )
+        except OutOfRangeError:
+            run.warnings.append(
+                f"The baseline {name} is left out: there the channel is too congested for the "
+                "embedded model."
+            )
         except INPUT_ERRORS:
             run.warnings.append(f"There is no room for the baseline {name}.")
     run.read(path for path in (request.measurements, request.model) if path)

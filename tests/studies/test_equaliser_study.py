@@ -44,7 +44,11 @@ def test_no_two_curves_of_a_panel_have_one_colour_and_line():
 def test_verdicts_follow_the_measurements():
     needs = {"lms": 15, "mlp": 8, "rbf": 8, "svm": 8.1, "lstm": 8.7} | dict.fromkeys(FLANNS, 12)
     table = pd.DataFrame({"channel": "paper", "equaliser": needs.keys(), "ebn0_db": needs.values()})
+    table = table.assign(ebn0_low_db=table.ebn0_db - 0.05, ebn0_high_db=table.ebn0_db + 0.05)
     costs = table.assign(multiplications=np.where(table.equaliser == "svm", 1, 9))
     assert [claim.verdict for claim in claims(table, costs)[:5]] == ["reproduced"] * 5
+    assert {claim.verdict for claim in claims(table, costs, quick=True)[:5]} == {"inconclusive"}
+    wide = claims(table.assign(ebn0_low_db=table.ebn0_db - 4), costs)
+    assert {claim.verdict for claim in wide[:3]} == {"inconclusive"}
     upset = claims(table.assign(ebn0_db=np.arange(8)), costs.assign(multiplications=np.arange(8)))
-    assert [claim.verdict for claim in upset[1:5]] == ["not reproduced"] * 4
+    assert [claim.verdict for claim in upset[1:5]] == ["not comparable"] * 4  # The channel is ours.

@@ -7,6 +7,7 @@ import pytest
 from cosim.runner import Runner
 from studies.frame.run import Run
 from studies.papers import papr
+from studies.papers.papr import peak_power
 
 
 def test_the_study_runs_and_its_verdicts_follow_its_tables(monkeypatch):
@@ -15,6 +16,7 @@ def test_the_study_runs_and_its_verdicts_follow_its_tables(monkeypatch):
     grids = {"snr_db": "25", "backoff_db": "4", "clip_db": (1.0,), "halvings": 1}
     tiny = replace(papr.QUICK, compact_steps=2, harvest_symbols=1, **sizes, **grids)
     monkeypatch.setattr(papr, "QUICK", tiny)
+    monkeypatch.setattr(peak_power, "show", lambda *_: [])
     monkeypatch.setattr("studies.frame.figures.render", lambda figure, file_format: b"")
     papr.run(run := Run(Runner(1)), quick=True, seed=0)
     claims, schemes, harvest = (
@@ -26,9 +28,9 @@ def test_the_study_runs_and_its_verdicts_follow_its_tables(monkeypatch):
     assert list(shipped.verdict) == ["reproduced"] * 2
     assert shipped.measured.iloc[1] == pytest.approx(schemes.papr_db[0] - schemes.papr_db.iloc[-1])
     # Two steps teach the dense network nothing.
-    assert list(claims.verdict[claims.claim.str.contains("one hidden")]) == ["not reproduced"] * 2
+    assert list(claims.verdict[claims.claim.str.contains("one hidden")]) == ["not comparable"] * 2
     document = claims[claims.claim.str.contains("2 steps")]
-    assert list(document.verdict) == ["not reproduced", "not comparable"]
+    assert list(document.verdict) == ["inconclusive", "not comparable"]
     assert harvest.differentiable_w.to_numpy() == pytest.approx(harvest.output_w, rel=0.02)
     gain_db = harvest[harvest.speed == "slow"].set_index(["input_dbm", "scheme"]).gain_db
     assert gain_db[-25, "Plain OFDM"] > gain_db[-25, "Shipped autoencoder"]

@@ -108,9 +108,14 @@ def test_the_claims_follow_from_the_missions():
             "delay_s": [1, 1, 2],
         }
     ).assign(mobility=missions.PAPER_MOBILITY, side_m=SIDE_M)
-    gain, *_, ratio = claims.network_claims(missions.Missions(means, {}))
-    assert (gain.measured, gain.verdict) == (pytest.approx(135), "reproduced")
-    assert (ratio.measured, ratio.verdict) == (2, "not reproduced")
+    each = pd.concat([means.assign(mission=0), means.assign(mission=1)], ignore_index=True)
+    each.loc[[0, 3], "throughput_bps"] = 4.6, 4.8
+    gain, *_, ratio = claims.network_claims(missions.Missions(means, each, {}))
+    # Student's t for one degree of freedom is 12.71, and the gain's standard error is 5 points.
+    expected = pytest.approx([135, 135 - 63.5, 135 + 63.5], abs=0.1)
+    assert [gain.measured, gain.measured_low, gain.measured_high] == expected
+    assert ratio.measured == 2
+    assert {gain.verdict, ratio.verdict} == {"not comparable"}  # The scene is ours.
     assert [claim.verdict for claim in claims.video_claims(None)] == ["not comparable"] * 6
 
 

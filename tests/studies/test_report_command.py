@@ -79,12 +79,12 @@ def test_every_study_is_a_chapter_with_a_named_source():
 
 def test_one_ledger_and_each_figure_traced_to_its_data_and_command(made, capsys):
     assert report("--quick", "--seed=3") == 0
-    own = [Path("out", name, "claims.csv").read_text().splitlines() for name in ("one", "two")]
-    assert Path("out/claims.csv").read_text().splitlines() == [
-        "claim,paper,measured,unit,verdict,note,study,source",
-        *(f"{row},one,one" for row in own[0][1:]),
-        *(f"{row},two,two" for row in own[1][1:]),
-    ]
+    ledger = pd.read_csv("out/claims.csv", dtype=str, keep_default_na=False)
+    header = "claim,paper,measured,unit,verdict,note,study,source,measured_low,measured_high"
+    assert ",".join(ledger) == header and list(ledger.study) == ["one", "one", "two", "two"]
+    for name, rows in ledger.groupby("source"):
+        own = pd.read_csv(f"out/{name}/claims.csv", dtype=str, keep_default_na=False)
+        assert rows[own.columns].values.tolist() == own.values.tolist()
 
     figures = pd.read_csv("out/figures.csv")
     assert list(figures.data) == ["one/numbers.csv", "two/curve.csv"]

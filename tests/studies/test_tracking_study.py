@@ -38,6 +38,7 @@ def test_a_small_study_judges_every_claim_and_respects_the_bounds():
     required = pd.DataFrame({"estimator": ["tracker", "mmse"], "excess_db": [1.0, 3.0]})
     claims = ledger(tables, required.assign(user="far", target_outage=0.01))
     assert len({claim.claim for claim in claims}) == len(claims) == 35
+    assert {claim.verdict for claim in claims} == {"inconclusive", "not comparable"}
     capacity = tables["capacity"].pivot(index=["setup", "snr_db"], columns="estimator")
     capacity = capacity.capacity_bps_hz
     assert (capacity["mmse"] < capacity["tracker"]).all()

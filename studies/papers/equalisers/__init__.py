@@ -12,11 +12,11 @@ from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.papers.equalisers import figures, measure
 from studies.papers.equalisers.cases import OPTIMUM, cases
-from studies.papers.equalisers.claims import claims
+from studies.papers.equalisers.claims import claims, learning_gain
 
 WRITES = (
     "ber.csv ranking.csv training_length.csv learning_curves.csv ber_paper ber_nonlinear "
-    "ber_channels training constellations decision_regions costs input_power"
+    "ber_channels training constellations decision_regions costs input_power learning_gain.csv"
 )
 _CLOSE_LOOK_DB = 12
 _BY_TRAINING = ("lms", "mlse", "mlp", "rbf", "svm", "polynomial", "lstm", "neural-viterbi", OPTIMUM)
@@ -68,7 +68,7 @@ def run(run: Run, quick: bool, seed: int) -> None:
     report.section(
         "Findings",
         findings,
-        add_ledger(run, claims(ranking, costs)),
+        add_ledger(run, claims(ranking, costs, quick)),
         "The paper's taps and network sizes were not available, so its channel is a stand-in: "
         "QPSK with root-raised-cosine pulses over three complex taps. Here every network corrects "
         "an MMSE filter and sees the same inputs, which narrows the gaps between them.",
@@ -95,6 +95,8 @@ def run(run: Run, quick: bool, seed: int) -> None:
             ranking, f"Eb/N0 for a BER of {measure.TARGET_BER:g}, as in ranking.csv", folded=True
         ),
     )
+    run.csv("learning_gain.csv", (gain := learning_gain(ranking)).frame)
+    report.section("What learning adds", gain)
     where = f"on the nonlinear channel at {_CLOSE_LOOK_DB} dB"
     clouds, estimates = figures.constellations(nonlinear, _CLOSE_LOOK_DB, trained, seed)
     regions, decisions = figures.decision_regions(quick, seed)

@@ -102,6 +102,7 @@ def study(run: Run, report: Report, quick: bool) -> list[Claim]:
                 unit="% of curves",
                 within=0,
                 better="higher",
+                stand_in="The paper gives no model of path loss or blockage, so these are ours.",
                 note=f"Fig. 19. A curve counts if it falls {_CLEAR_FALL:g}-fold: {falls}.",
             )
         )

@@ -7,11 +7,11 @@ from studies.frame.report import Report
 from studies.frame.run import Run
 from studies.papers.papr.plan import FULL, QUICK
 
-WRITES = "schemes.csv ber.csv spectrum.csv ccdf amplified dense harvest learning"
+WRITES = "schemes.csv ber.csv spectrum.csv peak_power.csv ccdf amplified dense harvest learning"
 
 
 def run(run: Run, quick: bool, seed: int) -> None:
-    from studies.papers.papr import dense, harvest, learning_gain, schemes
+    from studies.papers.papr import dense, harvest, learning_gain, peak_power, schemes
 
     plan = QUICK if quick else FULL
     run.settings |= asdict(plan)
@@ -28,6 +28,7 @@ def run(run: Run, quick: bool, seed: int) -> None:
     summary = compared.summary.set_index("scheme")
     report.section("Claims", add_ledger(run, dense.claims(summary, sweep, plan)))
     report.section("At equal power, rate and bandwidth", *schemes.peaks_and_errors(run, compared))
+    report.section("At equal peak power", *peak_power.show(run, plan, seed))
     report.section("Through a saturating amplifier", *schemes.amplified(run, compared))
     report.section("The document's network", *dense.weights(run, sweep, summary))
     report.section("What learning adds", *learning_gain.show(run, plan, seed, rivals, trained))

@@ -1,6 +1,5 @@
 """The document's network across the weights of its loss, and the document's claims."""
 
-import math
 from itertools import product
 
 import pandas as pd
@@ -9,7 +8,7 @@ from cosim.papr.baselines import OFDM, plain_ber
 from cosim.papr.training import dense_autoencoder
 from learning.papr.dense import DenseRecipe
 from link.papr.scheme import Scheme
-from studies.frame.claims import Claim, Verdict, incomparable
+from studies.frame.claims import Claim, incomparable, positive
 from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
@@ -76,38 +75,52 @@ def weights(run: Run, table: pd.DataFrame, summary: pd.DataFrame) -> list[Block]
     ]
 
 
-def _claim(claim: str, gain_db: float, holds: bool, note: str) -> Claim:
-    verdict: Verdict = "reproduced" if holds else "not reproduced"
-    return Claim(claim, math.nan, gain_db, "dB", verdict, f"The document gives no number. {note}")
+def _gain(plain: pd.Series, own: pd.Series, level: str) -> dict:
+    """The fall in the PAPR `level`. Its interval joins the far ends of the two schemes' own."""
+    middle, low, high = (f"{level}{end}_db" for end in ("", "_low", "_high"))
+    interval = plain[low] - own[high], plain[high] - own[low]
+    return {"measured": plain[middle] - own[middle], "interval": interval, "unit": "dB"}
 
 
 def claims(summary: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[Claim]:
-    rows = summary.to_dict("index")
-    plain, found = rows[OFDM], []
-    margin_db = plain["papr_db"] - plain["papr_low_db"]
-    rule = f"Rule: reproduced if over plain OFDM's sampling error, {margin_db:.2f} dB"
-    for column, rate in (("papr_1x_db", "the Nyquist rate"), ("papr_db", "4×")):
-        for name, own in (
-            ("Dense, one hidden layer", table[table.oversampling == 1]),
+    plain, found = summary.loc[OFDM], []
+    ours = "This is not the document's network."
+    swept = table[table.oversampling == 1].sort_values("papr_weight")
+    for level, rate in (("papr_1x", "the Nyquist rate"), ("papr", "4×")):
+        for name, rows in (
+            ("Dense, one hidden layer", swept),
             ("Shipped, of another design", summary.loc[[SHIPPED]]),
         ):
             claim = f"{name}: PAPR below plain OFDM's at {rate}, with no more errors"
-            gain_db = plain[column] - min(
-                own[column][own.ber <= plain_ber()], default=plain[column]
-            )
-            note = f"At the best weight; 0 if none keeps plain OFDM's BER. {rule}."
-            found.append(_claim(claim, gain_db, gain_db > margin_db, note))
-    own = table[table.oversampling == 1].sort_values("papr_weight")
-    light, heavy = own.iloc[0], own.iloc[-1]
-    gain_db = light.papr_1x_db - heavy.papr_1x_db
-    holds = gain_db > margin_db and heavy.ber_low > light.ber_high
-    note = f"From weight {light.papr_weight:g} to {heavy.papr_weight:g}, at the Nyquist rate."
-    note += f" {rule}, while the BER rises."
-    found.append(_claim("Dense: more weight on PAPR trades BER for it", gain_db, holds, note))
+            kept = rows[rows.ber_high <= plain_ber()].sort_values(f"{level}_db")
+            if len(kept):
+                gain, note = _gain(plain, kept.iloc[0], level), "In multipath at 25 dB."
+                found.append(positive(claim, **gain, stand_in=ours, note=note))
+            else:
+                found.append(incomparable(claim, why=f"{ours} No weight keeps plain OFDM's BER."))
+    light, heavy = swept.iloc[0], swept.iloc[-1]
+    found.append(
+        positive(
+            "Dense: more weight on PAPR trades BER for it",
+            **_gain(light, heavy, "papr_1x"),
+            unfinished="The BER does not clearly rise." * bool(heavy.ber_low <= light.ber_high),
+            stand_in=ours,
+            note=f"Weights {light.papr_weight:g} and {heavy.papr_weight:g}, at the Nyquist rate.",
+        )
+    )
     name = f"Dense, {plan.document_layers} × {plan.document_width}, {plan.document_steps} steps"
-    gain_db, ber = plain["papr_1x_db"] - rows[DENSE]["papr_1x_db"], rows[DENSE]["ber"]
-    claim = f"{name}: PAPR below plain OFDM's at the Nyquist rate"
-    note = f"{rule}, with a BER under {_DECODED_BER:.0%}."
-    found.append(_claim(claim, gain_db, gain_db > margin_db and ber < _DECODED_BER, note))
+    own = summary.loc[DENSE]
+    gain = _gain(plain, own, "papr_1x")
+    # A network that does it proves that it can be done. One that does not may need more training.
+    does_it = own.ber_high < _DECODED_BER and gain["interval"][0] > 0
+    found.append(
+        positive(
+            f"{name}: PAPR below plain OFDM's at the Nyquist rate",
+            **gain,
+            unfinished="Training has a fixed length, and may be too short." * (not does_it),
+            note=f"With a BER under {_DECODED_BER:.0%}.",
+        )
+    )
     why = "The document states neither an accuracy nor how long to train."
-    return [*found, incomparable(f"{name}: BER", why=why, measured=ber)]
+    ber = {"measured": own.ber, "interval": (own.ber_low, own.ber_high)}
+    return [*found, incomparable(f"{name}: BER", why=why, **ber)]

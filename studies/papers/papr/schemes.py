@@ -18,7 +18,7 @@ from studies.papers.papr.plan import Plan
 DENSE, SHIPPED = "Document's autoencoder", "Shipped autoencoder"
 PAPR_LABEL = "PAPR at CCDF 0.001 (dB)"
 SCORE_FORMATS = {
-    **dict.fromkeys(("papr_db", "papr_1x_db", "papr_16x_db"), ".2f"),
+    **dict.fromkeys(("papr_db", "papr_1x_db", "papr_16x_db", "papr_transmitted_db"), ".2f"),
     **dict.fromkeys(("ber", "ber_high"), ".1e"),
 }
 _STYLES: dict[str, dict] = {
@@ -73,7 +73,8 @@ def peaks_and_errors(run: Run, compared: PaprComparison) -> list[Block]:
     )
     table = Table(
         compared.summary[["scheme", *SCORE_FORMATS]],
-        "PAPR at CCDF 1e-3 by 4×, 1× and 16× oversampling; BER at 25 dB and its 95 % upper limit",
+        "PAPR at CCDF 1e-3 by 4×, 1× and 16× oversampling, and as transmitted, with a prefix and a "
+        "filter; BER at 25 dB and its 95 % upper limit",
         SCORE_FORMATS,
     )
     run.summary.append(table)

@@ -14,7 +14,7 @@ from studies.placement.report import median_uav_losses
 from studies.relay import placement as harvesting
 
 WRITES = (
-    "flights.csv regression_scores.csv video.csv harvesting_placement.csv "
+    "flights.csv regression_scores.csv video.csv harvesting_placement.csv learning_gain.csv "
     "harvesting_placement.toml harvesting_environments.csv missions map history video_quality "
     "video_frames quality convergence cost regression harvesting_map"
 )
@@ -44,13 +44,12 @@ def run(run: Run, quick: bool, seed: int) -> None:
     methods = searches.available_methods(run, quick)
     report.section("Against exhaustive search", *searches.quality(run, plan, methods, seed))
     converging, generations = searches.convergence(run, plan, seed)
-    costing, exponent = searches.cost(run, plan, seed)
-    report.section("Convergence and cost", *converging, *costing)
+    report.section("Convergence and cost", *converging, *searches.cost(run, plan, seed))
     learning, mse = regression.simulated(run, plan, seed)
     report.section("The GRNN as the paper trains it", *learning)
     report.section("The GRNN on measured flights", *flights.measured(run, logs, quick))
     harvesting.study(run, report, quick)
 
     ledger = claims.network_claims(flown) + claims.video_claims(video)
-    ledger += claims.search_claims(mse, generations, exponent)
+    ledger += claims.search_claims(mse, generations, *searches.cost_exponent(plan, seed))
     report.sections.insert(0, ("Claims", [add_ledger(run, ledger)]))

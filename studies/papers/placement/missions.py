@@ -33,6 +33,8 @@ OPTIMISED, UNOPTIMISED = "grnn-bat", "roaming"
 class Missions:
     means: pd.DataFrame
     """By mobility, side and method."""
+    each: pd.DataFrame
+    """By mission and method, in the paper's scene."""
     shown: dict[str, Placement]
     """The first mission in the paper's scene, by method."""
 
@@ -72,16 +74,22 @@ def fly(run: Run, plan: Plan, seed: int) -> Missions:
         zip(cases, run.runner.map(partial(_fly, plan, seed), cases, "Missions"), strict=True)
     )
     rows = pd.concat(
-        placed.table.assign(mobility=mobility, side_m=side_m, method=method)
-        for (mobility, side_m, _), relays in flown.items()
+        placed.table.assign(mobility=mobility, side_m=side_m, method=method, mission=number)
+        for (mobility, side_m, number), relays in flown.items()
         for method, placed in relays.items()
     )
-    keys = ["mobility", "side_m", "method"]
-    means = pd.DataFrame(
-        dict(zip(keys, case, strict=True)) | overall(own)
-        for case, own in rows.groupby(keys, sort=False)
+
+    def means(rows: pd.DataFrame, *keys: str) -> pd.DataFrame:
+        return pd.DataFrame(
+            dict(zip(keys, case, strict=True)) | overall(own)
+            for case, own in rows.groupby(list(keys), sort=False)
+        )
+
+    scene = rows[(rows.mobility == PAPER_MOBILITY) & (rows.side_m == SIDE_M)]
+    each = means(scene, "mission", "method")
+    return Missions(
+        means(rows, "mobility", "side_m", "method"), each, flown[PAPER_MOBILITY, SIDE_M, 0]
     )
-    return Missions(means, flown[PAPER_MOBILITY, SIDE_M, 0])
 
 
 def present(run: Run, plan: Plan, missions: Missions) -> list[Block]:

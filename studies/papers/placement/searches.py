@@ -7,6 +7,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.stats import linregress
+from scipy.stats import t as student
 
 from cosim.errors import RUN_ERRORS
 from cosim.placement.airspace import Limits
@@ -16,6 +18,7 @@ from cosim.placement.guided import Landscape
 from cosim.placement.methods import EVALUATIONS, METHODS, OPTIMISERS
 from cosim.placement.surrogate import LinkSurrogate
 from link.network.embedded import EmbeddedNetwork
+from studies.frame.claims import Interval, mean_interval
 from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
@@ -24,7 +27,9 @@ from studies.papers.placement.plan import UAVS, Plan
 
 TARGET_SHARE = 0.98
 _COUNTS = (3, 5, 10, 20, 30, 40, 50)
-_BUDGETS = (30, 80, EVALUATIONS)
+_BUDGETS = (30, EVALUATIONS, 480)
+_ABLATIONS = {"sampling": "no GRNN and no bats", "grnn-random": "no bats"}
+_NEAR_ENOUGH = 1e-3
 
 
 def available_methods(run: Run, quick: bool) -> list[str]:
@@ -55,14 +60,24 @@ def _judge(methods: list[str], seed: int, case: tuple[int, tuple[str, int]]) -> 
     rng = np.random.default_rng([seed, number])
     size_m, level = rng.uniform(200, 1500), bool(rng.integers(2))
     uavs = draw_layout(family, count, rng, size_m=size_m, level=level)
-    best_bps = place(uavs, "exhaustive", jobs=1).throughput_bps[0]
+    search = partial(place, uavs, seed=seed, jobs=1, out_of_range="allow")
+    best_bps = search("exhaustive").throughput_bps[0]
     searches = [(name, n) for name in methods for n in _budgets(name)]
     layout, rows = {"family": family, "uavs": count, "dimensions": 3 - level}, []
     for method, budget in searches:
-        found = place(uavs, method, evaluations=budget or EVALUATIONS, seed=seed, jobs=1)
+        found = search(method, evaluations=budget or EVALUATIONS)
         share = found.throughput_bps[0] / best_bps
         rows.append(layout | {"method": method, "budget": budget, "share": share})
     return pd.DataFrame(rows)
+
+
+def learning_gain(rows: pd.DataFrame) -> pd.DataFrame:
+    """The share that `grnn-bat` gains over each ablation, on the same layouts and budgets."""
+    shares, found = rows.pivot(index=["budget", "family", "uavs"], columns="method").share, []
+    for (ablation, lacks), budget in itertools.product(_ABLATIONS.items(), _BUDGETS):
+        gain = 100 * (shares["grnn-bat"] - shares[ablation]).loc[budget]
+        found.append((ablation, lacks, budget, gain.mean(), *mean_interval(gain)))
+    return pd.DataFrame(found, columns=["ablation", "with", "budget", "gain_points", "low", "high"])
 
 
 def quality(run: Run, plan: Plan, methods: list[str], seed: int) -> list[Block]:
@@ -84,9 +99,10 @@ def quality(run: Run, plan: Plan, methods: list[str], seed: int) -> list[Block]:
     )
     run.summary.append(table)
 
+    run.csv("learning_gain.csv", gain := learning_gain(rows))
     figure, (spread, budget) = new_figure(2)
-    most = rows[rows.budget == rows.groupby("method").budget.transform("max")]
-    for row, (_, own) in enumerate(most.groupby("method", sort=False)):
+    usual = rows[rows.budget.isin([0, EVALUATIONS])]
+    for row, (_, own) in enumerate(usual.groupby("method", sort=False)):
         spread.plot(100 * own.share, np.full(len(own), row), "|", color="C0", markersize=8)
     spread.axvline(100 * TARGET_SHARE, color="k", linewidth=0.6, linestyle="--")
     spread.set_yticks(range(len(methods)), methods)
@@ -107,7 +123,13 @@ def quality(run: Run, plan: Plan, methods: list[str], seed: int) -> list[Block]:
         run.figure(
             "quality",
             figure,
-            "Each layout at each method's largest budget, and what the GRNN saves.",
+            f"Each layout at the default budget of {EVALUATIONS}, and the mean against the budget.",
+        ),
+        Table(
+            gain,
+            "What grnn-bat gains over the same sampling without its parts: percentage points of "
+            "exhaustive search, with 95 % intervals over the layouts",
+            dict.fromkeys(("gain_points", "low", "high"), "+.2f"),
         ),
     ]
 
@@ -131,17 +153,17 @@ def convergence(run: Run, plan: Plan, seed: int) -> tuple[list[Block], float]:
     axes.legend()
     caption = "20 bats with the paper's settings, on the link surrogate."
     return [run.figure("convergence", figure, caption)], float(
-        np.argmax(rows.median_shortfall < 1e-3)
+        np.argmax(rows.median_shortfall < _NEAR_ENOUGH)
     )
 
 
-def cost(run: Run, plan: Plan, seed: int) -> tuple[list[Block], float]:
-    """The whole of `cosim.place`, warm. Returns the exponent of the work counted."""
+def cost(run: Run, plan: Plan, seed: int) -> list[Block]:
+    """The whole of `cosim.place`, warm."""
     rng, rows = np.random.default_rng([seed, 2]), []
     place(draw_layout("uniform", UAVS, rng), jobs=1)
     for _, count in itertools.product(range(plan.repeats), _COUNTS):
         uavs, started = draw_layout("uniform", count, rng), time.thread_time()
-        placed = analyse_placement(uavs, seed=seed, jobs=1)
+        placed = analyse_placement(uavs, seed=seed, jobs=1, out_of_range="allow")
         rows.append((count, count * len(placed.values_bps), time.thread_time() - started))
     costs = (
         pd.DataFrame(rows, columns=["uavs", "links_evaluated", "cpu_s"]).groupby("uavs").median()
@@ -154,5 +176,22 @@ def cost(run: Run, plan: Plan, seed: int) -> tuple[list[Block], float]:
     axes.set(xlabel="UAVs, n", ylabel="CPU time of a placement (ms)", ylim=(0, None))
     axes.legend(loc="lower right")
     caption = "grnn-bat, with its training. These times differ from run to run."
-    exponent = np.polyfit(np.log(costs.index), np.log(costs.links_evaluated), 1)[0]
-    return [run.figure("cost", figure, caption)], round(float(exponent), 3)
+    return [run.figure("cost", figure, caption)]
+
+
+def cost_exponent(plan: Plan, seed: int) -> tuple[float, Interval]:
+    """How the work of the paper's search grows with the UAVs, when it is run until it is done.
+
+    The work is the links evaluated before the bats are within 0.1 % of where they end. A fixed
+    number of generations would make it linear whatever the search did.
+    """
+    rng, link = np.random.default_rng([seed, 5]), LinkSurrogate.train(EmbeddedNetwork())
+    counts, work = np.repeat(_COUNTS, 4 * plan.repeats), []
+    for count in counts:
+        airspace = Limits().airspace(draw_layout("uniform", count, rng))
+        found = Bat(generations=100).maximise(Landscape(airspace, link), *airspace.bounds(0), rng)
+        history = found.history[:, 0]
+        work.append(count * (1 + np.argmax(history >= (1 - _NEAR_ENOUGH) * history[-1])))
+    line = linregress(np.log(counts), np.log(work))
+    reach = student.ppf(0.975, len(counts) - 2) * line.stderr
+    return float(line.slope), (float(line.slope - reach), float(line.slope + reach))

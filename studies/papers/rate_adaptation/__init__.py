@@ -9,9 +9,12 @@ from studies.frame.claims import add_ledger
 from studies.frame.report import Report
 from studies.frame.run import Run
 from studies.papers.rate_adaptation import beyond, classification, throughput
-from studies.papers.rate_adaptation.claims import claims
+from studies.papers.rate_adaptation.claims import claims, learning_gain
 
-WRITES = "margins.csv needed_margins.csv thresholds network confusion throughput modes harvested"
+WRITES = (
+    "margins.csv needed_margins.csv learning_gain.csv thresholds network confusion throughput "
+    "modes harvested"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ def run(run: Run, quick: bool, seed: int) -> None:
     report.section("Claims", add_ledger(run, claims(comparison)))
     report.section("Thresholds", *classification.thresholds(run, channels, plan.frames))
     report.section("Selectors and margins", *classification.margins(run, comparison))
+    run.csv("learning_gain.csv", (gain := learning_gain(comparison)).frame)
+    report.section("What learning adds", gain)
     report.section("Confusion", *classification.confusion(run, comparison))
     report.section("Throughput and outage", *throughput.against_snr(run, comparison))
     report.section(

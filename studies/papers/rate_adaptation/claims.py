@@ -1,18 +1,26 @@
 """The paper's numbers beside ours."""
 
 import math
-from typing import Literal
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+
+import numpy as np
+import pandas as pd
 
 from cosim.rate_adaptation.selectors import (
     CALIBRATED,
+    CLASSICAL,
+    LEARNED,
     NETWORK,
     NO_MARGIN,
     SHIPPED,
     Comparison,
     delta_name,
 )
-from learning.rates.dataset import SNR_GRID_DB
-from studies.frame.claims import Claim, incomparable, judged
+from learning.rates.dataset import RATES, SNR_GRID_DB
+from studies.frame.claims import Claim, Interval, incomparable, judged
+from studies.frame.report import Table
 from studies.papers.rate_adaptation import throughput
 from studies.papers.rate_adaptation.classification import CLASS_NAMES
 
@@ -24,46 +32,76 @@ _BY_MARGIN = {
 }
 _BY_CLASS = (98.7, 95.9, 91.9, 94.2, 93.8, 91.8, 94.4, 89.3, 89.7, 99.5)
 _PAPER_TEST_SAMPLES = 6150
+_RESAMPLINGS = 400
+
+
+def resampled_interval(score: Callable[[np.ndarray], float], matrices: int) -> Interval:
+    """The bootstrap's 95 % interval for a `score` of some rows. A matrix's SNRs go together."""
+    draws = np.random.default_rng(0).integers(matrices, size=(_RESAMPLINGS, matrices))
+    low, high = np.nanquantile([score(rows) for rows in draws], [0.025, 0.975])
+    return float(low), float(high)
 
 
 def _share(
-    claim: str, paper: float, share: float, samples: int, score: str, note: str = ""
+    claim: str,
+    paper: float,
+    share: Callable[[np.ndarray], float],
+    matrices: int,
+    score: str,
+    samples: float = _PAPER_TEST_SAMPLES,
+    *,
+    unfinished: str = "",
+    stand_in: str = "",
 ) -> Claim:
     """Within three standard errors of two tests of `samples`, and at least 5 % of the figure."""
     chance = max(paper / 100, 1 / samples)
     sampling = 300 * math.sqrt(2 * chance * (1 - chance) / samples)
-    within = float(f"{max(sampling, 0.05 * min(paper, 100 - paper)):.2g}")
-    side: Literal["higher", "lower"] = "higher" if "accuracy" in score else "lower"
     return judged(
-        claim, paper=paper, measured=100 * share, unit="%", within=within, better=side, note=note
+        claim,
+        paper=paper,
+        measured=100 * share(np.arange(matrices)),
+        interval=resampled_interval(lambda rows: 100 * share(rows), matrices),
+        unit="%",
+        within=float(f"{max(sampling, 0.05 * min(paper, 100 - paper)):.2g}"),
+        better="higher" if "accuracy" in score else "lower",
+        unfinished=unfinished,
+        stand_in=stand_in,
     )
 
 
+def _unfinished(comparison: Comparison) -> str:
+    if (matrices := len(comparison.test)) * len(SNR_GRID_DB) < _PAPER_TEST_SAMPLES:
+        return f"The data set is smaller than the paper's: {matrices} matrices test it, not 150."
+    return "" if comparison.network_converged else "The network was still improving at the end."
+
+
 def claims(comparison: Comparison) -> list[Claim]:
-    scores = comparison.scores.set_index(["selector", "margin"]).to_dict("index")
-    samples = min(_PAPER_TEST_SAMPLES, len(comparison.test) * len(SNR_GRID_DB))
-    found = []
+    matrices, unfinished, found = len(comparison.test), _unfinished(comparison), []
     for margin, figures in _BY_MARGIN.items():
         for name, paper in figures.items():
             claim = f"Network, Δ = {margin:g}: {name.replace('_', ' ')}"
-            found.append(
-                _share(claim, paper, scores[NETWORK, delta_name(margin)][name], samples, name)
-            )
+            share = partial(comparison.score, NETWORK, delta_name(margin), name)
+            found.append(_share(claim, paper, share, matrices, name, unfinished=unfinished))
 
-    counts = comparison.confusion(NETWORK)
-    for index, (name, paper) in enumerate(zip(CLASS_NAMES, _BY_CLASS, strict=True)):
-        if total := int(counts[:, index].sum()):
+    best, chosen = comparison.test.best_rates(), comparison.choices[NETWORK, NO_MARGIN]
+
+    def accuracy(rate: float, rows: np.ndarray) -> float:
+        picks = chosen[rows][best[rows] == rate]
+        return float(np.mean(picks == rate)) if picks.size else math.nan
+
+    for rate, name, paper in zip(RATES, CLASS_NAMES, _BY_CLASS, strict=True):
+        if samples := _PAPER_TEST_SAMPLES * np.mean(best == rate):
             claim = f"Network, Δ = 0: accuracy where the best rate is {name}"
-            found.append(_share(claim, paper, counts[index, index] / total, total, "accuracy"))
+            share = partial(accuracy, rate)
+            found.append(
+                _share(claim, paper, share, matrices, "accuracy", samples, unfinished=unfinished)
+            )
     found.append(
-        judged(
+        incomparable(
             "Network: the Δ that leaves no outage",
+            why="It is set by the one worst test sample, which differs from one test to the next.",
             paper=0.13,
             measured=comparison.needed_margins().max(),
-            unit="",
-            within=0.05,
-            better="lower",
-            note="It is set by the one worst test sample.",
         )
     )
     found.append(
@@ -80,7 +118,33 @@ def claims(comparison: Comparison) -> list[Claim]:
         (CALIBRATED, 0.03, "accuracy", "calibrated: accuracy"),
         (CALIBRATED, 0.03, "outage", "calibrated: outage"),
     ):
-        paper, share = _BY_MARGIN[delta][name], scores[SHIPPED, setting][name]
-        note = f"Against the paper's network with Δ = {delta:g}."
-        found.append(_share(f"Shipped selector, {claim}", paper, share, samples, name, note))
+        found.append(
+            _share(
+                f"Shipped selector, {claim}",
+                _BY_MARGIN[delta][name],
+                partial(comparison.score, SHIPPED, setting, name),
+                matrices,
+                name,
+                stand_in=f"Our own design, against the paper's network with Δ = {delta:g}.",
+            )
+        )
     return found
+
+
+def learning_gain(comparison: Comparison) -> Table:
+    """The learned selector less its ablation, on the same test matrices."""
+
+    def gain(margin: str, name: str, rows: np.ndarray) -> float:
+        learned, plain = (comparison.score(x, margin, name, rows) for x in (LEARNED, CLASSICAL))
+        return 100 * (learned - plain)
+
+    matrices, rows = len(comparison.test), []
+    for margin, name in product((NO_MARGIN, CALIBRATED), ("accuracy", "throughput")):
+        own = partial(gain, margin, name)
+        rows.append((margin, name, own(np.arange(matrices)), *resampled_interval(own, matrices)))
+    return Table(
+        pd.DataFrame(rows, columns=["margin", "score", "gain_points", "low", "high"]),
+        "What the learned correction adds to thresholds on mutual information, in percentage "
+        "points, with 95 % intervals",
+        dict.fromkeys(("gain_points", "low", "high"), "+.2f"),
+    )

@@ -140,6 +140,7 @@ def network_share(learned: Learned, plan: Plan, rng: np.random.Generator) -> pd.
         own = mean_db(tracker.predict(observed))
         for rival, predicted in (
             (UNLEARNED, tracker.without_network().predict(observed)),
+            ("tracker without its delay tap", tracker.without_delay_tap().predict(observed)),
             ("wiener-bank", WienerBank(links).extend(observed)),
         ):
             gains_db = zip(("first 100", "after 500"), mean_db(predicted) - own, strict=True)

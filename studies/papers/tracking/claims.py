@@ -1,18 +1,20 @@
 """Each number that the paper reports for its estimator, beside what its network does here."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
-from studies.frame.claims import Claim, incomparable, judged
+from studies.frame.claims import Claim, incomparable, judged, mean_interval
 from studies.papers.tracking.accuracy import L3_SNR_DB
-from studies.papers.tracking.plan import FADING, PAPER, PERFECT, over_seeds
+from studies.papers.tracking.plan import FADING, PAPER, PERFECT
 from studies.papers.tracking.receivers import OWN_SPACING, PILOT_SNR_DB, RIVAL_SPACING
+from studies.papers.tracking.training import VARIANTS
 
 TARGET_BER = 0.02
 Tables = Mapping[str, pd.DataFrame]
+_OUR_RIVALS = "The paper describes neither its rivals nor this gain's measure, so both are ours."
 
 
 def _by_seed(frame: pd.DataFrame, column: str, **where: object) -> pd.Series:
@@ -21,20 +23,38 @@ def _by_seed(frame: pd.DataFrame, column: str, **where: object) -> pd.Series:
 
 
 def _spread(values: pd.Series) -> str:
-    frame = pd.DataFrame({"all": 0, "seed": values.index, "x": values.to_numpy()})
-    mean, low, high = over_seeds(frame, "x").iloc[0, 1:]
+    mean, (low, high) = values.mean(skipna=False), mean_interval(values)
     return f"{mean:.2f} ({low:.2f} to {high:.2f})" if np.isfinite(mean) else "not reached"
 
 
-def _gain(claim: str, paper: float, values: pd.Series, unit: str, note: str) -> Claim:
+def _unfinished(tables: Tables, names: Iterable[str]) -> str:
+    """Which of these networks were still improving, in any seed."""
+    rows = tables["convergence"]
+    late = rows.network[rows.network.isin(names) & ~rows.converged].unique()
+    return f"Training had not stopped improving: {', '.join(late)}." if len(late) else ""
+
+
+def _gain(
+    tables: Tables,
+    claim: str,
+    paper: float,
+    values: pd.Series,
+    unit: str,
+    note: str,
+    compared: Collection[str],
+) -> Claim:
+    """From a value for each seed. Only the paper's network and its variants are the paper's own."""
     return judged(
         claim,
         paper=paper,
         measured=values.mean(skipna=False),
+        interval=mean_interval(values),
         unit=unit,
-        within=0.3 if unit == "dB" else 0.04,
+        within={"dB": 0.3, "bit/s/Hz": 0.04, "%": 5}[unit],
         better="higher",
-        note=f"With its 95 % interval: {_spread(values)}. {note}",
+        unfinished=_unfinished(tables, compared),
+        stand_in="" if set(compared) <= set(VARIANTS) else _OUR_RIVALS,
+        note=note,
     )
 
 
@@ -55,13 +75,17 @@ def needed_snr_db(ber: pd.DataFrame) -> pd.DataFrame:
 
 def _training(tables: Tables) -> Iterator[Claim]:
     nmse = tables["nmse"]
+    errors_db = _by_seed(nmse, "nmse_db", estimator=PAPER, snr_db=10)
+    low, high = 10 ** (np.array(mean_interval(errors_db)) / 10)
     yield judged(
         "Mean square error that training aims at",
         paper=1e-3,
-        measured=10 ** (_by_seed(nmse, "nmse_db", estimator=PAPER, snr_db=10).mean() / 10),
+        measured=10 ** (errors_db.mean() / 10),
+        interval=(low, high),
         unit="",
         within=5e-4,
         better="lower",
+        unfinished=_unfinished(tables, [PAPER]),
         note=f"At the best SNR, 10 dB, and 100 Hz. No predictor can go below "
         f"{FADING.least_error(0.1):.3f} there, for gains of unit power.",
     )
@@ -94,10 +118,11 @@ def _layers(tables: Tables) -> Iterator[Claim]:
 
     note = "Taken as the fall in NMSE, against a network that is trained without the layer."
     for snr_db, paper in {0: 1.0, 1: 1.39, 2: 2.3, 4: 3.25}.items():
-        yield _gain(f"Gain from L1 at {snr_db} dB", paper, gain_db("L1", snr_db, 0), "dB", note)
+        claim, values = f"Gain from L1 at {snr_db} dB", gain_db("L1", snr_db, 0)
+        yield _gain(tables, claim, paper, values, "dB", note, [PAPER, "without L1"])
     for lost, paper in {5: 1.8, 20: 1.1, 25: 0.8}.items():
-        values = gain_db("L3", L3_SNR_DB, lost)
-        yield _gain(f"Gain from L3 with {lost} % lost", paper, values, "dB", note)
+        claim, values = f"Gain from L3 with {lost} % lost", gain_db("L3", L3_SNR_DB, lost)
+        yield _gain(tables, claim, paper, values, "dB", note, [PAPER, "without L3"])
 
 
 def _receivers(tables: Tables) -> Iterator[Claim]:
@@ -117,45 +142,35 @@ def _receivers(tables: Tables) -> Iterator[Claim]:
         charged = lead_db(own, "dfe") + 10 * math.log10(0.9 / 0.5)
         more = f" Counting the pilots' energy as well, the gain is {_spread(charged)} dB."
         claim = f"Gain over a DFE, with 80 % fewer pilots: {own}"
-        yield _gain(claim, 2.5, lead_db(own, "dfe"), "dB", note("dfe") + more)
+        yield _gain(tables, claim, 2.5, lead_db(own, "dfe"), "dB", note("dfe") + more, [own, "dfe"])
     rivals = {"mlp": 1.2, "tdnn": 0.8, "rnn": 1.0, "narx": 0.8}
     for rival, paper in rivals.items():
         claim = f"Gain over {rival.upper()}, with 60 % fewer pilots"
-        yield _gain(claim, paper, lead_db(PAPER, rival), "dB", note(rival))
+        yield _gain(tables, claim, paper, lead_db(PAPER, rival), "dB", note(rival), [PAPER, rival])
     leads = pd.concat([lead_db(PAPER, rival) for rival in rivals], axis=1)
     for word, paper, values in (
-        ("Least", 0.4, leads.min(axis=1)),
-        ("Most", 1.5, leads.max(axis=1)),
+        ("Least", 0.4, leads.min(axis=1, skipna=False)),
+        ("Most", 1.5, leads.max(axis=1, skipna=False)),
     ):
-        yield _gain(f"{word} gain over a learned rival", paper, values, "dB", "Of the four above.")
+        claim = f"{word} gain over a learned rival"
+        yield _gain(tables, claim, paper, values, "dB", "Of the four above.", [PAPER, *rivals])
 
-    mean = tables["pilots"].groupby(["estimator", "pilot_share"]).ber.mean()
-
-    def saving(own: str, rival: str) -> float:
-        enough = mean[own][mean[own] <= mean[rival, 0.5]]
-        return 100 * (1 - enough.index.min() / 0.5) if len(enough) else 0.0
+    def saving(own: str, rival: str) -> pd.Series:
+        rates = tables["pilots"].pivot(index="seed", columns=["estimator", "pilot_share"]).ber
+        is_enough = rates[own].le(rates[rival, 0.5], axis=0)
+        return (is_enough * 100 * (1 - is_enough.columns.to_numpy() / 0.5)).max(axis=1)
 
     for rival in ("dfe", "ddfe"):
-        yield judged(
-            f"Pilots saved against a {rival.upper()}",
-            paper=80,
-            measured=saving(PAPER, rival),
-            unit="%",
-            within=5,
-            better="higher",
-            note=f"For no more errors than it has with 50 % pilots, at {PILOT_SNR_DB} dB, 2 × 2. "
-            f"The tracker saves {saving('tracker', rival):.0f} %.",
+        claim = f"Pilots saved against a {rival.upper()}"
+        how = (
+            f"For no more errors than it has with 50 % pilots, at {PILOT_SNR_DB} dB, 2 × 2. "
+            f"The tracker saves {saving('tracker', rival).mean():.0f} %."
         )
-    best_lead = leads.mean(skipna=False).min(skipna=False)
-    yield judged(
-        "Pilots saved against the learned rivals",
-        paper=60,
-        measured=100 * (1 - RIVAL_SPACING / OWN_SPACING) * (best_lead >= 0),
-        unit="%",
-        within=5,
-        better="higher",
-        note="The saving counts if the network then needs no more SNR than any of the four.",
-    )
+        yield _gain(tables, claim, 80, saving(PAPER, rival), "%", how, [PAPER, rival])
+    saved = 100 * (1 - RIVAL_SPACING / OWN_SPACING) * (leads >= 0).all(axis=1)
+    how = "The saving counts if the network then needs no more SNR than any of the four."
+    claim = "Pilots saved against the learned rivals"
+    yield _gain(tables, claim, 60, saved, "%", how, [PAPER, *rivals])
     alone = tables["opening_only"].groupby(["estimator", "snr_db"]).ber.mean()
     yield incomparable(
         "Pilots needed, all at the start of a frame",
@@ -189,11 +204,12 @@ def _capacity(tables: Tables) -> Iterator[Claim]:
         )
         for sense, paper in zip(("LS", "MMSE"), values, strict=True):
             claim = f"Capacity gain over {rival.upper()} at 2 dB, {sense}"
-            yield _gain(claim, paper, own - theirs, "bit/s/Hz", note)
+            yield _gain(tables, claim, paper, own - theirs, "bit/s/Hz", note, [PAPER, rival])
     for rival, paper in {"tdnn": 1.0, "rnn": 1.2, "narx": 1.3}.items():
         own, theirs, best = (at("nmse", "nmse_db", name, 10) for name in (PAPER, rival, "tracker"))
         note = f"Taken as the fall in NMSE. The tracker gains {_spread(theirs - best)} dB."
-        yield _gain(f"Gain over {rival.upper()} at 10 dB", paper, theirs - own, "dB", note)
+        claim = f"Gain over {rival.upper()} at 10 dB"
+        yield _gain(tables, claim, paper, theirs - own, "dB", note, [PAPER, rival])
 
 
 def ledger(tables: Tables, required: pd.DataFrame) -> list[Claim]:

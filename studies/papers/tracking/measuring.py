@@ -23,7 +23,7 @@ _EXPERIMENTS = {
 
 @one_thread()
 def measure(plan: Plan, seed: int, runner: Runner) -> dict[str, pd.DataFrame]:
-    """Tables by name. All but `gains` end in the measured column and `seed`."""
+    """Tables by name. All but `gains` and `convergence` end in the measured column and `seed`."""
     learned, curves = train_all(plan, seed, runner)
 
     def perform(job: tuple[str, int]) -> pd.DataFrame:
@@ -37,5 +37,9 @@ def measure(plan: Plan, seed: int, runner: Runner) -> dict[str, pd.DataFrame]:
         name: pd.concat([frames[name, index] for index in range(plan.seeds)], ignore_index=True)
         for name in _EXPERIMENTS
     }
-    tables["training"] = curves[["network", "rate", "stage", "update", "loss", "seed"]]
+    tables["training"] = curves[["network", "stage", "update", "loss", "seed"]]
+    ends = curves[curves.stage == "whole"].groupby(["network", "seed"], sort=False)
+    tables["convergence"] = ends.agg(
+        updates=("update", "max"), converged=("converged", "all")
+    ).reset_index()
     return tables | {"gains": accuracy.example(learned[0], np.random.default_rng([seed, 6]))}

@@ -24,8 +24,8 @@ PERFECT = "perfect"
 class Plan:
     seeds: int
     updates: int
-    """Of the paper's network as a whole. Each rival gets as many as it has with pretraining."""
-    rates: tuple[float, ...]
+    """In each round of training. Rounds go on until they gain nothing."""
+    most_rounds: int
     kernel_examples: int
     snr_db: tuple[float, ...]
     trials: int
@@ -38,8 +38,8 @@ class Plan:
 
 FULL = Plan(
     seeds=3,
-    updates=500,
-    rates=(0.003, 0.008, 0.02),
+    updates=400,
+    most_rounds=12,
     kernel_examples=2000,
     snr_db=tuple(range(-10, 11, 2)),
     trials=6,
@@ -49,9 +49,9 @@ FULL = Plan(
     dopplers=(0.002, 0.00715, 0.02, 0.04, 0.07),
 )
 QUICK = Plan(
-    seeds=2,
+    seeds=3,
     updates=12,
-    rates=(0.01,),
+    most_rounds=1,
     kernel_examples=200,
     snr_db=(-10, 2, 6, 10),
     trials=2,

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cosim.tracking.comparison import EstimatorComparison
+from learning.tracking.real_networks import STALLED_DB
 from studies.frame.claims import add_ledger
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
@@ -15,7 +16,7 @@ from studies.relay.estimators import show_estimators
 def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> None:
     """Give `run` the means over seeds, their figures, and the ledger."""
     means = {
-        name: over_seeds(frame, frame.columns[-2]) if "seed" in frame else frame
+        name: over_seeds(frame, frame.columns[-2]) if frame.columns[-1] == "seed" else frame
         for name, frame in tables.items()
     }
     means["needed_snr"] = over_seeds(claims.needed_snr_db(tables["ber"]), "snr_db")
@@ -50,8 +51,11 @@ def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> Non
             figures.training(means["training"]),
             "The paper's network, with LSTM in L2 unless VRC is named. The loss weighs the SNRs.",
         ),
-        "Training is short, and the deepest network is the furthest from done. Where a row of the "
-        "ledger gives what perfect knowledge gains, that bound holds for any amount of training.",
+        f"Each network trains in rounds. One that gains under {STALLED_DB:g} dB on unseen lessons "
+        "halves the learning rate, and after two in a row the network has converged. A claim that "
+        "rests on one that has not is inconclusive. Where a row of the ledger gives what perfect "
+        "knowledge gains, that bound holds for any amount of training.",
+        Table(tables["convergence"], "Updates after pretraining", folded=True),
     )
     report.section(
         "Prediction",
@@ -72,7 +76,10 @@ def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> Non
             figures.ablations(means["ablations"]),
             "The paper's network without a layer: with no loss, and at 4 dB.",
         ),
-        Table(means["network_share"], "The tracker's gain over classical banks, in dB of NMSE"),
+        Table(
+            means["network_share"],
+            "The tracker's gain over its ablations and a classical bank, in dB",
+        ),
     )
     report.section(
         "Error rate and capacity",

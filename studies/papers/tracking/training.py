@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cosim.cache import Arrays, source_digest
 from cosim.runner import Runner
 from learning.torch_support import torch
 from learning.tracking.cells import initialise
-from learning.tracking.paper_network import LAYERS, PRETRAINING_SHARE, PaperNetwork
+from learning.tracking.paper_network import PaperNetwork
 from learning.tracking.real_networks import Lessons, RealNetwork
 from learning.tracking.rivals import KERNELS, NETWORKS, KernelRegression
 from link.prediction.clarke import Clarke
@@ -25,7 +26,10 @@ VARIANTS: dict[str, Callable[[], RealNetwork]] = {
 }
 Learned = dict[str, Callable[[int], Stream]]
 """By name, what starts a trained predictor for a number of links."""
-_CURVE_POINTS = 25
+_POINTS_A_ROUND = 20
+_RATE = 0.008
+"""At first. It is halved whenever training stalls."""
+_UNSEEN_LINKS = 256
 
 
 def _lessons(rng: np.random.Generator) -> Lessons:
@@ -37,52 +41,47 @@ def _lessons(rng: np.random.Generator) -> Lessons:
     return Lessons(np.vstack([fading.draw(4, 1000, rng) for fading in fadings]), rng)
 
 
-def _train(
-    name: str, updates: int, rate: float, seed: list[int]
-) -> tuple[RealNetwork, dict[str, list[float]]]:
-    lessons = _lessons(np.random.default_rng(seed))
-    if name in VARIANTS:
-        lessons = replace(lessons, most_lost=0.25)
-    else:
-        updates = round(updates * (1 + PRETRAINING_SHARE * len(LAYERS)))
+def _train(name: str, plan: Plan, seed: list[int], runner: Runner) -> tuple[RealNetwork, Arrays]:
+    """The network, and each stage's losses beside `converged`. The cache keeps them."""
     network = initialise((VARIANTS | NETWORKS)[name](), np.random.default_rng([*seed, 1]))
-    return network, network.learn(lessons, updates, rate)
 
+    def train() -> Arrays:
+        lessons, unseen = (
+            replace(_lessons(np.random.default_rng(own)), most_lost=0.25 * (name in VARIANTS))
+            for own in (seed, [*seed, 2])
+        )
+        curves, converged = network.converge(
+            lessons, unseen.batch(_UNSEEN_LINKS), plan.updates, _RATE, plan.most_rounds
+        )
+        weights = torch.nn.utils.parameters_to_vector(network.parameters()).detach().numpy()
+        losses = {stage: np.array(curve) for stage, curve in curves.items()}
+        return losses | {"weights": weights, "converged": np.array(converged)}
 
-def _best_rate(name: str, plan: Plan, seed: int) -> float:
-    """The learning rate that does best on unseen lessons, after a fifth of the training."""
-    if len(plan.rates) == 1:
-        return plan.rates[0]
-    unseen = _lessons(np.random.default_rng([seed, 2])).batch(512)
-
-    def error(rate: float) -> float:
-        network, _ = _train(name, plan.updates // 5, rate, [seed, 3])
-        with torch.no_grad():
-            return network.error(unseen).item()
-
-    return min(plan.rates, key=error)
+    code = source_digest(("studies/papers/tracking",), ("training.py", "plan.py"))
+    key = f"tracking {name} {plan.updates} {plan.most_rounds} {seed} {code} {torch.__version__}"
+    record = dict(runner.remember(key, train))
+    torch.nn.utils.vector_to_parameters(torch.tensor(record.pop("weights")), network.parameters())
+    return network, record
 
 
 def train_all(plan: Plan, seed: int, runner: Runner) -> tuple[list[Learned], pd.DataFrame]:
     """Each seed's predictors, and their training curves."""
-    names = [PAPER, *NETWORKS]
-    chosen = runner.map(partial(_best_rate, plan=plan, seed=seed), names, "Tuning learning rates")
-    rates = dict.fromkeys(VARIANTS, chosen[0]) | dict(zip(names, chosen, strict=True))
 
     def train(job: tuple[str, int]) -> tuple[Callable[[int], Stream], list[dict]]:
         name, index = job
         if name in KERNELS:
             lessons = _lessons(np.random.default_rng([seed, 4, index]))
             return KernelRegression(name, lessons, plan.kernel_examples).stream, []
-        network, curves = _train(name, plan.updates, rates[name], [seed, 4, index])
-        about = {"network": name, "rate": rates[name], "seed": index}
+        network, curves = _train(name, plan, [seed, 4, index], runner)
+        about = {"network": name, "converged": bool(curves.pop("converged")), "seed": index}
         return network.stream, [
-            about | {"stage": stage, "update": at[-1] + 1, "loss": np.take(losses, at).mean()}
+            about | {"stage": stage, "update": at[-1] + 1, "loss": losses[at].mean()}
             for stage, losses in curves.items()
-            for at in np.array_split(np.arange(len(losses)), min(len(losses), _CURVE_POINTS))
+            for at in np.split(np.arange(len(losses)), range(every, len(losses), every))
         ]
 
-    jobs = [(name, index) for name in (*rates, *KERNELS) for index in range(plan.seeds)]
+    every = -(-plan.updates // _POINTS_A_ROUND)
+    jobs = [(name, i) for name in (*VARIANTS, *NETWORKS, *KERNELS) for i in range(plan.seeds)]
     learned: list[Learned] = [{} for _ in range(plan.seeds)]
     rows = []
     for (name, index), (start, curve) in zip(

@@ -93,7 +93,7 @@ def test_all_evaluations_are_counted_and_do_not_grow_with_the_uavs(count):
         draw_layout("uniform", count, np.random.default_rng(0)), network=network
     )
     assert sum(m for m, n in network.asked if n == 1) == placed.link.evaluations
-    assert sum(m for m, n in network.asked if n == count) == placed.table.evaluations[0] + 1 == 481
+    assert sum(m for m, n in network.asked if n == count) == placed.table.evaluations[0] + 1 == 81
 
 
 @pytest.mark.parametrize("wifi", [Wifi(transmit_dbm=-10), Wifi(transmit_dbm=40, rate_bps=6e6)])
