@@ -14,7 +14,7 @@ def test_the_study_runs_and_its_verdicts_follow_its_tables(monkeypatch):
     pytest.importorskip("torch")
     sizes = {"document_width": 16, "sweep_width": 16, "document_steps": 2, "sweep_steps": 2}
     grids = {"snr_db": "25", "backoff_db": "4", "clip_db": (1.0,), "halvings": 1}
-    tiny = replace(papr.QUICK, compact_steps=2, harvest_symbols=1, **sizes, **grids)
+    tiny = replace(papr.QUICK, symbols=1000, compact_steps=2, harvest_symbols=1, **sizes, **grids)
     monkeypatch.setattr(papr, "QUICK", tiny)
     monkeypatch.setattr(peak_power, "show", lambda *_: [])
     monkeypatch.setattr("studies.frame.figures.render", lambda figure, file_format: b"")
@@ -25,7 +25,7 @@ def test_the_study_runs_and_its_verdicts_follow_its_tables(monkeypatch):
     )
 
     shipped = claims[claims.claim.str.startswith("Shipped")]
-    assert list(shipped.verdict) == ["reproduced"] * 2
+    assert list(shipped.verdict) == ["inconclusive"] * 2  # 1,000 symbols do not bound 1 in 1,000.
     assert shipped.measured.iloc[1] == pytest.approx(schemes.papr_db[0] - schemes.papr_db.iloc[-1])
     # Two steps teach the dense network nothing.
     assert list(claims.verdict[claims.claim.str.contains("one hidden")]) == ["not comparable"] * 2
