@@ -13,12 +13,12 @@ import learning
 import link
 from benchmarks.peers import run_peer
 from benchmarks.peers.timing import millions_per_second
-from cosim.rate_adaptation.labels import rayleigh_channels
 from cosim.runner import Runner
 from learning.rates.selector import CONSTELLATIONS
 from link.codes.dvbs2 import NORMAL_BITS, SHORT_BITS, dvbs2_rates
 from link.spatial.information import mutual_information
 from link.spatial.modem import SpatialModem
+from studies.papers.rate_adaptation.labels import rayleigh_channels
 
 
 def _received(code: link.Dvbs2Code, frames: int, variance: float) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,6 @@
 from . import plot as plot
+from .building.harvester import build_harvester as build_harvester
+from .building.harvester import harvester as harvester
 from .cache_space import clear_cache as clear_cache
 from .circuits.current_surface import Surface as Surface
 from .circuits.current_surface import surface as surface
@@ -18,8 +20,6 @@ from .exporting.curve import fit_curve as fit_curve
 from .exporting.formulas import Formula as Formula
 from .exporting.trace import power_trace as power_trace
 from .harvesters.base import Harvester as Harvester
-from .harvesters.build import build_harvester as build_harvester
-from .harvesters.build import harvester as harvester
 from .harvesters.curve import HarvestCurve as HarvestCurve
 from .harvesters.described import ScenarioHarvester as ScenarioHarvester
 from .harvesters.described import as_harvester as as_harvester

@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from cosim import Runner
-from cosim.rate_adaptation.labels import train_selector
 from learning.rates.selector import PRETRAINED
 from studies.frame.console import progress_bar
+from studies.papers.rate_adaptation.labels import train_selector
 
 
 def main() -> None:

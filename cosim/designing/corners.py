@@ -11,19 +11,19 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from cosim.cache import Arrays
-from cosim.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_converter
-from cosim.circuits.engine import Engine
-from cosim.converters.base import Converter
-from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
-from cosim.errors import SIMULATION_ERRORS, InputError
-from cosim.harvesters.base import OfPower
-from cosim.harvesters.build import (
+from cosim.building.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_converter
+from cosim.building.harvester import (
     ScenarioHarvester,
     curve_samples,
     scenario_chain,
     with_own_circuit,
 )
+from cosim.cache import Arrays
+from cosim.circuits.engine import Engine
+from cosim.converters.base import Converter
+from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
+from cosim.errors import SIMULATION_ERRORS, InputError
+from cosim.harvesters.base import OfPower
 from cosim.lists import Values, as_values
 from cosim.outages.model import NOTABLE_SHARE, PRECISION, OutageModel
 from cosim.runner import Progress, Runner, accepts_runner

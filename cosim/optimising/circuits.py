@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cosim.chain import HIGHEST_DBM, LOWEST_DBM
+from cosim.building.chain import HIGHEST_DBM, LOWEST_DBM
+from cosim.building.harvester import ScenarioHarvester
 from cosim.circuits.parameters import restaged
 from cosim.circuits.rectifier import Rectifier
 from cosim.converters.base import Converter
 from cosim.errors import INFEASIBLE_ERRORS
-from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.curve import HarvestCurve
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals

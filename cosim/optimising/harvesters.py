@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from cosim.harvesters.build import ScenarioHarvester, build_harvester, simulated_reach_dbm
+from cosim.building.harvester import ScenarioHarvester, build_harvester, simulated_reach_dbm
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 

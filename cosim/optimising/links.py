@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cosim.building.harvester import ScenarioHarvester
 from cosim.errors import INPUT_ERRORS
-from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
 from cosim.scenarios.model import Scenario

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from cosim import lists
+from cosim.building.harvester import ScenarioHarvester, simulated_reach_dbm, with_own_circuit
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.base import OfPower
-from cosim.harvesters.build import ScenarioHarvester, simulated_reach_dbm, with_own_circuit
 from cosim.harvesters.described import as_harvester
 from cosim.optimising import goals
 from cosim.optimising.checks import check_effects, doubts, searched_objective

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from cosim.building.harvester import ScenarioHarvester
 from cosim.errors import INFEASIBLE_ERRORS
-from cosim.harvesters.build import ScenarioHarvester
 from cosim.optimising import goals
 from cosim.optimising.harvesters import Harvesters
 from cosim.optimising.keys import MODEL, changes_harvester, key_schema

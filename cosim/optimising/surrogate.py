@@ -12,7 +12,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.interpolate import pchip_interpolate
 
-from cosim.chain import Chain
+from cosim.building.chain import Chain
+from cosim.building.harvester import ScenarioHarvester, scenario_chain
 from cosim.circuits.engine import Engine
 from cosim.circuits.loads import best_point
 from cosim.circuits.rectifier import Rectifier
@@ -20,7 +21,6 @@ from cosim.converters.base import Converter, Harvested
 from cosim.converters.design import make_converter, needs_best_point
 from cosim.converters.kinds import BOOSTS
 from cosim.errors import SIMULATION_ERRORS
-from cosim.harvesters.build import ScenarioHarvester, scenario_chain
 from cosim.harvesters.curve import HarvestCurve
 from cosim.optimising.keys import circuit_ranges
 from cosim.runner import Runner

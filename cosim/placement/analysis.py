@@ -16,7 +16,8 @@ from cosim.placement.following import closest_approach_m, follow
 from cosim.placement.methods import BASELINES, EVALUATIONS, Placer
 from cosim.placement.positions import Fleet, read_fleet
 from cosim.placement.surrogate import LinkSurrogate
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
+from link.brief import brief
 from link.checks import require_choice
 from link.network.embedded import EmbeddedNetwork
 from link.network.model import Network, Performance
@@ -41,6 +42,8 @@ class Placement:
     values_bps: Floats
     """What the network model said of each position that the search asked about, in order."""
     warnings: list[str]
+
+    __repr__ = brief
 
 
 def as_fleet(positions: Positions, step_s: float | None = None) -> Fleet:
@@ -126,6 +129,7 @@ def _require_affordable(placer: Placer, steps: int) -> None:
         )
 
 
+@accepts_runner
 def analyse_placement(
     positions: Positions,
     *,
@@ -138,6 +142,7 @@ def analyse_placement(
     out_of_range: Literal["confirm", "refuse", "allow"] = "confirm",
     seed: int = 0,
     jobs: int | None = None,
+    cache: bool = True,
     progress: Progress | None = None,
 ) -> Placement:
     """Place the relay for the most throughput from all UAVs together.
@@ -163,7 +168,7 @@ def analyse_placement(
     """
     require_choice(("confirm", "refuse", "allow"), out_of_range=out_of_range)
     fleet, limits = as_fleet(positions, step_s), limits or Limits()
-    network, runner = network or EmbeddedNetwork(), Runner(jobs, progress=progress)
+    network, runner = network or EmbeddedNetwork(), Runner(jobs, cache, progress)
     method = method or ("grnn-offline" if link else "grnn-bat")
     if link and not method.startswith("grnn-"):
         raise InputError(f"{method} uses no GRNN: leave out the surrogate, or use a grnn- method")

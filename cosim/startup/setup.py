@@ -35,7 +35,7 @@ class Setup:
 
     def design(self, converter: str | float | Path, **settings: Any) -> "tuple[Chain, Converter]":
         """The converter that a scenario with this rectifier and these `settings` would get."""
-        from cosim.chain import Chain, design_converter
+        from cosim.building.chain import Chain, design_converter
 
         chain = Chain(
             circuit=self.bench.circuit,
@@ -53,7 +53,7 @@ class Setup:
 
     def steady(self, converter: "Converter", input_dbm: float) -> "Harvested":
         """The chain's steady state, as a scenario's curve has it."""
-        from cosim.chain import spot_checks
+        from cosim.building.chain import spot_checks
 
         return self.engine.checked(
             lambda engine: converter.harvest(engine.solver(), self.at(input_dbm)),

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cosim.building.harvester import build_harvester
 from cosim.errors import InputError
 from cosim.harvesters.base import OfPower
-from cosim.harvesters.build import build_harvester
 from cosim.harvesters.described import ScenarioHarvester, as_harvester
 from cosim.outages.doubts import required_warnings
 from cosim.outages.model import PRECISION, OutageModel

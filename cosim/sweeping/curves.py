@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from cosim.building.harvester import build_harvester
 from cosim.harvesters.base import Harvester, OfPower
-from cosim.harvesters.build import build_harvester
 from cosim.harvesters.described import ScenarioHarvester, as_harvester
 from cosim.outages.model import OutageModel
 from cosim.runner import Runner

@@ -10,9 +10,9 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from cosim.building.harvester import build_harvester, simulated_reach_dbm
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.harvesters.base import OfPower
-from cosim.harvesters.build import build_harvester, simulated_reach_dbm
 from cosim.harvesters.described import ScenarioHarvester, as_harvester
 from cosim.outages.doubts import exposure_warnings
 from cosim.outages.model import PRECISION, OutageModel, Sampling

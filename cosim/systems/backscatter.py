@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
+from cosim.building.harvester import build_harvester
 from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester, OfPower
-from cosim.harvesters.build import build_harvester
 from cosim.harvesters.described import as_harvester
 from cosim.outages.model import Chart, Sampling
 from cosim.outages.sampled import SampledOutage

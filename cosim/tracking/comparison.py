@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cosim.harvesters.build import ScenarioHarvester, build_harvester
+from cosim.building.harvester import ScenarioHarvester, build_harvester
 from cosim.outages.required import TARGETS, checked_targets
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 import cosim
 import netlists
-from cosim.chain import Chain, characterise, design_converter
+from cosim.building.chain import Chain, characterise, design_converter
 from cosim.circuits.engine import Engine
 from link.units import dbm_to_w
 from netlists.converter import Boost, characterise_boost
@@ -127,12 +127,12 @@ def test_an_envelope_slower_than_the_input_capacitor_sees_the_tone_s_curve():
 def test_a_curve_ends_where_an_over_stressed_circuit_has_no_steady_state(
     failing_dbm, ends, monkeypatch
 ):
-    def span(chain, converter, engine, low_dbm, simulate=cosim.chain._span):
+    def span(chain, converter, engine, low_dbm, simulate=cosim.building.chain._span):
         if low_dbm >= failing_dbm:
             raise ConvergenceError("no steady state")
         return simulate(chain, converter, engine, low_dbm)
 
-    monkeypatch.setattr(cosim.chain, "_span", span)
+    monkeypatch.setattr(cosim.building.chain, "_span", span)
     chain = chain_of("doubler", converter=1.0, load_ohm=2e4 + failing_dbm)
     with contextlib.nullcontext() if ends else pytest.raises(ConvergenceError):
         assert characterise(chain, 1.0, RUNNER, lowest_w=1e-5 + ends * 1e-3).span_w[1] == 0.01

@@ -11,7 +11,7 @@ from scipy.stats import norm
 
 import cosim
 import studies
-from cosim.harvesters.build import simulated_reach_dbm
+from cosim.building.harvester import simulated_reach_dbm
 from cosim.sweeping.comparison import compare_harvesters
 from cosim.sweeping.grid import analyse_grid
 

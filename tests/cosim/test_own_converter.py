@@ -3,7 +3,7 @@ import pytest
 
 import cosim
 import netlists
-from cosim.chain import Chain, characterise
+from cosim.building.chain import Chain, characterise
 from cosim.converters.own import read_converter
 from netlists.converter.own import mean_flows
 

@@ -97,7 +97,7 @@ class RelayFile(LinkFile):
         return super().keys_in_force() | {k: v for k, v in used.items() if not k.endswith(_IDLE)}
 
     def build(self, runner: Runner) -> Setup:
-        from cosim.harvesters.build import build_harvester
+        from cosim.building.harvester import build_harvester
         from cosim.sweeping.curves import harvester_warnings
 
         scenario = self.read_scenario()

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cosim.building.harvester import ScenarioHarvester, build_harvester
 from cosim.errors import INPUT_ERRORS, InputError
-from cosim.harvesters.build import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
 from cosim.outages.model import NOTABLE_SHARE

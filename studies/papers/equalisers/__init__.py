@@ -5,7 +5,7 @@ After Hassan, Tariq, Naqvi, Rehman and Kaabar, Journal of Sensors, 2022, doi:10.
 
 import pandas as pd
 
-from cosim.harvesters.build import build_harvester
+from cosim.building.harvester import build_harvester
 from cosim.scenarios.model import Scenario
 from studies.frame.claims import add_ledger
 from studies.frame.report import Report, Table

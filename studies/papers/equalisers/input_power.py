@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from cosim.building.harvester import ScenarioHarvester
 from cosim.errors import InputError
-from cosim.harvesters.build import ScenarioHarvester
 from link.fading.power import Array
 from link.fading.quadrature import fading_mean
 from link.relay.outage import RelayLink

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from cosim.harvesters.build import ScenarioHarvester
+from cosim.building.harvester import ScenarioHarvester
 from cosim.links.equalised_link import EqualisedLink
 from cosim.links.error_rates import point_rng, rate_columns
 from cosim.runner import Runner

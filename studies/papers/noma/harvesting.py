@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import netlists
-from cosim.harvesters.build import ScenarioHarvester, build_harvester
+from cosim.building.harvester import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import LinearHarvester
 from cosim.scenarios.model import Scenario
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check

@@ -2,14 +2,14 @@
 
 from dataclasses import asdict, dataclass
 
-from cosim.rate_adaptation.labels import rayleigh_channels
-from cosim.rate_adaptation.selectors import compare_selectors
 from link.spatial.thresholds import FRAMES
 from studies.frame.claims import add_ledger
 from studies.frame.report import Report
 from studies.frame.run import Run
 from studies.papers.rate_adaptation import beyond, classification, throughput
 from studies.papers.rate_adaptation.claims import claims, learning_gain
+from studies.papers.rate_adaptation.labels import rayleigh_channels
+from studies.papers.rate_adaptation.selectors import compare_selectors
 
 WRITES = (
     "margins.csv needed_margins.csv learning_gain.csv thresholds network confusion throughput "

@@ -5,14 +5,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import cosim
-from cosim.rate_adaptation.modes import GENIE, JOINT, compare_modes
-from cosim.rate_adaptation.relay import harvested_throughput_bps_hz
 from cosim.sweeping.curves import harvester_warnings
 from learning.rates.dataset import LabelledChannels
 from learning.rates.selector import RateSelector
 from studies.frame.figures import new_figure
 from studies.frame.report import Block
 from studies.frame.run import Run
+from studies.papers.rate_adaptation.harvested import harvested_throughput_bps_hz
+from studies.papers.rate_adaptation.modes import GENIE, JOINT, compare_modes
 from studies.papers.rate_adaptation.throughput import FIXED, style, totals_table
 
 _MODE_SNR_DB = np.arange(-5.0, 26, 5)

@@ -8,7 +8,12 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from cosim.rate_adaptation.selectors import (
+from learning.rates.dataset import RATES, SNR_GRID_DB
+from studies.frame.claims import Claim, Interval, incomparable, judged
+from studies.frame.report import Table
+from studies.papers.rate_adaptation import throughput
+from studies.papers.rate_adaptation.classification import CLASS_NAMES
+from studies.papers.rate_adaptation.selectors import (
     CALIBRATED,
     CLASSICAL,
     LEARNED,
@@ -18,11 +23,6 @@ from cosim.rate_adaptation.selectors import (
     Comparison,
     delta_name,
 )
-from learning.rates.dataset import RATES, SNR_GRID_DB
-from studies.frame.claims import Claim, Interval, incomparable, judged
-from studies.frame.report import Table
-from studies.papers.rate_adaptation import throughput
-from studies.papers.rate_adaptation.classification import CLASS_NAMES
 
 # In per cent. The slides give the outage without a margin both as 2.1 and as 2.0.
 _BY_MARGIN = {

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cosim.rate_adaptation.selectors import LEARNED, NETWORK, Comparison
 from learning.rates.dataset import RATE_NAMES, RATES, SNR_GRID_DB, LabelledChannels
 from learning.rates.paper import paper_features
 from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
+from studies.papers.rate_adaptation.selectors import LEARNED, NETWORK, Comparison
 
 CLASS_NAMES = ("silent", *RATE_NAMES)
 _SHOWN_MATRICES = 20

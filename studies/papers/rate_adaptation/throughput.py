@@ -3,11 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from cosim.rate_adaptation.selectors import CALIBRATED, LEARNED, NETWORK, Comparison, delta_name
 from learning.rates.dataset import SNR_GRID_DB
 from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
+from studies.papers.rate_adaptation.selectors import (
+    CALIBRATED,
+    LEARNED,
+    NETWORK,
+    Comparison,
+    delta_name,
+)
 
 GENIE, WITH_DELTA = "Genie", "Paper's network, Δ = 0.03"
 FIXED = {"Fixed rate 1/2": 1 / 2, "Fixed rate 1/4": 1 / 4}

@@ -7,9 +7,9 @@ import pytest
 
 import cosim
 import link
+from cosim.building.harvester import scenario_chain
 from cosim.converters.efficiency_table import read_efficiency
 from cosim.errors import InputError
-from cosim.harvesters.build import scenario_chain
 from cosim.links.reading import read_link
 from cosim.links.symbols import read_symbols
 from cosim.links.taps import read_taps

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.constants import hour
 
+from cosim.building.harvester import ScenarioHarvester
 from cosim.errors import InputError
-from cosim.harvesters.build import ScenarioHarvester
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.supply import supply_of

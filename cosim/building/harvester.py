@@ -25,7 +25,7 @@ from link.checks import require_within
 from link.units import dbm_to_w, to_db, w_to_dbm
 
 if TYPE_CHECKING:
-    from cosim.chain import Chain
+    from cosim.building.chain import Chain
 
 # The best of even 64 Rayleigh antennas passes its mean by this much in under 1e-12 of blocks.
 _FADING_REACH_DB = 15
@@ -156,7 +156,7 @@ def simulated_reach_dbm(scenario: Scenario) -> float:
 
 def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tuple[Path, ...]]":
     """The name of a scenario's circuit, its chain, and the files that they were read from."""
-    from cosim.chain import Chain
+    from cosim.building.chain import Chain
     from cosim.circuits.antennas import check_antenna
     from cosim.circuits.engine import Engine
     from cosim.circuits.rectifier import Rectifier
@@ -212,9 +212,9 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
 
 
 def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> ScenarioHarvester:
-    from cosim.chain import characterise
+    from cosim.building.chain import characterise
+    from cosim.building.off_steady import OffSteady
     from cosim.circuits.current_surface import LazySurface
-    from cosim.harvesters.off_steady import OffSteady
 
     name, chain, files = scenario_chain(scenario, runner)
     curve = characterise(chain, float(dbm_to_w(highest_dbm)), runner)

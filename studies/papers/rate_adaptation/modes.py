@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 import link
-from cosim.rate_adaptation.labels import MODES
 from cosim.runner import Runner
 from learning.rates.dataset import RATE_NAMES, RATES, Array
 from learning.rates.selector import RateSelector, candidate_modes
 from link.spatial.information import mutual_information
 from link.spatial.modem import SpatialModem
 from link.spatial.thresholds import FRAMES, meets_target
+from studies.papers.rate_adaptation.labels import MODES
 
 RATE_ONLY, JOINT, GENIE = "rate only", "rate, constellation and antennas", "genie"
 _Choice = tuple[tuple[int, ...], SpatialModem, float]

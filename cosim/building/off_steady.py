@@ -8,8 +8,8 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.ndimage import map_coordinates
 
+from cosim.building.chain import Chain, ChainCurve
 from cosim.cache import Arrays
-from cosim.chain import Chain, ChainCurve
 from cosim.circuits.engine import Engine, SpotCheck
 from cosim.circuits.loads import open_circuit_v, storage_f
 from cosim.converters.chargers import CHARGERS, ChargerChip

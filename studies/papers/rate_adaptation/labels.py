@@ -1,15 +1,13 @@
 """Rayleigh channels labelled by decoding, on all cores and through the cache."""
 
 import functools
-import hashlib
 import itertools
-from pathlib import Path
 
 import numpy as np
 
 import link
+from cosim.cache import source_digest
 from cosim.runner import Runner
-from learning.rates import dataset
 from learning.rates.dataset import LabelledChannels, label_channels
 from learning.rates.selector import CONSTELLATIONS, PAPER_MODEM, RateSelector
 from link.spatial.modem import ANTENNA_COUNTS, SpatialModem
@@ -17,15 +15,6 @@ from link.spatial.thresholds import FRAMES
 
 # Whatever their seeds, the shipped selector and a study never share a channel.
 STUDY, TRAINING, MODES = range(3)
-
-
-@functools.cache
-def _decoder_digest() -> str:
-    """A hash of the code behind a label, which the cache's own key may not cover."""
-    root, digest = Path(link.__file__).parent, hashlib.sha256(Path(dataset.__file__).read_bytes())
-    for path in sorted([*root.rglob("*.py"), *root.rglob("*.toml")]):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 def rayleigh_channels(
@@ -49,7 +38,9 @@ def rayleigh_channels(
         labelled = label_channels(h, modem, rng, frames=frames, map=spread_out)
         return {"thresholds_db": labelled.thresholds_db}
 
-    key = f"rate thresholds {matrices} {modem} {frames} {entropy} {_decoder_digest()}"
+    # The cache's own key covers neither the studies nor the codes' tables.
+    code = source_digest(("link", "studies/papers/rate_adaptation"), ("*.toml", "labels.py"))
+    key = f"rate thresholds {matrices} {modem} {frames} {entropy} {code}"
     return LabelledChannels(h, modem, runner.remember(key, decode)["thresholds_db"])
 
 

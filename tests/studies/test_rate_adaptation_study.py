@@ -5,12 +5,12 @@ import pytest
 import cosim
 import link
 from cosim.links.reading import read_link
-from cosim.rate_adaptation import labels, modes
-from cosim.rate_adaptation.relay import harvested_throughput_bps_hz
 from learning.rates.selector import RateSelector
 from scripts import train_rate_selector
 from studies.frame.run import Run
 from studies.papers import rate_adaptation
+from studies.papers.rate_adaptation import labels, modes
+from studies.papers.rate_adaptation.harvested import harvested_throughput_bps_hz
 
 LINEAR = cosim.Scenario.model_validate({"harvester": {"efficiency": 0.4}})
 RUNNER = cosim.Runner(jobs=1)

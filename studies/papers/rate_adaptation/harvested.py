@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cosim.building.harvester import ScenarioHarvester
 from cosim.errors import InputError
-from cosim.harvesters.build import ScenarioHarvester
 from cosim.harvesters.formulas import Array
 from link.fading.quadrature import fading_mean
 from link.relay.outage import RelayLink

@@ -1,1 +1,0 @@
-"""Rate adaptation for spatial modulation: its data set, its scores and the harvester."""
