@@ -50,7 +50,7 @@ class ChainCurve(HarvestCurve):
     """What was chosen at the design power."""
     kind = "circuit"
 
-    def input_ohm(self, rf_power_w: NDArray[np.float64]) -> NDArray[np.complex128]:  # type: ignore[override]
+    def input_ohm(self, rf_power_w: NDArray[np.float64]) -> NDArray[np.complex128]:
         """Interpolated as a reflection, which stays finite where an impedance need not."""
         gamma = (self.z_in_ohm - 50) / (self.z_in_ohm + 50)
         with np.errstate(divide="ignore"):
@@ -228,4 +228,4 @@ def characterise(
     arrays = runner.remember(f"curve {lows_dbm} {key}", compute)
     settings = {k.removeprefix("setting "): float(v) for k, v in arrays.items() if " " in k}
     samples = {name: arrays[name] for name in _Sample._fields}
-    return ChainCurve(**samples, source_ohm=chain.source_ohm, settings=settings)
+    return ChainCurve(**samples, source_ohm=chain.bench(1e-3).carrier_ohm, settings=settings)

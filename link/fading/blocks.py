@@ -37,7 +37,7 @@ class Channels:
             channel, self.slow_gain = in_states(hop.states, scatter, *slow)
         self.hop, self.channel = hop, channel.transpose(2, 0, 1)
         self.gain = _power(self.channel)
-        self.pilot_noise = None if hop.is_known else _rayleigh(self.channel.shape, rng)
+        self.pilot_noise = None if hop.has_perfect_csi else _rayleigh(self.channel.shape, rng)
         self._best = self.gain.max(axis=2)
 
     @classmethod

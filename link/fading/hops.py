@@ -49,7 +49,7 @@ class Hop:
             raise InputError(f"error_variance must be from 0 to under 1, got {self.error_variance}")
 
     @property
-    def is_known(self) -> bool:
+    def has_perfect_csi(self) -> bool:
         """Whether the receiver knows the channel exactly."""
         return not callable(self.error_variance) and self.error_variance == 0
 

@@ -43,7 +43,7 @@ class RelayLink(RelayProtocol):
 
         def failure(user: User, hop: UserHop) -> Curve:
             needed_snr = self.needed_snr(user)
-            if not hop.is_known:
+            if not hop.has_perfect_csi:
                 return decoding_failure(hop, hop.antennas * self._senders(user), needed_snr)
             law = hop.gain(self._senders(user))
             return lambda snr: law.cdf(needed_snr / snr)
@@ -67,7 +67,7 @@ class RelayLink(RelayProtocol):
     def first_hop_outage(self, user: User, input_w: ArrayLike) -> Array:
         """The probability that the relay cannot decode `user`'s message."""
         snr = np.asarray(input_w) / self.relay_noise_w
-        if self.relay.is_known:
+        if self.relay.has_perfect_csi:
             return self.relay_gain.cdf(self.needed_snr(user) / snr)
         return self._first_hops[user](snr)
 
@@ -81,7 +81,7 @@ class RelayLink(RelayProtocol):
     ) -> Array:
         """The share of blocks with the hardest-driven rectifier on that side of `level_w`."""
         input_w = np.asarray(input_w, dtype=float)
-        if self.relay.is_known:
+        if self.relay.has_perfect_csi:
             law = self.rectifier_gain
             return (law.cdf if side == "below" else law.survival)(level_w / input_w)
         level_w /= self.feed_share
@@ -126,7 +126,7 @@ class RelayLink(RelayProtocol):
         later: Curve
         if self.combines and math.isfinite(self.needed_snr(user)):
             later = self._combined(user, fed, breaks_w)
-        elif self.relay.is_known:
+        elif self.relay.has_perfect_csi:
             above_w = self.sensitivity_w(user)
             later = functools.partial(
                 fading_mean, fails, self.relay_gain, breaks_w=breaks_w, above_w=above_w

@@ -89,12 +89,14 @@ class RelayProtocol:
     def _check_combination(self) -> None:
         if self.access == "single" and self.near != self.far:
             raise InputError("single access has one user: give its hop as both far and near")
-        known = self.relay.is_known and self.far.is_known and self.near.is_known
+        known = (
+            self.relay.has_perfect_csi and self.far.has_perfect_csi and self.near.has_perfect_csi
+        )
         if self.forwarding == "amplify" and not known:
             raise InputError("amplify-and-forward is modelled only on known channels")
         if not self.combines:
             return
-        if not self.relay.is_known:
+        if not self.relay.has_perfect_csi:
             raise InputError("harvesting on all antennas is modelled only on a known channel")
         spread = min(state.law.summed_power(1).spread for state in self.relay.every_state)
         too_steady = spread < rician_gain(MAX_COMBINED_K).spread

@@ -162,7 +162,7 @@ def _fly(
                 flight.spend(relay, arrivals, counted=False)
                 flight.restart()
 
-    known = link.far.is_known and link.near.is_known
+    known = link.far.has_perfect_csi and link.near.has_perfect_csi
     for done in range(0, slots, CHUNK):
         count = min(CHUNK, slots - done)
         source, hops = first.next(count), {user: hop.next(count) for user, hop in second.items()}

@@ -17,7 +17,7 @@ from link.waveforms.noma import Superposition
 
 def require_simulated(relay: RelayLink) -> None:
     """Refuse a relay with features that only its outage formulas have."""
-    is_known = all(hop.is_known for hop in (relay.relay, relay.far, relay.near))
+    is_known = all(hop.has_perfect_csi for hop in (relay.relay, relay.far, relay.near))
     if relay.access != "noma" or relay.sic_residual or not is_known:
         raise InputError(
             "relayed symbols are simulated with NOMA, known channels and real cancellation: "

@@ -30,7 +30,7 @@ def of_link(link: RelayLink, estimator: str | None) -> Iterator[str]:
     yield (
         "Each block spends the energy that it harvests, with no loss in storage and no carry-over."
     )
-    if link.relay.is_known:
+    if link.relay.has_perfect_csi:
         yield "Channels are known exactly."
     else:
         yield (

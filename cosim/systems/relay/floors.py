@@ -27,7 +27,11 @@ def find(link: RelayLink, harvester: Harvester, user: User, search: OutageSearch
         """In the limit only the second hop's fading is left, and the errors of estimation."""
         return first + (1 - first) * float(link.second_hop_outage(user, harvested_w))
 
-    blind = 0.0 if link.relay.is_known and getattr(link, user).is_known else limit(_BOUNDLESS_W)
+    blind = (
+        0.0
+        if link.relay.has_perfect_csi and getattr(link, user).has_perfect_csi
+        else limit(_BOUNDLESS_W)
+    )
     levelled = output_levels_off(harvester, float(top_w[0]))
     if blind > _NO_ESTIMATION_FLOOR_BELOW and not (levelled and limit(final_w) > 2 * blind):
         return replace(least, cause="estimation", outage=min(least.outage, blind))

@@ -38,7 +38,7 @@ class RelayOutage(OutageModel):
             metrics["bits_per_source_j"] = "Efficiency (bits per source joule)"
         vars(self).update(
             users=link.users,
-            is_quick=link.relay.is_known,
+            is_quick=link.relay.has_perfect_csi,
             feed_gain=link.feed_gain,
             harvest_share=link.harvest_share,
             rates_bps_hz={user: link.rate_bps_hz(user) for user in link.users},

@@ -35,7 +35,7 @@ def harvested_throughput_bps_hz(
     A block is lost unless the first hop's capacity reaches the highest of those efficiencies.
     """
     require_basic(relay)
-    if relay.far.states or not (relay.far.is_known and relay.relay.is_known):
+    if relay.far.states or not (relay.far.has_perfect_csi and relay.relay.has_perfect_csi):
         raise InputError("the adaptive hop needs a plain path loss, and channels that are known")
     if not (best := float(np.max(efficiency_bps_hz))):
         return np.zeros(np.shape(input_dbm))
