@@ -8,16 +8,13 @@ import typer
 from cosim.errors import InputError
 from studies.frame import options, table_options
 from studies.frame.command import command
+from studies.frame.options import option
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
 
 _FORMULAS = "linear,logistic,piecewise-linear,polynomial,polynomial-dbm,rational"
 _SIMULATED_FROM_DBM = 10
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 @command(writes="curve.csv formulas.csv harvester_curve.py harvester_curve.m curve")
@@ -30,24 +27,24 @@ def curve(
             help="A scenario, a built-in's name, a SPICE file or a table; else the default's.",
         ),
     ] = None,
-    input_dbm: Annotated[str, _option("LIST", "The powers to tabulate and fit.")] = "-30:0:0.5",
-    frequency_hz: Annotated[float | None, _option("F", "The carrier; else the scenario's.")] = None,
+    input_dbm: Annotated[str, option("LIST", "The powers to tabulate and fit.")] = "-30:0:0.5",
+    frequency_hz: Annotated[float | None, option("F", "The carrier; else the scenario's.")] = None,
     overrides: options.Overrides = None,
-    formulas: Annotated[str, _option("NAME,…", "Those to fit.")] = _FORMULAS,
-    order: Annotated[int, _option("N", "The polynomials' degree, and the straight pieces.")] = 3,
+    formulas: Annotated[str, option("NAME,…", "Those to fit.")] = _FORMULAS,
+    order: Annotated[int, option("N", "The polynomials' degree, and the straight pieces.")] = 3,
     baseline: Annotated[
-        list[str] | None, _option("[NAME=]M,A,B", "A published logistic set, in W, 1/W and W.")
+        list[str] | None, option("[NAME=]M,A,B", "A published logistic set, in W, 1/W and W.")
     ] = None,
     trace_dbm: Annotated[
-        float | None, _option("P", "Also write a trace, fading about this mean.")
+        float | None, option("P", "Also write a trace, fading about this mean.")
     ] = None,
     trace_file: Annotated[
-        Path | None, _option("FILE", "Or one from this table of time_s and input_dbm.")
+        Path | None, option("FILE", "Or one from this table of time_s and input_dbm.")
     ] = None,
-    duration_s: Annotated[float | None, _option("S", "Of the trace; 60 by default.")] = None,
-    step_s: Annotated[float | None, _option("S", "Of the trace; 0.01 by default.")] = None,
-    doppler_hz: Annotated[float | None, _option("F", "Of the trace; 1 by default.")] = None,
-    rician_k: Annotated[float | None, _option("K", "Of the trace; 0 by default.")] = None,
+    duration_s: Annotated[float | None, option("S", "Of the trace; 60 by default.")] = None,
+    step_s: Annotated[float | None, option("S", "Of the trace; 0.01 by default.")] = None,
+    doppler_hz: Annotated[float | None, option("F", "Of the trace; 1 by default.")] = None,
+    rician_k: Annotated[float | None, option("K", "Of the trace; 0 by default.")] = None,
     column: table_options.Columns = None,
     rows: table_options.Rows = None,
     seed: options.Seed = 0,

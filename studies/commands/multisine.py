@@ -1,19 +1,14 @@
 """`cosim multisine`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated
 
 from studies.frame import circuit_options as shared
 from studies.frame import options, table_options
 from studies.frame.command import command
+from studies.frame.options import option
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 @command(writes="multisine.csv tones.csv transmit.sigmf multisine")
@@ -22,18 +17,18 @@ def multisine(
     circuit: table_options.CircuitOrTable,
     frequency_hz: shared.Frequency = None,
     input_dbm: Annotated[
-        str | None, _option("LIST", "The power sent, as through a gain of 1.")
+        str | None, option("LIST", "The power sent, as through a gain of 1.")
     ] = None,
     channel: Annotated[
-        str, _option("NAME", "flat, tdl-a to e, epa, eva or etu, or a table of complex gains.")
+        str, option("NAME", "flat, tdl-a to e, epa, eva or etu, or a table of complex gains.")
     ] = "tdl-a",
-    tones: Annotated[int | None, _option("N", "8 by default, or the table's rows.")] = None,
-    bandwidth_hz: Annotated[float, _option("B", "From the lowest tone to the highest.")] = 10e6,
-    antennas: Annotated[int | None, _option("M", "At the transmitter; 1 by default.")] = None,
-    delay_spread_s: Annotated[float | None, _option("S", "Of a TDL; 100 ns by default.")] = None,
-    load_ohm: Annotated[float | None, _option("R", "Else each waveform has its best load.")] = None,
-    output_f: Annotated[float, _option("C", "A capacitor added beside the resistor.")] = 0.0,
-    held_v: Annotated[float | None, _option("V", "For a table: steer the load to this.")] = None,
+    tones: Annotated[int | None, option("N", "8 by default, or the table's rows.")] = None,
+    bandwidth_hz: Annotated[float, option("B", "From the lowest tone to the highest.")] = 10e6,
+    antennas: Annotated[int | None, option("M", "At the transmitter; 1 by default.")] = None,
+    delay_spread_s: Annotated[float | None, option("S", "Of a TDL; 100 ns by default.")] = None,
+    load_ohm: Annotated[float | None, option("R", "Else each waveform has its best load.")] = None,
+    output_f: Annotated[float, option("C", "A capacitor added beside the resistor.")] = 0.0,
+    held_v: Annotated[float | None, option("V", "For a table: steer the load to this.")] = None,
     temperature_c: shared.Temperature = None,
     param: shared.Parameters = None,
     engine: shared.Engine = shared.EngineChoice.auto,

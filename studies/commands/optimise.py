@@ -31,9 +31,7 @@ def optimise(
         str,
         typer.Option(metavar="NAME", help="outage (the worst user's), a user, mean or throughput."),
     ] = "outage",
-    ignore_ratings: Annotated[
-        bool, typer.Option("--ignore-ratings", help="Allow devices past their voltage ratings.")
-    ] = False,
+    ignore_ratings: options.IgnoreRatings = False,
     overrides: options.Overrides = None,
     precision: Precision = 0.1,
     seed: options.Seed = 0,

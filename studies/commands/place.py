@@ -2,13 +2,14 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cosim.errors import InputError
 from studies.frame import options, table_options
 from studies.frame.command import command
+from studies.frame.options import option
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
@@ -17,10 +18,6 @@ _METHODS = (
     "grnn-bat (the default), grnn-pso, grnn-genetic, grnn-cuckoo, grnn-random, grnn-offline, "
     "sampling, bat, pso, genetic, cuckoo, exhaustive, centroid or fixed."
 )
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 @command(writes="placement.csv")
@@ -33,35 +30,35 @@ def place(
             help="x_m, y_m[, z_m] of each UAV; with time_s and uav, tracks.",
         ),
     ],
-    method: Annotated[str | None, _option("NAME", _METHODS)] = None,
-    backend: Annotated[str, _option("NAME", "The network model: embedded or ns3.")] = "embedded",
+    method: Annotated[str | None, option("NAME", _METHODS)] = None,
+    backend: Annotated[str, option("NAME", "The network model: embedded or ns3.")] = "embedded",
     overrides: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A network setting: load_bps=1e6."),
     ] = None,
-    separation_m: Annotated[float, _option("M", "The collision distance.")] = 5.0,
-    speed_m_s: Annotated[float, _option("V", "The relay's top speed.")] = 20.0,
-    start_m: Annotated[str | None, _option("X,Y[,Z]", "Where the relay is at first.")] = None,
+    separation_m: Annotated[float, option("M", "The collision distance.")] = 5.0,
+    speed_m_s: Annotated[float, option("V", "The relay's top speed.")] = 20.0,
+    start_m: Annotated[str | None, option("X,Y[,Z]", "Where the relay is at first.")] = None,
     within_s: Annotated[
-        float | None, _option("S", "The time that it has to get from there to its place.")
+        float | None, option("S", "The time that it has to get from there to its place.")
     ] = None,
-    area_m: Annotated[str | None, _option("X0,X1,Y0,Y1", "Keep it in this rectangle.")] = None,
+    area_m: Annotated[str | None, option("X0,X1,Y0,Y1", "Keep it in this rectangle.")] = None,
     height_m: Annotated[
-        str | None, _option("LOW[,HIGH]", "Its height or heights; else those of the UAVs.")
+        str | None, option("LOW[,HIGH]", "Its height or heights; else those of the UAVs.")
     ] = None,
-    step_s: Annotated[float | None, _option("S", "Resample tracks at this interval.")] = None,
+    step_s: Annotated[float | None, option("S", "Resample tracks at this interval.")] = None,
     evaluations: Annotated[
-        int | None, _option("N", "Positions to put to the network model; 80 by default.")
+        int | None, option("N", "Positions to put to the network model; 80 by default.")
     ] = None,
     measurements: Annotated[
-        Path | None, _option("FILE", "Train the GRNN on this CSV of distance_m, throughput_bps.")
+        Path | None, option("FILE", "Train the GRNN on this CSV of distance_m, throughput_bps.")
     ] = None,
-    model: Annotated[Path | None, _option("FILE", "Use a saved grnn.safetensors.")] = None,
+    model: Annotated[Path | None, option("FILE", "Use a saved grnn.safetensors.")] = None,
     video: Annotated[bool, typer.Option("--video", help="Send a clip over a UAV's link.")] = False,
-    clip: Annotated[Path | None, _option("FILE", "Send this clip.")] = None,
+    clip: Annotated[Path | None, option("FILE", "Send this clip.")] = None,
     scenario: Annotated[
         Path | None,
-        _option("FILE", "Place this scenario's harvesting relay among source, far and near."),
+        option("FILE", "Place this scenario's harvesting relay among source, far and near."),
     ] = None,
     column: table_options.Columns = None,
     rows: table_options.Rows = None,

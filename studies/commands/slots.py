@@ -1,12 +1,12 @@
 """`cosim slots`: the relay in time, on the energy in its store."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.frame import options
 from studies.frame.command import command
+from studies.sweep.options import ScenarioFile
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
@@ -15,10 +15,7 @@ if TYPE_CHECKING:
 @command(writes="slots.csv bursts.csv trace.csv outage bursts trace battery")
 def slots(
     run: "Run",
-    scenario_file: Annotated[
-        Path | None,
-        typer.Argument(metavar="[SCENARIO.toml]", help="Without one, every key has its default."),
-    ] = None,
+    scenario_file: ScenarioFile = None,
     overrides: options.Overrides = None,
     count: Annotated[
         int, typer.Option("--slots", metavar="N", help="Slots at each power and under each policy.")

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,11 @@ class FigureFormat(StrEnum):
     png = "png"
     pdf = "pdf"
     svg = "svg"
+
+
+def option(metavar: str, text: str) -> Any:
+    """An option that is named after its parameter."""
+    return typer.Option(metavar=metavar, help=text)
 
 
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for the results.")]
@@ -26,6 +31,9 @@ Scheduler = Annotated[
     typer.Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."),
 ]
 NoCache = Annotated[bool, typer.Option("--no-cache", help="Neither read nor write the cache.")]
+IgnoreRatings = Annotated[
+    bool, typer.Option("--ignore-ratings", help="Allow devices past their voltage ratings.")
+]
 Quick = Annotated[bool, typer.Option("--quick", help="Fewer draws and coarser grids.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Seed of the random draws.")]
 Overrides = Annotated[
