@@ -18,8 +18,10 @@ _TIME_CONSTANTS = 4
 """A settling time, to within 2 %, is this many."""
 _STOP_SHARE = 11 / 12
 """A converter stops at this share of its starting voltage, as the built-in one does."""
-_HELD = 1e-3
-"""A voltage that moves by less than this share from one sample to the next is being held."""
+_HOLDING = {"floor_v", "hold_v", "voc_share"}
+"""A converter with any of these settings holds its input."""
+_LOST_TIME_CONSTANTS = 1.5
+"""What a long harvest loses by starting from an empty capacitor."""
 
 
 def _gross_w(harvester: Harvester, rf_w: Array) -> Array:
@@ -31,22 +33,37 @@ def _settling(harvester: Harvester, hold_s: float | None) -> Settling | None:
     if (settling_s := harvester.settling_s) is None:
         return None
     gross_w = functools.partial(_gross_w, harvester)
+    if hold_s is None:
+        hold_s = harvester.hold_s() if harvester.hold_s else 0.0
     lag = functools.partial(
         Settling,
         time_constant_s=lambda rf_w: settling_s(rf_w) / _TIME_CONSTANTS,
-        hold_s=(harvester.hold_s() if harvester.hold_s else 0.0) if hold_s is None else hold_s,
+        steady_v=lambda rf_w: np.sqrt(gross_w(rf_w)),
+        hold_s=hold_s,
     )
-    if rectifier_v := harvester.rectifier_v:
-        volts, watts = np.abs(rectifier_v(harvester.breaks_w)), gross_w(harvester.breaks_w)
-        # Where a converter holds its input, the voltage does not tell the power.
-        is_held = np.abs(np.diff(volts)) < _HELD * volts[1:]
-        if not np.any(is_held & (np.diff(watts) > _HELD * watts[1:])):
-            order, siemens = volts.argsort(), watts / np.maximum(volts, 1e-30) ** 2
-            return lag(
-                conductance=lambda at_v: np.interp(at_v, volts[order], siemens[order]),
-                steady_v=lambda rf_w: np.abs(rectifier_v(rf_w)),
-            )
-    return lag(steady_v=lambda rf_w: np.sqrt(gross_w(rf_w)))
+    rectifier_v, rectifier_w, settings = (
+        harvester.rectifier_v,
+        harvester.rectifier_w,
+        harvester.settings,
+    )
+    if not (rectifier_v and rectifier_w):
+        return lag()
+    if _HOLDING & settings.keys():
+
+        def charging_s(rf_w: Array) -> Array:
+            # The boost converter passes on whatever is above its floor, so only the rest leaks.
+            volts = np.minimum(rectifier_v(rf_w), settings.get("floor_v", math.inf))
+            charge_c = settings.get("input_capacitor_f", 0.0) * volts
+            amps = np.maximum(rectifier_w(rf_w), 1e-30) / np.maximum(rectifier_v(rf_w), 1e-30)
+            return charge_c / amps / _LOST_TIME_CONSTANTS
+
+        return lag(time_constant_s=charging_s, is_held=True)
+    volts = np.abs(rectifier_v(harvester.breaks_w))
+    order, siemens = volts.argsort(), gross_w(harvester.breaks_w) / np.maximum(volts, 1e-30) ** 2
+    return lag(
+        conductance=lambda at_v: np.interp(at_v, volts[order], siemens[order]),
+        steady_v=lambda rf_w: np.abs(rectifier_v(rf_w)),
+    )
 
 
 def _cold_start(harvester: Harvester, keys: StorageSection) -> ColdStart | None:

@@ -40,6 +40,7 @@ class Intake:
             raise InputError("the harvester gave a DC power that is not finite")
         columns, load, top_v = [steady_j], np.empty(0), 1.0
         if (settling := supply.settling) and (volts := settling.steady_v(rf_w)).any():
+            settling = settling.after(self.slot_s - harvest_s)
             terms, top_v = settling.response(rf_w, harvest_s), float(volts.max())
             load_v = np.linspace(0, top_v, _LOAD_STEPS + 1)
             load = harvest_s * settling.conductance(load_v)

@@ -68,6 +68,18 @@ class Settling:
     """The power delivered over the square of the voltage, against the voltage."""
     hold_s: float = 0.0
     """The time constant with which the capacitor leaks between two harvests."""
+    is_held: bool = False
+    """Whether a converter holds the voltage. The capacitor then bridges no fade, and each harvest
+    only makes good what it has leaked. `time_constant_s` is that from an empty one."""
+
+    def after(self, pause_s: float) -> "Settling":
+        """The same as a plain lag, for harvests that are `pause_s` apart."""
+        if not self.is_held:
+            return self
+        leaked = 1 - self.kept_share(pause_s)
+        return Settling(
+            time_constant_s=lambda rf_w: leaked * self.time_constant_s(rf_w), steady_v=self.steady_v
+        )
 
     def kept_share(self, pause_s: float) -> float:
         """The share of the voltage that outlasts a pause."""

@@ -134,12 +134,17 @@ def _empty_store_findings(analysis: SlotAnalysis) -> Iterator[str]:
 def _assumptions(analysis: SlotAnalysis) -> Iterator[str]:
     relay = analysis.relay
     yield from analysis.scenario.hardware_assumptions()
-    yield (
-        "The rectifier settles with one time constant at each power. Between harvests it is "
-        f"unloaded, and its capacitor leaks with a time constant of {_duration(settling.hold_s)}."
-        if (settling := relay.supply.settling)
-        else "The harvester settles at once."
-    )
+    if (settling := relay.supply.settling) is None:
+        yield "The harvester settles at once."
+    else:
+        leaks = f"its capacitor leaks with a time constant of {_duration(settling.hold_s)}"
+        yield (
+            "The converter holds the rectifier's output, so no fade is bridged. Between harvests "
+            f"{leaks}, which the next harvest makes good."
+            if settling.is_held
+            else "The rectifier settles with one time constant at each power. Between harvests it "
+            f"is unloaded, and {leaks}."
+        )
     if relay.supply.cold is None:
         yield "No cold start is charged."
     idle = quantity(relay.supply.idle_w, "W") if relay.supply.idle_w else "nothing"

@@ -84,6 +84,16 @@ def test_sweep_losses_settle_and_slots_agree_on_the_net_power(keys):
     assert row.harvested_w == pytest.approx(0.3 * net_w[1] - 0.7 * harvest.idle_w, rel=1e-3)
 
 
+def test_a_held_input_loses_only_the_charge_that_leaks_between_harvests():
+    harvest, input_w = doubler(), dbm_to_w(-20)
+    row = slot_row(STILL | {"sweep.input_dbm": -20, "storage.hold_s": 2, "storage.kind": "ideal"})
+    charge_c = harvest.settings["input_capacitor_f"] * harvest.rectifier_v(input_w)
+    joules_a_coulomb = (harvest(input_w) + harvest.idle_w) / harvest.rectifier_w(input_w)
+    joules_a_coulomb *= harvest.rectifier_v(input_w)
+    lost_j = joules_a_coulomb * charge_c * -np.expm1(-0.007 / 2)
+    assert row.settling_loss_w == pytest.approx(lost_j / 0.01, rel=0.01)
+
+
 def test_a_charger_follows_its_figures():
     bare, charger = doubler(converter=1, voc_share=0.5), doubler(converter="bq25570")
     volts, watts = bare.rectifier_v(1e-4), bare(1e-4)
