@@ -110,7 +110,8 @@ class SensorOutage(OutageModel):
         if is_cold and (stuck := int((could_run & table.first_packet_s.isna()).sum())):
             yield (
                 f"At {stuck} of {len(table)} points the harvest could run the sensor, but it never "
-                "starts from an empty store. storage.initial_v gives it a first charge."
+                "starts from an empty store. Choose a charger with a cold start, such as "
+                'harvester.converter = "aem30940" on the doubler, or give storage.initial_v.'
             )
 
     def findings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:

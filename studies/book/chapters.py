@@ -21,6 +21,7 @@ _PAPERS = {
     "PAPR reduction by an autoencoder": ("papr",),
     "Relay placement in a flying network": ("placement",),
     "Square-law theory of rectifiers": ("waveforms",),
+    "Textbook wireless-power systems": ("systems",),
 }
 _PAPER_OF = {name: paper for paper, names in _PAPERS.items() for name in names}
 

@@ -116,6 +116,12 @@ def model_errors(analysis: SweepAnalysis) -> Iterator[str]:
         if (rows.input_dbm.isna() & ~np.isnan(own_dbm)).any():
             clauses.append("misses a target that the harvester reaches")
         yield f"The {name} model {', and '.join(clauses) or 'reaches no target either'}."
+    share, idle_w = analysis.model.harvest_share, analysis.harvester.idle_w
+    if analysis.simple_models and idle_w and share < 1:
+        yield (
+            f"Part of that is the {quantity(idle_w, 'W')} that the converter also draws between "
+            f"harvests, for {percent(1 - share)} of the time, which a simple model leaves out."
+        )
 
 
 def limits(analysis: SweepAnalysis) -> Iterator[str]:
