@@ -48,6 +48,7 @@ def z_of(name, frequency_hz, **sizes):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_microstrips_input_impedance_is_scikit_rfs(bench_of, seed):
     import skrf
+from skrf.media import MLine
 
     rng = np.random.default_rng(seed)
     w, length, h, hertz = np.exp(
@@ -58,7 +59,7 @@ def test_a_microstrips_input_impedance_is_scikit_rfs(bench_of, seed):
     bench = bench_of(f"{line}; R1 out ref {1 / (1 / load_ohm - 1 / 5e3)}", hertz)
     with warnings.catch_warnings(action="ignore"):
         frequency = skrf.Frequency.from_f([hertz], unit="Hz")
-        media = skrf.media.MLine(frequency, z0_port=50, w=w, h=h, t=35e-6, ep_r=er, tand=tand)
+        media = MLine(frequency, z0_port=50, w=w, h=h, t=35e-6, ep_r=er, tand=tand)
     expected = (media.line(length, "m") ** media.resistor(load_ohm) ** media.short()).z.item()
     assert balance(bench).z_in_ohm == pytest.approx(expected, rel=1e-3)
     assert shoot(bench).z_in_ohm == pytest.approx(expected, rel=2e-3)
