@@ -48,7 +48,7 @@ class ChainCurve(HarvestCurve):
     source_ohm: complex = 50.0
     settings: dict[str, float] = field(default_factory=dict)
     """What was chosen at the design power."""
-    kind = "circuit"
+    kind = "circuit"  # type: ignore[assignment]
 
     def input_ohm(self, rf_power_w: NDArray[np.float64]) -> NDArray[np.complex128]:
         """Interpolated as a reflection, which stays finite where an impedance need not."""

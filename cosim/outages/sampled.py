@@ -188,8 +188,9 @@ class SampledOutage(OutageModel):
             self.system.draw(64, np.random.default_rng(0)),
             LinearHarvester(efficiency=1e-6),
         )
+        margins = self.system.margins
         return any(
-            not np.array_equal(*(self.system.margins(w, h, gains)[user] for h in (_TRIAL, feeble)))
+            not np.array_equal(margins(w, _TRIAL, gains)[user], margins(w, feeble, gains)[user])
             for w in np.geomspace(1e-12, 1, 13)
         )
 

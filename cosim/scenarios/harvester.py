@@ -174,8 +174,9 @@ def anchor_harvester(settings: Settings, folder: Path) -> None:
 
 def displaced_load(settings: Settings, changes: Settings) -> list[Key]:
     """An override that sets the rectifier's load displaces whatever else sets it."""
-    converter, resistor = ("harvester", "converter"), ("harvester", "load_ohm")
-    trackers = [("harvester", key) for key in _TRACKERS]
+    converter: Key = ("harvester", "converter")
+    resistor: Key = ("harvester", "load_ohm")
+    trackers: list[Key] = [("harvester", key) for key in _TRACKERS]
     displaced = trackers * any(changes.get(key) for key in trackers)
     if str(any_case(changes.get(converter))) in kinds.NAMES or names_a_file(changes.get(converter)):
         return [resistor, *displaced]

@@ -28,7 +28,7 @@ _SHARE_RATIO = 4.0
 
 
 class NomaSection(NodeSection):
-    antennas: Literal[1] = Field(1, exclude=True)
+    antennas: Literal[1] = Field(default=1, exclude=True)
     users: Annotated[int, Field(ge=2, le=8)] = 2
     power_shares: PerUser[Share] | None = None
     """From the weakest user to the strongest."""

@@ -29,7 +29,7 @@ _ELEMENT_DBI = 10 * math.log10(math.pi)
 
 
 class SurfaceSection(NodeSection, ArrayKeys):
-    antennas: Literal[1] = Field(1, exclude=True)
+    antennas: Literal[1] = Field(default=1, exclude=True)
     rician_k: RicianK = 0.0
     elements: Annotated[int, Field(ge=1, le=1024)] = 16
     phase_bits: Annotated[int, Field(ge=0, le=MOST_BITS)] | None = None

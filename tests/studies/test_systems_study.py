@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 
 import cosim
 from studies.frame.report import Report
@@ -25,4 +26,8 @@ def test_a_square_law_rectifier_turns_the_ranking_of_the_receivers(tmp_path, mon
     kept = 1 - 0.1**0.5
     exact = np.log2(1 + 100 * kept / (kept + 10)) - 0.9 * np.log2(1 + 100 / 11)
     assert lead[IDEAL] > 0 > lead[BUILT_IN] == pytest.approx(exact, abs=1e-3)
-    assert rate[IDEAL] == pytest.approx(4.37822, abs=1e-4) and rate[BUILT_IN] < 1
+    assert rate[IDEAL] == pytest.approx(4.37822, abs=1e-4)
+    # Ju and Zhang's solution, for the users' gains at the square law's efficiencies.
+    gain = 10**2.2 * 0.02 + 10 * 0.02 * 10**-0.6
+    z = brentq(lambda z: z * np.log(z) - z + 1 - gain, 1, 100)
+    assert rate[BUILT_IN] == pytest.approx(gain / (gain + z - 1) * np.log2(z))

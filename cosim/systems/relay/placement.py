@@ -155,7 +155,7 @@ def _best_place(
         if (scenario := _possible(site, place := _place_of(site, x))) is None:
             return None
         model, input_dbm = scenario.outage_model(), np.array(scenario.sweep.input_dbm)
-        stress = goals.overstress(model, rated, input_dbm) if rated else []
+        stress = goals.overstress(model, rated, input_dbm) if rated else np.empty(0)
         costs = goals.Goal().costs(model, harvester, input_dbm)[0]
         return Score(costs, np.append(site.intrusion_m(place), stress))
 

@@ -53,6 +53,6 @@ class Plan:
         self.report.section(chart.heading, *texts, picture)
 
 
-def row(system: str, figure: str, values: Mapping[str, float]) -> Row:
+def row(system: str, figure: str, values: Mapping[Any, float]) -> Row:
     """A row of `changes.csv`, with a value for each harvester."""
     return {"system": system, "figure": figure, **values}
