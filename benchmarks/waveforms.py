@@ -95,13 +95,11 @@ def sweeps(with_peer: bool) -> Iterator[dict]:
 
 # The rectifier, dBm, ohms, added farads, tones, their span, antennas and the delay spread.
 DESIGNS = [
-    ("doubler", -28, 2e4, 0, 4, 2e6, 1, 5e-7),
-    ("doubler", -22, 2e4, 0, 8, 5e6, 2, 1e-7),
-    ("doubler", -10, 1e4, 0, 8, 2e7, 4, 3e-8),
-    ("doubler", -18, 1e5, 5e-11, 6, 4e7, 2, 2e-8),
-    ("half-wave", -25, 1e4, 0, 4, 3e6, 2, 1e-7),
-    ("dickson", -26, 5e4, 0, 4, 1e7, 2, 5e-8),
-    ("tg-dickson", -27, 1e5, 0, 4, 6e6, 4, 1e-7),
+    ("doubler", -30, 1e4, 0, 4, 3e6, 4, 5e-8),
+    ("doubler", -18, 1e4, 0, 6, 4e7, 2, 2e-8),
+    ("half-wave", -30, 5e3, 0, 4, 4e6, 2, 5e-8),
+    ("dickson", -28, 1e4, 0, 4, 6e6, 4, 3e-8),
+    ("tg-dickson", -27, 1e4, 0, 4, 6e6, 4, 3e-8),
 ]
 
 
@@ -127,20 +125,15 @@ def designs(with_peer: bool) -> Iterator[dict]:
             circuit, plain_w = cosim.Rectifier(name).circuit(FREQUENCY_HZ), []
             at = {
                 "period_s": (tones - 1) / span_hz,
-                "lead_s": 5e-7 + 3 * load_ohm * (added_f + 5e-12),
+                "lead_s": 7 * load_ohm * (added_f + 15e-12),
             }
+            known_w: dict[bytes, float] = {}
             for received, level_dbm in zip(design.received, design.table.received_dbm, strict=True):
-                sines = dict(zip(design.frequencies_hz, received, strict=True))
-                plain_w.append(
-                    _plain_w(
-                        circuit,
-                        tones=sines,
-                        input_dbm=level_dbm,
-                        load_ohm=load_ohm,
-                        extra_f=added_f,
-                        **at,
-                    )
-                )
+                if (key := received.round(6).tobytes()) not in known_w:
+                    sines = dict(zip(design.frequencies_hz, received, strict=True))
+                    at |= {"input_dbm": level_dbm, "load_ohm": load_ohm, "extra_f": added_f}
+                    known_w[key] = _plain_w(circuit, tones=sines, **at)
+                plain_w.append(known_w[key])
             row["lead_db"] = 10 * np.log10(plain_w[0] / max(plain_w[1:]))
             row["error"] = np.abs(design.table.output_w / plain_w - 1).max()
         yield row

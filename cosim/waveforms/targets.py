@@ -135,7 +135,9 @@ class CircuitTarget:
             volts, amps = self._best_point(input_w * fine.powers)
             bench = replace(bench, load_ohm=volts / amps if volts * amps > 0 else bench.load_ohm)
         response = self._rectifier.respond(bench, fine, self._added_f)
-        verdict = self._rectifier.judge(bench, envelope, self._added_f).settled(self._engine.runner)
+        verdict = self._rectifier.judge(bench, envelope, self._added_f)
+        if verdict.method == "unchecked":  # Else the whole circuit's envelope has been followed.
+            verdict = verdict.settled(self._engine.runner)
         dbm = round(float(w_to_dbm(input_w)), 1)
         return {
             "output_w": (verdict.gain * response.rms_v) ** 2 / bench.load_ohm,

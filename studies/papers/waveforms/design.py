@@ -24,9 +24,9 @@ _PUBLISHED_UA = {1: 1.8436, 4: 2.0949, 16: 3.2346}
 
 
 def against_rivals(run: Run, report: Report, quick: bool, seed: int) -> None:
-    cases, draws = list(_CASES)[: 2 if quick else None], 1 if quick else 4
+    cases, draws = list(_CASES)[: 2 if quick else None], 1 if quick else 3
     options: dict = (
-        _CHANNEL | run.runner.keywords | {"input_dbm": "-32:-8:12" if quick else "-36:-8:4"}
+        _CHANNEL | run.runner.keywords | {"input_dbm": "-32:-8:12" if quick else "-36:-6:6"}
     )
     tables = [
         cosim.design_multisine(
