@@ -48,7 +48,7 @@ def z_of(name, frequency_hz, **sizes):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_microstrips_input_impedance_is_scikit_rfs(bench_of, seed):
     import skrf
-from skrf.media import MLine
+    from skrf.media import MLine
 
     rng = np.random.default_rng(seed)
     w, length, h, hertz = np.exp(
