@@ -38,7 +38,8 @@ class Recording(NamedTuple):
     annotations: tuple[dict[str, Any], ...]
     """As in the file, with each `core:sample_start` an index into `samples`."""
 
-    __repr__ = brief
+    def __repr__(self) -> str:
+        return brief(self)
 
 
 class Segment(NamedTuple):

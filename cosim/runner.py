@@ -5,7 +5,7 @@ import functools
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -120,4 +120,4 @@ def accepts_runner(function: Callable[Arguments, Result]) -> Callable[Arguments,
     def call(*arguments: Any, runner: Runner | None = None, **keywords: Any) -> Result:
         return function(*arguments, **(runner.keywords if runner else {}), **keywords)
 
-    return call
+    return cast(Callable[Arguments, Result], call)

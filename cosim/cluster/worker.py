@@ -57,7 +57,8 @@ class RunState(WorkerPlugin):
         self.name = name
 
     def setup(self, worker: Any) -> None:
-        self._worker, self._timer = worker, None
+        self._worker = worker
+        self._timer: asyncio.TimerHandle | None = None
         self._forget()
 
     def _forget(self) -> None:

@@ -65,7 +65,9 @@ def command(
             from studies.frame.run import start_run
 
             chosen = {key: arguments.pop(key) for key in shared}
-            out = chosen.pop("out") or (default_out and default_out(**arguments))
+            out = chosen.pop("out")
+            if default_out and out is None:
+                out = default_out(**arguments)
             with start_run(
                 run_name(**arguments) if run_name else name,
                 out,
@@ -76,7 +78,9 @@ def command(
             ) as run:
                 body(run, **arguments)
 
-        shared = {"out": (options.Out, None if default_out else Path("results", name))}
+        shared: dict[str, tuple[Any, Any]] = {
+            "out": (options.Out, None if default_out else Path("results", name))
+        }
         shared |= _SHARED | {"figure_format": (options.Format, figure_format)}
         shared = {key: value for key, value in shared.items() if key not in without}
         parameters = list(inspect.signature(body).parameters.values())[1:] + [
