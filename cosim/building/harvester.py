@@ -166,7 +166,7 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
     rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=runner)
     circuit = rectifier.circuit(scenario.frequency_hz, keys.parameters)
     files, source_ohm = list(circuit.files), rectifier.source(keys.source_ohm)
-    if parts := rectifier.deck.bench.parts:
+    if not rectifier.built_in and (parts := rectifier.deck.bench.parts):
         note = f"{parts} The scenario sets the carrier, the power and the load"
         circuit = replace(circuit, warnings=(*circuit.warnings, note))
     if keys.antenna is not None:

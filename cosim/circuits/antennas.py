@@ -27,10 +27,10 @@ _ADVICE = {
 }
 
 
-def _unknowns(antenna: Antenna, carrier_hz: float) -> list[str]:
-    reaches = antenna.data.covers(np.array([_HIGHEST_HARMONIC * carrier_hz]))[0]
+def _unknowns(antenna: Antenna, carriers_hz: Sequence[float]) -> list[str]:
+    reaches = antenna.data.covers(np.array([_HIGHEST_HARMONIC * max(carriers_hz)]))[0]
     known = {
-        "dc": antenna.knows_dc(carrier_hz),
+        "dc": antenna.knows_dc(carriers_hz[0]),
         "harmonics": reaches or antenna.harmonics is not None,
     }
     return [name for name, is_known in known.items() if not is_known]
@@ -65,8 +65,8 @@ def check_antenna(benches: Sequence[Bench], engine: Engine) -> None:
         bench = (
             path[i] if path[i].load_ohm else replace(path[i], load_ohm=_USUAL_LOAD_OHM, load_v=0)
         )
-        for unknown in _unknowns(antenna, bench.frequency_hz):
-            assumed, opened, shorted = np.divide(_outputs_w(bench, unknown, engine), bench.input_w)
+        for unknown in _unknowns(antenna, bench.carriers_hz):
+            assumed, opened, shorted = np.divide(_outputs_w(bench, unknown, engine), bench.total_w)
             sway = max(abs(opened - assumed), abs(shorted - assumed))
             if sway > LARGEST_SWAY * (assumed + _NEGLIGIBLE_PCE):
                 raise InputError(

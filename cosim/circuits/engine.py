@@ -4,6 +4,7 @@
 points before it, takes an `Engine.solver` inside `Engine.checked`.
 """
 
+import contextlib
 import functools
 import math
 import sys
@@ -15,10 +16,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 import numpy as np
 
 from cosim.cache import Arrays
-from cosim.errors import InputError
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.runner import Result, Runner
 from netlists.circuit import Circuit
 from netlists.crosscheck import check_flattening
+from netlists.harmonic.behavioural import Formula
 from netlists.harmonic.devices import Device, NotApplicableError, split
 from netlists.steady.bench import (
     Bench,
@@ -26,6 +28,7 @@ from netlists.steady.bench import (
     OperatingPoint,
     disagreement,
 )
+from netlists.steady.carriers import nearby_carriers
 from netlists.steady.shooting import shoot
 
 if TYPE_CHECKING:
@@ -44,7 +47,7 @@ _MILD_W = 1e-6
 # What harmonic balance costs before its first point, in points of ngspice on four devices: its
 # start and its spot checks, and a table of one, two or three dimensions.
 _START_COST = 8
-_TABLE_COST = {1: 1, 2: 5, 3: 40}
+_TABLE_COST = {0: 0, 1: 1, 2: 5, 3: 40}
 
 
 class SpotCheck(NamedTuple):
@@ -65,7 +68,7 @@ def from_arrays(arrays: Arrays) -> list[OperatingPoint]:
     return [OperatingPoint(**dict(zip(arrays, row, strict=True))) for row in rows]
 
 
-def _tables(benches: Sequence[Bench]) -> list[tuple[Device, float]]:
+def _tables(benches: Sequence[Bench]) -> list[tuple[Device | Formula, float]]:
     settings = dict.fromkeys((bench.circuit, bench.temperature_c) for bench in benches)
     needed = ((place.device, heat) for circuit, heat in settings for place in split(circuit)[1])
     return list(dict.fromkeys(needed))
@@ -80,6 +83,15 @@ def _along_path(benches: Sequence[Bench]) -> list[int]:
         return b.temperature_c, rank[b.circuit], b.frequency_hz, b.load_ohm, b.input_w, b.load_v
 
     return sorted(range(len(benches)), key=key)
+
+
+def _checkable(bench: Bench) -> Bench:
+    """A bench like one with several carriers, that ngspice solves soon."""
+    if carriers_hz := nearby_carriers(bench.carriers_hz):
+        pairs = zip(bench.tones, carriers_hz[1:], strict=True)
+        with contextlib.suppress(*INPUT_ERRORS):  # A measured file may not reach so far.
+            return replace(bench, tones=tuple(t._replace(frequency_hz=hz) for t, hz in pairs))
+    return replace(bench, input_w=bench.total_w, tones=())
 
 
 class Engine:
@@ -113,7 +125,7 @@ class Engine:
             return False
         size = max(1, len(split(benches[0].circuit)[1]) / 4)
         cost = _START_COST + sum(_TABLE_COST[device.dimensions] for device, _ in tables)
-        return self.name == "hb" or points * size >= cost
+        return self.name == "hb" or points * size >= cost or bool(benches[0].tones)
 
     def prepare(self, benches: Sequence[Bench], points: int = MANY_POINTS) -> bool:
         """As `is_quick`, and make on all cores what the solvers will share. It only saves time."""
@@ -182,6 +194,9 @@ class Engine:
     def _confirms(self, bench: Bench, point: OperatingPoint, slack_w: float = 0.0) -> bool:
         if point.engine == "ngspice":
             return True
+        if bench.tones:
+            bench = _checkable(bench)
+            point = self.solver()(bench)
         check = self.reference(bench)
         is_slight = abs(check.output_w - point.output_w) < slack_w
         return is_slight or disagreement(bench, check, point) <= AGREEMENT

@@ -12,6 +12,7 @@ import pandas as pd
 from cosim.circuits.antennas import check_antenna
 from cosim.circuits.engine import Engine, to_arrays
 from cosim.circuits.rectifier import Rectifier, Source
+from cosim.circuits.tones import GivenTone, read_tones, tone_columns
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner, accepts_runner
@@ -35,6 +36,7 @@ def harvest(
     temperature_c: Values | None = None,
     parameters: Mapping[str, Values] | None = None,
     source: Source = None,
+    tones: str | Sequence[GivenTone] = (),
     match_hz: float | Literal["each"] | None = None,
     engine: str = "auto",
     jobs: int | None = None,
@@ -58,6 +60,9 @@ def harvest(
         Values for the deck's `.param`s. Each gets the column `param_NAME`.
     source
         The source's impedance in ohms, or an `Antenna` or its Touchstone file.
+    tones
+        Up to three further carriers, each as `"2.45e9@-15"` or `(2.45e9, -15)`, in hertz and dBm.
+        One given by its frequency alone follows `input_dbm`. `pce` is over the sum of the powers.
     match_hz
         The frequency for which a built-in is matched: by default the one of the sweep that is
         nearest its middle. "each" matches it anew at every frequency.
@@ -90,7 +95,7 @@ def harvest(
     if match_hz is None and rectifier.built_in:
         carriers_hz = sorted(grid["frequency_hz"])
         match_hz = min(carriers_hz, key=lambda hz: abs(2 * hz - carriers_hz[0] - carriers_hz[-1]))
-    source_ohm = rectifier.source(source)
+    source_ohm, others = rectifier.source(source), read_tones(tones)
     names = [name.removeprefix(PARAMETER_PREFIX) for name in list(grid)[:-4]]
     benches, circuits = [], {}
     for *values, heat_c, carrier_hz, load in itertools.product(*list(grid.values())[:-1]):
@@ -106,6 +111,7 @@ def harvest(
                 load_v=0.0 if held_v is None else load,
                 source_ohm=source_ohm,
                 temperature_c=heat_c,
+                tones=tuple(other.beside(input_w) for other in others),
             )
             for input_w in dbm_to_w(grid["input_dbm"]).tolist()
         ]
@@ -115,6 +121,8 @@ def harvest(
         benches,
         solver,
     )
+    if others:
+        frame = frame.assign(**tone_columns(benches, solver))
     warnings = [warning for made in circuits.values() for warning in made.warnings]
     frame.attrs = {"warnings": list(dict.fromkeys(warnings)), "files": list(rectifier.deck.files)}
     frame.attrs |= {"parameters": benches[0].circuit.parameters, "match_hz": match_hz}
@@ -147,7 +155,7 @@ def tabulate(grid: pd.DataFrame, benches: Sequence[Bench], solver: Engine) -> pd
             "output_v": found["output_v"],
             "output_w": found["output_w"],
             "absorbed_w": found["absorbed_w"],
-            "pce": found["output_w"] / dbm_to_w(grid["input_dbm"]),
+            "pce": found["output_w"] / [bench.total_w for bench in benches],
             "pce_absorbed": found["output_w"]
             / np.where(found["absorbed_w"], found["absorbed_w"], np.inf),
             "z_in_real_ohm": z_ohm.real,

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 from netlists.circuit import BY_FREQUENCY, Circuit, Element, Model
 from netlists.errors import InputError
-from netlists.linear.nodal import LINEAR_KINDS
+from netlists.harmonic.behavioural import Formula, as_current
+from netlists.linear.nodal import LINEAR_KINDS, Pair
 from netlists.stress import rating_v
 from netlists.syntax import join_assignments, number, split_assignments
 
 # BSIM3 and BSIM4 conserve charge. The capacitances of levels 1 to 3 do not, once TOX is given.
 _CHARGE_LEVELS = {8, 14, 49, 54}
 _UNRATED_V = 5.0
+_SUBSTRATE = {"cjs", "ccs", "csub", "iss"}
 
 
 class NotApplicableError(InputError):
@@ -20,7 +22,7 @@ class NotApplicableError(InputError):
 
 @dataclass(frozen=True, kw_only=True)
 class Device:
-    """A diode or MOSFET on its own, with the nodes `0`, `t0`, `t1` and `t2`.
+    """A diode or transistor on its own, with the nodes `0`, `t0`, `t1` and `t2`.
 
     Terminals that are tied together share a node, so a diode-connected MOSFET has a table of one
     dimension. `t0` is the anode or the drain, and `0` the cathode or the source.
@@ -30,7 +32,7 @@ class Device:
     models: tuple[Model, ...]
     options: tuple[str, ...]
     polarity: int
-    """-1 for a PMOS, whose table is that of its mirror image."""
+    """-1 for a PMOS or a PNP, whose table is that of its mirror image."""
 
     @property
     def dimensions(self) -> int:
@@ -57,9 +59,11 @@ class Device:
 class Placement:
     """Where a device sits in the circuit, and how many of it in parallel."""
 
-    device: Device
-    reference: str
-    terminals: tuple[str, ...]
+    device: Device | Formula
+    reads: tuple[Pair, ...]
+    """The voltages that it depends on."""
+    drives: tuple[Pair, ...]
+    """The pairs that its currents cross."""
     count: float
 
 
@@ -67,6 +71,10 @@ def _covered(element: Element, model: Model) -> bool:
     values = model.parameters
     if element.kind == "d":
         return len(element.nodes) == 2
+    if element.kind == "q":  # A table holds no charge that lies behind a resistance.
+        given = {name for name, text in values.items() if number(text)}
+        lags = given & {"rb", "rc", "re"} and given & {"cje", "cjc", "tf", "tr", *_SUBSTRATE}
+        return number(values.get("level", "1")) == 1 and not lags and "ptf" not in given
     if element.kind != "m" or model.kind not in ("nmos", "pmos") or len(element.nodes) != 4:
         return False
     level = round(number(values.get("level", "1")))
@@ -86,14 +94,21 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
         if element.kind in f"{LINEAR_KINDS}t":
             linear.append(element)
             continue
+        if element.kind == "b" and element.data is not None:
+            formula, reads, drives, more = as_current(element, f"bench_b{len(placements)}")
+            placements.append(Placement(formula, tuple(reads), (drives,), 1.0))
+            linear += more
+            continue
         models = circuit.models_of(element)
         if not models or not _covered(element, models[0]):
             raise NotApplicableError(
                 f"harmonic balance does not cover {element.label.upper()} in {circuit.name}; "
                 "use the engine auto or ngspice"
             )
-        # SPICE's order is drain, gate, source, body, or anode, cathode.
-        order = (2, 0, 1, 3) if element.kind == "m" else (1, 0)
+        if element.kind == "q" and not models[0].parameters.keys() & _SUBSTRATE:
+            element = replace(element, nodes=(*element.nodes[:3], element.nodes[2]))
+        # SPICE's order is drain, gate, source, body (or a bipolar's like), or anode, cathode.
+        order = (1, 0) if element.kind == "d" else (2, 0, 1, 3)
         reference, *terminals = dict.fromkeys(element.nodes[i] for i in order)
         if not terminals:
             continue
@@ -105,9 +120,10 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
             tuple(names[n] for n in element.nodes),
             join_assignments(head, values),
         )
-        polarity = -1 if models[0].kind == "pmos" else 1
+        polarity = -1 if models[0].kind in ("pmos", "pnp") else 1
         device = Device(
             element=alone, models=tuple(models), options=circuit.options, polarity=polarity
         )
-        placements.append(Placement(device, reference, tuple(terminals), count))
+        pairs = tuple((terminal, reference) for terminal in terminals)
+        placements.append(Placement(device, pairs, pairs, count))
     return tuple(linear), tuple(placements)

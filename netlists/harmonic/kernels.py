@@ -24,12 +24,15 @@ class Problem(NamedTuple):
     """For each group, the start and shape in `store` of the six arrays of `newton.Group.arrays`."""
     z_ohm: np.ndarray
     shunt_s: float
-    omega: float
+    omega: np.ndarray
+    """Each line's angular frequency: with one carrier, its harmonics."""
     rate: float
     """What a time step adds to each harmonic's jkω, in an envelope; 0 in the steady state."""
     open_v: np.ndarray
+    bins: np.ndarray
+    """Each line's place in a DFT of the samples, which may be negative."""
     synthesis: np.ndarray
-    """From the real and imaginary parts of the harmonics to samples."""
+    """From the real and imaginary parts of the harmonics to samples; empty in a wide spectrum."""
     analysis: np.ndarray
 
 
@@ -118,33 +121,106 @@ def look_up(
     return values, slopes, outside
 
 
+@njit(inline="always")
+def _rare_step(kind: int, a: float, b: float) -> float:
+    if kind < 19:
+        tests = a < b, a > b, a <= b, a >= b, a == b, a != b, a != 0 and b != 0, a != 0 or b != 0
+        return 1.0 if tests[kind - 11] else 0.0
+    if kind < 24:
+        if kind < 21:
+            return abs(a) if kind == 19 else np.sign(a)
+        return np.sqrt(a) if kind == 21 else np.log(a) if kind == 22 else np.log10(a)
+    if kind < 27:
+        return np.floor(a) if kind == 24 else np.ceil(a) if kind == 25 else np.rint(a)
+    if kind < 30:
+        return np.sin(a) if kind == 27 else np.cos(a) if kind == 28 else np.tan(a)
+    if kind < 33:
+        return np.arcsin(a) if kind == 30 else np.arccos(a) if kind == 31 else np.arctan(a)
+    if kind < 36:
+        return np.sinh(a) if kind == 33 else np.cosh(a) if kind == 34 else np.tanh(a)
+    return np.arcsinh(a) if kind == 36 else np.arccosh(a) if kind == 37 else np.arctanh(a)
+
+
+@compiled(error_model="numpy")
+def run_program(program: np.ndarray, volts: np.ndarray, out: np.ndarray) -> None:
+    """Put a formula's value in `out[:, 0]`, for voltages of shape (devices, inputs, samples).
+
+    The steps are numbered as in `behavioural.STEPS`.
+    """
+    samples = volts.shape[2]
+    found = np.zeros((len(program), samples))
+    for d in range(len(volts)):
+        for n in range(len(program)):
+            kind, given = int(program[n, 0]), program[n, 1]
+            i, j, k = int(given) if kind else 0, int(program[n, 2]), int(program[n, 3])
+            for t in range(samples):
+                if kind < 2:
+                    found[n, t] = volts[d, i, t] if kind else given
+                    continue
+                a, b = found[i, t], found[j, t]
+                if kind < 5:
+                    value = a + b if kind == 2 else a - b if kind == 3 else a * b
+                elif kind == 5:
+                    value = a / (b if b else 1e-32)  # As in ngspice.
+                elif kind == 6:
+                    value = np.exp(min(a, 200.0))
+                elif kind == 7:
+                    value = abs(a) ** b * (-1 if a < 0 and b % 2 == 1 else 1)
+                elif kind < 11:
+                    value = (
+                        min(a, b)
+                        if kind == 8
+                        else max(a, b)
+                        if kind == 9
+                        else b
+                        if a
+                        else found[k, t]
+                    )
+                else:
+                    value = _rare_step(kind, a, b)
+                found[n, t] = value
+        for t in range(samples):
+            out[d, 0, t] = found[-1, t]
+
+
+@njit(inline="always")
+def _coupling(
+    slopes: np.ndarray, place: int, samples: int, rate: complex, square: complex
+) -> complex:
+    """G + rate·C + square·K at one bin, from their spectra, which hold the bins from 0 up."""
+    if 2 * abs(place) > samples:
+        place -= samples if place > 0 else -samples
+    g, cap, lag = slopes[0, abs(place)], slopes[1, abs(place)], slopes[2, abs(place)]
+    if place < 0:
+        return np.conj(g) + rate * np.conj(cap) + square * np.conj(lag)
+    return g + rate * cap + square * lag
+
+
 @_compiled
 def jacobian(problem: Problem, spectra: np.ndarray, harmonics: int) -> np.ndarray:
     """The transpose of 1 + Z·Y, over (port, harmonic, real or imaginary part).
 
-    `spectra` holds the Fourier coefficients of G, C and K, shape (3, ports, ports, 2·harmonics + 1
-    or more). A slope that varies in time couples harmonic l to k through its coefficients k - l and
-    k + l.
+    `spectra` holds the Fourier coefficients of G, C and K, shape (3, ports, ports, bins from 0 up).
+    A slope that varies in time couples harmonic l to k through its coefficients k - l and k + l, or
+    with several carriers those of the difference and the sum of their bins.
     """
-    z_ohm, omega = problem.z_ohm, problem.omega
+    z_ohm, omega, bins = problem.z_ohm, problem.omega, problem.bins
+    samples = problem.synthesis.shape[1]
     ports, width = z_ohm.shape[1], 2 * (harmonics + 1)
     matrix = np.eye(ports * width)
     for b in range(ports):
         for c in range(ports):
             if not spectra[:, b, c, 0].any():
                 continue
-            g, cap, lag = spectra[0, b, c], spectra[1, b, c], spectra[2, b, c]
+            slopes = spectra[:, b, c]
             for l in range(harmonics + 1):  # noqa: E741
                 column = c * width + 2 * l
                 for k in range(harmonics + 1):
-                    n, rate = abs(k - l), complex(problem.rate, k * omega)
-                    square = -rate * complex(problem.rate, l * omega)
-                    if k >= l:
-                        near = g[n] + rate * cap[n] + square * lag[n]
-                    else:
-                        near = np.conj(g[n]) + rate * np.conj(cap[n]) + square * np.conj(lag[n])
-                    mirrored = -rate * complex(problem.rate, -l * omega)
-                    far = g[k + l] + rate * cap[k + l] + mirrored * lag[k + l]
+                    rate = complex(problem.rate, omega[k])
+                    square = -rate * complex(problem.rate, omega[l])
+                    near = _coupling(slopes, bins[k] - bins[l], samples, rate, square)
+                    mirrored = -rate * complex(problem.rate, -omega[l])
+                    far = _coupling(slopes, bins[k] + bins[l], samples, rate, mirrored)
                     of_real, of_imaginary = (near + far, 1j * (near - far)) if l else (near, 0j)
                     for a in range(ports):
                         row = a * width + 2 * k
@@ -180,19 +256,12 @@ def _array(problem: Problem, group: int, item: int) -> np.ndarray:
 
 
 @_compiled
-def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The error in volts, the ports' currents over their charges, and if any is off its table."""
-    ports, width = v.shape
-    samples = problem.synthesis.shape[1]
-    lagging = problem.layout[:, 5, 4].any()
-    both = np.empty((2 * ports, width), np.complex128)
-    for a in range(ports):
-        for k in range(width):
-            both[a, k], both[ports + a, k] = (
-                v[a, k],
-                complex(problem.rate, k * problem.omega) * v[a, k],
-            )
-    waves = _product(both.view(np.float64)[: ports * (2 if lagging else 1)], problem.synthesis)
+def device_flows(problem: Problem, waves: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The ports' currents over their charges, and if any device is off its table.
+
+    `waves` has the ports' voltages over their rates of change, which only devices that lag need.
+    """
+    ports, samples = len(problem.open_v), waves.shape[1]
     flows = np.zeros((2 * ports, samples))
     outside = False
     for group in range(len(problem.layout)):
@@ -200,10 +269,13 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
         devices, terminals, _ = voltages.shape
         to_terminals = voltages.reshape(devices * terminals, ports)
         volts = _product(to_terminals, waves[:ports]).reshape(devices, terminals, samples)
-        values, _, beyond = look_up(
-            _array(problem, group, 2)[0, 0], _array(problem, group, 3), volts, True
-        )
-        outside |= beyond
+        knots, coefficients = _array(problem, group, 2)[0, 0], _array(problem, group, 3)
+        if coefficients.size:
+            values, _, beyond = look_up(knots, coefficients, volts, True)
+            outside |= beyond
+        else:  # A formula, whose program stands in the place of the knots.
+            values = np.zeros((devices, 2 * terminals, samples))
+            run_program(knots, volts, values)
         if _array(problem, group, 5).size:
             lag = look_up(_array(problem, group, 4)[0, 0], _array(problem, group, 5), volts, False)[
                 0
@@ -224,11 +296,28 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
                         for t in range(samples):
                             flows[a, t] += share * values[d, i, t]
                             flows[ports + a, t] += share * values[d, terminals + i, t]
+    return flows, outside
+
+
+@_compiled
+def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The error in volts, the ports' currents over their charges, and if any is off its table."""
+    ports, width = v.shape
+    lagging = problem.layout[:, 5, 4].any()
+    both = np.empty((2 * ports, width), np.complex128)
+    for a in range(ports):
+        for k in range(width):
+            both[a, k], both[ports + a, k] = (
+                v[a, k],
+                complex(problem.rate, problem.omega[k]) * v[a, k],
+            )
+    waves = _product(both.view(np.float64)[: ports * (2 if lagging else 1)], problem.synthesis)
+    flows, outside = device_flows(problem, waves)
     spectra = _product(flows, problem.analysis).view(np.complex128)
     error_v = np.empty_like(v)
     for k in range(width):
         for a in range(ports):
-            charging_a = complex(problem.rate, k * problem.omega) * spectra[ports + a, k]
+            charging_a = complex(problem.rate, problem.omega[k]) * spectra[ports + a, k]
             spectra[a, k] += charging_a - problem.shunt_s * v[a, k]
         for a in range(ports):
             error_v[a, k] = v[a, k] - problem.open_v[a, k]

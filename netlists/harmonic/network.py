@@ -13,7 +13,6 @@ from netlists.linear.scattering import Frequencies, Part
 from netlists.linear.values import element_values
 from netlists.steady.bench import SOURCE, Bench, between, probes
 
-MOST_HARMONICS = 256
 # Every port is shunted by this, so that capacitors leave no impedance infinite at DC. The devices'
 # side takes it off again.
 SHUNT_S = 1e-4
@@ -45,8 +44,11 @@ class Network:
 
 
 def choose_ports(placements: Sequence[Placement]) -> tuple[list[Pair], list[np.ndarray]]:
-    """The fewest node pairs that fix every device's voltages, and each device's in their terms."""
-    pairs = [(node, place.reference) for place in placements for node in place.terminals]
+    """The fewest node pairs that fix every device's voltages, and each device's in their terms.
+
+    Those have the shape (2, terminals, ports): what it reads, and what it drives.
+    """
+    pairs = [pair for place in placements for pair in (*place.reads, *place.drives)]
     nodes = {node: i for i, node in enumerate(dict.fromkeys(n for pair in pairs for n in pair))}
     identity = np.eye(len(nodes))
     branches = np.array([identity[nodes[plus]] - identity[nodes[minus]] for plus, minus in pairs])
@@ -57,8 +59,12 @@ def choose_ports(placements: Sequence[Placement]) -> tuple[list[Pair], list[np.n
             group[group == one] = other
             tree.append(i)
     in_ports = np.rint(branches @ np.linalg.pinv(branches[tree]))
-    ends = np.cumsum([len(place.terminals) for place in placements])[:-1]
-    return [pairs[i] for i in tree], np.split(in_ports, ends)
+    rows, matrices = dict(zip(pairs, in_ports, strict=True)), []
+    for place in placements:
+        matrices.append(matrix := np.zeros((2, len(place.reads), len(tree))))
+        matrix[0] = [rows[pair] for pair in place.reads]
+        matrix[1, : len(place.drives)] = [place.count * rows[pair] for pair in place.drives]
+    return [pairs[i] for i in tree], matrices
 
 
 class Equations:
@@ -103,11 +109,12 @@ class Equations:
         return cls(bench, [*split(bench.circuit)[0], *resistors], bench.parts, ports)
 
     def network(self, frequency_hz: Frequencies, more_effects: np.ndarray | None = None) -> Network:
-        """The responses at frequencies from 0 up. `more_effects` are rows to follow the usual."""
+        """The responses at any frequencies, DC first. `more_effects` are further rows."""
         effects = self.effects if more_effects is None else np.vstack([self.effects, more_effects])
         try:
-            response = effects @ self.nodal.solve(frequency_hz, self.causes)
+            response = effects @ self.nodal.solve(np.abs(frequency_hz), self.causes)
         except np.linalg.LinAlgError:
             raise NotApplicableError("the linear network is singular") from None
         response[:, self.ports + 3, -1] += 1
+        response[frequency_hz < 0] = response[frequency_hz < 0].conj()
         return Network(response, self.ports, frequency_hz)

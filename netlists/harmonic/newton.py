@@ -1,21 +1,22 @@
 """The harmonic-balance equations, and a quasi-Newton method for them.
 
 The unknowns are the ports' Fourier coefficients V, shape (ports, harmonics + 1), with
-v(t) = V₀ + 2 Re Σ Vₖ exp(jkωt). The equations are V = V_open - Z·I(V).
+v(t) = V₀ + 2 Re Σ Vₖ exp(jkωt). With several carriers, k counts the lines of `carriers.mixes`.
+The equations are V = V_open - Z·I(V).
 """
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.fft import rfft
 from scipy.linalg.lapack import dgetrf
 
-from netlists.harmonic import kernels
+from netlists.harmonic import kernels, spectrum
 from netlists.harmonic.network import SHUNT_S
 from netlists.spice.session import Vectors
+from netlists.steady.carriers import mixes
 
-_SAMPLES_PER_HARMONIC = 4
+_NUDGE_V = 1e-6
 _MOST_JACOBIANS = 8
 # Harmonics are coupled exactly up to the first size, or the second where that proves too little.
 _USUAL_UNKNOWNS = 100
@@ -24,7 +25,7 @@ _MOST_UNKNOWNS = 1200
 
 @dataclass(frozen=True)
 class Group:
-    """The devices that share a table."""
+    """The devices that share a table, or a formula, whose program is then its `flow_knots`."""
 
     table: Vectors
     voltages: np.ndarray
@@ -64,7 +65,10 @@ class Devices:
         for group, to_ports in zip(self.groups, self._to_ports, strict=True):
             table, volts = group.table, group.voltages @ port_v
             devices, terminals, samples = volts.shape
-            slopes = kernels.look_up(table["flow_knots"], table["flow"], volts, True)[1]
+            if "flow" in table:
+                slopes = kernels.look_up(table["flow_knots"], table["flow"], volts, True)[1]
+            else:
+                slopes = _formula_slopes(table["flow_knots"], volts)
             parts = slopes.reshape(devices, 2, terminals**2, samples).swapaxes(0, 1)
             if "lag" in table:
                 lag = kernels.look_up(table["lag_knots"], table["lag"], volts, False)[0]
@@ -76,16 +80,20 @@ class Devices:
         return spectra
 
 
-@functools.cache
-def _transforms(harmonics: int) -> tuple[np.ndarray, np.ndarray]:
-    """The Fourier matrices. At these sizes a product is faster than a call to an FFT."""
-    samples = _SAMPLES_PER_HARMONIC * harmonics
-    turns = np.exp(-2j * np.pi * np.outer(np.arange(samples), np.arange(harmonics + 1)) / samples)
-    sides = np.repeat(np.where(np.arange(harmonics + 1), 2, 1), 2)
-    return np.ascontiguousarray((turns.view(float) * sides).T), turns.view(float) / samples
+def _formula_slopes(program: np.ndarray, volts: np.ndarray) -> np.ndarray:
+    """By central differences, in the shape that `kernels.look_up` gives a table's."""
+    devices, inputs, samples = volts.shape
+    slopes = np.zeros((devices, 2 * inputs, inputs, samples))
+    nudges_v = _NUDGE_V * np.eye(inputs)[:, None, :, None]
+    moved = np.array([volts + nudges_v, volts - nudges_v]).reshape(-1, inputs, samples)
+    values = np.empty_like(moved)
+    kernels.run_program(program, moved, values)
+    up, down = values[:, 0].reshape(2, inputs, devices, samples)
+    slopes[:, 0] = (up - down).swapaxes(0, 1) / (2 * _NUDGE_V)
+    return slopes
 
 
-class Slopes:
+class FactorisedJacobian:
     """The Jacobian at one point, factorised, for use with any number of harmonics from there up."""
 
     def __init__(
@@ -93,7 +101,12 @@ class Slopes:
     ) -> None:
         ports, width = v.shape
         self.coupled = min(width - 1, max(6, unknowns // (2 * ports)))
-        spectra = devices.slope_spectra(v.view(float) @ problem.synthesis, 2 * self.coupled + 1)
+        reach = min(2 * np.abs(problem.bins[: self.coupled + 1]).max(), len(problem.analysis) // 2)
+        if problem.synthesis.size:
+            port_v = v.view(float) @ problem.synthesis
+        else:
+            port_v = spectrum.sampled(v, problem.bins, len(problem.analysis))
+        spectra = devices.slope_spectra(port_v, reach + 1)
         matrix = kernels.jacobian(problem, spectra, self.coupled)
         factors, pivots, _ = dgetrf(matrix.T, overwrite_a=True)
         self._means = spectra[..., 0]
@@ -102,7 +115,7 @@ class Slopes:
     def inverse(self, problem: kernels.Problem) -> kernels.Inverse:
         low, width = self.coupled + 1, problem.open_v.shape[1]
         if len(self._inverse.alone) < width - low:
-            rates = problem.rate + 1j * problem.omega * np.arange(low, width)[:, None, None]
+            rates = problem.rate + 1j * problem.omega[low:width, None, None]
             g, c, lag = self._means
             loop = problem.z_ohm[low:width] @ (g + rates * c - rates**2 * lag)
             self._inverse = self._inverse._replace(alone=np.linalg.inv(np.eye(len(g)) + loop))
@@ -116,18 +129,24 @@ class Root:
     charge_c: np.ndarray
     outside: bool
     """Whether a device is off its table."""
-    slopes: Slopes
+    slopes: FactorisedJacobian
     steps: int
 
 
 def pose(
-    devices: Devices, z_ohm: np.ndarray, omega: float, open_v: np.ndarray, rate: float = 0.0
+    devices: Devices,
+    z_ohm: np.ndarray,
+    omega: float | tuple[float, ...],
+    open_v: np.ndarray,
+    rate: float = 0.0,
 ) -> kernels.Problem:
-    """The equations, with as many harmonics as `open_v` has."""
-    transforms = _transforms(open_v.shape[1] - 1)
+    """The equations, with as many lines as `open_v` has. `omega` is of one carrier or of each."""
+    carriers, width = np.array(omega, float, ndmin=1), open_v.shape[1]
+    transforms = spectrum.transforms(len(carriers), width)
+    rates = mixes(len(carriers), spectrum.order_of(len(carriers), width)) @ carriers
     open_v = np.ascontiguousarray(open_v)
     return kernels.Problem(
-        devices.store, devices.layout, z_ohm, SHUNT_S, omega, rate, open_v, *transforms
+        devices.store, devices.layout, z_ohm, SHUNT_S, rates, rate, open_v, *transforms
     )
 
 
@@ -136,13 +155,14 @@ def solve(
     problem: kernels.Problem,
     v: np.ndarray,
     tolerance: float,
-    slopes: Slopes | None = None,
+    slopes: FactorisedJacobian | None = None,
+    jacobians: int = _MOST_JACOBIANS,
 ) -> Root | None:
     """The root near `v`, if it can be found. `slopes` from nearby serve as long as they can."""
     unknowns = _USUAL_UNKNOWNS
-    for _ in range(_MOST_JACOBIANS):
+    for _ in range(jacobians):
         fresh = slopes is None
-        slopes = slopes or Slopes(devices, problem, v, unknowns)
+        slopes = slopes or FactorisedJacobian(devices, problem, v, unknowns)
         try:
             inverse = slopes.inverse(problem)
         except np.linalg.LinAlgError:

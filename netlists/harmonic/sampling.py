@@ -101,7 +101,7 @@ def lag(
     points = list(itertools.product(*axes))
     for n, point in enumerate(points):
         nodes = tuple(node if node == "0" else f"{node}_{n}" for node in device.element.nodes)
-        cards.append(replace(device.element, name=f"m{n}", nodes=nodes).card)
+        cards.append(replace(device.element, name=f"{device.element.kind}{n}", nodes=nodes).card)
         for i in terminals:
             bias_v = device.polarity * (point[i] + (min(point[0], 0) if i else 0))
             cards.append(f"v{i}_{n} t{i}_{n} s{i} {bias_v:.17g}")

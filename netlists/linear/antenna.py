@@ -129,7 +129,7 @@ def _inside_unit_circle(s11: np.ndarray) -> np.ndarray:
     return s11 / np.maximum(np.abs(s11) * (1 + 1e-12), 1)
 
 
-def extended(s11: np.ndarray, ratio: np.ndarray) -> np.ndarray:
+def extended(s11: np.ndarray, ratio: np.ndarray | float) -> np.ndarray:
     """The reflection at `ratio` times the frequency, of a series RL or a parallel RC."""
     sign = np.where(s11.imag >= 0, 1, -1)  # The admittance of one is the impedance of the other.
     own = impedance_ohm(sign * s11)

@@ -14,12 +14,12 @@ large enough for the energy to be positive.
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from netlists.circuit import GROUND, Element
-from netlists.linear.scattering import REFERENCE_OHM, Frequencies, Part
+from netlists.linear.scattering import REFERENCE_OHM, Part
 
 # The delays are this much above the least that is passive, and at least this many radians.
 _MARGIN = 1.5
@@ -57,16 +57,14 @@ def _input_matrix(s: np.ndarray, rates: np.ndarray, dc_delay: np.ndarray) -> np.
     return inputs.reshape(-1, ports, ports)[:count]
 
 
-def lumped(
-    part: Part, frequency_hz: Frequencies, carrier_hz: float, step_s: float
-) -> list[Element]:
-    """Resistors, capacitors and controlled sources that are `part` at `frequency_hz`, 0 first.
+def lumped(part: Part, harmonics: Sequence[int], carrier_hz: float, step_s: float) -> list[Element]:
+    """Resistors, capacitors and controlled sources that are `part` at `harmonics`, 0 first.
 
     They are so under the trapezoidal rule at `step_s`, which shifts each resonance, or with 0 in
     continuous time.
     """
-    s, omega = part.scattering(frequency_hz), 2 * math.pi * carrier_hz
-    rates = frequency_hz / carrier_hz
+    rates = np.array(harmonics, float)
+    s, omega = part.scattering(carrier_hz * rates), 2 * math.pi * carrier_hz
     if step_s:
         rates = np.tan(rates * omega * step_s / 2) / (omega * step_s / 2)
     inputs = _input_matrix(s, rates, _dc_delay(part, carrier_hz))
@@ -77,7 +75,7 @@ def lumped(
             elements.append(Element(f"g{stem}_{len(elements)}", (*at, *by), f"{siemens:.17g}"))
 
     def state(k: int, port: int, side: str) -> tuple[str, str]:
-        return f"{stem}_{side}{k}_{port}", GROUND
+        return f"{stem}_{side}{harmonics[k]}_{port}", GROUND
 
     errors = [(f"{stem}_e{port}", GROUND) for port in range(len(part.ports))]
     for i, (port, error) in enumerate(zip(part.ports, errors, strict=True)):

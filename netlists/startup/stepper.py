@@ -28,7 +28,7 @@ class Stepper:
         self.storage = open_storage(bench, balance, 4 * FEWEST_HARMONICS)
         self.ports = ports = self.storage.devices
         self.states = slice(2 * ports, -1)
-        self._slopes: newton.Slopes | None = None
+        self._slopes: newton.FactorisedJacobian | None = None
         self._slopes_rate = 0.0
 
     def cold(self, width: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from netlists.circuit import BY_FREQUENCY, GROUND, OUT, RF, Circuit, Element
 from netlists.errors import InputError, SimulationError
 from netlists.junctions import check_junctions
-from netlists.linear.antenna import Antenna
+from netlists.linear.antenna import Antenna, extended
 from netlists.linear.joining import joined
 from netlists.linear.lines import lossless_line
 from netlists.linear.lumped import lumped
 from netlists.linear.nodal import floats
 from netlists.linear.parts import check_band, parts_of
-from netlists.linear.scattering import Part
+from netlists.linear.scattering import Part, impedance_ohm, reflection
 from netlists.spice.session import Vectors
+from netlists.steady.carriers import MOST_CARRIERS, Tone
 from netlists.stress import limits
 
 SOURCE = "vbench_source"
@@ -50,6 +51,8 @@ class Bench:
     source_ohm: complex | Antenna = 50.0
     """A number holds at the carrier, and is built as R and L in series, or R and C in parallel."""
     temperature_c: float = 27.0
+    tones: tuple[Tone, ...] = ()
+    """Further carriers."""
 
     def __post_init__(self) -> None:
         for name, value, lowest, highest in [
@@ -65,14 +68,45 @@ class Bench:
                 raise InputError(f"{name} must be from {lowest:g} to {highest:g}, got {value:g}")
         object.__setattr__(self, "circuit", self.circuit.at(self.temperature_c))
         check_junctions(self.circuit, self.temperature_c)
+        if self.tones:
+            self._check_tones()
         check_band(self.circuit, self.frequency_hz)
+
+    def _check_tones(self) -> None:
+        if len(self.carriers_hz) > MOST_CARRIERS:
+            raise InputError(f"a bench takes at most {MOST_CARRIERS} carriers")
+        if len(set(self.carriers_hz)) < len(self.carriers_hz):
+            raise InputError("two carriers have the same frequency")
+        for index in range(1, len(self.carriers_hz)):
+            self.alone(index)
+
+    def alone(self, index: int) -> "Bench":
+        """The bench with only one of its carriers."""
+        frequency_hz, input_w = (Tone(self.frequency_hz, self.input_w), *self.tones)[index]
+        source = self.source_ohm
+        if index and not isinstance(source, Antenna):  # The same R and L, or R and C.
+            s11 = extended(reflection(np.array(source + 0j)), frequency_hz / self.frequency_hz)
+            source = complex(impedance_ohm(s11)) if source.imag else source
+        return replace(
+            self, frequency_hz=frequency_hz, input_w=input_w, tones=(), source_ohm=source
+        )
+
+    @property
+    def carriers_hz(self) -> tuple[float, ...]:
+        return self.frequency_hz, *(tone.frequency_hz for tone in self.tones)
+
+    @property
+    def total_w(self) -> float:
+        """The power available in all the carriers."""
+        return self.input_w + sum(tone.input_w for tone in self.tones)
 
     def __str__(self) -> str:
         load = f"into {self.load_ohm:g} ohm" if self.load_ohm else f"held at {self.load_v:.4g} V"
-        power_dbm = 10 * math.log10(self.input_w) + 30
-        return (
-            f"{self.circuit.name} at {power_dbm:.4g} dBm, {self.frequency_hz / 1e6:g} MHz, {load}"
+        carriers = " and ".join(
+            f"{10 * math.log10(w) + 30:.4g} dBm, {hz / 1e6:g} MHz"
+            for hz, w in ((self.frequency_hz, self.input_w), *self.tones)
         )
+        return f"{self.circuit.name} at {carriers}, {load}"
 
     @property
     def carrier_ohm(self) -> complex:
@@ -84,7 +118,9 @@ class Bench:
     def antenna(self) -> Antenna | None:
         """The source, if more is known of it than its impedance at the carrier."""
         source = self.source_ohm
-        is_known = isinstance(source, Antenna) and not source.is_only_carrier(self.frequency_hz)
+        is_known = isinstance(source, Antenna) and (
+            self.tones or not source.is_only_carrier(self.frequency_hz)
+        )
         return source if is_known else None  # type: ignore[return-value]
 
     @property
@@ -120,10 +156,20 @@ class Bench:
         """The peak voltage of the source that makes `input_w` available."""
         return math.sqrt(8 * self._resistor_ohm * self.input_w)
 
+    @functools.cached_property
+    def amplitudes_v(self) -> tuple[float, ...]:
+        """As `amplitude_v`, for each carrier."""
+        ohms = [
+            self.antenna.impedance_ohm(hz).real if self.antenna else self._resistor_ohm
+            for hz, _ in self.tones
+        ]
+        others = (math.sqrt(8 * ohm * w) for ohm, (_, w) in zip(ohms, self.tones, strict=True))
+        return self.amplitude_v, *others
+
     @property
     def short_f(self) -> float:
         """A capacitor this large has 5 mΩ at the carrier, so a larger one changes nothing."""
-        return 1 / (2 * math.pi * self.frequency_hz * 0.005)
+        return 1 / (2 * math.pi * min(self.carriers_hz) * 0.005)
 
     @property
     def load_f(self) -> float:
@@ -152,12 +198,11 @@ class Bench:
 
     def lumped_parts(self, steps: int = 0, harmonics: int = _USUAL_HARMONICS) -> list[Element]:
         """`parts` as elements: exact up to `harmonics`, in a transient of `steps` a cycle."""
-        frequency_hz = self.frequency_hz * np.arange(harmonics + 1)
         step_s = 1 / self.frequency_hz / steps if steps else 0.0
         return [
             e
             for part in self.joined_parts(lines=False)
-            for e in lumped(part, frequency_hz, self.frequency_hz, step_s)
+            for e in lumped(part, range(harmonics + 1), self.frequency_hz, step_s)
         ]
 
     def cards(self, drive: str | None = None) -> list[str]:
@@ -167,7 +212,12 @@ class Bench:
         """
         sine = f"sin(0 {self.amplitude_v:.15g} {self.frequency_hz:.15g})"
         cards = [f".options temp={self.temperature_c:.15g}"]
-        cards += [element.card for element in self.source_elements(drive or sine)]
+        source, *others = self.source_elements(drive or sine)
+        ends = [source.nodes[0], *(f"bench_s{i}" for i in range(len(self.tones))), source.nodes[1]]
+        cards += [element.card for element in (replace(source, nodes=tuple(ends[:2])), *others)]
+        for i, (hz, _) in enumerate(self.tones, 1):
+            sine = f"sin(0 {self.amplitudes_v[i]:.15g} {hz:.15g})"
+            cards.append(f"{SOURCE}{i} {ends[i]} {ends[i + 1]} {sine}")
         if floats(self.circuit):  # Behind a transformer. No current can flow in this one tie.
             cards.append(f"rbench_tie {self.circuit.rf_return} 0 1")
         if not self.load_ohm:
@@ -220,17 +270,20 @@ def probes(circuit: Circuit, vectors: Vectors, load_a: np.ndarray) -> np.ndarray
 
 
 @functools.cache
-def _lowest_harmonics(samples: int) -> NDArray[np.float64]:
+def _lowest_harmonics(samples: int, cycles: int) -> NDArray[np.float64]:
     """From samples to the real and imaginary parts of the mean and the fundamental."""
     return (
-        np.exp(-2j * np.pi * np.outer(np.arange(samples), [0, 1]) / samples).view(float) / samples
+        np.exp(-2j * np.pi * np.outer(np.arange(samples), [0, cycles]) / samples).view(float)
+        / samples
     )
 
 
-def measure(waves: NDArray[np.float64], engine: str) -> OperatingPoint:
-    """The point for `probes` sampled evenly over one cycle, shape (rows, samples)."""
+def measure(waves: NDArray[np.float64], engine: str, cycles: int = 1) -> OperatingPoint:
+    """The point for `probes` sampled evenly over `cycles` of the carrier, shape (rows, samples)."""
     samples = waves.shape[1]
-    rf_v, rf_a, out_v, out_a = (waves[:4] @ _lowest_harmonics(samples)).view(complex).tolist()
+    rf_v, rf_a, out_v, out_a = (
+        (waves[:4] @ _lowest_harmonics(samples, cycles)).view(complex).tolist()
+    )
     highest = waves.max(axis=1).tolist()
     return OperatingPoint(
         output_v=out_v[0].real,
@@ -250,13 +303,17 @@ def disagreement(bench: Bench, one: OperatingPoint, other: OperatingPoint) -> fl
     The output has a floor, since it passes through zero near open circuit and at no power at all.
     """
     load_ohm = max(bench.load_ohm, 1e3)
-    floor_v = math.sqrt(_NEGLIGIBLE_PCE * bench.input_w * load_ohm)
+    floor_v = math.sqrt(_NEGLIGIBLE_PCE * bench.total_w * load_ohm)
     floor_a = floor_v / load_ohm
     if load_v := abs(bench.load_v):
         floor_a += min(0.05 * abs(one.absorbed_w) / load_v, load_v / 1e5)
+    # With several carriers the input's figures converge far more slowly than the output does.
+    weight = 0.2 if bench.tones else 1.0
     return max(
         abs(one.output_v - other.output_v) / (abs(one.output_v) + floor_v)
         + abs(one.output_a - other.output_a) / (abs(one.output_a) + floor_a),
-        abs(one.absorbed_w - other.absorbed_w) / (abs(one.absorbed_w) + 1e-5 * bench.input_w),
-        abs(one.z_in_ohm - other.z_in_ohm) / (abs(one.z_in_ohm) + abs(bench.carrier_ohm)),
+        weight
+        * abs(one.absorbed_w - other.absorbed_w)
+        / (abs(one.absorbed_w) + 1e-5 * bench.input_w),
+        weight * abs(one.z_in_ohm - other.z_in_ohm) / (abs(one.z_in_ohm) + abs(bench.carrier_ohm)),
     )

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,16 @@ from netlists.circuit import BY_FREQUENCY, GROUND, Element
 from netlists.linear.lumped import incident_waves, lumped
 from netlists.linear.scattering import REFERENCE_OHM
 from netlists.spice import session
-from netlists.steady.bench import LOAD_CURRENT, Bench, OperatingPoint, between, measure, probes
+from netlists.steady.bench import (
+    LOAD_CURRENT,
+    Bench,
+    ConvergenceError,
+    OperatingPoint,
+    between,
+    measure,
+    probes,
+)
+from netlists.steady.carriers import mixes, shared_period
 from netlists.steady.inner_nodes import with_junction_nodes
 from netlists.steady.trapped import drains
 
@@ -21,7 +31,7 @@ State = NDArray[np.float64]
 _STEP_BUDGET = 1e6
 _MOST_CUTS = 6
 _SOURCE_KINDS = "befgh"
-FEWEST_HARMONICS = 4
+_FIRST_HARMONICS = 4
 _PART_TOLERANCE = 4e-4
 
 
@@ -80,11 +90,20 @@ class CycleMap:
     """Runs a bench from given node voltages and inductor currents.
 
     ngspice has no way to set the waves on a line, so lines and the other parts that are given by
-    frequency run as lumped networks that are exact up to `harmonics`.
+    frequency run as lumped networks that are exact at `harmonics`. With several carriers, a cycle
+    is the period that they share, and steps are counted for the highest carrier.
     """
 
-    def __init__(self, bench: Bench, harmonics: int = FEWEST_HARMONICS) -> None:
-        self.bench, self.harmonics = bench, harmonics
+    def __init__(self, bench: Bench, harmonics: Sequence[int] = ()) -> None:
+        if (counts := shared_period(bench.carriers_hz)) is None:
+            raise ConvergenceError(
+                f"ngspice cannot solve {bench}: it needs carriers that share a short period, and "
+                "that are in no simple ratio such as 2:1. Harmonic balance has no such limit"
+            )
+        self.bench, self._counts = bench, counts
+        self.length, self._base_hz = max(counts), bench.frequency_hz / counts[0]
+        lines = mixes(len(counts), _FIRST_HARMONICS if len(counts) == 1 else 2) @ counts
+        self.harmonics = sorted({*harmonics, *np.abs(lines).tolist()})
         circuit = with_junction_nodes(bench.circuit, bench.temperature_c)
         elements = _bounded(circuit.elements, bench.short_f)
         elements = [element for element in elements if element.kind not in f"t{BY_FREQUENCY}"]
@@ -103,30 +122,39 @@ class CycleMap:
         self._names = [*self._nodes, *(f"{card.split()[0]}#branch" for card in self._inductors)]
         self.size = len(self._names)
         self.is_voltage = np.arange(self.size) < len(self._nodes)
-        self.steps_left = _STEP_BUDGET * max(1, self.size / 20)
+        self.steps_left = _STEP_BUDGET * max(1, self.size / 20) * max(1, self.length / 10)
+
+    def periods(self, carrier_cycles: int) -> int:
+        """The cycles of this map that hold so many of the highest carrier."""
+        return -(-carrier_cycles // self.length)
 
     def _lump(self, steps: int) -> list[str]:
-        carrier_hz = self.bench.frequency_hz
-        frequency_hz = carrier_hz * np.arange(self.harmonics + 1)
-        step_s = 1 / carrier_hz / steps if steps else 0.0
-        twins = [e for part in self._parts for e in lumped(part, frequency_hz, carrier_hz, step_s)]
+        step_s = 1 / self._base_hz / steps if steps else 0.0
+        twins = [
+            e for part in self._parts for e in lumped(part, self.harmonics, self._base_hz, step_s)
+        ]
         return [e.card for e in (*twins, *drains(self.bench, self._elements, self._parts, twins))]
 
-    def harmonics_needed(self, cycle: Cycle) -> int:
-        """How far up the parts must be exact, by the power that their error moves in `cycle`."""
+    def harmonics_missed(self, cycle: Cycle) -> list[int]:
+        """Where else the parts must be exact, by the power that their error moves in `cycle`."""
         samples = len(cycle.vectors["time"])
-        frequency_hz = self.bench.frequency_hz * np.arange(samples // 2 + 1)
+        frequency_hz = self._base_hz * np.arange(3 * samples // 8)
         error_w = np.zeros(len(frequency_hz))
         for part in self._parts:
             volts = [between(cycle.vectors, *port) for port in part.ports]
-            a, v = np.fft.rfft([incident_waves(part, cycle.vectors), volts], norm="forward")
+            a, v = np.fft.rfft([incident_waves(part, cycle.vectors), volts], norm="forward")[
+                ..., : len(error_w)
+            ]
             missed = np.einsum("kij,jk->ik", part.scattering(frequency_hz), a) - (v - a)
             error_w += 4 * np.abs((a * missed).sum(axis=0)) / REFERENCE_OHM
         allowed_w = _PART_TOLERANCE * (
             abs(cycle.point.output_w) + 0.02 * abs(cycle.point.absorbed_w)
         )
-        beyond_w = np.cumsum(error_w[::-1])[::-1]
-        return max(self.harmonics, np.count_nonzero(beyond_w > allowed_w + 1e-30) - 1)
+        error_w[self.harmonics] = 0
+        if error_w.sum() <= allowed_w + 1e-30:
+            return []
+        rising = np.argsort(error_w)
+        return rising[np.cumsum(error_w[rising]) > allowed_w / 2][::-1].tolist()
 
     def carried_over(self, other: "CycleMap", state: State) -> State:
         """A state of `other`, which differs only in its parts' harmonics, as one of this map."""
@@ -148,7 +176,7 @@ class CycleMap:
         After a long lead it is a weighted mean of the last cycles. That keeps what repeats, and
         drops the ringing of a lossless part, which would take thousands of cycles to die.
         """
-        period_s = 1 / self.bench.frequency_hz
+        period_s, steps = 1 / self._base_hz, steps * self.length
         weights = np.hanning(3 * lead_cycles // 4 + 2 + (lead_cycles < 2))[1:-1]
         weights /= weights.sum()
         if self.steps_left < steps * (lead_cycles + 1):
@@ -179,6 +207,8 @@ class CycleMap:
             ringing=np.array([ends[name][1] - ends[name][0] for name in self._names]),
             restart=states[:, -1],
             peak=np.abs(states).max(axis=1),
-            point=measure(probes(self.bench.circuit, cycle, cycle[LOAD_CURRENT]), "ngspice"),
+            point=measure(
+                probes(self.bench.circuit, cycle, cycle[LOAD_CURRENT]), "ngspice", self._counts[0]
+            ),
             vectors=cycle,
         )

@@ -29,7 +29,9 @@ def _oscillates(cycle_map: CycleMap, state: State) -> bool:
     """Whether a plain run goes on differing from one cycle to the next, without dying away."""
     cycle_map.steps_left = math.inf
     try:
-        runs = [cycle_map.run(state, _STEPS, cycles) for cycles in _WATCHED_CYCLES]
+        runs = [
+            cycle_map.run(state, _STEPS, cycle_map.periods(cycles)) for cycles in _WATCHED_CYCLES
+        ]
     except SpiceError:
         return False
     swings = [np.abs(run.ringing[cycle_map.is_voltage]).max(initial=0) for run in runs]

@@ -99,15 +99,15 @@ class _Search:
         self._start(state)
 
     def _start(self, state: State) -> None:
-        self.steps = _FIRST_STEPS * (1 + self.map.harmonics // 22)
+        self.steps = _FIRST_STEPS * (1 + self.map.harmonics[-1] // (20 * self.map.length))
         # A few plain cycles first: nothing conducts at rest, so the slopes there say little.
-        self.state = self.map.run(state, self.steps, 12).restart
+        self.state = self.map.run(state, self.steps, self.map.periods(12)).restart
         self.cycle = self.run(self.state)
         self.slopes = _Linearisation(self)
 
-    def widen(self, harmonics: int) -> None:
-        """Converge again, with the parts that are given by frequency exact up to `harmonics`."""
-        narrow, self.map = self.map, CycleMap(self.map.bench, harmonics)
+    def widen(self, more: list[int]) -> None:
+        """Converge again, with the parts that are given by frequency exact at `more` harmonics."""
+        narrow, self.map = self.map, CycleMap(self.map.bench, [*self.map.harmonics, *more])
         self._start(self.map.carried_over(narrow, self.state))
         self.converge(1e3, trusted=False)
 
@@ -158,7 +158,10 @@ class _Search:
                 while cycles > 0.05 and slopes.size(self.step(cycles)) > size / 2.5:
                     cycles /= 2
                 if cycles <= 0.05:
-                    self.state, cycles = self.map.run(self.state, self.steps, 12).restart, 3
+                    self.state, cycles = (
+                        self.map.run(self.state, self.steps, self.map.periods(12)).restart,
+                        3,
+                    )
                     self.cycle = self.run(self.state)
                     self.refresh()
             else:
@@ -186,7 +189,7 @@ class _Search:
 
     def check_holds(self) -> None:
         """Run on for longer, so that state hidden from the search has time to show itself."""
-        later = self.map.run(self.state, self.steps, 2 * self.lead_cycles + 3)
+        later = self.map.run(self.state, self.steps, 2 * self.lead_cycles + self.map.periods(3))
         change = self.slopes.step(later.drift, 0 * later.drift, _FOREVER_CYCLES)
         corrected = self.run(self.state + change) if self.slopes.size(change) < 0.01 else None
         if (
@@ -200,7 +203,10 @@ class _Search:
         if np.abs(self.slopes.multipliers()).max(initial=0) > 1.003:
             # A long-lived ringing can look like that too, so see whether a nudge really grows.
             nudge = _NUDGE * self.slopes.scale * np.cos(np.arange(len(self.state)))
-            soon, late = (self.map.run(self.state + nudge, self.steps, n).ringing for n in (8, 600))
+            soon, late = (
+                self.map.run(self.state + nudge, self.steps, n).ringing
+                for n in map(self.map.periods, (8, 600))
+            )
             if self.slopes.size(late) > 4 * max(self.slopes.size(soon), _NUDGE):
                 raise ConvergenceError("the cycle is unstable")
 
@@ -224,10 +230,10 @@ def _extrapolate(coarse: OperatingPoint, fine: OperatingPoint) -> OperatingPoint
 
 def _solve(search: _Search) -> Orbit:
     search.converge(10, trusted=False)
-    while (needed := search.map.harmonics_needed(search.cycle)) > search.map.harmonics:
-        if search.map.harmonics >= _MOST_HARMONICS:
+    while missed := search.map.harmonics_missed(search.cycle):
+        if (count := len(search.map.harmonics)) > _MOST_HARMONICS:
             raise ConvergenceError(f"its parts matter beyond {_MOST_HARMONICS} harmonics")
-        search.widen(min(needed + 1, 3 * search.map.harmonics, _MOST_HARMONICS))
+        search.widen(missed[: min(2 * count, _MOST_HARMONICS + 1 - count)])
     first_steps = search.steps
     best = search.cycle.point
     while search.steps < _MOST_STEPS:

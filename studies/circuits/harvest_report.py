@@ -117,10 +117,16 @@ def report_harvest(run: Run, name: str, frame: pd.DataFrame, drawing: Picture | 
         "output_v",
         "output_w",
         "pce",
+        *(column for column in frame if str(column).endswith("alone_w")),
         "s11_db",
         "stress",
         "engine",
     ]
+    if "alone_w" in frame:
+        apart_w = best.filter(like="alone_w").sum()
+        peak += (
+            f" That is over all the carriers, which one at a time give {quantity(apart_w, 'W')}."
+        )
     run.summary += [Table(frame[columns].iloc[:: 1 + len(frame) // 1000], formats=_FORMATS), peak]
     run.report = Report(f"Steady state of {name}", _describe(fixed))
     run.report.section("Result", peak, run.figure("harvest", *_figure(frame, swept)), drawing)

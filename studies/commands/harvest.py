@@ -34,6 +34,12 @@ def harvest(
     antenna: shared.Antenna = None,
     antenna_dc: shared.AntennaDc = None,
     antenna_harmonics: shared.AntennaHarmonics = None,
+    tone: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="F[@DBM]", help="A further carrier; without dBm it follows the first."
+        ),
+    ] = None,
     match_hz: Annotated[
         str | None,
         typer.Option(metavar="F|each", help="Where a built-in is matched; mid-sweep by default."),
@@ -60,6 +66,7 @@ def harvest(
         "parameters": shared.split_parameters(param),
         "match_hz": match_hz if match_hz in (None, "each") else as_value("match_hz", match_hz),
         "engine": engine.value,
+        **({"tones": tone} if tone else {}),
     }
     source = shared.choose_source(
         run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics

@@ -90,7 +90,7 @@ def open_rectifier(run: "Run", circuit: str, subckt: str | None, ports: str | No
     run.read(rectifier.deck.files)
     run.versions["ngspice"] = netlists.ngspice_version()
     run.settings |= {"circuit": circuit, "subckt": rectifier.deck.name}
-    if parts := rectifier.deck.bench.parts:
+    if not rectifier.built_in and (parts := rectifier.deck.bench.parts):
         run.summary.append(parts)
     return rectifier
 

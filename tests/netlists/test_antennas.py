@@ -144,14 +144,14 @@ def test_the_lowest_rows_tell_of_dc_or_are_known_not_to(tmp_path, z_ohm, cable_s
 @pytest.mark.parametrize("seed", range(6))
 def test_a_lumped_twin_is_exact_where_asked_and_passive_everywhere(seed):
     rng = np.random.default_rng(seed)
-    ports, asked_hz = 1 + seed % 3, 1e9 * np.arange(6.0)
+    ports = 1 + seed % 3
     s = rng.normal(size=(6, ports, ports)) + 1j * rng.normal(size=(6, ports, ports))
     s[0] = s[0].real
     left, _, right = np.linalg.svd(s)
     s = left * np.minimum(rng.uniform(0, 2, (6, 1, ports)), 1) @ right  # Half of it lossless.
     nodes = [f"p{i}" for i in range(ports)]
     part = Part("x", tuple((n, "0") for n in nodes), lambda hz: s[np.rint(hz / 1e9).astype(int)])
-    elements = [*lumped(part, asked_hz, 1e9, 0), *(Element(f"r{n}", (n, "0"), "50") for n in nodes)]
+    elements = [*lumped(part, range(6), 1e9, 0), *(Element(f"r{n}", (n, "0"), "50") for n in nodes)]
     values = [float(e.rest) ** (-1 if e.kind == "r" else 1) for e in elements]
     nodal = Nodal(elements, values)
     picks = np.array([nodal.unit_vectors()[node] for node in nodes])

@@ -12,7 +12,10 @@ from scipy.optimize import brentq
 from scipy.special import i0
 
 import netlists
+from netlists.formulas import OPERATIONS
+from netlists.harmonic.behavioural import STEPS, Formula
 from netlists.harmonic.devices import NotApplicableError
+from netlists.harmonic.kernels import run_program
 from netlists.harmonic.solver import Continuation, HarmonicBalance
 from netlists.steady import cycles, shooting
 from netlists.steady.bench import ConvergenceError, between, disagreement
@@ -136,17 +139,24 @@ def test_the_engines_agree_on_other_topologies(circuit_of, name):
         "B2 c out i=1u*(exp(v(c,out)/.03)-1); G1 out ref TABLE {v(out)} = (-1,-9u) (5,45u)",
         "L1 rf b 50n; Cs b c 2p; D1 ref c sms; D2 c out sms; Co out ref 2p;"
         "R1 out ref R={2e4*(1+v(out)**2)}; C1 b ref C={0.3p*(1+0.1*v(out))}",
+        "L1 rf b 40n; Cm b ref .7p; Cs b c 2p; Q1 c c ref q; Q2 out out c q; Co out ref 2p;"
+        ".model q pnp(is=1e-7 cje=.05p cjc=.02p)",
+        "L1 rf b 50n; Cs b c 2p; D1 ref c sms; Vs c e 0; D2 e out sms; Co out ref 2p;"
+        "C1 b ref Q={.3p*tanh(v(b))}; B1 x ref v=i(Vs)*200*v(b); R1 x out 9k",
     ],
-    ids=["bipolar", "behavioural", "nonlinear parts"],
+    ids=["bipolar", "behavioural", "nonlinear parts", "plain bipolar", "charge and current"],
 )
-def test_shooting_covers_what_harmonic_balance_does_not(circuit_of, tmp_path, body):
+def test_other_devices_follow_a_plain_transient(circuit_of, tmp_path, body):
     bench = bench_of(circuit_of(body), -10, 5e3)
-    with pytest.raises(NotApplicableError, match="does not cover"):
-        balance(bench)
+    if "rb=10" in body:
+        with pytest.raises(NotApplicableError, match="does not cover"):
+            balance(bench)
+    else:
+        assert disagreement(bench, balance(bench), shoot(bench)) < 5e-4
     plain = plain_transient(
         tmp_path / "deck.cir", "dut", input_dbm=-10, load_ohm=5e3, cycles=250, steps=400
     )
-    assert shoot(bench).output_w == pytest.approx(plain["output_w"], rel=3e-3)
+    assert shoot(bench).output_v == pytest.approx(plain["output_v"], rel=1.5e-3)
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -250,3 +260,15 @@ def test_meyers_capacitances_give_an_answer_or_take_the_blame(circuit_of, tmp_pa
     monkeypatch.setattr(shooting, "_MOST_STEPS", 128)
     with pytest.raises(ConvergenceError, match="M1, M2 have gate capacitances"):
         shoot(bench_of(circuit, -25, 1e4))
+
+
+@pytest.mark.parametrize("step", STEPS[2:])
+def test_a_programs_step_is_numpys_function(step):
+    count = 3 if step == "?" else 2 if STEPS.index(step) < 19 and step != "exp" else 1
+    volts = np.random.default_rng(0).choice([-2.5, -0.4, 0.3, 1.0, 3.0], (1, count, 60))
+    volts[0, 0, 0] = 0.0
+    found = np.empty_like(volts)
+    run_program(Formula((step, *map(str, range(count)))).program(), volts, found)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found[0, 0], OPERATIONS[step](*volts[0]), rtol=1e-12)
+    assert set(STEPS[2:]) == set(OPERATIONS)
