@@ -121,7 +121,10 @@ CASES = {
         "cosim.ber(overrides=['modulation=64qam', 'channel.model=rayleigh', "
         "'sweep.ebn0_db=0:30:5', 'stop.bits={n}'], **alone)",
     ),
-    "place": Case("UAVs", 3, 20, "in.csv", "cosim.place('in.csv')", _positions),
+    "place": Case(  # At the default load, 200 UAVs are outside the network model's range.
+        "UAVs", 3, 20, "in.csv --set load_bps=1e4",
+        "cosim.place('in.csv', network=link.EmbeddedNetwork(link.Wifi(load_bps=1e4)))", _positions,
+    ),
     "equalise": Case(
         "symbols", 1000, 20_000, "received.sigmf sent.sigmf",
         "cosim.equalise_recording('received.sigmf', 'sent.sigmf', "

@@ -7,4 +7,5 @@ from .papr.harvester import DifferentiableHarvester as DifferentiableHarvester
 from .placement.grnn import GRNN as GRNN
 from .rates.selector import Mode as Mode
 from .rates.selector import RateSelector as RateSelector
+from .tracking.joint import JointTracker as JointTracker
 from .tracking.tracker import ChannelTracker as ChannelTracker

@@ -1,10 +1,11 @@
 """Retrain the PAPR autoencoder that ships with the package."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from learning.papr.autoencoder import PRETRAINED
-from learning.papr.training import Recipe, train
+from learning.papr.training import POLISH, Recipe, train
 from studies.frame.console import progress_bar
 
 
@@ -23,6 +24,10 @@ def main() -> None:
         recipe = Recipe(**{name: getattr(arguments, name) for name in options})
         with progress_bar() as progress:
             model = train(recipe, checkpoint=arguments.checkpoint, progress=progress)
+            heavier = recipe.papr_weight * POLISH.papr_weight / Recipe.papr_weight
+            steps = max(1, recipe.steps * POLISH.steps // Recipe.steps)
+            polish = replace(POLISH, papr_weight=heavier, steps=steps, seed=recipe.seed + 1)
+            model = train(polish, start=model, progress=progress)
         model.save(arguments.out)
     except ValueError as error:
         parser.error(str(error))

@@ -53,6 +53,27 @@ def test_saved_models_predict_as_they_did():
     np.testing.assert_allclose(grnn.predict([[2.5], [7.25]]), answers["grnn"], rtol=1e-12)
 
 
+def test_a_saved_autoencoder_and_tracker_give_what_they_gave():
+    answers = np.load(STORED / "models/learned-answers.npz")
+    papr = learning.PaprAutoencoder.load(STORED / "models/autoencoder.safetensors")
+    np.testing.assert_allclose(papr.encode(answers["bits"]), answers["sent"], atol=1e-4)
+    np.testing.assert_array_equal(papr.decode(answers["heard"], 1, 0.32), answers["decoded"])
+    tracker = learning.ChannelTracker.load(STORED / "models/tracker.safetensors")
+    np.testing.assert_allclose(
+        tracker.predict(answers["observed"]), answers["predicted"], atol=1e-4
+    )
+
+
+def test_a_compact_networks_checkpoint_is_continued(tmp_path):
+    pytest.importorskip("torch")
+    from learning.papr.training import Recipe, train
+
+    path, steps = shutil.copy(STORED / "models/compact-checkpoint.safetensors", tmp_path), []
+    recipe = Recipe(papr_weight=0.012, steps=3, batch=4, width=2, shaping_steps=1, passes=1)
+    train(recipe, checkpoint=path, progress=lambda stage, done, total: steps.append(done))
+    assert steps == [3]
+
+
 def test_a_finished_checkpoint_is_loaded_and_not_trained_again(tmp_path):
     pytest.importorskip("torch")
     path, steps = Path(shutil.copy(STORED / "models/checkpoint.safetensors", tmp_path)), []

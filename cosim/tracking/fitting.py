@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cosim.errors import InputError
 from cosim.runner import Progress, Runner, accepts_runner
+from learning.tracking.joint import JointTracker
 from learning.tracking.tracker import FEWEST_FIT_STEPS, ChannelTracker
 from link.brief import brief
 from link.checks import require_count
@@ -28,6 +29,9 @@ class TrackingFit:
 
     The truth is unknown, so errors are against the next sample and include its noise.
     """
+    joint: JointTracker | None = None
+    """`tracker` on the links together, with what it learned of them. None if nothing was fitted."""
+    jointly_predicted: Gains | None = None
 
     __repr__ = brief
 
@@ -66,14 +70,20 @@ def track(
     }
     scores = {name: nmse_db(values, samples, cut - 1) for name, values in predictions.items()}
     tracker, predicted = ChannelTracker(start.weights), predictions["tracker"]
+    joint = jointly = None
     if updates:
         tracker.fit(samples[:, :cut], updates=updates, seed=seed, progress=runner.report)
         predicted = tracker.predict(samples)
         scores["fitted tracker"] = nmse_db(predicted, samples, cut - 1)
+        joint = JointTracker(tracker).fit(samples[:, :cut])
+        jointly = joint.predict(samples)
+        scores["joint tracker"] = nmse_db(jointly, samples, cut - 1)
     return TrackingFit(
         tracker=tracker,
         observed=samples,
         predicted=predicted,
         first_test_step=cut,
+        joint=joint,
+        jointly_predicted=jointly,
         scores=pd.DataFrame({"estimator": list(scores), "nmse_db": list(scores.values())}),
     )

@@ -15,6 +15,7 @@ from cosim.tables.choices import ColumnChoices, RowChoices
 from cosim.tables.complex_gains import GAIN_COLUMNS, GAIN_FORMS, complex_gains
 from learning.tracking.tracker import MOST_FIT_SAMPLES
 from link.brief import brief
+from link.prediction.outliers import remove_phase_jumps
 from link.prediction.streams import Gains, Reals, as_gains
 
 _COLUMNS = (
@@ -24,6 +25,7 @@ _COLUMNS = (
 )
 _LINK = r"(link|antenna|subcarrier|rx|tx|channel|ch)(id|index|no)?"
 _USUAL_KEYS = ("csi", "observed", "h", "gains")
+_INDEX_KEY = "subcarrier_index"
 _TIME_KEYS = ("timestamp_s", "time_s")
 
 
@@ -117,16 +119,21 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
     raise InputError(f"{path} has more than the limit of {MOST_FIT_SAMPLES:,} samples")
 
 
-def _from_numpy(path: Path, key: str | None) -> tuple[np.ndarray, Reals | None]:
+def _from_numpy(path: Path, key: str | None) -> tuple[np.ndarray, Reals | None, Reals | None]:
+    """The channel, and its times and its subcarriers' indices where the file has them."""
     arrays = _read_arrays(path)
-    rest = [name for name in arrays if name not in _TIME_KEYS]
+    rest = [name for name in arrays if name not in (*_TIME_KEYS, _INDEX_KEY)]
     found = [key] if key else [name for name in rest if np.iscomplexobj(arrays[name])] or rest
     if len(found) > 1:
         found = [name for name in found if name.lower() in _USUAL_KEYS]
     if len(found) != 1 or found[0] not in arrays:
         raise InputError(f"{path} holds {', '.join(arrays) or 'nothing'}: name the channel's key")
     times = next((arrays[name].ravel() for name in _TIME_KEYS if name in arrays), None)
-    return arrays[found[0]], None if times is None else as_gains(times).real
+    times, indices = (
+        None if values is None else as_gains(values).real
+        for values in (times, arrays.get(_INDEX_KEY))
+    )
+    return arrays[found[0]], times, indices
 
 
 def _axis(axis: int, samples: np.ndarray, what: str) -> int:
@@ -147,6 +154,7 @@ def read_channel(
     key: str | None = None,
     time_axis: int | None = None,
     reference_axis: int | None = None,
+    subcarrier_axis: int | None = None,
     magnitude: bool = False,
     columns: ColumnChoices | None = None,
     rows: RowChoices | None = None,
@@ -160,12 +168,15 @@ def read_channel(
     reference_axis
         An axis of antennas that share a phase error. The first antenna's phase is taken off the
         others, and that antenna is dropped. In CSV and SigMF, the links are axis 0.
+    subcarrier_axis
+        An axis of subcarriers. Each packet's own phase, and the slope that its timing puts across
+        them, are taken off. They are evenly spaced, unless the file has `subcarrier_index`.
     magnitude
         Keep only the gains' sizes.
     columns, rows
         For a table, as in `read_measurements`.
     """
-    path, times = Path(path), None
+    path, times, indices = Path(path), None, None
     files: tuple[Path, ...] = (path,)
     warnings: list[str] = []
     raw: np.ndarray
@@ -179,7 +190,7 @@ def read_channel(
     elif not path.is_file():
         raise InputError(f"{path} is not a file")
     elif is_numpy:
-        raw, times = _from_numpy(path, key)
+        raw, times, indices = _from_numpy(path, key)
     else:
         raw = _from_table(path, Choices(columns, rows), warnings)
     _require_size(raw.size, path)
@@ -199,6 +210,12 @@ def read_channel(
             raise InputError(f"axis {axis} of {samples.shape} is not one of two or more antennas")
         reference, others = np.split(samples, [1], axis)
         samples = np.where(reference == 0, np.nan, others * np.exp(-1j * np.angle(reference)))
+    if subcarrier_axis is not None:
+        axes = _axis(subcarrier_axis, samples, "subcarrier axis"), time_axis
+        if axes[0] == time_axis:
+            raise InputError(f"axis {time_axis} of {samples.shape} is time, and not subcarriers")
+        steady = remove_phase_jumps(np.moveaxis(samples, axes, (-2, -1)), indices)
+        samples = np.moveaxis(steady, (-2, -1), axes)
     samples = np.moveaxis(samples, time_axis, -1).reshape(-1, samples.shape[time_axis])
 
     if times is not None:
@@ -216,6 +233,7 @@ def read_channel(
     elif _lag_one(samples) < 0.5 and _lag_one(np.abs(samples)) > 0.92:  # Noise alone gives π/4.
         warnings.append(
             "The phase jumps from step to step while the magnitude holds, so there is little to "
-            "track. Name a reference axis of antennas, or track the magnitude."
+            "track. Name an axis of subcarriers or a reference axis of antennas, or track the "
+            "magnitude."
         )
     return MeasuredChannel(samples, files, tuple(warnings))

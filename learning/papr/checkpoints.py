@@ -41,7 +41,9 @@ def _save(path: Path, job: Any, step: int, tensors: Tensors, adam: torch.optim.A
 
 def _resume(path: Path, job: Any, tensors: Tensors, adam: torch.optim.Adam) -> int:
     settings, arrays = load_model(path, _KIND)
-    if settings["job"] != job:
+    (recipe, context), (wanted, wanted_context) = settings["job"], job
+    # An older recipe lacks the options that came later.
+    if not recipe.items() <= wanted.items() or context != wanted_context:
         raise InputError(f"{path} is the checkpoint of other settings; name another file")
     state: dict[int, dict[str, torch.Tensor]] = {}
     for name, array in arrays.items():

@@ -32,7 +32,6 @@ def initial_weights(
     """The untrained structure: DFT spreading, clipping and filtering, and a linear receiver."""
     w = {
         "taper": np.ones(SUBCARRIERS),
-        "contour": np.zeros(SUBCARRIERS),
         "ceiling": np.full(shaping_steps, 1.1),
         "cut": np.full(shaping_steps, 1.5),
         "floor": np.full(shaping_steps, 0.8),
@@ -51,6 +50,7 @@ def initial_weights(
     add_network("mapper", 2, 2)
     for index in range(passes):
         add_network(f"pass{index}", 3, 5)
+    w["contour"] = np.zeros(SUBCARRIERS)
     return {name: array.astype(np.float32) for name, array in w.items()}
 
 

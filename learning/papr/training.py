@@ -37,7 +37,9 @@ class Recipe:
     """The loss is cross-entropy + `papr_weight` · PAPR − `harvest_weight` · DC power, both in dB.
 
     The PAPR is that of the signal as transmitted. `line_of_sight_share` of the channels are Rician,
-    up to hardly any fading, and the rest are Rayleigh. The defaults made the shipped weights.
+    up to hardly any fading, and the rest are Rayleigh.
+
+    The shipped weights had these defaults, and then `POLISH`.
     """
 
     papr_weight: float = 0.0055
@@ -59,6 +61,10 @@ class Recipe:
         require_count(4096, batch=self.batch)
         require_count(256, width=self.width, shaping_steps=self.shaping_steps, passes=self.passes)
         require_count(2**63, 0, seed=self.seed)
+
+
+POLISH = Recipe(papr_weight=0.0085, steps=1000, learning_rate=1e-3, seed=1)
+"""Small steps with more weight on the peaks, once the receiver has learned its part."""
 
 
 def _draw(batch: int, line_of_sight_share: float, rng: np.random.Generator) -> list[np.ndarray]:
@@ -111,22 +117,27 @@ def train(
     recipe: Recipe,
     harvest: Harvest | None = None,
     *,
+    start: PaprAutoencoder | None = None,
     checkpoint: str | Path | None = None,
     progress: Progress | None = None,
 ) -> PaprAutoencoder:
-    """A new autoencoder. `harvest` is needed where the recipe gives it weight."""
+    """A new autoencoder. `harvest` is needed where the recipe gives it weight.
+
+    It begins from the weights of `start`, whose sizes then hold, or else untrained.
+    """
     if recipe.harvest_weight and harvest is None:
         raise InputError("harvest_weight needs a harvester to train against")
-    start = network.initial_weights(
+    first = network.initial_weights(
         np.random.default_rng([recipe.seed, 0]),
         width=recipe.width,
         shaping_steps=recipe.shaping_steps,
         passes=recipe.passes,
     )
     if not recipe.papr_weight:
-        start["cut"] *= 0  # Nothing asks for low peaks, so it starts without clipping.
+        first["cut"] *= 0  # Nothing asks for low peaks, so it starts without clipping.
+    first = start.weights if start else first
     device = best_device()
-    w = {name: torch.tensor(start[name], device=device, requires_grad=True) for name in start}
+    w = {name: torch.tensor(first[name], device=device, requires_grad=True) for name in first}
 
     def loss(rng: np.random.Generator) -> torch.Tensor:
         drawn = _draw(recipe.batch, recipe.line_of_sight_share, rng)

@@ -20,12 +20,16 @@ _KIND = "channel tracker"
 _LINKS_AT_ONCE = 32
 
 
-def _read(path: str | Path) -> gate.Weights:
-    _, arrays = load_model(path, _KIND)
+def checked_weights(arrays: gate.Weights, path: str | Path) -> gate.Weights:
+    """The arrays of the file at `path`, if they are a gate's."""
     shapes = {name: array.shape for name, array in arrays.items()}
     if shapes != gate.SHAPES or not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError(f"{path} does not hold the weights of this version's {_KIND}")
     return {name: array.astype(np.float32) for name, array in arrays.items()}
+
+
+def _read(path: str | Path) -> gate.Weights:
+    return checked_weights(load_model(path, _KIND)[1], path)
 
 
 def _as_traces(values: ArrayLike) -> Gains:

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from studies.frame.run import Run
 
 
-@command(writes="tracker.safetensors predictions.npz scores.csv tracking", without=("scheduler",))
+@command(
+    writes="tracker.safetensors joint.safetensors predictions.npz scores.csv tracking",
+    without=("scheduler",),
+)
 def track(
     run: "Run",
     channel_file: Annotated[
@@ -29,6 +32,10 @@ def track(
         typer.Option(
             metavar="N", help="Take the first antenna's phase off the others on this axis."
         ),
+    ] = None,
+    subcarrier_axis: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Take each packet's phase and timing off, along this axis."),
     ] = None,
     magnitude: Annotated[bool, typer.Option("--magnitude", help="Ignore the phase.")] = False,
     model: Annotated[
@@ -54,6 +61,7 @@ def track(
         key=key,
         time_axis=time_axis,
         reference_axis=reference_axis,
+        subcarrier_axis=subcarrier_axis,
         magnitude=magnitude,
         **table_options.table_keywords(column, rows),
     )
@@ -61,6 +69,7 @@ def track(
     run.read([*channel.files, *([model] if model else [])])
     run.warnings += channel.warnings
     run.settings |= {"key": key, "time_axis": time_axis, "reference_axis": reference_axis}
+    run.settings |= {"subcarrier_axis": subcarrier_axis}
     run.settings |= {"magnitude": magnitude, "train_share": train_share, "updates": updates}
     run.settings |= table_options.table_keywords(column, rows)
     fit = fitting.track(

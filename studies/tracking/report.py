@@ -30,7 +30,11 @@ def present(fit: TrackingFit, name: str, run: Run) -> None:
     """Give `run` the tracker, its predictions, its scores and a report."""
     run.files["tracker.safetensors"] = saved_bytes(fit.tracker.save)
     arrays = io.BytesIO()
-    np.savez(arrays, format_version=1, observed=fit.observed, predicted=fit.predicted)
+    traces: dict = {"observed": fit.observed, "predicted": fit.predicted}
+    if fit.joint:
+        run.files["joint.safetensors"] = saved_bytes(fit.joint.save)
+        traces["jointly_predicted"] = fit.jointly_predicted
+    np.savez(arrays, format_version=1, **traces)
     run.files["predictions.npz"] = arrays.getvalue()
     run.csv("scores.csv", fit.scores)
 
@@ -40,6 +44,8 @@ def present(fit: TrackingFit, name: str, run: Run) -> None:
         f"Errors are from step {fit.first_test_step:,} on, which fitting never saw. They are "
         "against the next sample, so they include its noise."
     )
+    if fit.joint and fit.joint.basis is None:
+        about += " Tracking the links together gained nothing on the first part, so they are apart."
     scores = Table(fit.scores, "Prediction error, as in scores.csv", {"nmse_db": ".2f"})
     run.report = Report("Channel tracking", name)
     run.report.section(

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri
 from cosim.runner import Runner
 from studies.papers.equalisers import figures, measure
 from studies.papers.equalisers.cases import FLANNS, OPTIMUM, cases
-from studies.papers.equalisers.claims import claims
+from studies.papers.equalisers.claims import claims, learning_gain
 
 
 def test_the_crossing_of_a_coarse_waterfall_is_exact():
@@ -52,3 +52,12 @@ def test_verdicts_follow_the_measurements():
     assert {claim.verdict for claim in wide[:3]} == {"inconclusive"}
     upset = claims(table.assign(ebn0_db=np.arange(8)), costs.assign(multiplications=np.arange(8)))
     assert [claim.verdict for claim in upset[1:5]] == ["not comparable"] * 4  # The channel is ours.
+
+
+def test_each_learned_equaliser_is_set_beside_its_ablation():
+    needs = {"mmse": 12, "mlp": 9, "mlse": np.nan, "neural-viterbi": 7}
+    table = pd.DataFrame({"channel": "a", "equaliser": needs.keys(), "ebn0_db": needs.values()})
+    table = table.assign(ebn0_low_db=table.ebn0_db - 0.3, ebn0_high_db=table.ebn0_db + 0.3)
+    mlp, viterbi = learning_gain(table.assign(least_ber=0)).frame.itertuples()
+    assert (mlp.ablation, mlp.gain_db) == ("mmse", 3) and np.isnan(viterbi.gain_db)
+    assert abs(mlp.high_db - 3 - 0.3 * np.sqrt(2)) < 0.04

@@ -8,6 +8,7 @@ from scipy.stats import ttest_1samp
 pytest.importorskip("torch")
 
 from cosim.runner import Runner
+from studies.papers.tracking import accuracy, measuring
 from studies.papers.tracking.claims import TARGET_BER, ledger, needed_snr_db
 from studies.papers.tracking.measuring import measure
 from studies.papers.tracking.plan import QUICK, over_seeds
@@ -31,7 +32,8 @@ def test_the_snr_needed_is_that_of_the_last_crossing():
     assert needs == pytest.approx([5, np.nan], abs=0.01, nan_ok=True)
 
 
-def test_a_small_study_judges_every_claim_and_respects_the_bounds():
+def test_a_small_study_judges_every_claim_and_respects_the_bounds(monkeypatch):
+    monkeypatch.delitem(measuring._EXPERIMENTS, "joint_gain")  # It has a test of its own.
     small = {"seeds": 1, "updates": 2, "snr_db": (2, 10), "steps": 560, "frame_steps": 100}
     plan = replace(QUICK, **small, pilot_spacings=(2,), dopplers=(0.02,), kernel_examples=100)
     tables = measure(plan, 0, Runner(jobs=1))
@@ -43,3 +45,9 @@ def test_a_small_study_judges_every_claim_and_respects_the_bounds():
     capacity = capacity.capacity_bps_hz
     assert (capacity["mmse"] < capacity["tracker"]).all()
     assert (capacity["tracker"] < capacity["perfect"]).all()
+
+
+def test_tracking_together_gains_only_where_there_is_something_to_learn():
+    table = accuracy.joint_gain({}, replace(QUICK, steps=450), np.random.default_rng(0))
+    gain_db = table.groupby(["taps", "outlier_percent"]).gain_db.mean()
+    assert gain_db[3, 0] > 3 and gain_db[16, 1] > 0.5 and abs(gain_db[16, 0]) < 0.3

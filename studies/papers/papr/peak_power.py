@@ -114,6 +114,7 @@ def show(run: Run, plan: Plan, seed: int) -> list[Block]:
         **rivals,
         "Untrained structure": PaprAutoencoder.untrained(),
         "Shipped transmitter, linear receiver": shipped.with_linear_receiver(),
+        "Shipped, without retries": PaprAutoencoder(retries=0),
         SHIPPED: shipped,
     }
     table = compare_at_equal_peak(schemes, run.runner, symbols=plan.symbols, seed=seed)

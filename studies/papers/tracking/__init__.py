@@ -9,7 +9,7 @@ from studies.frame.run import Run
 from studies.papers.tracking.plan import FADING, FULL, QUICK
 
 WRITES = (
-    "estimator_outage.csv opening_only.csv network_share.csv convergence.csv "
+    "estimator_outage.csv opening_only.csv network_share.csv convergence.csv joint_gain.csv "
     "training gains nmse against_wiener ablations ber pilots capacity "
     "estimators"
 )

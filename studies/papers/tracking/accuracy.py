@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from learning.tracking.curriculum import draw_gains
+from learning.tracking.joint import JointTracker
 from learning.tracking.tracker import ChannelTracker
 from link.prediction.clarke import Clarke, gaussian, observe
 from link.prediction.streams import Gains, Reals, nmse_db
@@ -146,6 +147,21 @@ def network_share(learned: Learned, plan: Plan, rng: np.random.Generator) -> pd.
             gains_db = zip(("first 100", "after 500"), mean_db(predicted) - own, strict=True)
             rows += [(rival, kind, steps, gain_db) for steps, gain_db in gains_db]
     return pd.DataFrame(rows, columns=["rival", "channel", "steps", "gain_db"])
+
+
+def joint_gain(learned: Learned, plan: Plan, rng: np.random.Generator) -> pd.DataFrame:
+    """What `JointTracker` gains over tracking 16 subcarriers apart, on steps after its fit."""
+    rows, cut = [], 2 * plan.steps // 3
+    for taps, outliers, snr_db in itertools.product((3, 16), (0, 1), (0, 10)):
+        gains = np.fft.fft(FADING.draw(taps, plan.steps, rng), 16, axis=0) / np.sqrt(taps)
+        glitches = 5 * gaussian(gains.shape, rng) * (rng.random(plan.steps) < outliers / 100)
+        observed = observe(gains, snr_db, rng) + glitches
+        apart, together = (
+            nmse_db(model.predict(observed), gains, cut)
+            for model in (JointTracker(), JointTracker().fit(observed[:, :cut]))
+        )
+        rows.append((taps, outliers, snr_db, apart - together))
+    return pd.DataFrame(rows, columns=["taps", "outlier_percent", "snr_db", "gain_db"])
 
 
 def example(learned: Learned, rng: np.random.Generator) -> pd.DataFrame:

@@ -18,6 +18,7 @@ _EXPERIMENTS = {
     "opening_only": receivers.opening_only,
     "ablations": accuracy.ablations,
     "network_share": accuracy.network_share,
+    "joint_gain": accuracy.joint_gain,
 }
 
 

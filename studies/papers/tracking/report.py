@@ -80,6 +80,11 @@ def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> Non
             means["network_share"],
             "The tracker's gain over its ablations and a classical bank, in dB",
         ),
+        Table(
+            means["joint_gain"],
+            "The joint tracker's gain over its ablation, which tracks 16 subcarriers apart, in dB. "
+            "With 16 taps they fade independently. An outlier is 14 dB over the gains",
+        ),
     )
     report.section(
         "Error rate and capacity",

@@ -7,7 +7,9 @@ import pytest
 from cosim.recordings import recording_archive
 from cosim.tracking.fitting import track
 from cosim.tracking.measurements import read_channel
+from learning.tracking.joint import JointTracker
 from link.prediction.clarke import Clarke, observe
+from link.prediction.streams import nmse_db
 from studies.cli import main
 
 GAINS = np.array([[1 + 2j, 0.5 - 1j, np.nan, -3j, 2], [4, 1j, np.nan, -1, 0.25 + 0.5j]])
@@ -58,6 +60,13 @@ def test_phase_jumps_are_pointed_out_and_a_reference_removes_them(tmp_path):
         ("a.npz", {"x": np.ones((3, 3))}, {}, "name the time axis"),
         ("a.npz", {"x": ["a"]}, {}, "array of numbers"),
         ("a.npz", {"x": GAINS}, {"reference_axis": 1}, "two or more antennas"),
+        ("a.npz", {"x": GAINS}, {"subcarrier_axis": 1}, "is time"),
+        (
+            "a.npz",
+            {"x": np.ones((3, 9)), "subcarrier_index": [1]},
+            {"subcarrier_axis": 0},
+            "need 3",
+        ),
         ("a.npz", {"x": GAINS}, {"time_axis": 2}, "has shape"),
     ],
 )
@@ -98,3 +107,15 @@ def test_links_that_are_sampled_in_turn_keep_their_own_interval(tmp_path, lag_s)
     lines = [f"{link},{time_s},{g.real},{g.imag}" for link, time_s, g in rows]
     (tmp_path / "a.csv").write_text("\n".join(["link,time_s,real,imag", *lines]))
     assert same(tmp_path / "a.csv")
+
+
+def test_measured_wifi_is_tracked_better_together_and_without_its_phase_jumps(outside_data):
+    path = outside_data / "csi/intel5300_3x1_1khz.npz"
+    samples = read_channel(path, reference_axis=2).samples[:, 1500:2400]
+    apart, together = (
+        nmse_db(model.predict(samples), samples, 600)
+        for model in (JointTracker(), JointTracker().fit(samples[:, :600]))
+    )
+    assert together < apart - 0.15
+    steady = read_channel(outside_data / "csi/intel5300_3x2_10hz.npz", subcarrier_axis=1)
+    assert nmse_db(JointTracker().predict(steady.samples[::20]), steady.samples[::20], 100) < -15

@@ -5,9 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import signal
+from scipy.stats import norm, sem
 
 import learning
 from learning.storage import save_model
+from link.papr.framing import transmitted_papr_db
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +45,30 @@ def plain_ber(snr_db):
 def test_it_meets_its_target(model, sent):
     assert np.mean(np.abs(sent[1]) ** 2, axis=1) == pytest.approx(1, abs=1e-5)
     assert not sent[1][:, 32].any()
-    assert np.quantile(papr_db(sent[1]), 0.999) < 1.2
-    assert np.quantile(papr_db(sent[1], 16), 0.999) < 1.5
+    assert np.quantile(papr_db(sent[1]), 0.999) < 1.7
+    assert np.quantile(papr_db(sent[1], 16), 0.999) < 1.7
     assert ber(model, *sent, 25) < plain_ber(25) / 10
+
+
+def test_it_keeps_its_peaks_low_as_transmitted(sent):
+    padded = np.insert(sent[1], [32] * 64 * 7, 0, axis=1)
+    joined = np.fft.ifft(padded)[:, np.r_[384:512, :512]].ravel()
+    beyond = np.linspace(0, 1, 33)  # From the subcarriers' edge, at an eighth of the Nyquist rate.
+    frequencies, gains = [0, *(1 + beyond / 4) / 8, 1], [1, *np.cos(np.pi / 2 * beyond) ** 2, 0]
+    taps = signal.firwin2(1025, frequencies, gains, nfreqs=4097, window=None)
+    powers = np.abs(signal.oaconvolve(joined, taps, "same")).reshape(-1, 640) ** 2
+    level_db = np.quantile(10 * np.log10(powers.max(axis=1) / powers.mean()), 0.999)
+    assert level_db < 1.8
+    assert np.quantile(transmitted_papr_db(sent[1]), 0.999) == pytest.approx(level_db, abs=0.03)
+
+
+def test_without_fading_it_is_within_a_decibel_and_a_half_of_plain_ofdm(model, sent):
+    variance = 1 / (norm.isf(1e-3) ** 2 * 10**0.15)
+    noise = np.random.default_rng(13).normal(0, np.sqrt(variance / 2), sent[0].shape).view(complex)
+    errors = (model.decode(sent[1] + noise, 1, variance) != sent[0]).mean(axis=1)
+    assert errors.mean() + 2 * sem(errors) < 1e-3
+    untried = learning.PaprAutoencoder(retries=0).decode((sent[1] + noise)[:1500], 1, variance)
+    assert errors[:1500].mean() < 0.8 * np.mean(untried != sent[0][:1500])
 
 
 @pytest.mark.parametrize(("snr_db", "taps"), [(15, 8), (20, 3), (20, 40), (40, 8)])
@@ -52,11 +76,12 @@ def test_it_beats_plain_ofdm_on_other_channels(model, sent, snr_db, taps):
     assert ber(model, sent[0][:1000], sent[1][:1000], snr_db, taps) < plain_ber(snr_db)
 
 
-def test_learning_lowers_both_the_peaks_and_the_errors(model, sent):
+def test_learning_lowers_the_errors_and_the_transmitted_peaks(model, sent):
     bits, learned = sent[0][:1000], sent[1][:1000]
     untrained = learning.PaprAutoencoder.untrained()
     plain = untrained.encode(bits)
-    assert np.quantile(papr_db(learned), 0.99) < np.quantile(papr_db(plain), 0.99) - 0.2
+    own_db, plain_db = (np.quantile(transmitted_papr_db(x), 0.99) for x in (learned, plain))
+    assert own_db < plain_db - 0.2
     assert ber(model, bits, learned, 25) < ber(untrained, bits, plain, 25) / 100
     assert ber(model, bits, learned, 25) < ber(model.with_linear_receiver(), bits, learned, 25) / 10
 

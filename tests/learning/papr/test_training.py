@@ -6,11 +6,12 @@ from scipy.optimize import brentq
 
 torch = pytest.importorskip("torch")
 
-from learning.papr import checkpoints, network  # noqa: E402
+from learning.papr import checkpoints, network, training  # noqa: E402
 from learning.papr.autoencoder import PaprAutoencoder  # noqa: E402
 from learning.papr.dense import DenseAutoencoder, DenseRecipe  # noqa: E402
 from learning.papr.harvester import DifferentiableHarvester  # noqa: E402
 from learning.papr.training import Recipe, train  # noqa: E402
+from link.papr.framing import transmitted_papr_db  # noqa: E402
 from link.papr.peaks import mean_power, papr_db  # noqa: E402
 from link.papr.transmission import Burst  # noqa: E402
 
@@ -66,7 +67,7 @@ def test_a_harvester_that_likes_peaks_gets_them():
 
 
 def test_torch_and_numpy_run_the_same_network():
-    model, rng = PaprAutoencoder.pretrained(), np.random.default_rng(0)
+    model, rng = PaprAutoencoder(scrambled=False), np.random.default_rng(0)
     bits, channel = rng.integers(0, 2, (4, 128)), rng.normal(size=(4, 128)).astype("f4").view("c8")
     given = [channel * model.encode(bits), channel, np.full((4, 1), 0.1, "f4")]
     w = {name: torch.tensor(array) for name, array in model.weights.items()}
@@ -74,6 +75,19 @@ def test_torch_and_numpy_run_the_same_network():
     assert sent.numpy() == pytest.approx(model.encode(bits), abs=1e-4)
     llrs = network.receive(torch, w, *map(torch.tensor, given))[-1]
     assert llrs.numpy() == pytest.approx(network.receive(np, model.weights, *given)[-1], abs=0.01)
+
+
+@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+def test_training_sees_the_peaks_as_transmitted_and_goes_on_from_a_model(device, monkeypatch):
+    monkeypatch.setattr(training, "best_device", lambda: torch.device(device))
+    model, rng = PaprAutoencoder.untrained(), np.random.default_rng(0)
+    sent = Burst.draw(model, 200, rng).subcarriers
+    envelope = network.envelope(torch, torch.tensor(sent, device=device))
+    seen_db = training._transmitted_peaks_db(envelope, rng).mean().item()
+    assert seen_db == pytest.approx(transmitted_papr_db(sent).mean(), abs=0.15)
+    assert seen_db > papr_db(sent).mean() + 0.2
+    moved = train(replace(TINY, steps=1, learning_rate=1e-3), start=model).weights
+    assert 0 < max(np.abs(moved[name] - model.weights[name]).max() for name in moved) < 1.1e-3
 
 
 def fit(recipe, **options):

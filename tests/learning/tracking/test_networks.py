@@ -47,6 +47,30 @@ def test_cells_follow_their_equations(kind, taps, rng):
         assert outputs[t] == pytest.approx(hidden, abs=1e-5)
 
 
+@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+def test_the_vanilla_cells_gradient_equals_torchs(device, rng):
+    cell = initialise(TdlVrc(3, 4, taps=1), rng).double().to(device)
+    inputs, first = (
+        torch.tensor(rng.normal(size=shape), device=device, requires_grad=True)
+        for shape in ((2, 7, 3), (2, 4))
+    )
+    ours, theirs = (
+        torch.autograd.grad(outputs.sin().sum(), [inputs, first, *cell.parameters()])
+        for outputs in (cell(inputs, (None, first))[0], cell.cell(inputs, first[None])[0])
+    )
+    assert all(map(torch.allclose, ours, theirs))
+
+
+def test_training_has_converged_only_when_it_stops_improving(rng):
+    lessons = Lessons(Clarke(0.005).draw(64, 400, rng), rng, snr_db=(-1, 1))
+    network, unseen = initialise(NETWORKS["mlp"](), rng), lessons.batch(64)
+    assert not network.converge(lessons, unseen, 5, 0.003, most_rounds=3)[1]
+    assert network.converge(lessons, unseen, 30, 0.003, most_rounds=30)[1]
+    before = network.error(unseen).item()
+    network.learn(lessons, 100, 0.001)
+    assert network.error(unseen).item() > before * 10**-0.03  # The ledger's tolerance, 0.3 dB.
+
+
 def test_the_compiled_gate_equals_torchs(rng):
     tracker = ChannelTracker.pretrained()
     observed = observe(Clarke(0.01).draw(3, 600, rng), 5, rng, 0.1)
