@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from netlists.circuit import GROUND, OUT, RF, Circuit, Element
 from netlists.errors import InputError
 from netlists.loader.deck import Deck
-from netlists.syntax import number
+from netlists.syntax import number, split_assignments
 
 LOAD = "load_ohm"
 _DEVICES = "dmqjzb"
+_LAYOUT = {"l", "w", "w1", "w2", "w3", "r", "ro", "angle", "z0", "td", "nl"}
+"""What a board's designer draws, as against what the board is made of."""
 _PARASITIC = re.compile(
     r"[lc]?_?(pkg|pack|pad|par(?!allel)|stray|lead|bond|wire|via|esl|esd|pin|self|j)|c_?coil"
     r"|f(req.*|_?0|c|rf)?$|omega|w_?0$|q|.*_(pkg|package|pad|par|parasitic|stray)\d*$"
@@ -25,6 +27,29 @@ def changes_devices(deck: Deck, given: Mapping[str, float], change: Mapping[str,
     """Whether `change` reaches a model or a nonlinear device, and not just the linear network."""
     one, other = deck.circuit(given), deck.circuit({**given, **change})
     return one.models != other.models or any(e.kind in _DEVICES for e, _ in _changed(one, other))
+
+
+def changes_tables(deck: Deck, given: Mapping[str, float], change: Mapping[str, float]) -> bool:
+    """As `changes_devices`, but a device's multiplier `m=` needs no table of its own."""
+    one, other = deck.circuit(given), deck.circuit({**given, **change})
+    rests = [
+        {re.sub(r"\bm=\S+", "", element.rest) for element in pair}
+        for pair in _changed(one, other)
+        if pair[0].kind in _DEVICES
+    ]
+    return one.models != other.models or any(len(pair) > 1 for pair in rests)
+
+
+def _differing(pair: tuple[Element, Element]) -> set[str]:
+    """The names of the assignments in which two elements differ."""
+    one, other = (split_assignments(element.rest)[1] for element in pair)
+    return {name for name in one if one[name] != other.get(name)}
+
+
+def line_sizes(deck: Deck, given: Mapping[str, float], name: str) -> set[str]:
+    """Which dimensions of printed or ideal lines `name` changes, such as `l`, `w` or `h`."""
+    changed = _changed(deck.circuit(given), deck.circuit({**given, name: given[name] * 0.99}))
+    return {size for pair in changed if pair[0].kind in "pt" for size in _differing(pair)}
 
 
 def part_values(
@@ -59,7 +84,7 @@ def literal_values(deck: Deck) -> dict[str, float]:
 
 
 def free_parameters(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, float], list[str]]:
-    """The parameters that size an inductor, a capacitor or a transistor's width; and those held.
+    """The parameters that size an inductor, a capacitor, a line or a transistor; and those held.
 
     One that changes only resistors or models, such as a Q, is a fact about the parts and not a
     choice. So is a parasitic, which is held: it is named as one, or is in a diode's package.
@@ -75,9 +100,13 @@ def free_parameters(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, f
         except InputError:  # A count, on which the circuit's wiring depends.
             continue
         changed = _changed(base, other)
-        lengths = [re.findall(r"\b(?:l|nf)=\S+", e.rest) for pair in changed for e in pair]
-        physics_kept = other.models == base.models and lengths[::2] == lengths[1::2]
-        if not physics_kept or not (sized := [e for e, _ in changed if e.kind in "lcm"]):
+        lines = [_differing(pair) for pair in changed if pair[0].kind in "pt"]
+        devices = [_differing(pair) for pair in changed if pair[0].kind not in "pt"]
+        if other.models != base.models or any(one & {"l", "nf"} for one in devices):
+            continue
+        if any(one - _LAYOUT for one in lines):
+            continue
+        if not (sized := [e for e, _ in changed if e.kind in "lcmpt"]):
             continue
         if _PARASITIC.match(name) or all(_holder(e) in packages for e in sized):
             held.append(name)

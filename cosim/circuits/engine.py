@@ -32,6 +32,7 @@ from netlists.steady.carriers import nearby_carriers
 from netlists.steady.shooting import shoot
 
 if TYPE_CHECKING:
+    from netlists.harmonic.adjoint import Adjoint
     from netlists.harmonic.solver import Continuation, HarmonicBalance
 
 EngineName = Literal["auto", "ngspice", "hb"]
@@ -255,11 +256,12 @@ class Engine:
 
 
 class Solver:
-    """An engine's `SteadyStateSolver`, which also knows how its last point would change."""
+    """An engine's `SteadyStateSolver`, which can also say how a point would change."""
 
     def __init__(self, engine: Engine, points: int) -> None:
         self._engine, self._points = engine, points
         self._is_chosen = False
+        self._last: tuple[Bench, OperatingPoint] | None = None
         self._continuation: Continuation | None = None
 
     def _balanced(self, bench: Bench) -> OperatingPoint | None:
@@ -269,8 +271,12 @@ class Solver:
 
             self._continuation = Continuation(self._engine.balance)
         self._is_chosen = True
+        if self._last and self._last[0] == bench:
+            return self._last[1]
         try:
-            return self._continuation.solve(bench) if self._continuation else None
+            self._last = None
+            self._last = self._continuation and (bench, self._continuation.solve(bench))
+            return self._last and self._last[1]
         except (ConvergenceError, NotApplicableError):
             if self._engine.name == "hb":
                 raise
@@ -279,5 +285,10 @@ class Solver:
     def __call__(self, bench: Bench) -> OperatingPoint:
         return self._balanced(bench) or self._engine.reference(bench)
 
-    def changes(self, bench: Bench, neighbours: Sequence[Bench]) -> None:
-        return None
+    def adjoint(self, bench: Bench) -> "Adjoint | None":
+        """The linearisation of the steady state of `bench`; none where only differences serve."""
+        from netlists.harmonic.adjoint import Adjoint
+
+        if self._balanced(bench) is None or not self._continuation:
+            return None
+        return (solution := self._continuation.solution) and Adjoint(bench, solution)

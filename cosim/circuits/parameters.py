@@ -3,18 +3,25 @@
 import math
 from collections.abc import Mapping
 
+from scipy.constants import speed_of_light
+
 from cosim.errors import InputError
 from cosim.search.ranges import Range
+from cosim.search.series import in_series, preferred_values
 from cosim.search.vary import Vary, check_count, parse_span, split_items
 from netlists.builtin import MOST_STAGES, PARTS, BuiltIn
 from netlists.loader.deck import Deck
-from netlists.sizing import LOAD, free_parameters, literal_values
+from netlists.sizing import LOAD, free_parameters, line_sizes, literal_values, part_values
 
 Ranges = dict[str, Range]
 STAGES = "stages"
 USUAL_LOAD_OHM = 1e4
 # 124 nH at 900 MHz: a larger coil of this Q would be near its self-resonance.
 _LARGEST_COIL_OHM = 700.0
+_SMALLEST_SOLD = {"l": 0.5e-9, "c": 0.1e-12, "r": 0.1}
+NARROWEST_M = 0.2e-3
+"""The finest track that any board house etches."""
+_LONGEST_M = 0.2
 
 
 def _logarithmic(name: str, low: float, high: float, knee: float = 0.0) -> Range:
@@ -25,12 +32,45 @@ def load_range(built_in: BuiltIn | None) -> Range:
     return _logarithmic(LOAD, 50 if built_in else 10, 1e8)
 
 
+def coil_range(name: str, frequency_hz: float) -> Range:
+    omega = 2 * math.pi * frequency_hz
+    return _logarithmic(name, 1 / omega, _LARGEST_COIL_OHM / omega)
+
+
+def _buildable(deck: Deck, given: Mapping[str, float], name: str, frequency_hz: float) -> Range:
+    """About its own value, and no further than the part can be made or its model holds."""
+    whole, own = Range.around(name, given[name]), given[name]
+    low, high = whole.low, whole.high
+    if (part := part_values(deck, given, [name]).get(name)) and part[0] == "l":
+        high = min(high, coil_range(name, frequency_hz).high / part[1])
+    elif sizes := line_sizes(deck, given, name):
+        by_length = sizes & {"l", "td", "nl"}
+        low, high = (own / 10, own * 10) if by_length else (own / 3, own * 3)
+        if own < _LONGEST_M and sizes <= {"l", "w", "w1", "w2", "w3"}:  # It is in metres.
+            low, high = max(low, NARROWEST_M), min(high, speed_of_light / frequency_hz / 2)
+    return _logarithmic(name, min(low, own / 1.05), max(high, own * 1.05))
+
+
+def in_standard_values(
+    deck: Deck, ranges: Ranges, held: Mapping[str, float], series: str, vary: Vary | None = None
+) -> Ranges:
+    """With each part's value from `series`, and no smaller than is sold unless `vary` says so."""
+    preferred_values(series, 1, 1)  # An unknown series is refused even where no part takes it.
+    spanned = {name.lower() for name, span in split_items(vary or "") if span}
+    free = [name for name, one in ranges.items() if name != LOAD and not one.choices]
+    values = {n: v for n, v in held.items() if n != LOAD} | {n: ranges[n].value(0.5) for n in free}
+    return ranges | {
+        name: in_series(ranges[name], series, _SMALLEST_SOLD[kind] / unit * (name not in spanned))
+        for name, (kind, unit) in part_values(deck, values, free).items()
+    }
+
+
 def built_in_ranges(built_in: BuiltIn, frequency_hz: float) -> Ranges:
     """Those of its match and its devices."""
     omega, ranges = 2 * math.pi * frequency_hz, []
     for name in built_in.match:
         if name.startswith("l"):
-            ranges.append(_logarithmic(name, 1 / omega, _LARGEST_COIL_OHM / omega))
+            ranges.append(coil_range(name, frequency_hz))
         else:
             knee_ohm = {"c_in": 50, "c_tank": 5000}.get(name, 2000)
             ranges.append(_logarithmic(name, 0, 1 / omega, 1 / (omega * knee_ohm)))
@@ -48,8 +88,9 @@ def usual_ranges(
     if built_in:
         ranges = built_in_ranges(built_in, frequency_hz)
         return {name: one for name, one in ranges.items() if name not in held}, []
-    free, facts = free_parameters(deck, {n: value for n, value in held.items() if n != LOAD})
-    return {name: Range.around(name, value) for name, value in free.items()}, facts
+    given = {name: value for name, value in held.items() if name != LOAD}
+    free, facts = free_parameters(deck, given)
+    return {name: _buildable(deck, given | free, name, frequency_hz) for name in free}, facts
 
 
 def starting_values(deck: Deck, built_in: BuiltIn | None, frequency_hz: float) -> dict[str, float]:

@@ -126,4 +126,6 @@ class Rectifier:
         start = starting_values(self.deck, self.built_in, frequency_hz)
         ranges = {sizing.LOAD: load_range(self.built_in)} | ranges
         goal = Goal(benches=(bench,))
-        return size_circuit(self.deck, goal, ranges, start, held, self._engine, wide=False).values
+        return size_circuit(
+            self.deck, goal, ranges, start, held, self._engine, reach="along each"
+        ).values

@@ -4,21 +4,25 @@ import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
 from cosim.circuits.parameters import Ranges, within
+from cosim.circuits.slopes import ParameterSlopes
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.search.minimax import PER_NEPER, Score, Search
 from cosim.search.ranges import Array, Range, Values, point_of, spread, values_at
 from cosim.search.rounding import choose_together, relaxed
+from cosim.search.sampled import SampledSearch
 from netlists.circuit import Circuit
 from netlists.loader.deck import Deck
-from netlists.sizing import LOAD, changes_devices
+from netlists.sizing import LOAD, changes_devices, changes_tables
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint
 
+Reach = Literal["near by", "along each", "all over"]
 MATCHED = 0.8
 """A design that absorbs a smaller share of the available power may be on the wrong peak."""
 DIGITS = 5
@@ -63,6 +67,15 @@ class Goal:
     """The benches in which no device may pass its rating."""
     tuning: tuple[int, ...] = (0,)
     """A bench at each frequency, by which a match is looked for."""
+    error: float = 0.0
+    """The standard error of costs that are sampled."""
+    is_cached: bool = True
+
+
+def tuning_goal(goal: Goal) -> Goal:
+    """A goal of few benches, which still slopes where the circuit is far from any use."""
+    benches = tuple(goal.benches[i] for i in goal.tuning)
+    return Goal(benches=benches, costs=_all_in_tune, rated=(), tuning=tuple(range(len(benches))))
 
 
 @dataclass(frozen=True)
@@ -100,7 +113,8 @@ class Sizer:
         self._solvers = [engine.solver() for _ in goal.benches]
         self._circuit = functools.lru_cache(64)(lambda items: circuit_of(deck, dict(items)))
         self._solved = functools.lru_cache(4096)(self._solve)
-        self._is_passive: dict[str, bool] = {LOAD: True}
+        self._is_passive, self._has_tables = {LOAD: True}, {LOAD: False}
+        self._slopes_of = ParameterSlopes(engine, deck.circuit)
 
     def benches(self, values: Values) -> list[Bench]:
         parameters = tuple(item for item in values.items() if item[0] != LOAD)
@@ -124,15 +138,25 @@ class Sizer:
         pce = dc_efficiency(self._goal.benches, points)
         return Score(self._goal.costs(pce), np.log(stress) + _STRESS_MARGIN)
 
+    def _moved(self, one: Range, values: Values) -> tuple[Deck, Values, Values]:
+        parameters = {name: value for name, value in values.items() if name != LOAD}
+        place = one.place(values[one.name])
+        return (
+            self._deck,
+            parameters,
+            {one.name: one.value(place + (0.01 if place < 0.5 else -0.01))},
+        )
+
     def is_passive(self, one: Range, values: Values) -> bool:
-        """Whether a range leaves the devices as they are. Each new one needs a table of its own."""
+        """Whether a range leaves the devices as they are."""
         if one.name not in self._is_passive:
-            parameters = {name: value for name, value in values.items() if name != LOAD}
-            other = one.value(abs(one.place(values[one.name]) - 0.01))
-            self._is_passive[one.name] = not changes_devices(
-                self._deck, parameters, {one.name: other}
-            )
+            self._is_passive[one.name] = not changes_devices(*self._moved(one, values))
         return self._is_passive[one.name]
+
+    def _needs_tables(self, one: Range, values: Values) -> bool:
+        if one.name not in self._has_tables:
+            self._has_tables[one.name] = changes_tables(*self._moved(one, values))
+        return self._has_tables[one.name]
 
     def _slopes(self, ranges: Sequence[Range], held: Values, x: Array) -> Array | None:
         """Those of the costs and the excesses, from each bench's adjoint."""
@@ -140,22 +164,26 @@ class Sizer:
         free = [i for i, one in enumerate(ranges) if not one.choices]
         if (points := self.points(values)) is None or not self._engine.is_quick(goal.benches[:1]):
             return None
-        steps, neighbours = [], []
+        steps, per_place = {}, []
+        for one, place in ((ranges[i], x[i]) for i in free):
+            step = _DEVICE_STEP if self._needs_tables(one, values) else _PASSIVE_STEP
+            step *= (1 if place < 0.5 else -1) / (one.width if one.scale == "log" else 1)
+            steps[one.name] = one.value(place + step) - values[one.name]
+            per_place.append(steps[one.name] / step)
+        parameters = {name: value for name, value in values.items() if name != LOAD}
+        order = [*(name for name in steps if name != LOAD), LOAD]
         try:
-            for one, place in ((ranges[i], x[i]) for i in free):
-                step = _PASSIVE_STEP if self.is_passive(one, values) else _DEVICE_STEP
-                step /= one.width if one.scale == "log" else 1
-                steps.append(step if place < 0.5 else -step)
-                neighbours.append(self.benches(values | {one.name: one.value(place + steps[-1])}))
-            each = zip(self._solvers, self.benches(values), zip(*neighbours), strict=True)  # noqa: B905
-            changes = [solver.changes(bench, others) for solver, bench, others in each]
+            pairs = zip(self._solvers, self.benches(values), strict=True)
+            found = self._slopes_of(
+                [solver.adjoint(bench) for solver, bench in pairs],
+                parameters,
+                {n: steps[n] for n in order[:-1]},
+            )
         except INFEASIBLE_ERRORS:
             return None
-        if any(change is None for change in changes):
+        if found is None:
             return None
-        power_w, stress = np.transpose(
-            [(change.output_w, change.stress) for change in changes if change], (1, 0, 2)
-        ) / np.array(steps)
+        power_w, stress = np.moveaxis(found[..., [*map(order.index, steps)]] * per_place, 1, 0)
         pce, rated = dc_efficiency(goal.benches, points), list(goal.rated)
         nudges = 1e-5 * np.maximum(pce, _LEAST_PCE)
         costs = goal.costs(pce)
@@ -169,6 +197,10 @@ class Sizer:
         return slopes
 
     def search(self, ranges: Sequence[Range], held: Values) -> Search:
+        if error := self._goal.error:
+            return SampledSearch(
+                ranges, lambda x: self.score(held | values_at(ranges, x)), error=error, scale=0.15
+            )
         return Search(
             ranges,
             lambda x: self.score(held | values_at(ranges, x)),
@@ -232,7 +264,13 @@ def _other_matches(
 
 
 def _size(
-    deck: Deck, goal: Goal, ranges: Ranges, start: Values, held: Values, engine: Engine, wide: bool
+    deck: Deck,
+    goal: Goal,
+    ranges: Ranges,
+    start: Values,
+    held: Values,
+    engine: Engine,
+    reach: Reach,
 ) -> Sized:
     sizer, smooth = Sizer(deck, goal, engine), relaxed(list(ranges.values()))
     first = within({one.name: one for one in smooth}, start)
@@ -241,19 +279,19 @@ def _size(
     is_quick = engine.is_quick(goal.benches[:1])
     tuner, search = sizer, sizer.search(smooth, held)
     if len(goal.benches) > 1:
-        benches = tuple(goal.benches[i] for i in goal.tuning)
-        each = tuple(range(len(benches)))
-        tuner = Sizer(
-            deck, Goal(benches=benches, costs=_all_in_tune, rated=(), tuning=each), engine
-        )
+        tuner = Sizer(deck, tuning_goal(goal), engine)
     found = [tuner.search(smooth, held).descend(begin)]
-    if tuner.is_mismatched(held | values_at(smooth, found[0])):
-        found += _other_matches(tuner, smooth, held, begin, found[0], wide and is_quick)
+    if reach != "near by" and tuner.is_mismatched(held | values_at(smooth, found[0])):
+        found += _other_matches(
+            tuner, smooth, held, begin, found[0], reach == "all over" and is_quick
+        )
     if tuner is not sizer:
         found = [search.descend(x) for x in found]
     values = held | values_at(smooth, min(found, key=search.merit))
     if any(one.series for one in ranges.values()):
-        values = choose_together(sizer.search, list(ranges.values()), values, thorough=is_quick)
+        values = choose_together(
+            sizer.search, list(ranges.values()), values, thorough=is_quick and not goal.error
+        )
     values |= {name: one.rounded(values[name], DIGITS) for name, one in ranges.items()}
     if (score := sizer.score(values)) is None:
         raise ConvergenceError(f"no values of {deck.name} that were tried have a steady state")
@@ -270,19 +308,20 @@ def size_circuit(
     held: Mapping[str, float],
     engine: Engine,
     *,
-    wide: bool = True,
+    reach: Reach = "all over",
 ) -> Sized:
     """The best values of `ranges`, from `start`. The load is among those or the ones `held`.
 
-    Where much of the power is still reflected it looks along each range and, if `wide`, all over
-    them. Its points are unchecked.
+    Where much of the power is still reflected, `reach` says where else it looks. Its points are
+    unchecked.
     """
     start = {name: start[name] for name in ranges if name in start}
 
     def compute() -> Arrays:
         engine.runner.report(f"Sizing {deck.name}", 0)
-        sized = _size(deck, goal, ranges, dict(start), dict(held), engine, wide)
+        sized = _size(deck, goal, ranges, dict(start), dict(held), engine, reach)
         return {"json": np.array(json.dumps(astuple(sized)))}
 
-    key = f"sized {engine.name} {deck.text({})} {goal!r} {ranges!r} {start} {held} {wide}"
-    return Sized(*json.loads(engine.runner.remember(key, compute)["json"].item()))
+    key = f"sized {engine.name} {deck.text({})} {goal!r} {ranges!r} {start} {held} {reach}"
+    found = engine.runner.remember(key, compute) if goal.is_cached else compute()
+    return Sized(*json.loads(found["json"].item()))

@@ -1,6 +1,6 @@
 """The frequencies and powers that one circuit must serve, as a goal to size it for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -26,6 +26,8 @@ class Conditions:
     """From the PCE of each bench of the goal to that of each condition."""
     stressed: Sequence[int]
     """For each condition, the bench in which its stress is judged."""
+    outage: Callable[[Array], Array] | None = None
+    """From the PCE of each bench to the worst user's outage in each condition."""
 
     def __len__(self) -> int:
         return len(self.weights)

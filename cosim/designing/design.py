@@ -10,13 +10,14 @@ import pandas as pd
 
 from cosim.circuits import parameters as deck_ranges
 from cosim.circuits.antennas import check_antenna
-from cosim.circuits.engine import Engine, SpotCheck
+from cosim.circuits.engine import CHECKED_STRESS, Engine, SpotCheck
 from cosim.circuits.parameters import STAGES, Ranges
 from cosim.circuits.rectifier import Rectifier, Source
 from cosim.circuits.sizing import (
     MATCHED,
     Goal,
-    Sized,
+    Reach,
+    Sizer,
     circuit_of,
     dc_efficiency,
     fitted,
@@ -28,23 +29,27 @@ from cosim.designing.conditions import (
     by_efficiency,
     checked_objective,
 )
+from cosim.designing.matching import Trial, propose
+from cosim.designing.networks import FAMILIES, USUAL_Q, Parts, checked_families, checked_substrate
+from cosim.designing.outage_goal import by_outage
 from cosim.errors import InputError
 from cosim.lists import Values, as_value, as_values
 from cosim.runner import Progress, Runner, accepts_runner
+from cosim.scenarios.model import Scenario, as_scenario
 from cosim.search.minimax import INFEASIBLE, PER_NEPER
-from cosim.search.series import in_series
-from cosim.search.vary import Vary, split_items
+from cosim.search.vary import Vary
 from link.brief import brief
+from link.systems.system import System
 from link.units import dbm_to_w, w_to_dbm
 from netlists.builtin import MOST_STAGES, check_choices
+from netlists.circuit import RF_RETURN
 from netlists.loader.deck import Deck
-from netlists.sizing import LOAD, part_values
+from netlists.sizing import LOAD, line_sizes, part_values
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint
 
 _WORTH_MORE_PARTS = 0.005 * PER_NEPER
-"""What a further stage must add: 0.5 % in power."""
+"""What a further stage, or a larger match, must add: 0.5 % in power."""
 _CHECKED_TO = 0.005
-_SMALLEST_SOLD = {"l": 0.5e-9, "c": 0.1e-12, "r": 0.1}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +59,10 @@ class Design:
     text: str = field(repr=False)
     """A self-contained SPICE file, as `design.cir`."""
     subckt: str
+    nodes: tuple[str, ...]
+    """What a bench connects to each of its ports."""
+    match: str
+    """The network that was put in front of the rectifier, in words; empty if none was."""
     parameters: dict[str, float]
     """Every `.param` that was set or chosen."""
     varied: tuple[str, ...]
@@ -66,9 +75,10 @@ class Design:
     """The highest of the `conditions`."""
     conditions: pd.DataFrame = field(repr=False)
     """A row for each `frequency_hz` and `input_dbm`. Under fading, `pce` is the mean output over
-    the mean input, and `stress` is that at the power which 1 % of blocks pass."""
+    the mean input, and `stress` is that at the power which 1 % of blocks pass. A design by
+    outage has the worst user's `outage`."""
     trials: pd.DataFrame = field(repr=False)
-    """The best of each stage count that was tried."""
+    """The best of each stage count, or of each family of `match`, that was tried."""
     warnings: tuple[str, ...]
 
     __repr__ = brief
@@ -90,7 +100,7 @@ def _ranges(
     deck, built_in = rectifier.deck, rectifier.built_in
     load = {LOAD: deck_ranges.load_range(built_in)}
     if vary:
-        usual = load | (deck_ranges.built_in_ranges(built_in, frequency_hz) if built_in else {})
+        usual = load | deck_ranges.usual_ranges(deck, built_in, frequency_hz, held)[0]
         own = deck_ranges.starting_values(deck, built_in, frequency_hz)
         ranges, facts = deck_ranges.parameter_ranges(vary, deck, built_in, usual, own), []
         if both := ranges.keys() & held.keys():
@@ -98,21 +108,9 @@ def _ranges(
     else:
         ranges, facts = deck_ranges.usual_ranges(deck, built_in, frequency_hz, held)
     ranges = ({} if LOAD in held else load) | ranges
-    return (in_standard_values(deck, ranges, held, series, vary) if series else ranges), facts
-
-
-def in_standard_values(
-    deck: Deck, ranges: Ranges, held: Mapping[str, float], series: str, vary: Vary | None = None
-) -> Ranges:
-    """With each part's value from `series`, and no smaller than is sold unless `vary` says so."""
-    spanned = {name.lower() for name, span in split_items(vary or "") if span}
-    values = {**held, **{name: one.value(0.5) for name, one in ranges.items()}}
-    values.pop(LOAD)
-    free = [name for name, one in ranges.items() if name != LOAD and not one.choices]
-    return ranges | {
-        name: in_series(ranges[name], series, _SMALLEST_SOLD[kind] / unit * (name not in spanned))
-        for name, (kind, unit) in part_values(deck, values, free).items()
-    }
+    return (
+        deck_ranges.in_standard_values(deck, ranges, held, series, vary) if series else ranges
+    ), facts
 
 
 def _held(
@@ -126,7 +124,7 @@ def _held(
     if inductor_q is not None:
         if not 0 < inductor_q < math.inf:
             raise InputError(f"inductor_q must be positive and finite, got {inductor_q:g}")
-        held["q"] = float(inductor_q)
+        held |= {"q": float(inductor_q)} if "q" in rectifier.deck.parameters else {}
     if rectifier.built_in:
         check_choices(held)
         held = rectifier.built_in.at_frequency(rectifier.deck, frequency_hz) | held
@@ -137,15 +135,34 @@ def _held(
     return held
 
 
+def _families(rectifier: Rectifier, match: str, vary: Vary | None, ranges: Ranges) -> list[str]:
+    """The networks to propose: by default all, for a deck with no coil or line to tune."""
+    word, deck = match.strip().lower(), rectifier.deck
+    if word == "none" or (word == "auto" and (vary or rectifier.built_in)):
+        return []
+    if rectifier.built_in:
+        raise InputError(f"{rectifier.name} has a match of its own; match is for a deck of yours")
+    if word != "auto":
+        return checked_families(match)
+    own = {name: one.value(0.5) for name, one in ranges.items() if name != LOAD}
+    has_coil = any(kind == "l" for kind, _ in part_values(deck, own, list(own)).values())
+    if has_coil or any(line_sizes(deck, own, name) for name in own):
+        return []
+    return [family for family in FAMILIES if family != "stub" or RF_RETURN not in deck.nodes]
+
+
 @accepts_runner
 def design(
     circuit: str | Path | Rectifier,
     *,
     frequency_hz: Values,
     input_dbm: Values,
-    objective: str = "worst",
+    objective: str | None = None,
     vary: Vary | None = None,
     series: str | None = None,
+    match: str = "auto",
+    substrate: Mapping[str, float | str] | None = None,
+    scenario: Scenario | System | None = None,
     inductor_q: float | None = None,
     parameters: Mapping[str, float] | None = None,
     load_ohm: float | None = None,
@@ -166,7 +183,8 @@ def design(
     frequency_hz, input_dbm
         One circuit, with one load, serves each frequency alone at each available power.
     objective
-        `worst` or `mean`: the PCE over those conditions that is to be highest.
+        `worst` or `mean`: the PCE over those conditions that is to be highest; by default the
+        worst. Or `outage`: the worst user's, in the worst condition, is to be least.
     vary
         The `.param`s to choose, as `name`, `name=low:high`, `name=first:last:step` or
         `name=low:high:E24`. By default a built-in's match, widths and stage count; in your own
@@ -174,16 +192,33 @@ def design(
     series
         Such as `E12` or `E24`: the preferred values from which inductors, capacitors and resistors
         are chosen, all together.
+    match
+        The networks to try in front of your deck: some of `l`, `pi`, `t`, `double-l` and `stub`, or
+        `all` or `none`. With `auto`, they are tried if the deck has no coil or line to tune and
+        reflects over 20 % of the power. Two L sections are tried only for several frequencies.
+    substrate
+        The `h`, `er`, `tand` and `t` of a stub's board; by default 0.8 mm FR-4.
+    scenario
+        The system whose outage counts, with its fading. Its harvester is this circuit into its load.
     inductor_q
-        The deck's parameter `q`, which is 80 in the built-ins.
+        The deck's parameter `q`, which is 80 in the built-ins, and the Q of a proposed match.
     parameters, load_ohm
         Values to hold.
     rician_k, antennas
         Design for the mean output when the best of `antennas` fades with this K; 0 is Rayleigh.
     within_ratings
         Keep every device within its voltage rating; under fading, in 99 % of blocks.
+
+    Returns
+    -------
+    Design
     """
-    runner, aim = Runner(jobs, cache, progress), checked_objective(objective)
+    runner = Runner(jobs, cache, progress)
+    aim = checked_objective(objective or ("worst" if scenario is None else "outage"))
+    if aim == "outage" and rician_k is not None:
+        raise InputError("a design by outage takes its fading from the scenario: remove rician_k")
+    if aim != "outage" and scenario is not None:
+        raise InputError(f"a scenario has no effect on the objective {aim}: remove one")
     solver = Engine(engine, runner)
     rectifier = Rectifier.of(circuit, runner)
     deck, built_in = rectifier.deck, rectifier.built_in
@@ -214,41 +249,79 @@ def design(
         for carrier_hz in carriers_hz
     ]
     check_antenna([bench for row in grid for bench in row], solver)
-    conditions = by_efficiency(grid, aim, rician_k, antennas)
+    if aim == "outage":
+        conditions = by_outage(grid, as_scenario(scenario or Scenario()))
+    else:
+        conditions = by_efficiency(grid, aim, rician_k, antennas)
     goal = conditions.goal if within_ratings else replace(conditions.goal, rated=())
     ranges, facts = _ranges(rectifier, centre_hz, vary, held, series)
-    if not ranges:
+    families, is_asked = _families(rectifier, match, vary, ranges), match.strip().lower() != "auto"
+    if not is_asked and len(carriers_hz) == 1:
+        families = [family for family in families if family != "double-l"]
+    if not (ranges or families):
         raise InputError(
             f"{rectifier.name} leaves nothing to choose; give it .params, or free the load"
         )
+    if inductor_q is not None and "q" not in held and not families:
+        deck.check_parameters({"q": inductor_q})
+    if substrate and "stub" not in families:
+        raise InputError("a substrate is for a proposed stub: give match = stub, or remove it")
+    parts = Parts(
+        centre_hz=centre_hz,
+        inductor_q=inductor_q or USUAL_Q,
+        substrate=checked_substrate(substrate),
+    )
     start = deck_ranges.starting_values(deck, built_in, centre_hz)
     has_stack = built_in and not vary and STAGES in deck.parameters and STAGES not in held
+    unconfirmed: list[Trial] = []
 
-    def search(engine: Engine) -> list[Sized]:
+    def search(engine: Engine) -> list[Trial]:
+        for last in unconfirmed:  # A second search only corrects the first.
+            values = last.sized.values
+            kept = {name: value for name, value in values.items() if name not in last.ranges}
+            again = size_circuit(
+                last.deck, goal, last.ranges, values, kept, engine, reach="near by"
+            )
+            return [replace(last, sized=again)]
         if has_stack:
             return _each_stage_count(deck, goal, ranges, start, held, engine)
-        return [size_circuit(deck, goal, ranges, start, held, engine)]
+        reach: Reach = "near by" if families else "all over"
+        bare = Trial(
+            deck, ranges, size_circuit(deck, goal, ranges, start, held, engine, reach=reach)
+        )
+        if not families or not (
+            is_asked or Sizer(deck, goal, engine).is_mismatched(bare.sized.values)
+        ):
+            return [bare]
+        return [bare, *propose(bare, goal, held, families, parts, series, engine)]
 
-    def rests_on(found: list[Sized]) -> list[SpotCheck]:
-        start.update(values := _best(found).values)  # Any second search begins there.
-        benches = fitted(goal.benches, circuit_of(deck, values), values[LOAD])
+    def benches_of(trial: Trial) -> list[Bench]:
+        values = trial.sized.values
+        return fitted(goal.benches, circuit_of(trial.deck, values), values[LOAD])
+
+    def rests_on(found: list[Trial]) -> list[SpotCheck]:
+        unconfirmed.append(_best(found))
+        benches = benches_of(unconfirmed[0])
         points = list(map(solver.solver(), benches))
         least = (conditions.weights @ dc_efficiency(benches, points)).min() + 2e-5
         return [
             SpotCheck(bench, point, _CHECKED_TO * max(point.output_w, least * powers_w[0]))
             for bench, point in zip(benches, points, strict=True)
+            if point.stress <= CHECKED_STRESS
         ]
 
     solver.prepare([grid[0][0]])
     best = _best(found := solver.checked(search, rests_on))
-    benches = fitted(goal.benches, circuit_of(deck, best.values), best.values[LOAD])
+    deck, ranges, values, benches = best.deck, best.ranges, best.sized.values, benches_of(best)
     points = solver.strict.solve(benches)
     table = _table(conditions, benches, points)
     if table.pce.max() < 1e-7:
         raise ConvergenceError(f"the search found no values at which {rectifier.name} rectifies")
     worst = int(table.pce.to_numpy().argmin())
-    chosen = {name: value for name, value in best.values.items() if name != LOAD}
-    warnings = [*benches[0].circuit.warnings, *_at_limits(ranges, best.values, bool(built_in))]
+    chosen = {name: value for name, value in values.items() if name != LOAD}
+    warnings = [*benches[0].circuit.warnings, *_at_limits(ranges, values, bool(built_in))]
+    if "outage" in table and table.outage.max() > 0.99:
+        warnings.append("the system nearly always fails in some conditions, whatever the values")
     if facts:
         warnings.append(f"held as parasitics or facts: {', '.join(facts)}; vary names what is free")
     warnings += _shortcomings(goal, benches, points, table.stress.max())
@@ -259,6 +332,8 @@ def design(
     return Design(
         text=deck.text(chosen, f"Designed as {benches[worst]}"),
         subckt=deck.name,
+        nodes=deck.nodes,
+        match=str(best.network or ""),
         parameters=chosen,
         varied=tuple(ranges),
         bench=benches[worst],
@@ -267,8 +342,9 @@ def design(
         stress=float(table.stress.max()),
         conditions=table,
         trials=pd.DataFrame(
-            {"pce": summary(conditions.weights @ one.pce)}
-            | {"stress": max(one.stress[i] for i in conditions.stressed), **one.values}
+            ({"match": str(one.network or "none")} if found[-1].network else {})
+            | {"pce": summary(conditions.weights @ one.sized.pce)}
+            | {"stress": max(one.sized.stress[i] for i in conditions.stressed), **one.sized.values}
             for one in found
         ),
         warnings=tuple(warnings),
@@ -278,8 +354,8 @@ def design(
 def _table(
     conditions: Conditions, benches: Sequence[Bench], points: Sequence[OperatingPoint]
 ) -> pd.DataFrame:
-    pce = conditions.weights @ dc_efficiency(benches, points)
-    return pd.DataFrame(
+    pce = conditions.weights @ (every := dc_efficiency(benches, points))
+    table = pd.DataFrame(
         {
             "load_ohm": bench.load_ohm,
             "pce": pce[i],
@@ -292,6 +368,7 @@ def _table(
         }
         for i, (bench, point) in enumerate(zip(benches[: len(conditions)], points, strict=False))
     )
+    return table.assign(outage=conditions.outage(every)) if conditions.outage else table
 
 
 def _shortcomings(
@@ -311,11 +388,11 @@ def _shortcomings(
         )
 
 
-def _best(found: Sequence[Sized]) -> Sized:
+def _best(found: Sequence[Trial]) -> Trial:
     """The first that does as well as any, since narrower transistors make many stacks do alike."""
-    least = min(one.merit for one in found)
+    least = min(one.sized.merit for one in found)
     enough = least + _WORTH_MORE_PARTS * (least < INFEASIBLE)
-    return next(one for one in found if one.merit <= enough)
+    return next(one for one in found if one.sized.merit <= enough)
 
 
 def _each_stage_count(
@@ -325,15 +402,16 @@ def _each_stage_count(
     start: Mapping[str, float],
     held: Mapping[str, float],
     engine: Engine,
-) -> list[Sized]:
-    found: list[Sized] = []
+) -> list[Trial]:
+    found: list[Trial] = []
     for stages in range(1, MOST_STAGES + 1):
         engine.runner.report("Searching", len(found))
         if found:
-            start = deck_ranges.restaged(found[-1].values, stages / (stages - 1))
-        found.append(size_circuit(deck, goal, ranges, start, {**held, STAGES: stages}, engine))
+            start = deck_ranges.restaged(found[-1].sized.values, stages / (stages - 1))
+        sized = size_circuit(deck, goal, ranges, start, {**held, STAGES: float(stages)}, engine)
+        found.append(Trial(deck, ranges, sized))
         # Past the best count a stage only adds loss, unless it is needed to share the stress.
-        if _best(found) is not found[-1] and found[-2].merit < INFEASIBLE:
+        if _best(found) is not found[-1] and found[-2].sized.merit < INFEASIBLE:
             break
     return found
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from cosim.cache import Arrays
 from cosim.errors import INFEASIBLE_ERRORS
-from cosim.harvesters.formulas import LinearHarvester
 from cosim.optimising import goals
 from cosim.optimising.circuits import (
     Candidate,
@@ -23,12 +22,8 @@ from cosim.optimising.circuits import (
 from cosim.optimising.harvesters import Harvesters
 from cosim.optimising.keys import PARAMETER
 from cosim.optimising.peaks import Peaks
-from cosim.outages.fingerprint import fingerprint
-from cosim.scenarios.model import Scenario
 from cosim.search.minimax import INFEASIBLE, Score
 from cosim.search.ranges import Values, spread, step_through, values_at
-from link.systems.system import System
-from link.units import dbm_to_w
 
 _CORRECTIONS = 3
 _SAME_DB = 0.1
@@ -135,14 +130,6 @@ def _search(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Va
     return min(best, baseline, key=lambda one: one[0])[1], baseline[1]
 
 
-def _system_mark(scenario: Scenario) -> str | None:
-    """What changes when a user's own model is edited; none if that cannot be told."""
-    if not isinstance(scenario.system, System):
-        return scenario.system_name
-    input_w = dbm_to_w(np.array(scenario.sweep.input_dbm))
-    return fingerprint(scenario.system, LinearHarvester(efficiency=0.5), input_w)
-
-
 def joint_design(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Values]:
     """The best values, and those of the circuit of peak PCE with its own best link.
 
@@ -155,7 +142,7 @@ def joint_design(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Value
     chain = problem.surrogate.chain(problem.scenario)
     key = f"optimum {problem.given.settings()} {problem.axes!r} {problem.goal} {chain!r} "
     key += f"{chain.own_converter!r} {problem.rectifier.deck.text({})} "
-    mark = _system_mark(problem.scenario)
+    mark = goals.system_mark(problem.scenario)
     found = problem.runner.remember(key + mark, compute) if mark else compute()
     best, baseline = json.loads(found["json"].item())
     return best, baseline

@@ -10,6 +10,8 @@ from scipy.optimize import brentq
 
 from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester
+from cosim.harvesters.formulas import LinearHarvester
+from cosim.outages.fingerprint import fingerprint
 from cosim.outages.model import NOTABLE_SHARE, PRECISION, OutageModel
 from cosim.outages.sampled import LOWEST_OUTAGE
 from cosim.runner import Runner
@@ -19,6 +21,7 @@ from cosim.search.ranges import Range
 from cosim.search.sampled import SampledSearch
 from cosim.sweeping.curves import SETTLING_TIMES
 from link.fading.power import NEGLIGIBLE
+from link.systems.system import System
 from link.units import dbm_to_w
 
 HOPELESS = 0.9999
@@ -42,6 +45,14 @@ def checked_objective(name: str, model: OutageModel) -> str:
         if objective.lower() == name.lower():
             return objective
     raise InputError(f"objective must be one of {', '.join(known)}, got {name!r}")
+
+
+def system_mark(scenario: Scenario) -> str | None:
+    """For a cache's key: what changes when a user's model is edited; none if that is unknown."""
+    if not isinstance(scenario.system, System):
+        return scenario.system_name
+    input_w = dbm_to_w(np.array(scenario.sweep.input_dbm))
+    return fingerprint(scenario.system, LinearHarvester(efficiency=0.5), input_w)
 
 
 def log_odds(probability: Array | float) -> Array:

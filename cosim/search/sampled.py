@@ -35,6 +35,8 @@ class SampledSearch(Search):
     noisy: bool = True
     error: float = 0.05
     """The standard error of a cost."""
+    scale: float = 1.0
+    """On the first box, where the optimum is known to be narrow."""
 
     def _on_choices(self, points: Array) -> Array:
         return np.array(
@@ -97,7 +99,7 @@ class SampledSearch(Search):
         strides = np.array([1 / (len(one.choices) - 1) if one.choices else 0 for one in self.axes])
         count = max(_LEAST_POINTS, math.ceil(_POINTS_PER_TERM * _terms(x).shape[1]))
         unit = spread(self._unit_box, _MOST_ROUNDS * count, ordered=True)
-        half = np.full(len(x), _FIRST_HALF_WIDTH * reach)
+        half = np.full(len(x), _FIRST_HALF_WIDTH * min(reach, self.scale))
         for done in range(_MOST_ROUNDS):
             half = np.clip(half, np.maximum(strides, 1e-4), np.maximum(strides, 0.5))
             low, high = np.clip([x - half, x + half], 0, 1)

@@ -1,18 +1,22 @@
 """The files and the report of `cosim design`."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.designing.converter import size_converter
 from cosim.designing.design import Design
 from cosim.errors import INPUT_ERRORS
-from link.units import from_db, w_to_dbm
+from cosim.wording import capitalised, percent
+from link.units import dbm_to_w, w_to_dbm
 from netlists.converter import Boost
+from netlists.steady.bench import Bench
 from netlists.steady.plain import plain_bench
 from studies.circuits.harvest_report import DEFINITIONS
 from studies.circuits.schematics import schematic
@@ -20,81 +24,95 @@ from studies.frame.figures import new_figure
 from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
 
+_MOST_CURVES = 6
 _FORMATS = {"pce": ".2%", "efficiency": ".1%", "stress": ".2f"}
 
 
+def _curve(axes: Axes, engine: Engine, benches: list[Bench], x: np.ndarray, label: str) -> None:
+    points = engine.solve(benches)
+    pce = [100 * p.output_w / b.input_w for p, b in zip(points, benches, strict=True)]
+    axes.plot(x, pce, label=label)
+    fine = np.linspace(x[0], x[-1], 1000)
+    stressed = (np.interp(fine, x, [point.stress for point in points]) > 1).tolist()
+    axes.fill_between(fine, 0, 100, where=stressed, color="r", alpha=0.08, linewidth=0)
+
+
 def _surroundings(run: Run, design: Design, engine: str) -> Picture:
-    bench = design.bench
-    by_power = [
-        replace(bench, input_w=w) for w in (bench.input_w * from_db(np.arange(-18, 9))).tolist()
-    ]
-    by_frequency = []
-    for frequency_hz in (bench.frequency_hz * np.linspace(0.85, 1.15, 31)).tolist():
-        with contextlib.suppress(*INPUT_ERRORS):  # An antenna's file may not reach so far.
-            by_frequency.append(replace(bench, frequency_hz=frequency_hz))
-    figure, panels = new_figure(2, sharey=True)
-    for axes, benches, x, label in [
-        (
-            panels[0],
-            by_power,
-            w_to_dbm([b.input_w for b in by_power]),
-            "Available input power (dBm)",
-        ),
-        (
-            panels[1],
-            by_frequency,
-            np.array([b.frequency_hz / 1e6 for b in by_frequency]),
-            "Frequency (MHz)",
-        ),
-    ]:
-        points = Engine(engine, run.runner).solve(benches)
-        axes.plot(x, [100 * p.output_w / b.input_w for p, b in zip(points, benches, strict=True)])
-        fine = np.linspace(x[0], x[-1], 1000)
-        stressed = (np.interp(fine, x, [point.stress for point in points]) > 1).tolist()
-        axes.fill_between(fine, 0, 100, where=stressed, color="C1", alpha=0.12, linewidth=0)
-        axes.set(xlabel=label, ylim=(0, 100))
-    panels[0].set_ylabel("PCE (%)")
-    caption = (
-        "The design away from its power and its frequency. Shading marks over-stressed devices."
+    bench, rows, solver = design.bench, design.conditions, Engine(engine, run.runner)
+    carriers_hz = rows.frequency_hz.unique()
+    figure, (by_power, by_frequency) = new_figure(2, sharey=True)
+    powers_dbm = np.linspace(rows.input_dbm.min() - 18, rows.input_dbm.max() + 8, 27)
+    for hz in carriers_hz[:: math.ceil(len(carriers_hz) / _MOST_CURVES)].tolist():
+        benches = [
+            replace(bench, frequency_hz=hz, input_w=w) for w in dbm_to_w(powers_dbm).tolist()
+        ]
+        _curve(by_power, solver, benches, powers_dbm, quantity(hz, "Hz"))
+    about_hz = np.outer(carriers_hz[[0, -1]], np.linspace(0.85, 1.15, 31))
+    between_hz = np.geomspace(
+        about_hz[0, -1], about_hz[1, 0], 40 * (about_hz[0, -1] < about_hz[1, 0])
     )
+    benches = []
+    for hz in np.union1d(about_hz, between_hz).tolist():
+        with contextlib.suppress(*INPUT_ERRORS):  # A measured file may not reach so far.
+            benches.append(replace(bench, frequency_hz=hz))
+    megahertz = np.array([one.frequency_hz / 1e6 for one in benches])
+    _curve(by_frequency, solver, benches, megahertz, f"{w_to_dbm(bench.input_w):.4g} dBm")
+    by_power.set(xlabel="Available input power (dBm)", ylabel="PCE (%)", ylim=(0, 100))
+    by_frequency.set(xlabel="Frequency (MHz)")
+    for axes in (by_power, by_frequency):
+        axes.legend(loc="upper left")
+    caption = "The design at other powers and frequencies. Shading marks over-stressed devices."
     return run.figure("design", figure, caption)
 
 
 def report_design(
-    run: Run, rectifier: Rectifier, design: Design, engine: str, *, faded: bool
+    run: Run, rectifier: Rectifier, design: Design, engine: str, *, faded: bool, is_mean: bool
 ) -> None:
-    bench, point, table = design.bench, design.point, design.table()
+    bench, point, table, rows = design.bench, design.point, design.table(), design.conditions
     run.files["design.cir"] = design.text.encode()
-    run.files["bench.cir"] = plain_bench(
-        bench, "design.cir", design.subckt, rectifier.deck.nodes
-    ).encode()
+    run.files["bench.cir"] = plain_bench(bench, "design.cir", design.subckt, design.nodes).encode()
     run.csv("design.csv", table)
     run.warnings += design.warnings
+    measure, where = "mean PCE under fading" if faded else "PCE", ""
+    if len(rows) > 1:
+        measure = f"{'average' if is_mean else 'worst'} {measure}"
+        where = f" and {quantity(bench.frequency_hz, 'Hz')}"
     headline = (
-        f"{'Mean PCE under fading' if faded else 'PCE'} {design.pce:.1%} into "
-        f"{quantity(bench.load_ohm, 'Ω')}. At {w_to_dbm(bench.input_w):.4g} dBm the output is "
-        f"{quantity(point.output_w, 'W')} at {quantity(point.output_v, 'V')}."
+        f"{capitalised(measure)} {design.pce:.1%} into {quantity(bench.load_ohm, 'Ω')}. At "
+        f"{w_to_dbm(bench.input_w):.4g} dBm{where} the output is {quantity(point.output_w, 'W')} "
+        f"at {quantity(point.output_v, 'V')}."
     )
+    if "outage" in rows:
+        headline = f"Worst outage {percent(rows.outage.max())}. {headline}"
+    if design.match:
+        headline += f" A match was put in front. From the antenna, it is {design.match}."
     chosen = Table(
-        table[[n for n in ("stages", *design.varied) if n in table]].melt(var_name="name"),
+        table[[n for n in ("stages", *design.varied) if n in table]].head(1).melt(var_name="name"),
         "The values chosen",
         {"value": ".5g"},
     )
-    run.summary += [chosen, headline]
-    run.report = Report(f"Design of {rectifier.name}", quantity(bench.frequency_hz, "Hz"))
+    shown = rows.filter(["frequency_hz", "input_dbm", "pce", "output_v", "stress", "outage"])
+    conditions = Table(shown, "Each condition", _FORMATS) if len(rows) > 1 else None
+    trials = None
+    if len(design.trials) > 1 and "match" in design.trials:
+        trials = Table(design.trials[["match", "pce", "stress"]], "Each match tried", _FORMATS)
+    elif len(design.trials) > 1:
+        trials = Table(design.trials, "Each stage count tried", _FORMATS)
+    run.summary += filter(None, [trials if design.match else None, chosen, conditions, headline])
+    bands = ", ".join(quantity(hz, "Hz") for hz in rows.frequency_hz.unique()[:_MOST_CURVES])
+    run.report = Report(f"Design of {rectifier.name}", bands)
     run.report.section(
         "Rectifier",
         headline,
         schematic(run, rectifier.built_in, rectifier.deck, design.parameters),
         chosen,
+        conditions,
         _surroundings(run, design, engine),
-        Table(design.trials, "Each stage count tried", _FORMATS)
-        if len(design.trials) > 1
-        else None,
+        trials,
         [
             "design.cir holds the circuit with its models; `ngspice -b bench.cir` checks it.",
-            "The search is local: it climbs from the deck's own values, and looks further only "
-            "while much of the power is reflected.",
+            "The search climbs from the deck's own values, and looks further only while much of "
+            "the power is reflected. It proves no global optimum.",
             *DEFINITIONS[:2],
         ],
     )

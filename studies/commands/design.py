@@ -1,11 +1,14 @@
 """`cosim design`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from studies.frame import circuit_options as shared
+from studies.frame import options
 from studies.frame.command import command
+from studies.sweep.options import SystemFile, read_scenario
 
 if TYPE_CHECKING:
     from studies.frame.run import Run
@@ -15,19 +18,46 @@ if TYPE_CHECKING:
 def design(
     run: "Run",
     circuit: shared.Circuit,
-    frequency_hz: shared.Frequency = None,
-    input_dbm: Annotated[
-        float | None, typer.Option(metavar="P", help="The available power, or its mean.")
+    frequency_hz: Annotated[
+        str | None, typer.Option(metavar="LIST", help="The carriers that one circuit must serve.")
     ] = None,
+    input_dbm: Annotated[
+        str | None, typer.Option(metavar="LIST", help="The available powers, or their means.")
+    ] = None,
+    objective: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The worst PCE (the default), the mean, or outage."),
+    ] = None,
+    series: Annotated[
+        str | None, typer.Option(metavar="E24", help="Standard values for L, C and R: E3 to E96.")
+    ] = None,
+    match: Annotated[
+        str,
+        typer.Option(
+            metavar="LIST", help="Networks to try: l, pi, t, double-l, stub, all or none."
+        ),
+    ] = "auto",
+    substrate: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME=VALUE,...", help="A stub's board: h=0.8m,er=4.3,tand=0.02,t=35u."
+        ),
+    ] = None,
+    scenario_file: Annotated[
+        Path | None,
+        typer.Option("--scenario", metavar="FILE.toml", help="The system for a design by outage."),
+    ] = None,
+    overrides: options.Overrides = None,
+    system: SystemFile = None,
     inductor_q: Annotated[
-        float | None, typer.Option(metavar="Q", help="The deck's .param q; 80 in the built-ins.")
+        float | None, typer.Option(metavar="Q", help="The deck's .param q, or a new match's; 80.")
     ] = None,
     vary: Annotated[
         str | None, typer.Option(metavar="NAME[=LOW:HIGH],...", help="The .params to choose.")
     ] = None,
     param: shared.Parameters = None,
     load_ohm: Annotated[
-        float | None, typer.Option(metavar="R", help="Hold the load at this.")
+        str | None, typer.Option(metavar="R", help="Hold the load at this.")
     ] = None,
     rician_k: Annotated[
         float | None,
@@ -69,7 +99,11 @@ def design(
             rectifier, frequency_hz=frequency_hz, input_dbm=input_dbm, temperature_c=temperature_c
         ),
         "inductor_q": inductor_q,
+        "objective": objective,
         "vary": vary,
+        "series": series,
+        "match": match,
+        "substrate": shared.split_parameters(substrate.split(",")) if substrate else None,
         "parameters": shared.single_parameters(param),
         "load_ohm": load_ohm,
         "rician_k": rician_k,
@@ -80,9 +114,22 @@ def design(
     source = shared.choose_source(
         run, rectifier, source_ohm, antenna, antenna_dc, antenna_harmonics
     )
-    result = cosim.design(rectifier, source=source, **run.runner.keywords, **settings)
+    scenario = None
+    if scenario_file or overrides or system:
+        scenario = read_scenario(run, scenario_file, overrides, system)[0]
+        run.settings |= {"system": scenario.system_name, "set": overrides}
+    result = cosim.design(
+        rectifier, source=source, scenario=scenario, **run.runner.keywords, **settings
+    )
     run.settings |= settings
-    report_design(run, rectifier, result, engine.value, faded=rician_k is not None)
+    report_design(
+        run,
+        rectifier,
+        result,
+        engine.value,
+        faded=rician_k is not None,
+        is_mean=(objective or "").lower() == "mean",
+    )
     if not no_converter:
         run.settings |= {"output_v": output_v, "inductor_h": inductors_h}
         report_converter(run, result, output_v, inductors_h)

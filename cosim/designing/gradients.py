@@ -1,0 +1,118 @@
+"""`cosim.gradients`: how a rectifier's efficiency and stress answer to each of its parameters."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cosim.circuits.antennas import check_antenna
+from cosim.circuits.engine import Engine
+from cosim.circuits.rectifier import Rectifier, Source
+from cosim.errors import InputError
+from cosim.lists import Values, as_value, as_values
+from cosim.runner import Progress, Runner
+from cosim.search.vary import Vary, split_items
+from link.units import dbm_to_w
+from netlists.sizing import LOAD, changes_tables, free_parameters
+from netlists.steady.bench import Bench
+
+MOST_POINTS = 10_000
+_STEP, _TABLE_STEP = 1e-5, 1e-2
+
+
+def gradients(
+    circuit: str | Path | Rectifier,
+    *,
+    frequency_hz: Values,
+    input_dbm: Values,
+    load_ohm: float,
+    vary: Vary | None = None,
+    parameters: Mapping[str, float] | None = None,
+    temperature_c: float | None = None,
+    source: Source = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """The slopes of PCE and stress in a deck's `.param`s and its load, by the adjoint.
+
+    They come from the Jacobian of harmonic balance, with no further solve and no check by ngspice.
+
+    Parameters
+    ----------
+    circuit, frequency_hz, input_dbm, load_ohm, parameters, temperature_c, source
+        As for `harvest`, with one load and one value of each parameter.
+    vary : str or sequence of str, optional
+        The `.param`s. By default those that `design` would choose in a deck of your own.
+    jobs, cache, progress
+        As for `harvest`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `frequency_hz`, `input_dbm` and `parameter`, the last of which is `load_ohm`:
+        its `value`, the `pce` and `stress` there, and `pce_slope` and `stress_slope`, which are per
+        unit of the parameter. A slope in a device's model or `w=` is a difference of two tables,
+        and good to about 1 %.
+    """
+    from netlists.harmonic.gradients import Gradients, RewiredError
+
+    runner = Runner(jobs, cache, progress)
+    rectifier, engine = Rectifier.of(circuit, runner), Engine("hb", runner)
+    carriers_hz, powers_dbm = (
+        as_values("frequency_hz", frequency_hz),
+        as_values("input_dbm", input_dbm),
+    )
+    if len(carriers_hz) * len(powers_dbm) > MOST_POINTS:
+        raise InputError(f"gradients takes at most {MOST_POINTS:,} frequencies times powers")
+    if (load_ohm := as_value(LOAD, load_ohm)) <= 0:
+        raise InputError(f"load_ohm must be positive, got {load_ohm:g}")
+    deck = rectifier.deck
+    given = rectifier.parameters(
+        float(np.sqrt(min(carriers_hz) * max(carriers_hz))), parameters or {}
+    )
+    names = [name.lower() for name, _ in split_items(vary or "") if name.lower() != LOAD]
+    deck.check_parameters(dict.fromkeys(names, 1.0))
+    values = deck.values(names or ([] if vary else free_parameters(deck, {})[0]), given)
+    at, steps = given | values, {}
+    for name, value in values.items():
+        if not value:
+            raise InputError(f"{name} is 0, which gives it no scale to take a slope on")
+        is_tabulated = changes_tables(deck, at, {name: value * (1 + _STEP)})
+        steps[name] = value * (_TABLE_STEP if is_tabulated else _STEP)
+    made, rows = deck.circuit(at), []
+    slopes_of, solver = Gradients(engine.balance, deck.circuit), engine.solver()
+    for carrier_hz in carriers_hz:
+        benches = [
+            Bench(
+                circuit=made,
+                frequency_hz=carrier_hz,
+                input_w=input_w,
+                load_ohm=load_ohm,
+                source_ohm=rectifier.source(source),
+                temperature_c=rectifier.condition("temperature_c", temperature_c),
+            )
+            for input_w in dbm_to_w(powers_dbm).tolist()
+        ]
+        check_antenna(benches, engine)
+        if (adjoints := [solver.adjoint(bench) for bench in benches]).count(None):
+            raise InputError(f"{rectifier.name} has no diode or transistor")
+        known = [adjoint for adjoint in adjoints if adjoint]
+        try:
+            sides = [{name: sign * step for name, step in steps.items()} for sign in (1, -1)]
+            slopes = np.mean([slopes_of.slopes(known, at, side) for side in sides], axis=0)
+        except RewiredError:
+            raise InputError(
+                "one of these parameters changes the wiring, so has no slope"
+            ) from None
+        for dbm, adjoint, own in zip(powers_dbm, known, slopes, strict=True):
+            per_w, (output_w, stress) = 1 / adjoint.bench.input_w, adjoint.figures
+            rows += [
+                (carrier_hz, dbm, name, value, output_w * per_w, stress, by_w * per_w, by_stress)
+                for (name, value), (by_w, by_stress) in zip(
+                    (values | {LOAD: load_ohm}).items(), own.T, strict=True
+                )
+            ]
+    columns = ["frequency_hz", "input_dbm", "parameter", "value", "pce", "stress"]
+    return pd.DataFrame(rows, columns=[*columns, "pce_slope", "stress_slope"])
