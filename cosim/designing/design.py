@@ -199,7 +199,7 @@ def design(
     substrate
         The `h`, `er`, `tand` and `t` of a stub's board; by default 0.8 mm FR-4.
     scenario
-        The system whose outage counts, with its fading. Its harvester is this circuit into its load.
+        The system whose outage counts, with its fading. It runs on this circuit and its load.
     inductor_q
         The deck's parameter `q`, which is 80 in the built-ins, and the Q of a proposed match.
     parameters, load_ohm

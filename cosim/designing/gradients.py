@@ -11,7 +11,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier, Source
 from cosim.errors import InputError
 from cosim.lists import Values, as_value, as_values
-from cosim.runner import Progress, Runner
+from cosim.runner import Progress, Runner, accepts_runner
 from cosim.search.vary import Vary, split_items
 from link.units import dbm_to_w
 from netlists.sizing import LOAD, changes_tables, free_parameters
@@ -21,6 +21,7 @@ MOST_POINTS = 10_000
 _STEP, _TABLE_STEP = 1e-5, 1e-2
 
 
+@accepts_runner
 def gradients(
     circuit: str | Path | Rectifier,
     *,

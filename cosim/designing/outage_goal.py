@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.interpolate import pchip_interpolate
 
-from cosim.chain import HIGHEST_DBM, LOWEST_DBM
+from cosim.building.chain import HIGHEST_DBM, LOWEST_DBM
 from cosim.circuits.sizing import Goal
-from cosim.curve import HarvestCurve
 from cosim.designing.conditions import STRESSED_SHARE, Conditions, middle_powers
+from cosim.harvesters.base import Harvester
+from cosim.harvesters.curve import HarvestCurve
+from cosim.harvesters.described import as_harvester
 from cosim.optimising import goals
 from cosim.outages.model import OutageModel
 from cosim.scenarios.model import Scenario
@@ -35,11 +37,12 @@ class _Band:
     def outage(self, model: OutageModel, pce: Array) -> Array:
         return model.outage(self.harvester(pce), self.input_dbm).max(axis=0)
 
-    def harvester(self, pce: Array) -> HarvestCurve:
+    def harvester(self, pce: Array) -> Harvester:
         own = np.log(np.maximum(pce[self.first :][: len(self.curve_dbm)], 1e-20))
         fine_dbm = np.arange(self.curve_dbm[0], self.curve_dbm[-1] + 1e-9, _FINE_STEP_DB)
         fine = np.exp(pchip_interpolate(self.curve_dbm, own, fine_dbm))
-        return HarvestCurve(input_w=dbm_to_w(fine_dbm), output_w=fine * dbm_to_w(fine_dbm))
+        input_w = dbm_to_w(fine_dbm)
+        return as_harvester(HarvestCurve(input_w=input_w, output_w=fine * input_w))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -114,7 +114,7 @@ class Search:
 
     def _part(self, x: Array) -> tuple[Array, Callable[[Array], Array], list[Array]]:
         """The continuous coordinates of `x`, the point for others, and the points so made."""
-        free, made = np.array([not axis.choices for axis in self.axes]), [x]
+        free, made = np.array([not axis.choices for axis in self.axes], bool), [x]
 
         def point(part: Array) -> Array:
             made.append(x.copy())

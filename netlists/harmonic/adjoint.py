@@ -1,8 +1,8 @@
 """How a steady state's output and stress answer to any small change in its circuit.
 
-With the devices' conversion matrix Y and the linear network's impedance Z, a change moves the ports'
-voltages through the Jacobian 1 + Z·Y. One solve with its transpose gives each figure's weight on
-every nodal equation, and a change in any element is then a short sum over that element's entries.
+With the devices' conversion matrix Y and the linear network's impedance Z, a change moves the
+ports' voltages through the Jacobian 1 + Z·Y. One solve with its transpose gives each figure's
+weight on every nodal equation, and a change in an element is then a short sum over its entries.
 """
 
 import functools

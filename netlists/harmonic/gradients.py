@@ -41,7 +41,7 @@ class _Step:
 
 
 class Gradients:
-    """For one deck. It learns which entries each parameter changes, the first time that it is asked."""
+    """For one deck. It learns which entries each parameter changes when it is first asked."""
 
     def __init__(
         self, balance: HarmonicBalance, circuit_at: Callable[[Mapping[str, float]], Circuit]

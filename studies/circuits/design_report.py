@@ -12,7 +12,7 @@ from cosim.circuits.engine import Engine
 from cosim.circuits.rectifier import Rectifier
 from cosim.designing.converter import size_converter
 from cosim.designing.design import Design
-from cosim.errors import INPUT_ERRORS
+from cosim.errors import INFEASIBLE_ERRORS, INPUT_ERRORS
 from cosim.wording import capitalised, percent
 from link.units import dbm_to_w, w_to_dbm
 from netlists.converter import Boost
@@ -29,16 +29,20 @@ _FORMATS = {"pce": ".2%", "efficiency": ".1%", "stress": ".2f"}
 
 
 def _curve(axes: Axes, engine: Engine, benches: list[Bench], x: np.ndarray, label: str) -> None:
-    points = engine.solve(benches)
-    pce = [100 * p.output_w / b.input_w for p, b in zip(points, benches, strict=True)]
+    solve, (pce, stress) = engine.solver(), np.full((2, len(benches)), np.nan)
+    for i, bench in enumerate(benches):
+        with contextlib.suppress(*INFEASIBLE_ERRORS):  # A gap in a picture costs no design.
+            point = solve(bench)
+            pce[i], stress[i] = 100 * point.output_w / bench.input_w, point.stress
     axes.plot(x, pce, label=label)
     fine = np.linspace(x[0], x[-1], 1000)
-    stressed = (np.interp(fine, x, [point.stress for point in points]) > 1).tolist()
+    stressed = (np.interp(fine, x, stress) > 1).tolist()
     axes.fill_between(fine, 0, 100, where=stressed, color="r", alpha=0.08, linewidth=0)
 
 
 def _surroundings(run: Run, design: Design, engine: str) -> Picture:
     bench, rows, solver = design.bench, design.conditions, Engine(engine, run.runner)
+    solver = solver.for_trials(bench)
     carriers_hz = rows.frequency_hz.unique()
     figure, (by_power, by_frequency) = new_figure(2, sharey=True)
     powers_dbm = np.linspace(rows.input_dbm.min() - 18, rows.input_dbm.max() + 8, 27)
@@ -61,7 +65,10 @@ def _surroundings(run: Run, design: Design, engine: str) -> Picture:
     by_frequency.set(xlabel="Frequency (MHz)")
     for axes in (by_power, by_frequency):
         axes.legend(loc="upper left")
-    caption = "The design at other powers and frequencies. Shading marks over-stressed devices."
+    caption = (
+        "The design at other powers and frequencies, with no check by a second solver. Shading "
+        "marks over-stressed devices."
+    )
     return run.figure("design", figure, caption)
 
 
