@@ -4,6 +4,7 @@ Nothing here ever receives a held-out row.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -15,8 +16,9 @@ from scipy.stats import norm, qmc
 from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
 from cosim.circuits.parameters import Ranges
+from cosim.circuits.slopes import ParameterSlopes
 from cosim.designing.fitting_rows import thin
-from cosim.errors import INPUT_ERRORS, SIMULATION_ERRORS
+from cosim.errors import INFEASIBLE_ERRORS, INPUT_ERRORS, SIMULATION_ERRORS
 from netlists.circuit import Circuit
 from netlists.steady.bench import Bench
 
@@ -27,6 +29,9 @@ LOOSEST_FACTOR = 1.5
 _LEAST_ERROR = 0.002
 """No instrument is taken to read PCE more closely than this."""
 _STEP = 0.004
+_NUDGE = 1e-3
+_ADJOINT_FROM = 5
+"""With fewer parameters, differences take no longer than the adjoint does."""
 _WIDE_STEP = 0.015
 # The spread of the scan's draws about the start, in the logarithm of each parameter.
 _SCAN_SPREADS = (0.25, 0.6, 1.2, 0.6)
@@ -84,13 +89,41 @@ class Search:
 
     def misses(self, x: np.ndarray, rows: pd.DataFrame, *, rough: bool) -> np.ndarray:
         """Their norm is the RMS error: of PCE, or of its logarithm, which slopes far off tune."""
-        simulated, measured = self.pce(x, rows), rows.pce.to_numpy()
+        return self._misses_of(self.pce(x, rows), rows, rough)
+
+    @staticmethod
+    def _misses_of(simulated: np.ndarray, rows: pd.DataFrame, rough: bool) -> np.ndarray:
+        measured = rows.pce.to_numpy()
         if rough:
             ratio = np.log((np.maximum(simulated, 0) + _LOG_FLOOR) / (measured + _LOG_FLOOR))
             # A faint reading is mostly the meter's own offset.
             trust = measured / (measured + _FAINT * measured.max() + _LOG_FLOOR)
             return measured.max() * ratio * np.sqrt(trust * rows.weight.to_numpy())
         return (simulated - measured) * np.sqrt(rows.weight.to_numpy())
+
+    @functools.cached_property
+    def _slopes_of(self) -> ParameterSlopes:
+        return ParameterSlopes(self.engine, self.circuit)
+
+    def _adjoint_slopes(self, x: np.ndarray, rows: pd.DataFrame, rough: bool) -> np.ndarray | None:
+        """Those of `misses`; none where differences are quicker, or are all that there is."""
+        if len(x) < _ADJOINT_FROM or not self.is_quick:
+            return None
+        values, solver = self.values(x), self.engine.solver()
+        nudges = np.where(x + _NUDGE < self._box[1], _NUDGE, -_NUDGE)
+        steps = {name: value - values[name] for name, value in self.values(x + nudges).items()}
+        try:
+            benches = self.benches(self.circuit(values), rows)
+            found = self._slopes_of(adjoints := [*map(solver.adjoint, benches)], values, steps)
+        except INFEASIBLE_ERRORS:
+            return None
+        if found is None:
+            return None
+        input_w = rows.input_w.to_numpy()
+        pce = np.array([adjoint.figures[0] for adjoint in adjoints if adjoint]) / input_w
+        nudged = 1e-6 * np.maximum(pce, _LOG_FLOOR)
+        by_pce = self._misses_of(pce + nudged, rows, rough) - self._misses_of(pce, rows, rough)
+        return (by_pce / nudged / input_w)[:, None] * found[:, 0, :-1] * [*steps.values()] / nudges
 
     def _descend(
         self, x: np.ndarray, rows: pd.DataFrame, *, rough: bool, rounds: int, gain: float
@@ -107,7 +140,8 @@ class Search:
         pull = _PULL * min(float(np.linalg.norm(misses(x))), 0.02)
 
         def slopes(shift: np.ndarray) -> np.ndarray:
-            at = x + shift
+            if (exact := self._adjoint_slopes(at := x + shift, rows, rough)) is not None:
+                return np.vstack([exact, pulls])
             steps = np.where(at + _STEP < high, _STEP, -_STEP)
             moved = self.engine.runner.map(misses, list(at + np.diag(steps)))
             return np.vstack([(np.transpose(moved) - misses(at)[:, None]) / steps, pulls])

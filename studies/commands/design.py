@@ -57,7 +57,7 @@ def design(
     ] = None,
     param: shared.Parameters = None,
     load_ohm: Annotated[
-        str | None, typer.Option(metavar="R", help="Hold the load at this.")
+        float | None, typer.Option(metavar="R", help="Hold the load at this.")
     ] = None,
     rician_k: Annotated[
         float | None,

@@ -13,11 +13,12 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
 from studies.frame import options
 
 Command = Callable[..., None]
+_SI_UNITS = ("_hz", "_ohm", "_h", "_f", "_v", "_w", "_s", "_m", "_j")
 
 _SHARED: dict[str, tuple[Any, Any]] = {
     "figure_format": (options.Format, options.FigureFormat.png),
@@ -33,6 +34,12 @@ def _named_files(arguments: Mapping[str, Any]) -> Iterator[Path]:
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, str | Path):
                 yield from (Path(item), Path(str(item).partition("=")[2]))
+
+
+def _takes_prefixes(parameter: inspect.Parameter) -> bool:
+    """Whether it is one number in an SI unit, which may be written as in a deck: `12n`."""
+    kind = next(iter(get_args(parameter.annotation)), None)
+    return kind in (float, float | None) and parameter.name.endswith(_SI_UNITS)
 
 
 def command(
@@ -62,8 +69,12 @@ def command(
 
         @functools.wraps(body)
         def run_command(**arguments: Any) -> None:
+            from cosim.lists import as_value
             from studies.frame.run import start_run
 
+            for key in quantities:
+                if arguments[key] is not None:
+                    arguments[key] = as_value(f"--{key.replace('_', '-')}", arguments[key])
             chosen = {key: arguments.pop(key) for key in shared}
             out = chosen.pop("out")
             if default_out and out is None:
@@ -83,7 +94,14 @@ def command(
         }
         shared |= _SHARED | {"figure_format": (options.Format, figure_format)}
         shared = {key: value for key, value in shared.items() if key not in without}
-        parameters = list(inspect.signature(body).parameters.values())[1:] + [
+        own = list(inspect.signature(body).parameters.values())[1:]
+        quantities = [one.name for one in own if _takes_prefixes(one)]
+        parameters = [
+            one.replace(annotation=Annotated[(str | None, *get_args(one.annotation)[1:])])
+            if one.name in quantities
+            else one
+            for one in own
+        ] + [
             inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=default)
             for key, (kind, default) in shared.items()
         ]
