@@ -289,6 +289,6 @@ class Solver:
         """The linearisation of the steady state of `bench`; none where only differences serve."""
         from netlists.harmonic.adjoint import Adjoint
 
-        if self._balanced(bench) is None or not self._continuation:
+        if bench.tones or self._balanced(bench) is None or not self._continuation:
             return None
         return (solution := self._continuation.solution) and Adjoint(bench, solution)

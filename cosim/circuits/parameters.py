@@ -48,7 +48,7 @@ def _buildable(deck: Deck, given: Mapping[str, float], name: str, frequency_hz: 
         low, high = (own / 10, own * 10) if by_length else (own / 3, own * 3)
         if own < _LONGEST_M and sizes <= {"l", "w", "w1", "w2", "w3"}:  # It is in metres.
             low, high = max(low, NARROWEST_M), min(high, speed_of_light / frequency_hz / 2)
-    return _logarithmic(name, min(low, own / 1.05), max(high, own * 1.05))
+    return _logarithmic(name, min(low, own), max(high, own))
 
 
 def in_standard_values(

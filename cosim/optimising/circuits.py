@@ -70,7 +70,7 @@ def rated_dbm(scenario: Scenario) -> float:
 
 def excess_stress(scenario: Scenario, harvester: ScenarioHarvester) -> float:
     """The logarithm of the highest stress up to `rated_dbm`; large past the curve's end."""
-    highest = np.maximum.accumulate(harvester.samples["stress"])
+    highest = np.maximum.accumulate(np.maximum(harvester.samples["stress"], 1e-9))
     at_dbm = rated_dbm(scenario)
     return float(np.interp(at_dbm, w_to_dbm(harvester.breaks_w), np.log(highest), right=10))
 
