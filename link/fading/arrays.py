@@ -43,6 +43,15 @@ def _mixing(correlation: float | Matrix, antennas: int) -> np.ndarray:
     return vectors * amplitudes
 
 
+@functools.lru_cache(maxsize=64)
+def _steering(angles_deg: tuple[float, ...], spacing_wavelengths: float, shape: Shape) -> Complex:
+    turns = np.zeros(shape)
+    axes = _last_axes(shape, len(angles_deg), "angles")
+    for axis, angle_deg in zip(axes, angles_deg, strict=True):
+        turns += np.indices(shape, sparse=True)[axis] * math.sin(math.radians(angle_deg))
+    return np.exp(-2j * np.pi * spacing_wavelengths * turns)
+
+
 def _require_fast(law: Fading, outer: Fading) -> None:
     require_law(law)
     if isinstance(law, SlowFading):
@@ -136,11 +145,7 @@ class Steered(Fading):
 
     def steering(self, shape: Shape) -> Complex:
         """The factor on each gain of an array of that shape."""
-        turns = np.zeros(shape)
-        axes = _last_axes(shape, len(self.angles_deg), "angles")
-        for axis, angle_deg in zip(axes, self.angles_deg, strict=True):
-            turns += np.indices(shape, sparse=True)[axis] * math.sin(math.radians(angle_deg))
-        return np.exp(-2j * np.pi * self.spacing_wavelengths * turns)
+        return _steering(self.angles_deg, self.spacing_wavelengths, shape).copy()
 
     def summed_power(self, count: int) -> GainLaw:
         return self.law.summed_power(count)

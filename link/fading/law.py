@@ -42,12 +42,12 @@ def polar(amplitude: Array, turns: Array) -> Complex:
 
 def interpolate(table: Array, normals: Array) -> Array:
     """The function whose values on `NORMAL_GRID` are `table`, at `normals`."""
-    place = np.clip(normals, -NORMAL_REACH, NORMAL_REACH)
+    place = np.minimum(np.maximum(normals, -NORMAL_REACH), NORMAL_REACH)
     place += NORMAL_REACH
     place *= _STEPS
     cell = place.astype(np.intp)
     place -= cell
-    place *= np.diff(table).take(cell, mode="clip")
+    place *= (table[1:] - table[:-1]).take(cell, mode="clip")
     place += table.take(cell, mode="clip")
     return place
 

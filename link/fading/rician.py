@@ -42,7 +42,7 @@ class Rician(Fading):
     def gains(self, normals: Array, turns: Array, shape: Shape) -> Complex:
         if not self.k:
             return super().gains(normals, turns, shape)
-        strengths, angles = np.split(normals, 2)
+        strengths, angles = normals.reshape(2, math.prod(shape), -1)
         amplitude = self.amplitude(strengths)
         turns = _von_mises_turns(2 * math.sqrt(self.k * (self.k + 1)) * amplitude, angles)
         return polar(amplitude, turns).reshape(*shape, -1)

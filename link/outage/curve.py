@@ -63,7 +63,7 @@ def estimate_outage(
     powers_w, inverse = np.unique(given_w, return_inverse=True)
     places, seed, result = (
         chosen_margins(system, harvest, powers_w, margins),
-        rng.integers(2**63),
+        int(rng.integers(2**63)),
         {},
     )
     for name, place in places.items():
@@ -103,11 +103,16 @@ def _curve(
             rare = RareOutage(margin, powers_w[at], precision=precision, lowest=lowest, rng=rng)
             found = np.transpose(list(rare.estimate()))
             result[:, at] = found
-    if (flat := (result[0] == 0) & (result[2] > 3 / _BOUNDING_DRAWS)).any():
+    unbounded = ~common & (result[2] > np.maximum(10 * result[0], 4 / _BOUNDING_DRAWS))
+    if unbounded.any():
         # Nothing led towards a failure, so only a plain count bounds the outage.
-        failures = _count(margin, powers_w[flat], _BOUNDING_DRAWS, rng)
-        result[0, flat] = failures / _BOUNDING_DRAWS
-        result[1:, flat] = clopper_pearson(failures, _BOUNDING_DRAWS - failures)
+        failures = _count(margin, powers_w[unbounded], _BOUNDING_DRAWS, rng)
+        counted = [
+            failures / _BOUNDING_DRAWS,
+            *clopper_pearson(failures, _BOUNDING_DRAWS - failures),
+        ]
+        result[:2, unbounded] = np.where(failures > 0, counted[:2], result[:2, unbounded])
+        result[2, unbounded] = np.maximum(counted[2], result[0, unbounded])
     return result
 
 

@@ -46,6 +46,8 @@ class DesignPointSearch:
         normals = normals.clip(-reach, reach)[:, np.argsort(_squared_norm(normals))]
         whole = np.hstack([-reach * self._sets, reach * self._sets])
         self._trials = margin.with_phases(np.hstack([whole, normals]), rng)
+        # Trials that last failed, and all led to nothing that matters beside an outage this high.
+        self._barren, self._barren_from = np.zeros(self._trials.shape[1], bool), 0.0
 
     def _some_rows(self, count: int) -> Mask:
         """Random sets of normals: natural ones, unions of those, and scattered ones."""
@@ -62,7 +64,12 @@ class DesignPointSearch:
         `known` draws, which fail at this power, are relaxed along with the trials.
         """
         normals = self._margin.normals
-        failing = self._trials[:, fails(self._margin.at(self._trials, power_w))]
+        hits = fails(self._margin.at(self._trials, power_w))
+        is_new = hits & ~self._barren
+        has_receded = hits.sum() < self._barren.sum() and not is_new.any()
+        if has_receded and not known.size and outage >= self._barren_from:
+            return known[:normals]
+        failing = self._trials[:, hits]
         failing = _one_of_each_pattern(failing, normals)[:, : _RELAXED + self._sets.shape[1]]
         draws = np.hstack([failing, known])
         if not draws.size:
@@ -72,6 +79,8 @@ class DesignPointSearch:
         # A way to fail is at most as likely as the half-space that its design point bounds.
         most = log_ndtr(-np.sqrt(_squared_norm(draws[:normals])))
         draws = draws[:, most >= np.log(_NEGLIGIBLE_SHARE * outage)]
+        if not draws.size:
+            self._barren, self._barren_from = hits, outage
         points = np.hstack([draws[:normals], self._mirrored(draws, power_w)])
         squares = _squared_norm(points)
         close = squares[:, None] + squares - 2 * points.T @ points < _DISTINCT**2
@@ -137,7 +146,7 @@ def _natural_sets(margin: Margins, rng: np.random.Generator) -> Mask:
     """Columns that pick out each normal, each row and column of an array, each array, and all."""
     sets = {tuple(range(margin.normals))}
     for block in itertools.chain(*margin.blocks()):
-        sets |= {tuple(block.flat), *((row,) for row in block.flat)}
+        sets |= {tuple(rows := block.ravel().tolist()), *((row,) for row in rows)}
         for axis in range(block.ndim):
             sets |= {tuple(part.flat) for part in np.moveaxis(block, axis, 0)[..., None]}
     ordered = sorted(sorted(sets), key=lambda rows: (-len(rows), rng.random()))[:_MOST_SETS]

@@ -76,7 +76,7 @@ class PowerLadder(Ladder):
     def claims(self, draws: Array, power_w: float) -> Mask:
         """Those that fail all the way from the start."""
         path_w = np.geomspace(self.levels[0].power_w, power_w, _PATH_CHECKS, endpoint=False)
-        return fails(self.guide.table(draws, path_w)[0]).all(axis=0)
+        return np.logical_and.reduce(fails(self.guide.table(draws, path_w)[0]))
 
 
 class _Unhindered(Margins):

@@ -88,7 +88,7 @@ class NormalMixture:
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """Normals, with the shape (normals, count)."""
-        counts = rng.multinomial(count, self.shares)
+        counts = rng.multinomial(count, self.shares / self.shares.sum())
         normals = standard_normals((len(self.means), count), rng)
         first, second = self.layout.first, self.layout.second
         normals[second] *= np.sqrt(1 - self.correlations**2).repeat(counts, axis=1)
@@ -116,9 +116,9 @@ class NormalMixture:
         added[is_corner & (parts.sum(axis=1) < _FEWEST_HITS)] = added[-main:] = np.inf
         order = np.argsort(added)
         kept = np.sort(order[added[order].cumsum() > _REDUNDANT])
-        first = self.first_shares[kept] / self.first_shares[kept].sum()
+        shares = (own[kept] / own[kept].sum() for own in (self.shares, self.first_shares))
         arrays = (array[:, kept] for array in (self.means, self.deviations, self.correlations))
-        return type(self)(self.layout, first, first, *arrays)
+        return type(self)(self.layout, *shares, *arrays)
 
     def refitted(self, normals: Array, weights: Array) -> Self:
         """One step of expectation-maximisation towards weighted draws."""

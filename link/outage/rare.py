@@ -129,7 +129,11 @@ class RareOutage:
             if not (outage := point.outage):
                 yield 0.0, 0.0, max(self._lowest, point.bound * (not point.rough))
                 continue
-            yield outage, *point.interval()
+            low, high = point.interval()
+            if not point.found and point.variance > self._allowed(point):
+                # The sampler did not settle, and no ladder can say what it has missed.
+                high = max(high, point.bound)
+            yield outage, low, high
 
     def _first_pass(self) -> None:
         passes = [list(ladder.explore(self._first, self._lowest / 30)) for ladder in self._ladders]
@@ -164,27 +168,24 @@ class RareOutage:
         halves.sort(key=lambda half: -half.probability)
         failing_sets = [(half.draws[:normals], len(half) / _RELATIVES) for half in halves]
         point.sampler = Sampler.first(design, failing_sets, point.rough, self._layout)
-        estimate = 0.0
+        estimates = []
         for done in range(1, _MOST_ROUNDS + 1):
             count = _FITTING_DRAWS + _COMPONENT_DRAWS * len(point.sampler.mixture.shares)
             count = int(count * 1.5 ** max(done - _FEWEST_ROUNDS, -1))
             failing, weights = self._failures(point, count)
+            estimates.append(float(weights.sum()) / count)
             if len(weights) < 10:
-                estimate = estimate or float(weights.sum()) / count
                 break
-            relative_variance = count * (weights @ weights) / weights.sum() ** 2
-            # An outlier would pull a whole component onto itself.
-            weights = np.minimum(weights, np.sort(weights)[-1 - math.isqrt(len(weights)) // 6])
             point.sampler = point.sampler.refitted(failing, weights)
             if done == 1 and halves:
                 mixture = point.sampler.mixture
                 mixture = mixture.without_redundant(failing, weights / count, len(halves))
                 point.sampler = replace(point.sampler, mixture=mixture)
-            estimate = float(weights.sum()) / count
-            is_hopeless = estimate < max(0.1 * point.rough, 0.01 * self._lowest)
-            if done >= _FEWEST_ROUNDS and (relative_variance < _WELL_FITTED or is_hopeless):
+            is_fitted = weights @ weights < _WELL_FITTED * count * estimates[-1] ** 2
+            is_hopeless = max(estimates) < max(0.1 * point.rough, 0.01 * self._lowest)
+            if done >= _FEWEST_ROUNDS and (is_fitted or is_hopeless):
                 break
-        point.rough = max(point.rough, estimate)
+        point.rough = max(point.rough, float(np.median(estimates[-3:])))
 
     def _failures(self, point: _Point, count: int) -> tuple[Array, Array]:
         """The normals and the weights of those of `count` draws from the sampler that fail."""

@@ -61,7 +61,7 @@ class Population:
 
     def family_terms(self, roots: int) -> Array:
         """Independent terms, one for each of `roots` first draws, whose mean is `probability`."""
-        return np.bincount(self.family) * (self.weight * roots)
+        return np.bincount(self.family).astype(float) * (self.weight * roots)
 
 
 Found = Iterator[tuple[float, Population]]

@@ -243,8 +243,7 @@ class FlatLink:
         snr, branches, best_of = 1 / self.noise_variance, self.rx_antennas, 1
         leak = self.pulse.interference if self.pulse else 0
         impaired = self._correlated or self.amplifier or self.interference
-        impaired = impaired or not has_density(self.fading)
-        if impaired or leak * snr * branches > _NEGLIGIBLE_LEAK:
+        if impaired or leak * snr * branches > _NEGLIGIBLE_LEAK or not has_density(self.fading):
             return {}
         if self.detector == "alamouti":
             if self.doppler_per_symbol:

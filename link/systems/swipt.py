@@ -71,7 +71,7 @@ class SwiptReceiver:
         rf_w = (
             split * input_w * (arriving.sum(axis=0)[None] if self.combining == "rf" else arriving)
         )
-        return rate, sum(harvest(own_w) for own_w in rf_w)
+        return rate, np.sum([harvest(own_w) for own_w in rf_w], axis=0)
 
 
 class _Modes:

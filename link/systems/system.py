@@ -127,7 +127,7 @@ class System:
 
     def margin_names(self, input_w: Iterable[float], harvest: Harvest) -> list[str]:
         """The margins' names, once the function is seen to take each draw by itself."""
-        gains, names = self.draw(_TRIAL_DRAWS, np.random.default_rng(0)), []
+        gains, names = self.draw(_TRIAL_DRAWS, np.random.default_rng(0)), list[str]()
         for power_w in input_w:
             try:
                 together = self.margins(power_w, harvest, gains)

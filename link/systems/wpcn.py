@@ -6,6 +6,7 @@ References
    arXiv:1304.7886.
 """
 
+import itertools
 from typing import Literal
 
 import numpy as np
@@ -33,22 +34,18 @@ def margins(
     `channels` has each user's gains to the beacon's antennas, which hold both ways. `path_gains`
     scale the users' inputs, and their `snr_per_w` at one antenna of the beacon.
     """
-    users = len(channels)
-    strengths = [(gains.real**2 + gains.imag**2).sum(axis=1) for gains in channels.values()]
-    turn = (1 - harvest_fraction) / users
-    needed_snr, found = np.expm1(np.log(2) * rate_bps_hz / turn), {}
-    for (name, own), strength, path_gain in zip(
-        channels.items(), strengths, path_gains, strict=True
-    ):
-        if beam == "spread" or own.shape[1] == 1:
-            beamed = [strength / own.shape[1]]
-        else:
-            # A user also harvests what spills from the beams at the others.
-            beamed = [
-                strength if other is own else abs((own * other.conj()).sum(axis=1)) ** 2 / theirs
-                for other, theirs in zip(channels.values(), strengths, strict=True)
-            ]
-        dc_w = np.mean([harvest(input_w * path_gain * np.nan_to_num(g)) for g in beamed], axis=0)
-        sent_w = dc_w * harvest_fraction / turn
-        found[name] = sent_w * snr_per_w * path_gain * strength / needed_snr
-    return found
+    gains = np.stack([own.T for own in channels.values()])
+    users, antennas, _ = gains.shape
+    strengths = (gains.real**2 + gains.imag**2).sum(axis=1)
+    if beam == "spread" or antennas == 1:
+        beamed = strengths[:, None] / antennas
+    else:
+        # A user also harvests what spills from the beams at the others.
+        beamed = np.repeat(strengths[:, None], users, axis=1)
+        for one, other in itertools.combinations(range(users), 2):
+            overlap = abs((gains[one] * gains[other].conj()).sum(axis=0)) ** 2
+            beamed[[one, other], [other, one]] = overlap / (strengths[[other, one]] + 1e-300)
+    paths, turn = np.array(path_gains)[:, None], (1 - harvest_fraction) / users
+    sent_w = harvest(input_w * paths[..., None] * beamed).mean(axis=1) * harvest_fraction / turn
+    needed_snr = np.expm1(np.log(2) * rate_bps_hz / turn)
+    return dict(zip(channels, sent_w * strengths * (snr_per_w * paths / needed_snr), strict=True))

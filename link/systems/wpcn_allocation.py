@@ -114,7 +114,7 @@ class _Network:
 
     def income(self, beams: Complex) -> Array:
         """Each user's net income (..., users) under each beam (..., antennas)."""
-        return self._income(abs(beams @ self.channel.T) ** 2)
+        return self._income(np.square(abs(beams @ self.channel.T), dtype=float))
 
     def best_beam(self, prices: Array) -> Complex:
         """The beam whose incomes are worth the most, by gradient steps from the best starts."""

@@ -63,6 +63,11 @@ def test_a_margin_that_ignores_the_power():
     assert found.precise and is_near(found, 301.0**-4)
 
 
+def test_a_yes_or_no_cancellation_that_nothing_leads_to_is_bounded_and_not_called_precise():
+    found = outage(System(lambda input_w, harvest, h: power(h.sum(axis=1)) > 4e-6, h=FOUR))
+    assert not found.precise and found.low < 1e-6 < found.high < 1e-4
+
+
 def test_certain_and_impossible_outage():
     always = outage(System(lambda input_w, harvest, h: 0 * power(h), h=ONE))
     assert always.value == always.high == 1 and always.low > 0.99 and always.precise
