@@ -59,7 +59,7 @@ def part_values(
 
     Each comes with that kind's letter and its unit, such as 1e-9 where the part is `{l1*1n}`.
     """
-    base, found = deck.circuit(given), {}
+    base, found = deck.circuit(given), dict[str, tuple[str, float]]()
     for name in names:
         other = deck.circuit({**given, name: given[name] * 0.99})
         for pair in sorted(_changed(base, other), key=lambda pair: pair[0].kind):

@@ -273,10 +273,12 @@ class Solver:
         self._is_chosen = True
         if self._last and self._last[0] == bench:
             return self._last[1]
+        self._last = None
+        if self._continuation is None:
+            return None
         try:
-            self._last = None
-            self._last = self._continuation and (bench, self._continuation.solve(bench))
-            return self._last and self._last[1]
+            self._last = bench, self._continuation.solve(bench)
+            return self._last[1]
         except (ConvergenceError, NotApplicableError):
             if self._engine.name == "hb":
                 raise
@@ -291,4 +293,5 @@ class Solver:
 
         if bench.tones or self._balanced(bench) is None or not self._continuation:
             return None
-        return (solution := self._continuation.solution) and Adjoint(bench, solution)
+        solution = self._continuation.solution
+        return None if solution is None else Adjoint(bench, solution)

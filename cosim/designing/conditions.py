@@ -36,7 +36,7 @@ class Conditions:
 def checked_objective(name: str) -> Objective:
     for objective in get_args(Objective):
         if objective == name.lower():
-            return objective  # type: ignore[no-any-return]
+            return objective
     raise InputError(f"objective must be one of {', '.join(get_args(Objective))}, got {name!r}")
 
 

@@ -122,7 +122,9 @@ class _Line:
     def _span_w(self) -> tuple[float, float]:
         """Below it even a lossless harvester fails every user, and fading seldom goes above it."""
         edges_w = dbm_to_w(np.arange(LOWEST_DBM, HIGHEST_DBM, 10))
-        hopeless_w = edges_w[self.model.is_hopeless(edges_w)].max(initial=edges_w[0])
+        hopeless_w = edges_w[np.flatnonzero(self.model.is_hopeless(edges_w))].max(
+            initial=edges_w[0]
+        )
         reach = self.model.rectifier_gain(1 - min(_BEYOND_CURVE, 1e-3 * self.target))
         highest_w = float(dbm_to_w(self.input_dbm.max()) * reach)
         return min(hopeless_w, highest_w / 10), highest_w

@@ -102,7 +102,7 @@ def _ranges(
     if vary:
         usual = load | deck_ranges.usual_ranges(deck, built_in, frequency_hz, held)[0]
         own = deck_ranges.starting_values(deck, built_in, frequency_hz)
-        ranges, facts = deck_ranges.parameter_ranges(vary, deck, built_in, usual, own), []
+        ranges, facts = deck_ranges.parameter_ranges(vary, deck, built_in, usual, own), list[str]()
         if both := ranges.keys() & held.keys():
             raise InputError(f"{min(both)} is both set and varied")
     else:
@@ -326,7 +326,7 @@ def design(
         warnings.append(f"held as parasitics or facts: {', '.join(facts)}; vary names what is free")
     warnings += _shortcomings(goal, benches, points, table.stress.max())
 
-    def summary(pce: Sequence[float]) -> float:
+    def summary(pce: Sequence[float] | np.ndarray) -> float:
         return float(np.mean(pce) if aim == "mean" else np.min(pce))
 
     return Design(

@@ -200,8 +200,8 @@ def networks(family: str, parts: Parts, prefix: str) -> Iterator[Network]:
     if family == "stub":
         line = Branch("line", True)
         for end in (Branch("open", False), Branch("short", False)):
-            for branches in ((end, line), (line, end), (line, end, line)):
-                yield Network(family, branches, parts, prefix)
+            for order in ([end, line], [line, end], [line, end, line]):
+                yield Network(family, tuple(order), parts, prefix)
         return
     for places in _LADDERS[family]:
         for kinds in itertools.product("lc", repeat=len(places)):

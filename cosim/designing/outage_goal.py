@@ -78,7 +78,7 @@ class Outage:
 def by_outage(grid: Sequence[Sequence[Bench]], scenario: Scenario) -> Conditions:
     """For the worst outage of the scenario's system, on the rectifier and its load alone."""
     benches = [bench for row in grid for bench in row]
-    count, bands, stressed = len(benches), [], []
+    count, bands, stressed = len(benches), [], list[int]()
     for row in grid:
         own = scenario.with_overrides({"frequency_hz": row[0].frequency_hz})
         model, input_dbm = own.outage_model(), w_to_dbm([bench.input_w for bench in row])

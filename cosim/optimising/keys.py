@@ -67,7 +67,8 @@ def key_schema(scenario: Scenario, name: str) -> dict[str, Any]:
     for part in path:
         section = getattr(section, part, None)
     is_key = isinstance(section, BaseModel) and last in type(section).model_fields
-    return _field_schema(type(section), last) if is_key and name != "system" else {}
+    kind: type = type(section)
+    return _field_schema(kind, last) if is_key and name != "system" else {}
 
 
 @functools.cache

@@ -35,7 +35,7 @@ class LinkProblem:
     harvester_for: Callable[[Scenario], ScenarioHarvester]
     goal: goals.Goal
 
-    def _score(self, x: Array, offsets_db: Array | float, limits: Array) -> Score | None:
+    def _score(self, x: Array, offsets_db: Array | float, limits: np.ndarray) -> Score | None:
         """`limits` says which of the goal's are kept."""
         try:
             scenario = self.scenario.with_overrides(values_at(self.axes, x))
@@ -49,7 +49,7 @@ class LinkProblem:
             excess = self.goal.limits(scenario, model, harvester, input_dbm)[:, limits]
         return Score(costs, excess) if np.ndim(offsets_db) else Score(costs[0], excess[0])
 
-    def _search(self, offset_db: float, limits: Array, is_exact: bool = True) -> Search:
+    def _search(self, offset_db: float, limits: np.ndarray, is_exact: bool = True) -> Search:
         score = functools.partial(self._score, offsets_db=offset_db, limits=limits)
         return self.goal.search(self.axes, score, is_exact=is_exact)
 
@@ -74,7 +74,7 @@ class LinkProblem:
         # A limit is none on keys that leave it as it is.
         limits = (valid != valid[:1]).any(axis=(0, 1))
 
-        def under(kept: Array) -> list[tuple[float, Array]]:
+        def under(kept: np.ndarray) -> list[tuple[float, Array]]:
             own = [score and Score(score.costs, score.excess[:, kept]) for score in scores]
             return descend(points, own, wanted, kept)
 
@@ -86,7 +86,7 @@ class LinkProblem:
         return [best[db] for db in offsets_db]
 
     def _descend_sampled(
-        self, points: Array, scores: list[Score | None], offsets_db: Array, limits: Array
+        self, points: Array, scores: list[Score | None], offsets_db: Array, limits: np.ndarray
     ) -> list[tuple[float, Array]]:
         """As `_descend`, from the best point of the scan or the optimum at the power above."""
         found: list[tuple[float, Array]] = []
@@ -106,7 +106,7 @@ class LinkProblem:
         return found
 
     def _descend(
-        self, points: Array, scores: list[Score | None], offsets_db: Array, limits: Array
+        self, points: Array, scores: list[Score | None], offsets_db: Array, limits: np.ndarray
     ) -> list[tuple[float, Array]]:
         """The merit and the place of each power's optimum, from the highest power down."""
 

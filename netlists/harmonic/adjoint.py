@@ -30,7 +30,7 @@ def _transfers(
     equations: Equations, carrier_hz: float, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """From the causes to the unknowns, and from the equations to the effects, at each harmonic."""
-    frequency_hz, nodal = carrier_hz * np.arange(width), equations.nodal
+    frequency_hz, nodal = carrier_hz * np.arange(width, dtype=np.float64), equations.nodal
     forward = nodal.solve(frequency_hz, equations.causes)
     return forward, nodal.solve(frequency_hz, equations.effects.T, transposed=True)
 
@@ -124,7 +124,7 @@ class Adjoint:
         def flat(values: np.ndarray) -> Array:
             return np.ascontiguousarray(values).view(float).reshape(len(values), -1)
 
-        def folded(values: Array) -> np.ndarray:
+        def folded(values: np.ndarray) -> np.ndarray:
             return np.ascontiguousarray(values).view(complex).reshape(-1, ports, width)
 
         y_transposed = _conversion_matrix(

@@ -64,9 +64,7 @@ def design(
         typer.Option(metavar="K", help="Design for the mean under fading; 0 is Rayleigh."),
     ] = None,
     antennas: Annotated[int, typer.Option(metavar="N", help="Under fading, the best of N.")] = 1,
-    ignore_ratings: Annotated[
-        bool, typer.Option("--ignore-ratings", help="Allow devices past their voltage ratings.")
-    ] = False,
+    ignore_ratings: options.IgnoreRatings = False,
     output_v: Annotated[
         float, typer.Option(metavar="V", help="The boost converter's output.")
     ] = 5.0,
