@@ -88,7 +88,7 @@ def _judge(formula: Formula, input_w: Array, output_w: Array) -> dict[str, Any]:
     }
 
 
-def _doubts(harvest: Harvester, input_w: Array, is_on: Array) -> list[str]:
+def _doubts(harvest: Harvester, input_w: Array, is_on: np.ndarray) -> list[str]:
     found = list(harvest.warnings)
     if harvest.span_w and not (
         harvest.span_w[0] <= 1.001 * input_w[0] and input_w[-1] <= 1.001 * harvest.span_w[1]

@@ -55,7 +55,7 @@ class Formula(Harvester):
         inside_w = np.clip(power_w, *self.valid_w)
         share = np.minimum(power_w / inside_w, 1)
         output_w = np.maximum(self.function(inside_w, **self.coefficients), 0)
-        return output_w * (share >= 1 if self.is_off_below else share**2)
+        return output_w * (np.floor(share) if self.is_off_below else share**2)
 
 
 def _linear(x: Array, efficiency: float) -> Array:

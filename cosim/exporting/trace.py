@@ -29,7 +29,7 @@ _COLUMNS = [
 
 
 def _harvested(
-    harvester: Harvester | Callable[[Any], Any], time_s: Array, input_w: Array
+    harvester: Harvester | Callable[[Any], Any], time_s: Array, input_w: np.ndarray
 ) -> pd.DataFrame:
     harvest = as_harvester(harvester)
     powers = {
@@ -40,7 +40,7 @@ def _harvested(
     frame = pd.DataFrame({"time_s": time_s, **powers})
     frame.attrs["warnings"] = []
     if harvest.settling_s is not None and len(time_s) > 1:
-        settle_s = float(harvest.settling_s(np.median(input_w)))
+        settle_s = float(harvest.settling_s(np.asarray(np.median(input_w))))
         if settle_s > (step_s := np.median(np.diff(time_s))):
             frame.attrs["warnings"].append(
                 f"The harvester takes {settle_s:.2g} s to settle, longer than the trace's step of "

@@ -48,7 +48,7 @@ def find_carrier(table: Table, harmless: str) -> None:
     for line, text in table.remarks.items():
         if stated := _stated_hz(text):
             # The titles above one block of rows speak together, and those at the end for all.
-            start = index[np.searchsorted(index, line) % len(index)]
+            start = index[int(np.searchsorted(index, line)) % len(index)]
             if len(block := by_start.get(start, set()) | stated) > 1 or min(block) < _LOWEST_HZ:
                 cause = f"line {line} ({text[:60]!r}) leaves the frequency unclear"
                 table.doubt(f"{cause}: give it a column", "ignore", "titles")

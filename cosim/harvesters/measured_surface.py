@@ -91,9 +91,9 @@ def _on_common_levels(rows: pd.DataFrame) -> pd.DataFrame:
     loads = alike((rows.volts / rows.amps).where((rows.amps > 0) & (rows.volts > 0)), 0.01)
     if loads.isna().any() or rows.level.groupby(loads).nunique().min() < 2:
         return rows
-    curves = np.log(rows[["volts", "amps"]]).groupby([rows.level, loads]).mean().unstack()
+    curves = rows[["volts", "amps"]].apply(np.log).groupby([rows.level, loads]).mean().unstack()
     curves = curves.interpolate(method="index", limit_area="inside").stack().dropna()
-    return np.exp(curves).reset_index("level").reset_index(drop=True)
+    return curves.apply(np.exp).reset_index("level").reset_index(drop=True)
 
 
 def _curvature_a(volts: Array, amps: Array) -> float:
@@ -192,12 +192,12 @@ def measured_surface(table: Table, frequency_hz: float) -> MeasuredSurface | Non
     count = int(np.ceil((high_dbm - low_dbm) / _STEP_DB)) + 1
     grid_w = np.append(0, dbm_to_w(np.linspace(low_dbm, high_dbm, count)))
     grid_v = rows.volts.max() * np.linspace(0, 1, _VOLTAGES) ** 2
-    amps, leakage_a = np.zeros((len(grid_w), len(grid_v))), 0.0
+    grid_a, leakage_a = np.zeros((len(grid_w), len(grid_v))), 0.0
     for part, weight in parts:
         if (found := _at_frequency(part, grid_w, grid_v)) is None:
             return None
-        amps, leakage_a = amps + weight * found[0], leakage_a + weight * found[1]
+        grid_a, leakage_a = grid_a + weight * found[0], leakage_a + weight * found[1]
     largest_ohm = (rows.volts / rows.amps.clip(0)).max()
     lowest = _on_common_levels(rows).groupby("level").volts.min()
     lowest_v = np.interp(grid_w, np.append(0, dbm_to_w(lowest.index)), np.append(0, lowest))
-    return MeasuredSurface(grid_w, grid_v, amps, lowest_v, largest_ohm, leakage_a)
+    return MeasuredSurface(grid_w, grid_v, grid_a, lowest_v, largest_ohm, leakage_a)

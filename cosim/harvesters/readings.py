@@ -122,7 +122,8 @@ def read_bench(
         table.stand_ins["load_ohm"] = "harvester.load_ohm"
     table.check(["input_w"], _OUTPUTS, *(_SETTINGS[n] for n in needs_settings), alters=_ALTERS)
 
-    is_possible = ~np.isinf(table.values).any(axis=1) & (table.values.get("load_ohm", 1) != 0)
+    is_short = table.values.filter(["load_ohm"]).eq(0).any(axis=1)
+    is_possible = ~(table.values.abs().eq(np.inf).any(axis=1) | is_short)
     if not is_possible.any():
         option = choices.naming([("ignore", table.headers.get("load_ohm", "HEADER"))])
         table.refuse(f"every row has an overflow or a load of 0 Ω. To set a column aside: {option}")

@@ -88,7 +88,7 @@ class Fleet:
 def doubt_bare_units(table: Table) -> None:
     """A bare `x` is in metres and a bare `t` in seconds, unless the values say otherwise."""
     values = table.values.where(np.isfinite)
-    level = [name for name in values if re.search("[xy]_m$", name)]
+    level = [name for name in values.columns if re.search("[xy]_m$", name)]
     if level and 0 < (values[level].max() - values[level].min()).max() < _LEAST_SPREAD_M:
         bare = [name for name in level if table.units[name] == ""]
         headers = " and ".join(repr(table.headers[name]) for name in bare)
@@ -172,7 +172,7 @@ def read_fleet(
     the UAVs' times differ. `columns` and `rows` are as in `read_measurements`.
     """
     table = _read(Path(path), Choices(columns, rows))
-    if "x_m" not in table.values and any(has_word(h, "lat|latitude") for h in table.others):
+    if "x_m" not in table.values and any(has_word(h, "lat|latitude") for h in table.others.columns):
         table.refuse("give x_m and y_m in metres, such as UTM's, and not latitude and longitude")
     doubt_bare_units(table)
     table.check(["x_m"], ["y_m"])

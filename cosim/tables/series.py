@@ -143,8 +143,9 @@ def _repeats_differ(rows: pd.DataFrame) -> list[int]:
     spread = repeats.transform("max") - repeats.transform("min")
     if not (spread.max() > 2 * _REPEATABLE_DB or spread[spread > 0].median() > _REPEATABLE_DB):
         return []
-    same = repeats.get_group(tuple(rows.loc[spread.idxmax(), ["series", "level"]]))
-    return sorted([int(same.idxmin()), int(same.idxmax())])
+    worst = rows.iloc[int(spread.argmax())]
+    same = rows.db[(rows.series == worst.series) & (rows.level == worst.level)]
+    return sorted(same.sort_values().index[[0, -1]].tolist())
 
 
 def _take_turns(rows: pd.DataFrame) -> list[int]:
@@ -160,5 +161,5 @@ def _take_turns(rows: pd.DataFrame) -> list[int]:
         # A few points in order and far apart may be one curve with several peaks.
         is_coarse = (steps == steps[0]).all() and np.median(np.diff(x)) > 3
         if turns.sum() > max(6 if is_coarse else 2, len(turns) / 2):
-            return [curve.index[0], curve.index[np.argmax(steps != steps[0]) + 1]]
+            return [curve.index[0], curve.index[int(np.argmax(steps != steps[0])) + 1]]
     return []

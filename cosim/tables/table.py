@@ -139,7 +139,8 @@ class Table:
         for tier in tiers:
             if found := [(place, unit) for place, unit in tier if unit is not None]:
                 return list(found)
-        return [(place, None) for place in free if column.is_stem(self._headers[place])][:1]
+        bare = [place for place in free if column.is_stem(self._headers[place])]
+        return [(place, None) for place in bare[:1]]
 
     def _without_summaries(self, rows: pd.DataFrame, places: Sequence[int]) -> pd.DataFrame:
         summary = np.zeros(len(rows), bool)
@@ -163,7 +164,7 @@ class Table:
         is_named: bool,
     ) -> set[int]:
         """Take a quantity from its columns. Returns the places of those that are understood."""
-        readings = {}
+        readings: dict[str, Reading] = {}
         for place, unit in matches:
             cells, header = rows.iloc[:, place], self._headers[place]
             try:
@@ -207,7 +208,7 @@ class Table:
         sources = pd.Series(first, values.index)
         for header, (other, other_rounding) in rest:
             finite = np.isfinite(values) & np.isfinite(other)
-            size = np.maximum(values.abs(), other.abs()).where(finite)
+            size = values.abs().clip(lower=other.abs()).where(finite)
             allowed = AGREEMENT * size + rounding + other_rounding + _NEGLIGIBLE * size.max()
             if (differ := (values - other).abs() > allowed).any():
                 line = ((values - other).abs() / allowed).where(differ).idxmax()

@@ -85,14 +85,16 @@ def _design(target: Target, gains: Array, power_w: float, bandwidth_hz: float, s
     """The `amplitudes` of the chosen waveform and of its rivals, and the judge's columns."""
     count, rng = len(gains), np.random.default_rng(seed)
     rivals = [
-        multisines.best_tone(gains) + 0j,
-        multisines.scaled_matched_filter(gains) + 0j,
-        multisines.fourth_order_optimum(gains, power_w) + 0j,
+        multisines.best_tone(gains).astype(complex),
+        multisines.scaled_matched_filter(gains).astype(complex),
+        multisines.fourth_order_optimum(gains, power_w).astype(complex),
     ]
     accepted = gains * target.acceptance(bandwidth_hz * np.linspace(-0.5, 0.5, count))
     ascent = Ascent(target.output(bandwidth_hz / (count - 1)), accepted, power_w)
-    tone = multisines.best_tone(accepted) + 0j
-    spread = [multisines.scaled_matched_filter(accepted, power) + 0j for power in (0, 1, 8)]
+    tone = multisines.best_tone(accepted).astype(complex)
+    spread = [
+        multisines.scaled_matched_filter(accepted, power).astype(complex) for power in (0, 1, 8)
+    ]
     phases = np.exp(2j * np.pi * rng.random((_RANDOM_STARTS, count)))
     summit = ascent.best([tone, *rivals[1:], *spread, *(spread[2] * phases)], rng)
     # The same signal, delayed to have its peak first and turned to have a real strongest tone.

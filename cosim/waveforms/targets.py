@@ -90,7 +90,7 @@ class CircuitTarget:
     def acceptance(self, offsets_hz: Array) -> Array:
         from scipy.interpolate import pchip_interpolate
 
-        probes_hz = np.linspace(*offsets_hz[[0, -1]], min(len(offsets_hz), _PROBED_TONES))
+        probes_hz = np.linspace(offsets_hz[0], offsets_hz[-1], min(len(offsets_hz), _PROBED_TONES))
         bench, solve = replace(self._bench, smoothed=True), self._engine.solver()
         shares = np.array([0.0, 0.25, 0.5, 0.75, 0.9, 1.0, 1.1, 1.4])
         on_carrier = [0.0] + [

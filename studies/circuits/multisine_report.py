@@ -67,7 +67,7 @@ def report_multisine(run: Run, name: str, design: MultisineDesign) -> None:
     run.warnings += design.warnings
     run.csv("multisine.csv", table)
     run.csv("tones.csv", design.tones)
-    dbm, tones = leads_db.idxmax(), len(design.frequencies_hz)
+    dbm, tones = leads_db.index[int(leads_db.argmax())], len(design.frequencies_hz)
     rows = table.index[table.input_dbm == dbm][: len(_STYLES)]
     run.files["transmit.sigmf"] = recording_archive(
         "transmit",

@@ -58,7 +58,7 @@ def envelope_figure(run: Run, envelopes: Sequence[Envelope]) -> Picture:
 def _swept(frame: pd.DataFrame) -> list[str]:
     return [
         name
-        for name in frame.filter(list(_AXES))
+        for name in frame.filter(list(_AXES)).columns
         if name == "input_dbm" or frame[name].nunique() > 1
     ]
 

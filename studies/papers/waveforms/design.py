@@ -13,7 +13,7 @@ from studies.frame.figures import new_figure
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 
-_CASES = {
+_CASES: dict[str, tuple[str, dict]] = {
     "doubler, small capacitor": ("doubler", {"load_ohm": 21e3}),
     "doubler, steady at its best load": ("doubler", {}),
     "dickson, small capacitor": ("dickson", {"load_ohm": 17e3}),
@@ -26,7 +26,7 @@ _PUBLISHED_UA = {1: 1.8436, 4: 2.0949, 16: 3.2346}
 def against_rivals(run: Run, report: Report, quick: bool, seed: int) -> None:
     cases, draws = list(_CASES)[: 2 if quick else None], 1 if quick else 3
     options: dict = (
-        _CHANNEL | run.runner.keywords | {"input_dbm": "-32:-8:12" if quick else "-36:-6:6"}
+        _CHANNEL | run.runner.keywords | {"input_dbm": "-30,-12" if quick else "-36:-6:6"}
     )
     tables = [
         cosim.design_multisine(
