@@ -24,6 +24,7 @@ from netlists import converter as boost
 from netlists.circuit import Circuit
 from netlists.converter.own import clock_s
 from netlists.converter.skipping import HIGHEST_SHARE, INPUT_RIPPLE, SKIPPING_W
+from netlists.startup.switching import with_ripple
 from netlists.steady.bench import OperatingPoint, SteadyStateSolver
 
 # From the design power: where the floor and the limit are the best voltages, and how far up the
@@ -184,7 +185,10 @@ def _timer(chain: Chain, design: dict[str, float], runner: Runner) -> Converter:
     table, input_f = _table(timed, None, runner), design_w * timed.period_s / design_v**2
     settings = design | fields | {"input_capacitor_f": input_f / INPUT_RIPPLE}
     if not chain.tracking:
-        return FixedTiming(table, settings)
+        whole_f = settings["input_capacitor_f"] + storage_f(chain.circuit)
+        key = f"table of {timed!r} on {whole_f!r} F"
+        rippled = _remembered(runner, key, lambda: with_ripple(table, timed, whole_f))
+        return FixedTiming(boost.BoostTable(**rippled), settings)
     fields = _remembered(
         runner, f"tracking {timed!r}", lambda: boost.characterise_tracking(timed, table)
     )

@@ -82,11 +82,19 @@ class FixedTiming(Converter):
         return max(0.0, -float(self.net_w(self._rest_v, 0.0)))
 
     def flow_w(self, harvested: Harvested) -> dict[str, float]:
-        from netlists.startup.switching import converter_flow
+        from netlists.startup.switching import PULSED_SHARE, converter_flow
 
         if not isinstance(self.table, BoostTable):
             return super().flow_w(harvested)
-        return converter_flow(Boost.among(self.settings), harvested.point.output_v)
+        boost, volts = Boost.among(self.settings), harvested.point.output_v
+        # Those are of a stiff input, so the voltage is that at which one draws as much.
+        sag = boost.on_s**2 / (2 * boost.inductor_h * self.settings["input_capacitor_f"])
+        drop_v = harvested.point.output_a * boost.period_s / self.settings["input_capacitor_f"]
+        is_pulsed = not self.lowest_v and volts < PULSED_SHARE * boost.output_v
+        flow = converter_flow(boost, volts + is_pulsed * (drop_v / 2 - sag * volts / 3))
+        # Ripple also changes the current that is left for a diode to finish.
+        flow["conduction"] += flow["delivered"] - harvested.net_w
+        return flow | {"delivered": harvested.net_w}
 
     def scaled(self, best: OperatingPoint, chain: Chain) -> Converter:
         if not isinstance(self.table, BoostTable):

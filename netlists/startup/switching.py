@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from netlists.converter.boost import Boost
 from netlists.converter.estimate import ringing_s
+from netlists.converter.fixed import BoostTable
 from netlists.converter.pulse import ALONE_S, OPTIONS, follow_switching, single_pulse
 from netlists.errors import InputError, SimulationError
 from netlists.spice.session import Vectors, analyse
@@ -24,6 +25,9 @@ _VECTORS = {
 }
 _DIODE_V = 0.55
 _SERIES_OHM = 1e-3
+_STIFF_F = 1e-3
+PULSED_SHARE = 0.5
+"""Of the output: below this input, the current comes in pulses that an input capacitor feeds."""
 _MOST_PERIODS = 512
 
 
@@ -90,6 +94,31 @@ class Stage:
         resting_a = amps[:, :1] if input_v < store_v else 0
         charge_c = np.trapezoid((amps - resting_a) * fade, time_s)
         return charge_c / [self.input_f, self.store_f]
+
+
+def with_ripple(table: BoostTable, boost: Boost, input_f: float) -> BoostTable:
+    """`table` against the mean voltage of an input capacitor, in place of a stiff input.
+
+    Only pulses that start from rest, well below the output, are simulated again.
+    """
+    stage, rows = Stage(boost=boost, input_f=input_f, store_f=_STIFF_F), np.array(astuple(table)).T
+    sag = boost.on_s**2 / (2 * boost.inductor_h * input_f)
+    again = rows[(rows[:, 0] > 0) & (rows[:, 0] < PULSED_SHARE * boost.output_v)]
+    if (
+        not len(again)
+        or max(single_pulse(boost, v).quiet_s for v in again[[0, -1], 0]) > boost.period_s
+    ):
+        return table
+    for row in again:
+        before_v = row[0] * (1 + sag / 3)
+        jump_v = stage.jump_v(before_v, boost.output_v)
+        input_a, store_a = jump_v * [-input_f, _STIFF_F] / boost.period_s
+        mean_v = before_v + jump_v[0] / 2
+        row[:3] = mean_v, input_a, max(mean_v * input_a - boost.output_v * store_a - row[3], 0)
+    # The stiff rows next to these would lie too close to keep the curve smooth.
+    kept = rows[(rows[:, 0] == 0) | (rows[:, 0] > (1 + sag) * PULSED_SHARE * boost.output_v)]
+    grid_v, current_a, *losses = np.array(sorted(map(tuple, [*again, *kept]))).T
+    return BoostTable(grid_v, np.maximum.accumulate(current_a), *losses)
 
 
 def resting_current(boost: Boost) -> Callable[[float], float]:

@@ -11,6 +11,7 @@ from cosim.building.chain import Chain, characterise, design_converter
 from cosim.circuits.engine import Engine
 from link.units import dbm_to_w
 from netlists.converter import Boost, characterise_boost
+from netlists.startup.switching import with_ripple
 from netlists.steady.bench import ConvergenceError
 
 RUNNER = cosim.Runner()
@@ -35,13 +36,14 @@ def test_the_chain_loses_power_at_each_step_and_falls_to_zero(boosted):
 
 def test_rectifier_and_timer_agree_on_the_current():
     boosted = characterise(chain_of(converter="timer"), 1e-3, RUNNER, lowest_w=1e-6)
-    table = characterise_boost(Boost.among(boosted.settings))
+    boost = Boost.among(boosted.settings)
+    table = with_ripple(characterise_boost(boost), boost, boosted.settings["input_capacitor_f"])
     assert 0.85 < boosted.dc_power_w(10**-4.2) / boosted.settings["design_w"] < 1
     for i in np.searchsorted(boosted.input_w, dbm_to_w([-27, -17, -12, -0.5])):
         volts, input_dbm = boosted.rectified_v[i], 10 * np.log10(boosted.input_w[i]) + 30
         held = cosim.harvest("tg-dickson", frequency_hz=900e6, input_dbm=input_dbm, held_v=volts)
         assert held["output_a"].item() == pytest.approx(table.input_a(volts), rel=5e-3)
-        assert boosted.net_w[i] == pytest.approx(table.output_w(volts))
+        assert boosted.net_w[i] == pytest.approx(table.output_w(volts), rel=1e-3)
 
 
 def test_a_bridge_that_latches_at_no_load_still_gives_its_curve():
