@@ -98,7 +98,8 @@ def make_converter(
     if chain.converter == "timer" or chain.tracking:
         return _timer(chain, design, runner)
     if chain.hold_v is not None:
-        window = Window(*[chain.hold_v / (1 - INPUT_RIPPLE / 2)] * 2, is_rated=True)
+        level_v = chain.hold_v / (1 - INPUT_RIPPLE / 2)
+        window = Window(level_v, level_v, is_rated=True)
     elif solve is None:
         window = Window(0.4 * design_v, 1.2 * design_v)
     else:

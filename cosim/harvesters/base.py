@@ -101,7 +101,7 @@ class Harvester:
     warnings: tuple[str, ...] = ()
 
     @overload
-    def __call__(self, rf_power_w: "Tensor") -> "Tensor": ...  # type: ignore[overload-overlap]
+    def __call__(self, rf_power_w: "Tensor") -> "Tensor": ...
 
     @overload
     def __call__(self, rf_power_w: ArrayLike) -> Array: ...

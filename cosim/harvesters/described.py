@@ -151,7 +151,7 @@ def _sampled_facts(samples: Mapping[str, np.ndarray]) -> dict[str, Any]:
     if not samples:
         return {}
     input_w = samples["input_w"]
-    facts = {
+    facts: dict[str, Any] = {
         "kind": "circuit" if "stress" in samples else "table",
         "breaks_w": input_w,
         "span_w": (float(input_w[0]), float(input_w[-1])),
@@ -301,5 +301,5 @@ def as_harvester(
         model=model,
         settle_s=None if callable(settling_s) else settling_s,
         current_a=current_a,
-        cold_start=cold_start and (lambda store_f: cold_start),
+        cold_start=None if cold_start is None else lambda store_f: cold_start,
     )

@@ -23,8 +23,9 @@ def interpolated(at: "Tensor", knots: np.ndarray, values: np.ndarray) -> "Tensor
 
     if len(knots) == 1:
         return 0 * at + float(values[0])
-    slopes = np.diff(values) / np.diff(knots)
-    lefts, heights, slopes = (at.new_tensor(array) for array in (knots[:-1], values[:-1], slopes))
+    lefts, heights, slopes = map(
+        at.new_tensor, (knots[:-1], values[:-1], np.diff(values) / np.diff(knots))
+    )
     piece = (torch.bucketize(at.detach().contiguous(), lefts, right=True) - 1).clamp(min=0)
     return heights[piece] + slopes[piece] * (at - lefts[piece])
 

@@ -23,6 +23,7 @@ _CHECKS = 3
 """Replays on the whole circuit in a span, ends included. Their correction is interpolated."""
 _STEEP_GAIN = 0.01
 _TRANSIENT_FROM_W = 1e-8
+_NEARLY_OPEN_OHM = 1e6
 _CONVERTER_SAMPLES = 64
 
 
@@ -58,7 +59,12 @@ class _ModulatedChain:
             point = self.follow(replace(bench, load_ohm=load_ohm, load_v=0.0, smoothed=True), gain)
             return replace(point, output_v=volts, output_a=volts / load_ohm)
         bench = replace(bench, load_ohm=max(bench.load_ohm, 1.0))
-        response = self._rectifier.respond(bench, self._fine, math.inf if bench.smoothed else 0.0)
+        if bench.smoothed and bench.load_ohm > _NEARLY_OPEN_OHM:
+            input_w = bench.input_w * self._fine.powers
+            response = self._rectifier.lattice.nearly_open(input_w, bench.load_ohm)
+        else:
+            added_f = math.inf if bench.smoothed else 0.0
+            response = self._rectifier.respond(bench, self._fine, added_f)
         return _point(response, gain, (gain * response.rms_v) ** 2 / bench.load_ohm)
 
     def _current_a(self, bench: Bench, output_v: float | np.ndarray) -> np.ndarray:

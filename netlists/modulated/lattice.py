@@ -144,6 +144,24 @@ class Lattice:
         values = self._look_up(self._current_a, self._rows(input_w.ravel()), units.ravel())
         return values.reshape(units.shape) * np.sign(self._unit_v)
 
+    def nearly_open(self, input_w: Array, load_ohm: float) -> Response:
+        """As `respond` with an infinite capacitor, for a load too light for that to settle."""
+        from scipy.optimize import brentq
+
+        rows, unit_v = self._rows(input_w), abs(self._unit_v)
+
+        def surplus_a(units: float) -> float:
+            amps = self._look_up(self._current_a, rows, np.full(len(rows), units))
+            return float(amps.mean()) - units * unit_v / load_ohm
+
+        # It climbs, since a bridge may oscillate far above its open circuit.
+        low, high = 0.0, _COLUMN_STEP
+        while surplus_a(high) > 0:
+            low, high = high, 1.3 * high + _COLUMN_STEP
+        units = brentq(surplus_a, low, high, rtol=_CLOSED) if surplus_a(low) > 0 else low
+        stress = self._look_up(self._stress, rows, np.full(len(rows), units)).max()
+        return Response(np.array([self._unit_v * units]), float(stress), math.inf, False)
+
     def respond(
         self, input_w: Array, period_s: float, farad: float, load: Load, guess_v: float
     ) -> Response:

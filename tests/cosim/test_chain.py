@@ -138,3 +138,12 @@ def test_a_curve_ends_where_an_over_stressed_circuit_has_no_steady_state(
     chain = chain_of("doubler", converter=1.0, load_ohm=2e4 + failing_dbm)
     with contextlib.nullcontext() if ends else pytest.raises(ConvergenceError):
         assert characterise(chain, 1.0, RUNNER, lowest_w=1e-5 + ends * 1e-3).span_w[1] == 0.01
+
+
+def test_a_peaky_envelope_too_weak_for_the_floor_leaves_the_input_open():
+    keys = {"waveform": {"kind": "multisine"}, "highest_dbm": -50, "jobs": 1}
+    harvest = cosim.harvester("tg-dickson", **keys)
+    assert harvest.net_power_w(1e-9) == pytest.approx(-0.75e-6, rel=0.01)
+    # At a square-law detector's output, only the mean power counts.
+    tone = cosim.harvest("tg-dickson", frequency_hz=900e6, input_dbm=-55, load_ohm=1e9)
+    assert harvest.rectifier_v(dbm_to_w(-55)) == pytest.approx(tone.output_v[0], rel=0.05)

@@ -1,6 +1,6 @@
 """The paper's claim that harvesting extends the UAV's battery life, which has no figure there."""
 
-from cosim.scenarios.model import Scenario
+from cosim.systems.relay import RelayScenario
 from cosim.systems.relay.slots.flights import SLOTS, analyse_slots
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.report import Report, quantity
@@ -15,7 +15,7 @@ NOTICEABLE_PERCENT = 1.0
 def study(run: Run, report: Report, circuits: Harvesters, quick: bool, seed: int) -> list[Claim]:
     """Add the relay in time with the paper's circuit, and judge the battery life gained."""
     name, harvester = next(iter(circuits.items()))
-    scenario = Scenario().with_overrides({"sweep.input_dbm": f"-22:-8:{2 if quick else 0.5}"})
+    scenario = RelayScenario().with_overrides({"sweep.input_dbm": f"-22:-8:{2 if quick else 0.5}"})
     found = analyse_slots(
         scenario,
         slots=SLOTS // 10 if quick else SLOTS,

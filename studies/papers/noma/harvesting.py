@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 import netlists
 from cosim.building.harvester import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import LinearHarvester
-from cosim.scenarios.model import Scenario
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import scenario_table
+from cosim.systems.relay import RelayScenario
 from cosim.wording import percent
 from link.relay.outage import USERS
 from link.units import dbm_to_w
@@ -40,13 +40,15 @@ def simulate_circuits(run: Run, quick: bool) -> Harvesters:
         "harvester.circuit": CIRCUITS[: 1 if quick else None]
     }
     return {
-        name: build_harvester(Scenario().with_overrides({"harvester.circuit": name}), run.runner)
+        name: build_harvester(
+            RelayScenario().with_overrides({"harvester.circuit": name}), run.runner
+        )
         for name in run.settings["harvester.circuit"]
     }
 
 
-def _scenario(changes: dict[str, float] | None = None) -> Scenario:
-    return Scenario().with_overrides({"sweep.input_dbm": INPUT_DBM, **(changes or {})})
+def _scenario(changes: dict[str, float] | None = None) -> RelayScenario:
+    return RelayScenario().with_overrides({"sweep.input_dbm": INPUT_DBM, **(changes or {})})
 
 
 def _efficiency_figure(line: pd.DataFrame, marks: pd.DataFrame) -> Figure:
