@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cosim.errors import InputError
-from cosim.harvesters.base import Array, Harvester
+from cosim.harvesters.base import Harvester
 from cosim.harvesters.described import as_harvester
 from cosim.harvesters.readings import COLUMNS
 from cosim.tables import TIME, Choices, Column, read_table, refuse_several_series
@@ -29,7 +29,7 @@ _COLUMNS = [
 
 
 def _harvested(
-    harvester: Harvester | Callable[[Any], Any], time_s: Array, input_w: np.ndarray
+    harvester: Harvester | Callable[[Any], Any], time_s: np.ndarray, input_w: np.ndarray
 ) -> pd.DataFrame:
     harvest = as_harvester(harvester)
     powers = {

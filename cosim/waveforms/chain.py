@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from cosim.converters.fixed_timing import FixedTiming
 from cosim.converters.skipping import Skipping
 from cosim.waveforms.model import ModulatedRectifier, Verdict
 from link.units import dbm_to_w, w_to_dbm
-from netlists.modulated.lattice import Response
+from netlists.modulated.lattice import Load, Response
 from netlists.steady.bench import Bench, OperatingPoint
 
 _CHECKS = 3
@@ -82,7 +83,7 @@ class _ModulatedChain:
 
     def _timed(self, converter: FixedTiming, bench: Bench, gain: float) -> Harvested:
         added_f, draw = converter.settings["input_capacitor_f"], converter.table.input_a
-        response = self._rectifier.respond(bench, self._fine, added_f, draw)
+        response = self._rectifier.respond(bench, self._fine, added_f, cast(Load, draw))
         volts = gain * response.output_v
         grid_v = np.linspace(volts.min(), volts.max(), min(len(volts), _CONVERTER_SAMPLES))
         flows = np.array([(v * draw(v), converter.table.output_w(v)) for v in grid_v])
