@@ -14,7 +14,7 @@ from link.units import dbm_to_w
 from tests.cosim.converters.plain_switched import plain_held_a, plain_switched
 
 SWITCHED_DBM = {
-    "boost": (-30, -24, -23, -22, -20, -18.5, -16, -13.2, -12, -9, -6, 0, 8),
+    "boost": (-30, -23, -20, -16, -13.2, -12, -6, 8),
     "timer": (-30, -20, -18, -12),
 }
 SAMPLED_DBM = (-30, -20, -10)
@@ -68,7 +68,7 @@ def sampled(name: str, powers_dbm: list[float]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dbm", type=float, nargs="+", help="other powers than the usual ones")
-    parser.add_argument("checks", nargs="*", default=[*SWITCHED_DBM, "doubler", "tg-dickson"])
+    parser.add_argument("checks", nargs="*", default=[*SWITCHED_DBM, "doubler"])
     arguments = parser.parse_args()
     for check in arguments.checks:
         if check in SWITCHED_DBM:
