@@ -1,6 +1,7 @@
 """The rows of a harvester's bench table: what went in, what came out, and under which settings."""
 
 import operator
+import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from cosim.harvesters.carrier import SAME_FREQUENCY, find_carrier
 from cosim.tables import Choices, Column, Table, alike
 from cosim.tables.choices import ColumnChoices, RowChoices
 from cosim.tables.efficiency import doubt_percent
+from cosim.tables.quantities import has_word, squeeze
+from cosim.tables.series import refuse_series_of
 from cosim.tables.table import Reading
 from link.units import dbm_to_w
 
@@ -45,13 +48,13 @@ COLUMNS = (
     ),
     Column(
         "output_v",
-        "vout|vdc|(output|out|dc|dcoutput|outputdc)(voltage)?|voltage",
+        "vout|vdc|(output|out|dc|dcoutput|outputdc)(voltage)?|voltage(out)?",
         tables.VOLTAGE,
         loose_stems="v(o|l|load|rect)?|uout|udc|(load|buffer|rectified)voltage",
     ),
     Column(
         "output_a",
-        "iout|idc|(output|out|dc|dcoutput|outputdc)(current)?|current",
+        "iout|idc|(output|out|dc|dcoutput|outputdc)(current)?|current(out)?",
         tables.CURRENT,
         loose_stems="i(o|l|load)?|loadcurrent",
     ),
@@ -65,8 +68,11 @@ _WORKING_W = float(dbm_to_w(-15))
 _ALTERS = (
     r"(?<!return )(?<!mismatch )(?<!conversion )loss(es)?|att(en\w*)?|pad|offset|corr(ect\w*)?|cal"
     r"|calibrat\w*|duty|scale|multiplier|factor|actual|coupling|units?|(amp\w*|antenna|pa) gain"
+    r"|(cable|coupler|splitter|il|(?<!conversion )(?<!voltage )gain) dbi?"
 )
 _DEVICE = r"board|dut|device|sample|chip|die|serial|sn|design|rectifier|diode|temp\w*|waveform"
+_IDENTITY = r"(board|dut|device|chip|die|serial|sn|design|rectifier|diode)(id|no|number|name|type)?"
+_MOST_DRIFT_C = 15
 _LABELS = {"at_target": "attarget", "run": "run|repeat|trial|pass|direction"}
 _OUTPUTS = ["pce", "output_w", "output_v load_ohm", "output_v output_a", "output_a load_ohm"]
 _SETTINGS = {
@@ -147,6 +153,14 @@ def _settle(table: Table, load_ohm: float | None) -> None:
     """Find what the table implies: units that other columns fix, the load and the carrier."""
     values = table.values
     outputs = {"output_v", "output_a", "output_w", "pce"} & set(values)
+    if table.units.get("load_ohm") and re.match(
+        "r(esistance)?k?ohm", squeeze(table.headers["load_ohm"])
+    ):
+        for header in table.others:
+            if re.fullmatch("j?(x|reactance)k?ohm", squeeze(str(header))):
+                cause = f"beside {header!r}, {table.headers['load_ohm']!r} may be the input's"
+                table.doubt(cause, "ignore", table.headers["load_ohm"])
+                table.doubt("", "ignore", str(header))
     if (implied := _implied_load_ohm(values)) is not None:
         table.settle_unit("load_ohm", implied)
     elif load_ohm and "load_ohm" not in values and outputs in ({"output_v"}, {"output_a"}):
@@ -221,6 +235,21 @@ def _check_rows(table: Table) -> None:
     table.report_left_out(noise, "as under the meter's noise floor")
 
 
+def _refuse_several_devices(table: Table, settings: list[pd.Series]) -> None:
+    """Two boards or temperatures are two curves, even where each has powers of its own."""
+    for header, cells in table.others.items():
+        if re.fullmatch(_IDENTITY, squeeze(header := str(header))):
+            differ = cells.where(cells != "").groupby(settings).nunique() > 1
+        elif has_word(header, r"temp\w*|t (deg ?)?c"):
+            degrees = cells.str.replace(",", ".").str.extract(r"(-?\d+\.?\d*)")[0].astype(float)
+            by_setting = degrees.groupby(settings)
+            differ = by_setting.max() - by_setting.min() > _MOST_DRIFT_C
+        else:
+            continue
+        if differ.any():
+            refuse_series_of(table, header, cells)
+
+
 def _check_one_curve(table: Table) -> None:
     """Every setting must have one curve, whether or not a column tells several apart."""
     values = table.values
@@ -235,6 +264,7 @@ def _check_one_curve(table: Table) -> None:
     is_fixed = bool(levels > level_dbm.nunique() / 2)
     tables.refuse_several_series(table, level_dbm, settings + targets + loads * is_fixed)
     tables.refuse_several_series(table, level_dbm, settings, only=_DEVICE)
+    _refuse_several_devices(table, settings)
     values["series"] = values.groupby(settings + targets + loads, dropna=False).ngroup()
     pce = (values.output_w / values.input_w)[~values.under_noise]
     tables.refuse_two_curves(table, level_dbm, pce, [values.series])

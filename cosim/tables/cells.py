@@ -204,13 +204,18 @@ def read_cells(path: Path, recognise: Recognise, choices: Choices) -> Cells:
             )
         raise InputError(f"{path} has no header that is understood, and no rows of numbers")
     needed = max((place + 1 for place, h in enumerate(headers) if recognise(h)), default=width)
+    filled = needed
+    if separator.startswith(" "):  # An empty cell leaves no mark, and shifts those after it.
+        first = list(itertools.islice(rows.values(), _MOST_TITLE_ROWS))
+        for place in range(needed, width):
+            if 2 * sum(is_number(cells[place]) for cells in first if cells[place:]) > len(first):
+                filled = place + 1
     for line, cells in list(rows.items()):
         if needed > 1 and not any(cells[1:]) and not re.fullmatch(r"[-−+\d.,eE ]+(dBm)?", cells[0]):
             remarks[line] = rows.pop(line)[0]  # The heading of a block.
-        elif any(cells[width:]) or (separator.startswith(" ") and len(cells) < needed):
-            hint = (
-                "" if len(cells) < width else ". A decimal comma needs quotes, or another separator"
-            )
+        elif any(cells[width:]) or (separator.startswith(" ") and len(cells) < filled):
+            hint = ". A decimal comma needs quotes, or another separator"
+            hint = ". Write - in an empty cell" if len(cells) < width else hint
             raise InputError(f"{path}, line {line}: {len(cells)} cells under {width} headers{hint}")
         elif len(cells) != width:
             rows[line] = (cells + [""] * width)[:width]

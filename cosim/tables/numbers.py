@@ -130,5 +130,5 @@ def to_numbers(cells: pd.Series, units: Units, unit: str | None, mark: str, path
         else:
             values[at], halves[at] = values[at] * convert, halves[at] * convert
     return Numbers(
-        pd.Series(values[codes], cells.index), pd.Series(halves[codes], cells.index), has_unit
+        pd.Series(values[codes], cells.index), pd.Series(abs(halves[codes]), cells.index), has_unit
     )

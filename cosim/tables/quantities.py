@@ -17,6 +17,7 @@ POWER: Units = {
     "dbm": dbm_to_w,
     "dbw": lambda dbw: dbm_to_w(dbw + 30),
     **{"w": 1, "mw": 1e-3, "uw": 1e-6, "nw": 1e-9, "pw": 1e-12},
+    "minusdbm": lambda db: dbm_to_w(-db if (db > 0).sum() > (db < 0).sum() else db),
 }
 FREQUENCY: Units = {"mhz": 1e6, "hz": 1, "khz": 1e3, "ghz": 1e9}
 RESISTANCE: Units = {"ohm": 1, "kohm": 1e3, "megohm": 1e6}
@@ -37,10 +38,12 @@ _SPELT_OUT = {
     r"kilo(?=ohm$)": "k",
     r"mega(?=ohm$)": "meg",
 }
+_IN_A_UNIT = re.compile(r"(\w\w +|[(\[])in +[^\s(\[]", re.I)
 
 
 def _plain(text: str) -> str:
     text = re.sub(r"M(?=\s*(Ω|Ω|[Oo]hm|OHM))", "meg", text)
+    text = re.sub(r"(?<=[(\[/])\s*[-−–]\s*(?=db)", "minus", text, flags=re.I)
     return unicodedata.normalize("NFKC", text).casefold().translate(str.maketrans(_SYMBOLS))
 
 
@@ -78,7 +81,9 @@ class Column:
     def unit_of(self, header: str, *, loose: bool = False) -> str | None:
         """The unit in which `header` gives this quantity, if it does."""
         stems = self.loose_stems if loose else self.stems
-        pattern = f"(?:{stems})(?:in)?(?P<unit>{'|'.join(self.units)})"
+        # `Voltage in mV` gives a unit, but `Vin (mV)` and `R_in_ohm` are those of the input.
+        is_input = self.units.keys() & {"v", "a", "ohm"} and not _IN_A_UNIT.search(header)
+        pattern = f"(?:{stems}){'' if is_input else '(?:in)?'}(?P<unit>{'|'.join(self.units)})"
         found = stems and re.fullmatch(pattern, squeeze(header))
         return found["unit"] if found else None
 

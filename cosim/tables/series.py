@@ -1,6 +1,7 @@
 """Refusing a table that holds several series, such as two boards, where one is expected."""
 
 from collections.abc import Sequence
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,21 @@ def _tells_apart(cells: pd.Series, along: pd.Series | None, is_bookkeeping: bool
     )
 
 
+def refuse_series_of(
+    table: Table, header: str, cells: pd.Series, merged_as: str = "ignore"
+) -> NoReturn:
+    """Refuse a table whose `cells` name several series."""
+    names = [name for name in cells.unique() if name]
+    choice = table.choices.choosing(header, names[0])
+    if (cells != "").sum() == len(names) < len(cells):  # Merged cells name only a first row.
+        first = cells.index[(cells != "").cumsum() == 1]
+        choice = table.choices.choosing("line", spans(first, cells.index))
+    table.refuse(
+        f"it holds a series for each {header} ({', '.join(names[:6])}). Choose one, as in "
+        f"{choice}, or take all with {table.choices.naming([(merged_as, header)])}"
+    )
+
+
 def refuse_several_series(
     table: Table,
     along: pd.Series | None,
@@ -101,12 +117,7 @@ def refuse_several_series(
     for header, cells in table.others.items():
         header = str(header)
         if (not only or has_word(header, only)) and splits(cells, has_word(header, _BOOKKEEPING)):
-            names = [name for name in cells.unique() if name]
-            table.refuse(
-                f"it holds a series for each {header} ({', '.join(names[:6])}). Choose one, as in "
-                f"{table.choices.choosing(header, names[0])}, or take all with "
-                f"{table.choices.naming([(merged_as, header)])}"
-            )
+            refuse_series_of(table, header, cells, merged_as)
     blocks = pd.Series(np.searchsorted(list(table.remarks), index).astype(str), index)
     if along is not None and not only and splits(blocks):
         first = index[blocks == blocks.iloc[0]]

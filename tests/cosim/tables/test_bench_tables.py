@@ -85,6 +85,11 @@ ORDINARY = {
     + body("{p},{mv},10,{w}"),
     "bookkeeping": "No.,Time,Pin (dBm),S11 (dB),PCE (%),Temp (°C),Board,Notes\n"
     + body("{n},10:0{n}:00,{p},-1{n}.5,{e},{t},3,ok"),
+    "the input's own readings": "Pin (dBm),Vin (V),Vo (V),I_in_uA,Rin (Ω),R (Ω)\n"
+    + body("{p},0.{n},{v},{n},5{n},1e4"),
+    "in a unit": "Pin in dBm,Voltage in (V),Voltage in mV,Load in ohm\n" + body("{p},{n},{mv},1e4"),
+    "levels without their sign": "Pin (-dBm),PCE (%)\n" + body("{p},{e}").replace("-", ""),
+    "aligned, with a few notes": "Pin (dBm)  PCE (%)  Notes\n" + body("{p}  {e}")[:-1] + "  hot\n",
     "one space": "Pin (dBm) PCE (%)\n" + body("{p} {e}"),
     "aligned words": "  Input power [dBm]    DC power [uW]\n  ------   -----\n"
     + body("  {p}   {w}"),
@@ -139,6 +144,12 @@ IN_DOUBT = {
     "not on one curve": CLEAN + body("{p},{e}", 0.5, 2),
     "Cable loss": "Cable loss (dB)," + HEAD + body("1.5,{p},{e}"),
     "Pin corrected": "Pin corrected (dBm)," + HEAD + body("-{n},{p},{e}"),
+    "Cable (dB)": "Cable (dB)," + HEAD + body("1.5,{p},{e}"),
+    "each Board": "Board," + HEAD + body("A,{p},{e}") + "B,5,20\nB,10,9\n",
+    "each Chip": "Chip," + HEAD + "A" + body(",{p},{e}") + "B" + body(",{p},{e}", 0.95),
+    "each T (°C)": "T (°C)," + HEAD + body("25,{p},{e}") + "85,5,20\n",
+    "the input's": "R (Ω),X (Ω)," + HEAD + body("5{n},-{n},{p},{e}"),
+    "may be the carrier": "Notes," + HEAD + "at 2.45 GHz" + body(",{p},{e}"),
     "Band": "Band," + HEAD + body("900,{p},{e}"),
     "'Source'": "Source," + HEAD + body("900 MHz,{p},{e}"),
     "'ISM' is 900": "ISM," + HEAD + body("900,{p},{e}"),
@@ -178,6 +189,9 @@ def test_a_refusal_names_the_doubt_and_its_option_settles_it(tmp_path, cause):
         (HEAD + "20-,38\n10-,58\n", "'20-'"),
         (HEAD + "-20 dB,38\n-10 dB,58\n", "'-20dB'"),
         ("Pin (dBm)  Vout (V)  Load (ohm)\n-20  0.1  1e4\n-10  1e4\n", "line 3: 2 cells"),
+        ("Pin (dBm)  PCE (%)  T (C)\n-20  38  23\n-15      23\n-10  58  23\n", "line 3: 2 cells"),
+        ("Pin (dBm),Vin (V),RL (ohm)\n" + body("{p},{v},1e4"), "it has no column"),
+        ("Pin (dBm),Vout (V),Rin (ohm)\n" + body("{p},{v},1e4"), "load_ohm"),
     ],
 )
 def test_other_refusals(tmp_path, text, cause):
