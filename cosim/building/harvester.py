@@ -18,7 +18,7 @@ from cosim.harvesters.described import as_harvester
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
 from cosim.outages.search import BEYOND_CURVE
 from cosim.runner import Progress, Runner, accepts_runner
-from cosim.scenarios.harvester import names_a_file, source_key
+from cosim.scenarios.harvester import SYSTEM_CHOSEN_KEYS, names_a_file, source_key
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.reading import nest
 from link.checks import require_within
@@ -92,6 +92,7 @@ def harvester(
         return built
     settings = scenario.settings(exclude_defaults=True).items()
     own = {".".join(key): value for key, value in settings if key[0] in _HARVESTER_KEYS}
+    own |= {f"harvester.{key}": getattr(scenario.harvester, key) for key in SYSTEM_CHOSEN_KEYS}
     return replace(built, scenario_keys=own | {"frequency_hz": scenario.frequency_hz})
 
 

@@ -174,14 +174,24 @@ def _constant(value: float, rf_power_w: ArrayLike) -> Array:
     return np.full(np.shape(rf_power_w), value)
 
 
+def _at_one(function: Callable[[Any], Any], rf_power_w: float) -> Any:
+    try:
+        return function(rf_power_w)
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(
+            f"{_name_of(function)} fails at {rf_power_w:.3g} W ({error}). Fading reaches every "
+            "power from 0 W up, so say what it gives past its ends, as np.interp does"
+        ) from error
+
+
 def _elementwise(function: Callable[[Any], Any], rf_power_w: ArrayLike) -> Array:
     """`function` of each power, whether it was written for arrays or for one number."""
     power_w = checked_power_w(rf_power_w)
     try:
-        values = function(power_w)
+        values = function(power_w.copy())  # It may work in place.
     except (TypeError, ValueError):
         # `if`, `min` and `math.exp` refuse an array. A fault of any other kind is raised again.
-        values = np.vectorize(function, otypes=[float])(power_w)
+        values = np.vectorize(functools.partial(_at_one, function), otypes=[float])(power_w)
     if values is None or np.shape(values) not in ((), power_w.shape):
         got = "nothing" if values is None else f"the shape {np.shape(values)}"
         raise InputError(

@@ -1,12 +1,33 @@
 """Over-stress and extrapolation, as reasons to doubt a result."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from cosim.harvesters.base import Harvester
 from cosim.outages.model import NOTABLE_SHARE
 from link.units import w_to_dbm
+
+
+def warn(doubts: Iterable[str]) -> None:
+    """From an exported function that `accepts_runner`, at the line of its caller."""
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=4)
+
+
+def mean_warnings(shares: pd.DataFrame) -> Iterator[str]:
+    """Over-stress and extrapolation in the blocks that means are taken over."""
+    for column, doubt in [
+        ("overstress_probability", "over-stress the devices"),
+        ("below_curve_probability", "fall below the harvester's curve"),
+        ("above_curve_probability", "fall above the harvester's curve"),
+    ]:
+        if (rows := shares[column] > NOTABLE_SHARE).any():
+            yield (
+                f"At {rows.sum()} of {len(shares)} points, up to "
+                f"{100 * shares[column].max():.3g} % of the blocks in the mean {doubt}."
+            )
 
 
 def required_warnings(harvester: Harvester, required: pd.DataFrame) -> Iterator[str]:

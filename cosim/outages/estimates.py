@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,23 +13,22 @@ from cosim.errors import InputError
 from cosim.harvesters.base import Array, OfPower
 from cosim.harvesters.described import as_harvester
 from cosim.lists import Values, as_values
-from cosim.outages.doubts import exposure_warnings, required_warnings
-from cosim.outages.model import PRECISION, Sampling
+from cosim.outages.doubts import exposure_warnings, mean_warnings, required_warnings, warn
+from cosim.outages.model import EXPOSURES, PRECISION, Sampling
 from cosim.outages.required import TARGETS, checked_targets, required_powers
-from cosim.outages.sampled import SampledOutage, interval_columns
+from cosim.outages.sampled import INPUT_LIMITS_DBM, SampledOutage, interval_columns
 from cosim.runner import Progress, Runner, accepts_runner
 from link.fading.law import Gains
 from link.systems.system import System
 
 MAX_SETTINGS = 20_000
 MEAN_PRECISION = 0.01
-_LIMITS_DBM = (-200, 100)
 
 
 def _powers_dbm(input_dbm: Values) -> Array:
     values = np.array(as_values("input_dbm", input_dbm))
-    if not _LIMITS_DBM[0] <= values.min() <= values.max() <= _LIMITS_DBM[1]:
-        raise InputError("input_dbm must lie between {} and {} dBm".format(*_LIMITS_DBM))
+    if not INPUT_LIMITS_DBM[0] <= values.min() <= values.max() <= INPUT_LIMITS_DBM[1]:
+        raise InputError("input_dbm must lie between {} and {} dBm".format(*INPUT_LIMITS_DBM))
     return values
 
 
@@ -145,8 +143,7 @@ def outage(
     model, table = _tabulate(rows_of, system, parameters, sampling, "Estimating outage")
     doubts = [*harvester.warnings, *model.warnings(harvester, table)]
     doubts += exposure_warnings(table, model.columns, "the table") if has_limits else ()
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=2)
+    warn(doubts)
     return table
 
 
@@ -176,20 +173,21 @@ def mean(
     harvester, powers_dbm = as_harvester(harvest), _powers_dbm(input_dbm)
 
     def rows_of(model: SampledOutage) -> pd.DataFrame:
-        means = model.means(harvester, powers_dbm)
-        return pd.DataFrame({"input_dbm": powers_dbm} | interval_columns(means))
+        columns = {"input_dbm": powers_dbm} | interval_columns(model.means(harvester, powers_dbm))
+        return pd.DataFrame(columns | model.exposure(harvester, powers_dbm))
 
     sampling = Sampling(precision, seed, Runner(jobs, cache, progress))
     model, table = _tabulate(rows_of, system, parameters, sampling, "Estimating means")
+    doubts = [*harvester.warnings, *mean_warnings(table)]
     for name in model.users:
         width = table[f"{name}_high"] - table[f"{name}_low"]
         if wide := int((~(width <= 2.5 * precision * table[name].abs())).sum()):
-            warnings.warn(
+            doubts.append(
                 f"The mean of {model.label(name)} is not known to ±{100 * precision:g} % at {wide} "
-                f"of {len(table)} points. Use the interval there.",
-                stacklevel=2,
+                f"of {len(table)} points. Use the interval there."
             )
-    return table
+    warn(doubts)
+    return table.drop(columns=list(EXPOSURES))
 
 
 @accepts_runner
@@ -214,7 +212,8 @@ def required_power(
     DataFrame
         Each swept parameter, `user`, `target_outage`, `input_dbm` with its 95 % interval, and
         `lost_above_dbm`, past which the target is missed again. NaN means at no power searched: up
-        to 40 dBm, or as high as a circuit's curve reaches. Then the shares of blocks of `sweep`.
+        to about 40 dBm at the harvester, or as high as a circuit's curve reaches. Then the shares
+        of blocks of `sweep`.
     """
     harvester, wanted = as_harvester(harvest), checked_targets(np.atleast_1d(targets).tolist())
     sampling = Sampling(precision, seed, Runner(jobs, cache, progress))
@@ -223,6 +222,5 @@ def required_power(
         return required_powers(model, harvester, model.searches(harvester), wanted)
 
     _, table = _tabulate(rows_of, system, parameters, sampling, "Finding the powers needed")
-    for doubt in (*harvester.warnings, *required_warnings(harvester, table)):
-        warnings.warn(doubt, stacklevel=2)
+    warn([*harvester.warnings, *required_warnings(harvester, table)])
     return table

@@ -1,6 +1,7 @@
 """What sweeps, searches, corners, the optimiser and reports ask of any system."""
 
 import math
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import pandas as pd
 
 from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester
-from cosim.harvesters.described import as_harvester
+from cosim.harvesters.described import ScenarioHarvester, as_harvester
 from cosim.outages.search import BEYOND_CURVE, HIGHEST_SEARCHED_DBM, Curve, Floor, OutageSearch
 from cosim.runner import Runner
 from cosim.wording import capitalised, percent
@@ -39,6 +40,8 @@ class Sampling:
             raise InputError(
                 f"precision must be from 0.002 to 1, such as 0.1 for ±10 %, got {self.precision}"
             )
+        if not (isinstance(self.seed, numbers.Integral) and self.seed >= 0):
+            raise InputError(f"seed must be a whole number from 0 up, got {self.seed!r:.60}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +112,9 @@ class OutageModel(ABC):
 
     def fed(self, harvester: Harvester) -> Harvester:
         """The harvester less what it draws for the rest of a block, outside `harvest_share`."""
-        return as_harvester(harvester).over_share(self.harvest_share)
+        if not isinstance(harvester, ScenarioHarvester):
+            harvester = as_harvester(harvester)
+        return harvester.over_share(self.harvest_share)
 
     def rests_on_harvest(self, user: str) -> bool:
         """False for a user whom no harvester affects, such as one that only decodes."""
@@ -156,7 +161,9 @@ class OutageModel(ABC):
         outage = self.outage_columns(harvester, input_dbm)
         shares = self.exposure(harvester, input_dbm)
         others = self.other_columns(harvester, input_dbm, outage)
-        return pd.DataFrame({"input_dbm": input_dbm, **outage, **shares, **others})
+        columns = {"input_dbm": input_dbm, **outage, **shares, **others}
+        # From one array, which takes pandas a third of the time.
+        return pd.DataFrame(np.array(list(columns.values()), float).T, columns=list(columns))
 
     def is_hopeless(self, rf_power_w: Array) -> Array:
         """Whether all users nearly always fail in a block with this much, harvested losslessly."""

@@ -15,13 +15,13 @@ from cosim.outages.drive import DriveLaw, batch_sizes, sample_drive
 from cosim.outages.fingerprint import fingerprint
 from cosim.outages.model import EXPOSURES, OutageModel, Sampling, exposure_of
 from cosim.outages.sampled_search import SampledSearch
-from cosim.outages.search import Curve, OutageSearch
+from cosim.outages.search import HIGHEST_SEARCHED_DBM, Curve, OutageSearch
 from cosim.wording import percent
 from link.outage.curve import estimate_outage
 from link.outage.estimate import Estimate
 from link.outage.means import estimate_mean
 from link.systems.system import System as System
-from link.units import dbm_to_w, w_to_dbm
+from link.units import dbm_to_w, to_db, w_to_dbm
 
 LOWEST_OUTAGE = 1e-12
 """Under this, only an upper bound is given."""
@@ -29,6 +29,8 @@ _NEGLIGIBLE = 1e-10
 """An outage that is surely under this needs no precision."""
 _TRIAL = LinearHarvester(efficiency=0.5)
 _TRIAL_W = 1e-4
+INPUT_LIMITS_DBM = (-200, 100)
+_SURELY_FAILS = 0.97
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +125,26 @@ class SampledOutage(OutageModel):
     def outage_columns(self, harvester: Harvester, input_dbm: Array) -> dict[str, Array]:
         found = self.estimate(harvester, input_dbm)
         return interval_columns({self.column(user): one for user, one in found.items()})
+
+    def lowest_dbm(self, user: str, highest_dbm: float) -> float:
+        """Lower than usual for a user that still works there, such as a quiet decoder."""
+        lowest_dbm = super().lowest_dbm(user, highest_dbm)
+        gains = self.system.draw(256, np.random.default_rng(0))
+        while lowest_dbm > INPUT_LIMITS_DBM[0]:
+            margins = self.system.margins(float(dbm_to_w(lowest_dbm + 5)), _TRIAL, gains)[user]
+            if np.mean(margins >= 1) < 1 - _SURELY_FAILS:
+                break
+            lowest_dbm -= 25
+        return lowest_dbm
+
+    def highest_dbm(self, harvester: Harvester, at_least_dbm: float = -np.inf) -> float:
+        """Higher by each decade of path loss that the function puts before the harvester."""
+        highest_dbm = super().highest_dbm(harvester, at_least_dbm)
+        loss_db = 10 * (-float(to_db(self.feed_gain)) // 10)
+        # No link has more loss than that: the function does not use the harvester.
+        if harvester.kind == "circuit" or not 0 < loss_db < 250:
+            return highest_dbm
+        return max(highest_dbm, min(HIGHEST_SEARCHED_DBM + loss_db, INPUT_LIMITS_DBM[1]))
 
     def search(
         self, harvester: Harvester, user: str, at_least_dbm: float = -np.inf
@@ -241,6 +263,14 @@ class SampledOutage(OutageModel):
 
 def interval_columns(estimates: Mapping[str, Estimate]) -> dict[str, Array]:
     """Each estimate under its name, followed by the ends of its interval."""
+    for name in estimates:
+        if name == "input_dbm" or (
+            name.endswith(("_low", "_high")) and name.rpartition("_")[0] in estimates
+        ):
+            raise InputError(
+                f"two results would share the column {name}, since each NAME has the interval "
+                "NAME_low to NAME_high: rename that margin"
+            )
     return {
         name + end: values
         for name, one in estimates.items()

@@ -47,7 +47,8 @@ class SampledSearch(OutageSearch):
         if (unsure := (scan.low <= target) & (target <= scan.high) & (outage > 0)).any():
             outage[unsure] = self._precisely(grid[unsure], target).value
         meets = outage <= target
-        edges = [np.full(3, grid[0])] * bool(meets[0])
+        # A target that is met where the search starts may be met anywhere below.
+        edges = [np.array([grid[0], math.nan, grid[0]])] * bool(meets[0])
         # On a floor at the target itself, noise alone crosses it again.
         is_lost = np.maximum.accumulate(meets) & (scan.low > target) & ~meets
         if not meets[0] and meets.any():

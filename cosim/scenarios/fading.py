@@ -1,10 +1,11 @@
 """The keys of fading, which scenarios and link files share."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, ClassVar
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from cosim.scenarios.reading import Settings, anchored
 from cosim.scenarios.sections import Alternatives, Section
@@ -19,7 +20,11 @@ from link.fading.slow import MAX_SHADOWING_DB, Mixture, State
 NLOS_KEYS = ("nlos_loss_db", "nlos_shadowing_db")
 ALWAYS_CLEAR = "while there is always line of sight (los_probability = 1)"
 ShadowingDb = Annotated[float, Field(ge=0, le=MAX_SHADOWING_DB)]
-RicianK = Annotated[float, Field(ge=0, le=MAX_RICIAN_K)]
+RicianK = Annotated[
+    float,
+    Field(ge=0, le=MAX_RICIAN_K),
+    BeforeValidator(lambda k: MAX_RICIAN_K if isinstance(k, float) and k == math.inf else k),
+]
 NakagamiM = Annotated[float, Field(ge=NAKAGAMI_M[0], le=NAKAGAMI_M[1])]
 
 

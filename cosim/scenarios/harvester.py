@@ -19,6 +19,8 @@ from cosim.scenarios.values import Efficiency, PathText, Positive, Share, any_ca
 
 _ANTENNA_KEYS = ("antenna_dc", "antenna_harmonics")
 _TRACKERS = ("tracking", "voc_share", "hold_v")
+SYSTEM_CHOSEN_KEYS = ("circuit", "converter")
+"""A system may have defaults of its own for these."""
 MODEL_KEYS = {
     "circuit": (
         *("circuit", "subckt", "ports", "parameters", "converter", "load_ohm", *kinds.SETTINGS),

@@ -16,7 +16,12 @@ from cosim.runner import Runner
 from cosim.scenarios.assumptions import harvester_assumptions
 from cosim.scenarios.axes import DEFAULT_INPUT_DBM, INPUT_KEY, POWER_AXIS, SweepSection, axes_in
 from cosim.scenarios.fading import anchor_gains
-from cosim.scenarios.harvester import HarvesterSection, anchor_harvester, displaced_load
+from cosim.scenarios.harvester import (
+    SYSTEM_CHOSEN_KEYS,
+    HarvesterSection,
+    anchor_harvester,
+    displaced_load,
+)
 from cosim.scenarios.hints import SearchHints
 from cosim.scenarios.hops import FREE_SPACE, HopSection
 from cosim.scenarios.reading import Document, Overrides, Settings, flatten, nest
@@ -334,6 +339,10 @@ class Scenario(Document):
         }
         if self.source.sent_dbm is not None:
             settings.pop(INPUT_KEY, None)
+        # What was chosen stays so under another system, whose default may differ.
+        for key in SYSTEM_CHOSEN_KEYS if self.harvester.model == "circuit" else ():
+            if key in self.harvester.model_fields_set and (value := getattr(self.harvester, key)):
+                settings["harvester", key] = value
         return settings if self.system == DEFAULT_SYSTEM else {SYSTEM_KEY: self.system} | settings
 
 

@@ -1,10 +1,9 @@
 """`cosim.sweep`: a scenario's outage at each of its swept values."""
 
-import warnings
-
 import pandas as pd
 
 from cosim.harvesters.base import OfPower
+from cosim.outages.doubts import warn
 from cosim.outages.model import PRECISION
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
@@ -64,6 +63,5 @@ def sweep(
         built = harvester_for(scenario, harvester, runner)
         table = scenario_table(scenario, built, model)
         doubts = (*harvester_warnings(scenario, built), *model.warnings(built, table))
-    for warning in doubts:
-        warnings.warn(warning, stacklevel=2)
+    warn(doubts)
     return table

@@ -19,10 +19,11 @@ from cosim.outages.sampled import SampledOutage
 from cosim.outages.search import OutageSearch
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.hall import HallSection, coverage_table
+from cosim.scenarios.harvester import HarvesterSection
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.one_hop import NodeSection, OneHopScenario
 from cosim.scenarios.sections import Alternatives, KeyProblem
-from cosim.scenarios.values import LossDb, NotNegative, any_case
+from cosim.scenarios.values import LossDb, NotNegative, PathText, any_case
 from cosim.wording import percent, quantity
 from link.fading.law import Gains
 from link.fading.slow import SlowFading
@@ -40,6 +41,13 @@ _EVENTS = {
 _MAPPED_DBM = np.arange(-100, 40.1, 0.25)
 _COVERED = 0.1
 """A place is covered if a read fails there at most this often."""
+
+
+class TagHarvester(HarvesterSection):
+    """A tag has no store to run a converter from, so its rectifier feeds it directly."""
+
+    circuit: PathText = "doubler"
+    converter: float | str | None = 1.0
 
 
 class BackscatterSection(NodeSection):
@@ -95,6 +103,14 @@ class BackscatterOutage(SampledOutage):
         outage = model.outage(harvester, input_dbm, ["read"])[0]
         rise_m = self.scenario.source.height_m - self.scenario.backscatter.height_m
         return coverage_table(self.scenario.hall, rise_m, distance_m, input_dbm, outage)
+
+    def warnings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
+        yield from super().warnings(harvester, table)
+        if harvester.cold_start:
+            yield (
+                "The converter is taken to be running already. A tag has no store, and may need "
+                'far more power to start it: system = "sensor" follows a cold start.'
+            )
 
     def findings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
         clauses = [
@@ -156,6 +172,7 @@ class BackscatterScenario(OneHopScenario):
     writes = "reflection.csv reflection ranges.csv coverage.csv coverage"
 
     system: Literal["backscatter"] = "backscatter"
+    harvester: TagHarvester = TagHarvester()
     backscatter: BackscatterSection = BackscatterSection()
     hall: HallSection = HallSection()
 

@@ -14,17 +14,23 @@ from cosim.harvesters.base import Array, Harvester
 from cosim.outages.model import OutageModel, Sampling
 from cosim.outages.sampled_search import SampledSearch
 from cosim.outages.search import Curve, OutageSearch
+from cosim.scenarios.harvester import HarvesterSection
 from cosim.scenarios.one_hop import NodeSection, OneHopScenario
 from cosim.scenarios.sections import KeyProblem
 from cosim.scenarios.storage import StorageSection
 from cosim.scenarios.supply import SLOT_S, motion_of, store_of, supply_of
-from cosim.scenarios.values import NotNegative, Positive
+from cosim.scenarios.values import NotNegative, PathText, Positive
 from cosim.wording import percent, quantity
 from link.outage.estimate import Estimate
 from link.storage.sensor import Sensor, SensorRun, SensorSimulation
 from link.units import dbm_to_w, w_to_dbm
 
 _OF_THE_RELAY = ("policy", "transmit_dbm", "target_outage")
+
+
+class SensorHarvester(HarvesterSection):
+    circuit: PathText = "doubler"
+    """It can start the boost converter from an empty store, which `tg-dickson` cannot."""
 
 
 class SensorSection(NodeSection):
@@ -110,8 +116,8 @@ class SensorOutage(OutageModel):
         if is_cold and (stuck := int((could_run & table.first_packet_s.isna()).sum())):
             yield (
                 f"At {stuck} of {len(table)} points the harvest could run the sensor, but it never "
-                "starts from an empty store. Choose a charger with a cold start, such as "
-                'harvester.converter = "aem30940" on the doubler, or give storage.initial_v.'
+                "starts from an empty store. Give storage.initial_v, or choose a harvester that "
+                'starts on less: of the chargers, harvester.converter = "aem30940" needs least.'
             )
 
     def findings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
@@ -145,6 +151,7 @@ class SensorScenario(OneHopScenario):
     writes = "packets"
 
     system: Literal["sensor"] = "sensor"
+    harvester: SensorHarvester = SensorHarvester()
     sensor: SensorSection = SensorSection()
     storage: StorageSection = StorageSection()
 
@@ -164,7 +171,9 @@ class SensorScenario(OneHopScenario):
         try:
             self._sensor()
         except INPUT_ERRORS as error:
-            raise KeyProblem("sensor", f"cannot work: {error}") from None
+            size = "capacity_j" if self.storage.kind == "battery" else "capacitance_f"
+            advice = "" if "storage." in str(error) else f": raise storage.{size}"
+            raise KeyProblem("sensor", f"cannot work: {error}{advice}") from None
         return self
 
     def _sensor(self) -> Sensor:

@@ -8,6 +8,7 @@ from scipy.special import k1
 
 import cosim
 import studies
+from link.storage.store import ColdStart
 from link.systems.backscatter import Tag, reflection
 from link.units import dbm_to_w
 
@@ -83,3 +84,9 @@ def test_a_place_in_the_hall_fails_only_if_every_reader_does():
         each.append(cosim.sweep(hall.with_overrides(keys)).iloc[0])
     assert place.outage_read == pytest.approx(each[0].outage_read * each[1].outage_read, rel=5e-3)
     assert place.input_dbm == pytest.approx(max(one.input_dbm for one in each), abs=2e-3)
+
+
+def test_a_converter_that_needs_starting_is_doubted_on_a_tag():
+    cold = ColdStart(start_v=1.2, stop_v=1.1, current_a=np.zeros_like)
+    with pytest.warns(UserWarning, match="taken to be running already"):
+        cosim.sweep(scenario(), harvester=cosim.as_harvester(lambda w: w / 2, cold_start=cold))

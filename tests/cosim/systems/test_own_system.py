@@ -252,3 +252,57 @@ def test_a_scenario_file_never_names_code(tmp_path):
     (tmp_path / "s.toml").write_text('system = "tag.py"')
     with pytest.raises(ValueError, match=r"line 1: system must be one of .* never runs code"):
         cosim.Scenario.from_file(tmp_path / "s.toml")
+
+
+@pytest.mark.parametrize("estimate", [cosim.outage, cosim.mean])
+def test_a_margin_may_not_take_the_column_of_anothers_interval(estimate):
+    def rates(input_w, harvest, *, h):
+        return {"rate": abs(h), "rate_low": 2 * abs(h)}
+
+    with pytest.raises(ValueError, match=r"share the column \w*rate_low"):
+        estimate(cosim.System(rates, h=RAYLEIGH), HALF, 0)
+
+
+@pytest.mark.parametrize(("path_gain", "needed_w"), [(1e-6, 1e-6), (1.0, 1e-17)])
+def test_the_power_needed_is_found_behind_a_path_loss_and_for_a_tiny_need(path_gain, needed_w):
+    def placed(input_w, harvest, *, h):
+        return node(input_w * path_gain, harvest, h=h, needed_w=needed_w)
+
+    row = cosim.required_power(cosim.System(placed, h=RAYLEIGH), HALF, 0.01).iloc[0]
+    exact_dbm = w_to_dbm(needed_w / 0.5 / path_gain / -np.log1p(-0.01))
+    assert abs(row.input_dbm - exact_dbm) < 1.5 * (row.input_dbm_high - row.input_dbm_low) < 2
+
+
+def test_a_target_that_every_power_meets_has_no_lower_end():
+    system = cosim.System(lambda input_w, harvest, *, h: 1e4 * abs(h) ** 2, h=RAYLEIGH)
+    assert np.isnan(cosim.required_power(system, HALF, 0.1).input_dbm_low[0])
+
+
+def test_a_mean_past_the_end_of_a_table_is_doubted_at_the_callers_line(tmp_path):
+    (tmp_path / "bench.csv").write_text("input_dbm,pce_percent\n-60,1\n-20,30\n-10,50\n")
+    with pytest.warns(UserWarning, match=r"36\.\d % of the blocks .* above") as heard:
+        table = cosim.mean(NODE, cosim.harvester(tmp_path / "bench.csv"), -10)
+    assert list(table) == ["input_dbm", "node", "node_low", "node_high"]
+    assert {one.filename for one in heard} == {__file__}
+
+
+def test_a_harvester_that_works_in_place_leaves_its_input_alone():
+    def halving(rf_w):
+        rf_w *= 0.5
+        return rf_w
+
+    rf_w = np.array([2e-6])
+    assert cosim.as_harvester(halving)(rf_w) == 1e-6 and rf_w == 2e-6
+
+
+def test_a_harvester_with_ends_is_told_that_fading_passes_them():
+    from scipy.interpolate import interp1d
+
+    with pytest.raises(ValueError, match=r"fails at .* W .* past its ends"):
+        cosim.outage(NODE, interp1d([1e-6, 1e-3], [1e-7, 5e-4]), -10)
+
+
+@pytest.mark.parametrize("seed", [None, -1, 0.5, np.random.default_rng(0)])
+def test_a_seed_is_a_whole_number(seed):
+    with pytest.raises(ValueError, match="seed must be a whole number"):
+        cosim.outage(NODE, HALF, -10, seed=seed)

@@ -142,3 +142,30 @@ def test_shadowing_that_stands_still_gives_the_mean_over_places():
     income = 0.5 * dbm_to_w(table.input_dbm.to_numpy()[:, None] + 6 * z) / 2.5e-6
     exact = np.maximum(0, 1 - income) @ np.exp(-(z**2) / 2) * 0.008 / np.sqrt(2 * np.pi)
     np.testing.assert_allclose(table.outage, exact, rtol=0.05)
+
+
+def test_the_default_harvester_is_the_systems_own_and_a_choice_outlives_a_change_of_system():
+    def chosen(*changes):
+        scenario = cosim.Scenario()
+        for change in changes:
+            scenario = scenario.with_overrides(change.split())
+        return scenario.harvester.circuit, scenario.harvester.converter
+
+    assert chosen("system=sensor") == ("doubler", "boost")
+    assert chosen("system=backscatter", "harvester.temperature_c=50") == ("doubler", 1)
+    assert chosen("system=sensor", "system=relay") == ("tg-dickson", "boost")
+    usual = "harvester.circuit=tg-dickson harvester.converter=boost"
+    for system in ("system=sensor", "system=backscatter"):
+        assert chosen(usual, system) == chosen(system, usual, "block_s=1")
+        assert chosen(usual, system) == ("tg-dickson", "boost")
+    assert chosen(usual, "system=backscatter harvester.load_ohm=1e4")[1] is None
+    assert chosen(usual, "system=sensor harvester.efficiency=0.5") == ("doubler", "boost")
+
+
+def test_an_infinite_k_is_a_steady_carrier():
+    assert sweep([-20], {"sensor.rician_k": np.inf}).equals(sweep([-20], STEADY))
+
+
+def test_a_packet_too_large_for_the_store_names_the_key():
+    with pytest.raises(ValueError, match=r"raise storage\.capacitance_f"):
+        sweep([-20], {"sensor.packet_j": 1e-3})

@@ -1,7 +1,6 @@
 """`cosim.slots`: the relay in time, at each input power and under each policy."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +11,7 @@ from scipy.constants import hour
 
 from cosim.building.harvester import ScenarioHarvester
 from cosim.errors import InputError
+from cosim.outages.doubts import warn
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.supply import supply_of
@@ -247,6 +247,5 @@ def slots(
     analysis = analyse_slots(
         scenario, slots=slots, seed=seed, jobs=jobs, cache=cache, progress=progress
     )
-    for warning in analysis.warnings:
-        warnings.warn(warning, stacklevel=2)
+    warn(analysis.warnings)
     return analysis.table
