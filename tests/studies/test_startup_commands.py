@@ -53,9 +53,8 @@ def test_the_chains_losses_add_up(tmp_path):
 @pytest.mark.parametrize(
     ("command", "options", "cause"),
     [
-        ("settle", "", "give load_ohm"),
         ("settle", "--load-ohm=0", "load_ohm must be positive"),
-        ("settle", "--load-ohm=nan", "load_ohm must be positive"),
+        ("settle", "--load-ohm=nan", "is not a finite number"),
         ("settle", "--load-ohm=1e4 --store-f=1e-6", "--store-f needs --converter"),
         ("settle", "--load-ohm=1e4 --reach-v=0", "reach_v must be"),
         ("settle", "--load-ohm=1e4 --input-dbm=99", "from -120 to 60"),
@@ -68,3 +67,8 @@ def test_the_chains_losses_add_up(tmp_path):
 def test_bad_input_names_its_cause(command, options, cause, tmp_path, capsys):
     assert run(command, *AT, "--input-dbm=-12", *options.split(), "--out", tmp_path) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_python_asks_for_a_load_or_a_converter():
+    with pytest.raises(ValueError, match="give load_ohm"):
+        cosim.settle("doubler", frequency_hz=900e6, input_dbm=-12)

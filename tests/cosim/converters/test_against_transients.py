@@ -28,9 +28,10 @@ def test_net_power_follows_a_switched_transient(converter, input_dbm, periods):
     near_v, stop_s = float(harvest.rectifier_v(input_w)), periods * harvest.settings["period_s"]
     volts = near_v * np.array([0.88, 1, 1.06])
     amps = [plain_held_a("doubler", input_dbm, held_v, cycles=500) for held_v in volts]
-    # An input that was started at the wrong voltage would drift, and net power with it.
+    # A pulse starts half of its drop above the mean, and a timer that drains has almost no drop.
+    start_v = near_v * (1.025 if converter == "boost" else 1)
     mean_v, plain_w = plain_switched(
-        harvest.settings, volts, amps, start_v=1.025 * near_v, stop_s=stop_s, counted_s=0.8 * stop_s
+        harvest.settings, volts, amps, start_v=start_v, stop_s=stop_s, counted_s=0.8 * stop_s
     )
     assert harvest.net_power_w(input_w) == pytest.approx(plain_w, rel=0.02, abs=2e-8)
     assert mean_v == pytest.approx(near_v, rel=0.025)
