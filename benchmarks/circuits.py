@@ -1,4 +1,4 @@
-"""C1 and C2: a rectifier's power sweep, as a whole command and as the solver alone."""
+"""C1 to C3: a rectifier's power sweep, as a whole command and as the solver alone."""
 
 import shutil
 import subprocess
@@ -7,6 +7,7 @@ import tempfile
 import time
 import timeit
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,27 @@ from benchmarks.peers import run_peer
 from cosim.circuits.engine import Engine
 from link.units import dbm_to_w
 from netlists.steady.bench import disagreement
+from netlists.steady.carriers import Tone
 from netlists.steady.shooting import shoot
 
-DOUBLER = Path(__file__).parents[1] / "tests/cases/rectifiers/doubler_lmatch.cir"
+CASES = Path(__file__).parents[1] / "tests" / "cases"
+DOUBLER = CASES / "rectifiers" / "doubler_lmatch.cir"
+BEHAVIOURAL = """* A doubler whose diodes are formulas
+.subckt schottky a k
+Rs a j 20
+Bj j k i=5u*(exp(v(j,k)/0.0272)-1)
+Cj j k C={0.14p*(1+0.4*tanh(v(j,k)/0.4))}
+.ends
+.subckt doubler rf out ref
+Lm rf a 51.5n
+Rm a b 3.64
+Cm b ref 0.358p
+Cs b c 10p
+X1 ref c schottky
+X2 c out schottky
+Cout out ref 10p
+.ends
+"""
 POWERS_DBM = np.arange(-30, 11)
 FREQUENCY_HZ = 900e6
 
@@ -127,6 +146,36 @@ def solver_alone(with_peer: bool) -> Iterator[dict]:
     yield row
 
 
+def two_carriers(with_peer: bool) -> Iterator[dict]:
+    """Checked against shooting over the period that the carriers share."""
+    circuit = netlists.load_circuit(CASES / "boards" / "two_bands.cir")
+    benches = [replace(b, tones=(Tone(2.45e9, b.input_w),)) for b in _benches(circuit, 1e4)[:21]]
+    row, _ = _time_solvers(benches, 10)
+    points = Engine("hb", cosim.Runner(jobs=1, cache=False)).solve(benches)
+    if with_peer and (peer := run_peer("vacask_two_bands.py", *(p.output_w for p in points))):
+        row |= {"peer": "VACASK", **peer}
+    yield row
+
+
+def boards(_with_peer: bool) -> Iterator[dict]:
+    """C2's sweep on parts that are given by frequency, and on a behavioural diode."""
+    for name in ("touchstone_coil", "lossy_dielectric"):
+        benches = _benches(netlists.load_circuit(CASES / "boards" / f"{name}.cir"), 1e4)
+        yield {"workload": f"boards-{name}", **_time_solvers(benches, 10)[0]}
+    with tempfile.TemporaryDirectory() as folder:
+        (deck := Path(folder, "behavioural.cir")).write_text(BEHAVIOURAL)
+        started = time.perf_counter()
+        keys = {"frequency_hz": FREQUENCY_HZ, "load_ohm": 1e4, "jobs": 1, "cache": False}
+        frame = cosim.harvest(deck, input_dbm="-30:0:0.1", **keys)
+    rate = len(frame) / (time.perf_counter() - started)
+    yield {
+        "workload": "boards-behavioural",
+        "rate": rate,
+        "unit": "points/s",
+        "pce": frame.pce.max(),
+    }
+
+
 def stages(_with_peer: bool) -> Iterator[dict]:
     """C2's sweep on Schottky and MOS stacks, each matched for its number of stages."""
     for name in ("doubler", "tg-dickson"):
@@ -178,6 +227,8 @@ def designs(_with_peer: bool) -> Iterator[dict]:
 WORKLOADS = {
     "C1": whole_command,
     "C2": solver_alone,
+    "C3": two_carriers,
+    "boards": boards,
     "stages": stages,
     "memory": many_points,
     "design": designs,

@@ -4,6 +4,9 @@ from .building.harvester import harvester as harvester
 from .cache_space import clear_cache as clear_cache
 from .circuits.current_surface import Surface as Surface
 from .circuits.current_surface import surface as surface
+from .circuits.inside import Inside as Inside
+from .circuits.inside import inspect as inspect
+from .circuits.pulling import source_pull as source_pull
 from .circuits.rectifier import Rectifier as Rectifier
 from .circuits.sweeps import harvest as harvest
 from .cluster import on_cluster as on_cluster
@@ -13,6 +16,7 @@ from .designing.design import Design as Design
 from .designing.design import design as design
 from .designing.fitting import Fit as Fit
 from .designing.fitting import fit as fit
+from .designing.gradients import gradients as gradients
 from .equalisation.recorded import EqualisedRecording as EqualisedRecording
 from .equalisation.recorded import equalise_recording as equalise_recording
 from .exporting.curve import CurveFits as CurveFits

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from netlists.circuit import GROUND, OUT, RF, Element
+from netlists.circuit import GROUND, OUT, RF
 from netlists.spice import session
 from netlists.steady.bench import LOAD_CURRENT, SOURCE_CURRENT, Bench, between
+from netlists.steady.senses import TRANSISTOR_KINDS, Sensed, with_senses
 from netlists.steady.shooting import find_orbit
 
 SHARES = (
@@ -22,35 +23,12 @@ SHARES = (
 )
 _LOSSLESS_KINDS = "lckt"
 _PASSIVE_KINDS = "royp"
-_TRANSISTOR_KINDS = "mjqz"
 _REPLAYED_SAMPLES = 256
 
 
-def _terminals(element: Element) -> tuple[str, list[str]]:
-    """The node that voltages are taken from, and the other nodes that may carry current."""
-    nodes = element.nodes[:2] if element.kind in "egs" else element.nodes
-    reference = nodes[2] if element.kind in _TRANSISTOR_KINDS else nodes[-1]
-    if element.kind in "befgh" and reference == GROUND:
-        reference = nodes[0]  # The solver must still see which node such a source drives.
-    return reference, [node for node in dict.fromkeys(nodes) if node != reference]
-
-
-def _with_senses(bench: Bench) -> tuple[Bench, list[tuple[int, Element]]]:
-    """The bench with a 0 V source in each terminal of whatever can dissipate."""
-    elements, sensed = [], []
-    for i, element in enumerate(bench.circuit.elements):
-        if element.kind not in _LOSSLESS_KINDS and (terminals := _terminals(element)[1]):
-            sensed.append((i, element))
-            inner = {node: f"bench_t{i}_{j}" for j, node in enumerate(terminals)}
-            elements += [Element(f"v{new}", (node, new), "0") for node, new in inner.items()]
-            element = replace(element, nodes=tuple(inner.get(n, n) for n in element.nodes))
-        elements.append(element)
-    return replace(bench, circuit=replace(bench.circuit, elements=tuple(elements))), sensed
-
-
-def _static_a(bench: Bench, element: Element, volts: np.ndarray) -> np.ndarray:
+def _static_a(bench: Bench, sensed: Sensed, volts: np.ndarray) -> np.ndarray:
     """A transistor's terminal currents at these voltages, were they held still."""
-    reference, terminals = _terminals(element)
+    element, reference, terminals = sensed.element, sensed.reference, sensed.currents
     names = {reference: GROUND} | {node: f"t{j}" for j, node in enumerate(terminals)}
     alone = replace(element, nodes=tuple(names[node] for node in element.nodes))
     cards = [*bench.circuit.definitions, alone.card]
@@ -69,23 +47,23 @@ def _by_direction(watts: np.ndarray, volts: np.ndarray, forward: float) -> dict[
 
 
 def _dissipation(
-    bench: Bench, element: Element, volts: np.ndarray, amps: np.ndarray
+    bench: Bench, sensed: Sensed, volts: np.ndarray, amps: np.ndarray
 ) -> dict[str, float]:
     """One element's mean power, by share. `volts` and `amps` have a row for each terminal."""
-    watts = (volts * amps).sum(axis=0)
+    element, watts = sensed.element, (volts * amps).sum(axis=0)
     if element.kind in "vi":
         return {"bias": watts.mean()}
     if element.kind in _PASSIVE_KINDS:
         mean_v, mean_a = volts.mean(axis=1, keepdims=True), amps.mean(axis=1, keepdims=True)
         alternating_w = ((volts - mean_v) * (amps - mean_a)).sum(axis=0).mean()
         return {"matching": alternating_w, "conduction": (mean_v * mean_a).sum()}
-    if element.kind not in _TRANSISTOR_KINDS:
+    if element.kind not in TRANSISTOR_KINDS:
         # A junction holds the same energy whenever its voltage is zero, so its capacitance adds
         # nothing to either half but the loss in its series resistance.
         forward = 1 if element.kind == "d" else np.sign(amps[0].mean())
         return _by_direction(watts, volts[0], forward)
     every = max(1, volts.shape[1] // _REPLAYED_SAMPLES)
-    static_a = _static_a(bench, element, volts[:, ::every])
+    static_a = _static_a(bench, sensed, volts[:, ::every])
     static_w = (volts[:, ::every] * static_a).sum(axis=0)
     # The charging currents are what flows beyond the static ones.
     charging_w = watts.mean() - static_w.mean()
@@ -106,17 +84,16 @@ def rectifier_flow(bench: Bench) -> dict[str, float]:
 
     docs/losses.md defines the shares.
     """
-    probed, sensed = _with_senses(bench)
+    probed, sensed = with_senses(bench, lambda element: element.kind not in _LOSSLESS_KINDS)
     waves = find_orbit(probed).cycle.vectors
     flow = dict.fromkeys(SHARES, 0.0)
     rf_v = between(waves, RF, bench.circuit.rf_return)
     flow["reflected"] = _reflected_w(bench, rf_v, waves[SOURCE_CURRENT])
     flow["delivered"] = float(waves[OUT].mean() * waves[LOAD_CURRENT].mean())
     flow["ripple"] = float(np.mean(waves[OUT] * waves[LOAD_CURRENT])) - flow["delivered"]
-    for i, element in sensed:
-        reference, terminals = _terminals(element)
-        volts = np.array([between(waves, node, reference) for node in terminals])
-        amps = np.array([waves[f"vbench_t{i}_{j}#branch"] for j in range(len(terminals))])
-        for share, watts in _dissipation(bench, element, volts, amps).items():
+    for one in sensed:
+        volts = np.array([between(waves, node, one.reference) for node in one.currents])
+        amps = np.array([waves[current] for current in one.currents.values()])
+        for share, watts in _dissipation(bench, one, volts, amps).items():
             flow[share] += float(watts)
     return flow | {"output_v": float(waves[OUT].mean())}

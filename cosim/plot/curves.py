@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cosim.errors import InputError
+from cosim.plot.axes import given_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,10 +55,7 @@ def outage(
     x = x or ("input_dbm" if "input_dbm" in varied or not varied else varied[-1])
     if x not in table:
         raise InputError(f"the table has no column {x}: choose from {', '.join(map(str, table))}")
-    if ax is None:
-        import matplotlib.pyplot
-
-        ax = matplotlib.pyplot.subplots(layout="constrained")[1]
+    ax = given_or_new(ax)
     by, prefix = [name for name in varied if name != x], style.pop("label", None)
     groups: Any = table.groupby(by, sort=False) if by else [((), table)]
     for values, rows in groups:

@@ -32,10 +32,11 @@ class Formula:
         rows: dict[tuple[float, ...], int] = {}
 
         def step(tree: Expression) -> int:
+            row: list[float]
             if isinstance(tree, tuple):
                 row = [STEPS.index(tree[0]), *map(step, tree[1:])]
             else:
-                row = [STEPS.index("number" if isinstance(tree, float) else "input"), tree]
+                row = [STEPS.index("number" if isinstance(tree, float) else "input"), float(tree)]
             return rows.setdefault((*map(float, row), 0.0, 0.0)[:4], len(rows))
 
         step(self.tree)
@@ -47,7 +48,8 @@ def as_current(element: Element, stem: str) -> tuple[Formula, list[Pair], Pair, 
 
     The last result is the linear elements, named after `stem`, that turn currents into voltages.
     """
-    ends, linear, reads = (element.nodes[0], element.nodes[1]), [], []
+    ends, linear = (element.nodes[0], element.nodes[1]), []
+    reads: list[Pair] = []
     inputs: dict[Expression, Expression] = {}
     for signal in signals(element.data):
         inputs[signal] = name = str(len(reads))

@@ -87,7 +87,8 @@ def _covered(element: Element, model: Model) -> bool:
 @functools.lru_cache(16)
 def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]:
     """The linear elements and the devices, or a `NotApplicableError` that names what is neither."""
-    linear, placements = [], []
+    linear: list[Element] = []
+    placements: list[Placement] = []
     for element in circuit.elements:
         if element.kind in BY_FREQUENCY:
             continue

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -139,10 +139,13 @@ def _resized(v: np.ndarray, width: int) -> np.ndarray:
 
 
 class Continuation:
-    """Solves benches one after another, each from the solution before it."""
+    """Solves benches one after another, each from the solution before it.
 
-    def __init__(self, engine: HarmonicBalance) -> None:
-        self._engine = engine
+    `first_level` is the place in `spectrum.ORDERS` at which it starts.
+    """
+
+    def __init__(self, engine: HarmonicBalance, first_level: int = 0) -> None:
+        self._engine, self._first_level = engine, first_level
         self._setting: tuple[object, ...] = ()
         self._trail: list[tuple[float, np.ndarray]] = []
         """The last source amplitudes and their solutions."""
@@ -252,6 +255,17 @@ class Continuation:
         drawn = np.einsum("kab,bk->ak", self._response[:width, ports:, :ports], root.current_a)
         return measure(spectrum.waves(self._carriers, effects[ports:, :width] + drawn), "hb")
 
+    def phasors(self, bench: Bench, names: Sequence[str]) -> np.ndarray:
+        """The spectra of the last `solution`'s node voltages and branch currents, by name."""
+        assert self.solution
+        equations, root = self.solution.system.equations, self.solution.root
+        (ports, width), unknowns = root.v.shape, equations.nodal.unit_vectors()
+        rows = np.array([unknowns[name] for name in names])
+        network = equations.network(self.solution.loaded.frequency_hz[:width], rows).loaded(bench)
+        response = network.response[:, -len(rows) :]
+        drawn = np.einsum("kab,bk->ak", response[:, :, :ports], root.current_a)
+        return _unloaded(bench, response, 1.0, width) + drawn
+
     def solve(self, bench: Bench) -> OperatingPoint:
         """The operating point, or a `ConvergenceError` or `NotApplicableError`."""
         try:
@@ -272,7 +286,7 @@ class Continuation:
             root = self._advance(bench, amplitude_v) or self._from_rest(bench, self._level)
         else:
             root = self._ramp(bench) if last_v < amplitude_v else None
-            root = root or self._from_rest(bench, 0)
+            root = root or self._from_rest(bench, self._first_level)
         last_level = len(spectrum.ORDERS[self._carriers]) - 1
         while root and (level := self._level + 1) <= last_level:
             if level > self._reach:

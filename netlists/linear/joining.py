@@ -29,13 +29,13 @@ def joined(parts: Sequence[Part], outside: Collection[str]) -> list[Part]:
     """The same network as seen from the nodes `outside`, which other elements touch."""
     groups: list[list[Part]] = []
     for part in parts:
-        reference, nodes = _reference(part), {plus for plus, _ in part.ports}
+        reference, pins = _reference(part), {plus for plus, _ in part.ports}
         touching = [
             group
             for group in groups
             if reference is not None
             and _reference(group[0]) == reference
-            and any(plus in nodes - {reference} for other in group for plus, _ in other.ports)
+            and any(plus in pins - {reference} for other in group for plus, _ in other.ports)
         ]
         groups = [group for group in groups if not any(group is one for one in touching)]
         groups.append([*(other for group in touching for other in group), part])

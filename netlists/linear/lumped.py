@@ -68,7 +68,8 @@ def lumped(part: Part, harmonics: Sequence[int], carrier_hz: float, step_s: floa
     if step_s:
         rates = np.tan(rates * omega * step_s / 2) / (omega * step_s / 2)
     inputs = _input_matrix(s, rates, _dc_delay(part, carrier_hz))
-    stem, elements = f"bench_{part.name}", []
+    stem = f"bench_{part.name}"
+    elements: list[Element] = []
 
     def draw(at: tuple[str, str], by: tuple[str, str], siemens: float) -> None:
         if abs(siemens) > 1e-14:

@@ -180,4 +180,4 @@ def _at_dc(frequency_hz: Frequencies, s11: np.ndarray) -> tuple[float, bool]:
     z_ohm = impedance_ohm(s11[[0, -1]])
     if z_ohm[0].imag < min(z_ohm[1].imag, 0):
         return 1.0, False
-    return float(reflection(max(z_ohm[0].real, 0.0))), False
+    return float(reflection(max(float(z_ohm[0].real), 0.0))), False

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 REFERENCE_OHM = 50.0
 
-Frequencies = NDArray[np.float64]
+Frequencies = NDArray[np.floating]
 Matrices = NDArray[np.complex128]
 """One for each frequency, shape (frequencies, ports, ports)."""
 
@@ -32,17 +32,17 @@ def from_states(volts: np.ndarray, amps: np.ndarray) -> Matrices:
     return np.linalg.solve(incident.mT, reflected.mT).mT
 
 
-def reflection(z_ohm: np.ndarray) -> np.ndarray:
+def reflection(z_ohm: ArrayLike) -> np.ndarray:
     """The reflection coefficient of an impedance, which may be infinite."""
     return 1 - 2 * REFERENCE_OHM / (np.asarray(z_ohm) + REFERENCE_OHM)
 
 
-def impedance_ohm(s11: np.ndarray) -> np.ndarray:
+def impedance_ohm(s11: ArrayLike) -> np.ndarray:
     """The inverse of `reflection`, short of an open circuit."""
-    return REFERENCE_OHM * (1 + s11) / (1 - s11)
+    return REFERENCE_OHM * np.add(1, s11) / np.subtract(1, s11)
 
 
-def nearest_passive(s: Matrices) -> Matrices:
+def nearest_passive(s: np.ndarray) -> Matrices:
     """`s` without the gain that a measurement's noise gives a part of little loss."""
     left, gains, right = np.linalg.svd(s)
     return s - (left * np.maximum(gains - 1, 0)[:, None]) @ right

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,7 +36,7 @@ def mixes(carriers: int, order: int) -> np.ndarray:
     return half[np.argsort(orders, kind="stable")[: np.count_nonzero(orders <= order)]]
 
 
-def _are_unrelated(cycles: Sequence[int]) -> bool:
+def _are_unrelated(cycles: np.ndarray) -> bool:
     return bool((mixes(len(cycles), _UNRELATED_ORDER[len(cycles)])[1:] @ cycles).all())
 
 

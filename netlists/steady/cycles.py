@@ -141,11 +141,11 @@ class CycleMap:
         frequency_hz = self._base_hz * np.arange(3 * samples // 8)
         error_w = np.zeros(len(frequency_hz))
         for part in self._parts:
-            volts = [between(cycle.vectors, *port) for port in part.ports]
+            volts = np.array([between(cycle.vectors, *port) for port in part.ports])
             a, v = np.fft.rfft([incident_waves(part, cycle.vectors), volts], norm="forward")[
                 ..., : len(error_w)
             ]
-            missed = np.einsum("kij,jk->ik", part.scattering(frequency_hz), a) - (v - a)
+            missed = (part.scattering(frequency_hz) @ a.T[:, :, None])[:, :, 0].T - (v - a)
             error_w += 4 * np.abs((a * missed).sum(axis=0)) / REFERENCE_OHM
         allowed_w = _PART_TOLERANCE * (
             abs(cycle.point.output_w) + 0.02 * abs(cycle.point.absorbed_w)

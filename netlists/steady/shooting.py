@@ -6,6 +6,7 @@ zero the orbit is periodic, whatever the jolt was. Steps are implicit Euler step
 number of cycles, so the search follows the charge-up from cold and ends as Newton's method.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +26,9 @@ _LEAD_CYCLES = (1, 8, 32, 128)
 _MOST_ITERATIONS = 45
 _FOREVER_CYCLES = 1e12
 _NUDGE = 1e-4
+# A node between two diodes that never conduct, as in a band that is not driven, has almost no
+# voltage of its own. Such a direction is slower than this, and a step along it changes nothing.
+_IDLE_CYCLES = 2e5
 # Meyer's capacitances pump a little charge that depends on the time step. Below threshold that is
 # all the output there is, so it is resolved only to this efficiency.
 _MEYER_PCE = 3e-5
@@ -40,7 +44,7 @@ class _Linearisation:
         from scipy.linalg import qr
 
         state, cycle, is_voltage = search.state, search.cycle, search.map.is_voltage
-        drive_v = search.map.bench.amplitude_v
+        drive_v, self.idle = search.map.bench.amplitude_v, search.idle
         self.scale = np.where(
             is_voltage,
             cycle.peak[is_voltage].max(initial=0.1 * drive_v),
@@ -65,8 +69,12 @@ class _Linearisation:
 
         In the directions that fade, it closes `gap`: where the run ended, less where it began.
         """
+        slowed = self.start / cycles
+        if self.idle:
+            idle = np.linalg.qr(np.transpose(self.idle) / self.scale[:, None])[0]
+            slowed = slowed + self.start @ idle @ idle.T / 10
         matrix = np.vstack(
-            [(self.start / cycles - self.drift)[self.rows], self.faded - self.faded @ self.restart]
+            [(slowed - self.drift)[self.rows], self.faded - self.faded @ self.restart]
         )
         wanted = np.append((drift / self.scale)[self.rows], self.faded @ (gap / self.scale))
         return np.linalg.solve(matrix, wanted) * self.scale
@@ -86,9 +94,10 @@ class _Linearisation:
                 slope += np.outer(moved / self.scale - slope @ step, step / length)
 
     def multipliers(self) -> NDArray[np.complex128]:
-        """What one cycle multiplies each mode by."""
+        """What one cycle multiplies each mode by, but for those that are idle."""
         start, drift = (slope[self.rows] @ self.lasting.T for slope in (self.start, self.drift))
-        return 1 + np.linalg.eigvals(np.linalg.solve(start, drift)).astype(complex)
+        changes = np.linalg.eigvals(np.linalg.solve(start, drift)).astype(complex)
+        return 1 + changes[np.argsort(np.abs(changes))[len(self.idle) :]]
 
 
 class _Search:
@@ -99,6 +108,8 @@ class _Search:
         self._start(state)
 
     def _start(self, state: State) -> None:
+        self.idle: list[State] = []
+        """The directions in which the search does not look for the end of a drift."""
         self.steps = _FIRST_STEPS * (1 + self.map.harmonics[-1] // (20 * self.map.length))
         # A few plain cycles first: nothing conducts at rest, so the slopes there say little.
         self.state = self.map.run(state, self.steps, self.map.periods(12)).restart
@@ -136,6 +147,15 @@ class _Search:
             change = self.step(cycles)
             size = slopes.size(change)
             after, contraction = self._try(change, cycles)
+            if (
+                after
+                and cycles > _IDLE_CYCLES
+                and size > 50 * _NUDGE
+                and self.disagreement(after.point, before.point) < min(size, 0.1) / 1000
+                and len(self.idle) < len(change) // 3
+            ):
+                self.idle.append(change)
+                continue
             if after and cycles == _FOREVER_CYCLES and size < 10 * _NUDGE:
                 moved = self.disagreement(after.point, before.point)
                 # A corner in a model leaves a jitter, which more steps do not remove.
@@ -249,9 +269,12 @@ def _solve(search: _Search) -> Orbit:
     raise ConvergenceError(f"the result still changes at {_MOST_STEPS} time steps a cycle")
 
 
-def find_orbit(bench: Bench) -> Orbit:
-    """The steady state that `bench` reaches from cold, or a `ConvergenceError`."""
-    cycle_map = CycleMap(bench)
+def find_orbit(bench: Bench, harmonics: Sequence[int] = ()) -> Orbit:
+    """The steady state that `bench` reaches from cold, or a `ConvergenceError`.
+
+    Parts that are given by frequency are exact at `harmonics`, and wherever else it matters.
+    """
+    cycle_map = CycleMap(bench, harmonics)
     cause: object = "the cycle does not repeat itself"
     search = None
     for lead_cycles in _LEAD_CYCLES:

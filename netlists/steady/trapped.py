@@ -36,7 +36,7 @@ def drains(
     causes = np.array([nodal.unit_vectors()[node] for node in islands]).T
     # How much of a current into each node reaches the island: the weight of that node's charge.
     weights = nodal.solve(_DC, causes, transposed=True)[0].real
-    found = []
+    found: list[Element] = []
     for element, farad in zip(linear, values, strict=True):
         if element.kind == "c":
             shares = np.subtract(*(weights[nodal.index[node]] for node in element.nodes))

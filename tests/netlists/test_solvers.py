@@ -272,3 +272,10 @@ def test_a_programs_step_is_numpys_function(step):
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(found[0, 0], OPERATIONS[step](*volts[0]), rtol=1e-12)
     assert set(STEPS[2:]) == set(OPERATIONS)
+
+
+def test_a_band_that_is_not_driven_does_not_stop_the_search():
+    """The node between its two diodes is held only by the difference of their leakages."""
+    deck = Path(__file__).parents[2] / "studies" / "scenarios" / "boards" / "dual-band.cir"
+    bench = bench_of(netlists.load_circuit(deck), -10, 7718, 2.45e9)
+    assert disagreement(bench, shoot(bench), balance(bench)) < 1e-3
