@@ -108,6 +108,10 @@ class Process:
 
 _NODE_45 = dict.fromkeys(("nmos", "pmos"), (45e-9, 65e-9, 180e-9))
 _DOPING_45 = {"nmos": "ndep=3e18", "pmos": "ndep=2.5e18"}
+PTM_CREDIT = (
+    "* They are close to that card of the Predictive Technology Model (PTM). Please cite",
+    "* W. Zhao and Y. Cao, IEEE Trans. Electron Devices 53(11), 2006, doi:10.1109/TED.2006.884077.",
+)
 PROCESSES = {
     "cmos45_hp": Process(
         "hp", "45 nm high-performance CMOS, 1.0 V", "ptm_45nm_hp.pm", 1.0,
@@ -292,6 +296,7 @@ def main() -> None:
             f"* {process.title}: BSIM4 cards of swipt-cosim.",
             f"* Fitted to the simulated curves of {process.reference} by",
             "* scripts/calibrate_cards.py. They describe no foundry's process: see docs/models.md.",
+            *(PTM_CREDIT if process.reference.startswith("ptm") else ()),
         ]
         for kind in ("nmos", "pmos"):
             print(name, kind, flush=True)

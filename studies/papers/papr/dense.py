@@ -92,10 +92,12 @@ def claims(summary: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[Claim
             ("Shipped, of another design", summary.loc[[SHIPPED]]),
         ):
             claim = f"{name}: PAPR below plain OFDM's at {rate}, with no more errors"
-            kept = rows[rows.ber_high <= plain_ber()].sort_values(f"{level}_db")
+            kept = rows[rows.ber <= plain_ber()].sort_values(f"{level}_db")
             if len(kept):
                 gain, note = _gain(plain, kept.iloc[0], level), "In multipath at 25 dB."
-                found.append(positive(claim, **gain, stand_in=ours, note=note))
+                few = "The symbols are too few to bound the BER."
+                few *= bool(kept.ber_high.iloc[0] > plain_ber())
+                found.append(positive(claim, **gain, unfinished=few, stand_in=ours, note=note))
             else:
                 found.append(incomparable(claim, why=f"{ours} No weight keeps plain OFDM's BER."))
     light, heavy = swept.iloc[0], swept.iloc[-1]

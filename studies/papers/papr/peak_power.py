@@ -28,7 +28,7 @@ from studies.papers.papr.schemes import SHIPPED
 
 TARGET_BER = 1e-3
 TUNED = "Clipped DFT spreading, tuned"
-_CLIP_DB = (0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0)
+_CLIP_DB = (1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
 _MOST_SNR_DB = 40
 
 
