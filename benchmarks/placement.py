@@ -1,6 +1,7 @@
 """Relay placement: the whole of it, the bat algorithm beside niapy's, the GRNN beside pyGRNN."""
 
 import importlib.util
+import itertools
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from cosim.placement.methods import make_optimiser
 from cosim.placement.surrogate import LinkSurrogate
 from learning.placement.grnn import GRNN
 from link.network.embedded import EmbeddedNetwork
+from studies.frame.claims import mean_interval
 from studies.papers.placement.layouts import FAMILIES, draw_layout
 
 GOOD_SHARE = 0.999
@@ -98,4 +100,30 @@ def regression(with_peer: bool) -> Iterator[dict]:
         )
 
 
-WORKLOADS = {"placement-place": placing, "placement-bat": bats, "placement-grnn": regression}
+def ablation(with_peer: bool) -> Iterator[dict]:
+    """`grnn-bat` against the same sampling without it, on layouts that nothing was tuned on."""
+    rng, gains, started = np.random.default_rng(20270), [], time.process_time()
+    for family, count in itertools.product(FAMILIES, (3, 10, 25, 50) * 4):
+        size_m, level = rng.uniform(200, 1500), bool(rng.integers(2))
+        uavs = draw_layout(family, count, rng, size_m=size_m, level=level)
+        learned, plain = (
+            place(uavs, method, jobs=1, out_of_range="allow").throughput_bps[0]
+            for method in ("grnn-bat", "sampling")
+        )
+        gains.append(100 * (learned - plain) / max(learned, plain))
+    yield {
+        "rate": 2 * len(gains) / (time.process_time() - started),
+        "unit": "placements/s",
+        "gain_percent": np.mean(gains),
+        "interval": mean_interval(gains),
+        "ahead_by_2_percent": int(np.sum(np.array(gains) > 2)),
+        "behind_by_2_percent": int(np.sum(np.array(gains) < -2)),
+    }
+
+
+WORKLOADS = {
+    "placement-place": placing,
+    "placement-bat": bats,
+    "placement-grnn": regression,
+    "placement-ablation": ablation,
+}

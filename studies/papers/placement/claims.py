@@ -112,6 +112,7 @@ def search_claims(
             unit="",
             within=0.1,
             better="lower",
+            stand_in="The scene and the rule for stopping are ours.",
             note="Of the links that the paper's search evaluates, for 3 to 50 UAVs, until it is "
             "within 0.1 % of where it ends. cost.csv has the times of a fixed budget.",
         ),
