@@ -6,7 +6,7 @@ After Hassan, Tariq, Naqvi, Rehman and Kaabar, Journal of Sensors, 2022, doi:10.
 import pandas as pd
 
 from cosim.building.harvester import build_harvester
-from cosim.scenarios.model import Scenario
+from cosim.systems.relay.scenario import RelayScenario
 from studies.frame.claims import add_ledger
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
@@ -35,7 +35,7 @@ def run(run: Run, quick: bool, seed: int) -> None:
     every = cases(quick)
     paper, nonlinear, *others = every.values()
     # A quick run spares the circuit's simulation.
-    scenario = Scenario().with_overrides(
+    scenario = RelayScenario().with_overrides(
         {"harvester.model": "linear", "harvester.efficiency": 0.5} if quick else {}
     )
     harvester = build_harvester(scenario, run.runner)

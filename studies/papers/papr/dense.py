@@ -1,6 +1,7 @@
 """The document's network across the weights of its loss, and the document's claims."""
 
 from itertools import product
+from typing import Any
 
 import pandas as pd
 
@@ -75,7 +76,7 @@ def weights(run: Run, table: pd.DataFrame, summary: pd.DataFrame) -> list[Block]
     ]
 
 
-def _gain(plain: pd.Series, own: pd.Series, level: str) -> dict:
+def _gain(plain: Any, own: Any, level: str) -> dict:
     """The fall in the PAPR `level`. Its interval joins the far ends of the two schemes' own."""
     middle, low, high = (f"{level}{end}_db" for end in ("", "_low", "_high"))
     interval = plain[low] - own[high], plain[high] - own[low]
@@ -83,7 +84,8 @@ def _gain(plain: pd.Series, own: pd.Series, level: str) -> dict:
 
 
 def claims(summary: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[Claim]:
-    plain, found = summary.loc[OFDM], []
+    scores = summary.to_dict("index")
+    plain, found = scores[OFDM], []
     ours = "This is not the document's network."
     swept = table[table.oversampling == 1].sort_values("papr_weight")
     for level, rate in (("papr_1x", "the Nyquist rate"), ("papr", "4×")):
@@ -111,10 +113,10 @@ def claims(summary: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[Claim
         )
     )
     name = f"Dense, {plan.document_layers} × {plan.document_width}, {plan.document_steps} steps"
-    own = summary.loc[DENSE]
+    own = scores[DENSE]
     gain = _gain(plain, own, "papr_1x")
     # A network that does it proves that it can be done. One that does not may need more training.
-    does_it = own.ber_high < _DECODED_BER and gain["interval"][0] > 0
+    does_it = own["ber_high"] < _DECODED_BER and gain["interval"][0] > 0
     found.append(
         positive(
             f"{name}: PAPR below plain OFDM's at the Nyquist rate",
@@ -124,5 +126,5 @@ def claims(summary: pd.DataFrame, table: pd.DataFrame, plan: Plan) -> list[Claim
         )
     )
     why = "The document states neither an accuracy nor how long to train."
-    ber = {"measured": own.ber, "interval": (own.ber_low, own.ber_high)}
-    return [*found, incomparable(f"{name}: BER", why=why, **ber)]
+    interval = own["ber_low"], own["ber_high"]
+    return [*found, incomparable(f"{name}: BER", why=why, measured=own["ber"], interval=interval)]

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 import cosim
 from cosim.sweeping.curves import harvester_warnings
+from cosim.systems.relay.scenario import RelayScenario
 from learning.rates.dataset import LabelledChannels
 from learning.rates.selector import RateSelector
 from studies.frame.figures import new_figure
@@ -52,7 +53,7 @@ def modes(run: Run, matrices: int, frames: int, seed: int) -> list[Block]:
 
 
 def harvested(run: Run, channels: LabelledChannels) -> list[Block]:
-    scenario = cosim.Scenario()
+    scenario = RelayScenario()
     harvester, relay = cosim.build_harvester(scenario, run.runner), scenario.relay_link()
     run.warnings += harvester_warnings(scenario, harvester)
     run.settings["scenario"] = scenario.keys_in_force()
