@@ -1,14 +1,18 @@
 """The adjoint's slopes against differences of whole steady states."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import cosim
+import studies
 from cosim.designing.gradients import gradients
 from netlists import load_deck
 from netlists.harmonic.adjoint import Adjoint
 from netlists.harmonic.gradients import Gradients
 from netlists.harmonic.solver import Continuation, HarmonicBalance
+from netlists.sizing import free_parameters
 from netlists.steady.bench import Bench
 
 DECK = """* a doubler with a part of each kind
@@ -87,6 +91,11 @@ def test_slopes_agree_with_differences(path, seed):
 def test_slopes_of_a_transistor_rectifier_agree_with_differences():
     values = {"l_match": 80e-9, "c_match": 0.12e-12, "w_n": 150e-6, "w_p": 12e-6}
     check(load_deck("tg-dickson"), values, 2e4, frequency_hz=9e8, input_w=6e-5)
+
+
+def test_slopes_of_printed_lines_agree_with_differences():
+    deck = load_deck(Path(studies.__file__).parent / "scenarios" / "boards" / "dual-band.cir")
+    check(deck, free_parameters(deck, {})[0], 8e3, frequency_hz=2.45e9, input_w=3e-5)
 
 
 def test_parameters_of_different_parts_share_one_circuit(path):

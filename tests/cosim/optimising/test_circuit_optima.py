@@ -157,6 +157,22 @@ def test_another_count_of_transistor_stages_is_sketched_without_a_match_of_its_o
     assert dict(parameters)["w_n"] == pytest.approx(own["harvester.parameters.w_n"] / 2)
 
 
+@pytest.mark.parametrize(
+    ("keys", "load"),
+    [
+        ({"converter": "bq25570"}, []),
+        ({"converter": 0.8, "voc_share": 0.8}, ["harvester.voc_share"]),
+        ({"converter": "timer"}, ["harvester.design_input_dbm"]),
+    ],
+)
+def test_the_circuit_includes_whichever_key_sets_its_converters_load(keys, load):
+    scenario = cosim.Scenario().with_overrides({"harvester": {"circuit": "doubler", **keys}})
+    assert [one.name for one in parse_vary("circuit", scenario, Rectifier("doubler"))][3:] == load
+    if "harvester.design_input_dbm" not in load:
+        with pytest.raises(ValueError, match="no effect"):
+            optimise(scenario, "harvester.design_input_dbm")
+
+
 def test_groups_and_short_names_stand_for_keys():
     scenario, rectifier = cosim.Scenario(), Rectifier("tg-dickson")
     axes = parse_vary("circuit, W_N=1e-5:1e-4, stages", scenario, rectifier)
