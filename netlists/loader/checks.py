@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from netlists.circuit import GROUND, OUT, RF, RF_RETURN, Circuit, Element
 from netlists.errors import InputError
@@ -14,7 +15,7 @@ from netlists.loader.own_bench import LOAD_NAME
 from netlists.loader.parts import VALUE
 from netlists.loader.statements import Statement
 from netlists.spice import session
-from netlists.syntax import written_name
+from netlists.syntax import plain_name, written_name
 
 _MILLI = r"(?<![\w.])([\d.]+M(?:\d*|(?i:ohms?|hz)|[ΩΩ]))(?![\w.])"
 _MILLI_PARAMETER = rf"(?i:\b(?:r|f(?:req|0))\w*)\s*=\s*[{{']?\s*{_MILLI}"
@@ -22,6 +23,8 @@ _MILLI_PARAMETER = rf"(?i:\b(?:r|f(?:req|0))\w*)\s*=\s*[{{']?\s*{_MILLI}"
 _LARGEST_LOAD_OHM = 2e5
 # A layout's extraction leaves capacitors this small on metal that leads nowhere.
 _STRAY_F = 1e-13
+_ZERO = r"[0.]+v?(?!\S)"
+_CHARGED = re.compile(rf"c.* ic=(?!{_ZERO})")
 
 
 def check(flat: Flat) -> list[str]:
@@ -104,6 +107,39 @@ def _loose_ends(flat: Flat) -> Iterator[str]:
                 yield str(error)
 
 
+def check_initial_charge(flat: Flat, initial: Sequence[Statement]) -> None:
+    """Refuse a starting voltage that would never leak away, as on a floating gate."""
+    preset = {
+        plain_name(re.split("[.:]", node)[-1]): statement
+        for statement in initial
+        for node, volts in re.findall(r"v ?\(([^(),]+)\)=(\S+)", statement.text)
+        if not re.fullmatch(_ZERO, volts)
+    }
+    charged = [e for e in flat.elements.values() if _CHARGED.match(flat.sources[e.name].text)]
+    if not preset and not charged:
+        return
+    from scipy.cluster.hierarchy import DisjointSet
+
+    joined = DisjointSet([GROUND, *(n for e in flat.elements.values() for n in e.nodes)])
+    for element in flat.elements.values():
+        nodes = element.nodes
+        nodes = {"c": (), "m": nodes[:1] + nodes[2:], "e": nodes[:2]}.get(element.kind, nodes)
+        for pair in pairwise(nodes):
+            joined.merge(*pair)
+    for port in {RF, RF_RETURN, OUT} & {*joined}:
+        joined.merge(port, GROUND)
+    causes = {node: preset.get(node.split(".")[-1]) for node in joined}
+    causes |= {node: flat.sources[e.name] for e in charged for node in e.nodes}
+    gates = {joined[e.nodes[1]] for e in flat.elements.values() if e.kind == "m"} - {joined[GROUND]}
+    for node, statement in causes.items():
+        if statement and joined[node] in gates:
+            gate = written_name(node.split(".")[-1])
+            raise statement.error(
+                f"this leaves a charge on the floating gate `{gate}`, and the bench starts from "
+                "none; put a DC source in series with the gate"
+            )
+
+
 def _left_inside(flat: Flat) -> Iterator[str]:
     """A load or a supply that belongs to the author's bench."""
     for name, element in flat.elements.items():
@@ -128,11 +164,14 @@ def _left_inside(flat: Flat) -> Iterator[str]:
 def likely_slips(written: Sequence[Statement], used: Sequence[Statement]) -> Iterator[str]:
     """Warnings about the statements that a circuit has `used`, of all that were `written`."""
     places = {(statement.file, statement.line) for statement in used}
-    main, ended = used[0].file, False
+    main, ended, has_commands = used[0].file, False, False
     words = set(re.findall(r"\w+", " ".join(s.text for s in used if s.keyword != ".model")))
     for statement in written:
         if statement.keyword == ".step" and words & set(statement.text.split()[2:3]):
             yield f"{statement.place}: .step is not run; give its values with --param"
+        if statement.keyword == ".command" and not has_commands:
+            has_commands = True
+            yield f"{statement.place}: this command would change the circuit, and is not run"
         ended |= statement.keyword == ".end" and statement.file == main
         if (statement.file, statement.line) not in places:
             continue

@@ -115,6 +115,12 @@ class Deck:
         parameters = dict(parameters or {})
         flat = self._flatten(parameters, temperature_c)
         warnings = checks.check(flat)
+        checks.check_initial_charge(flat, self._root.settings.initial)
+        warnings += [
+            f"`{name}` is changed in the rectifier alone, and not in the deck's own source, load "
+            "or temperature: give those as options"
+            for name in sorted(flat.given.keys() & self.bench.parameters)
+        ]
         options = self._root.settings.options
         circuit = Circuit(
             name=self.choice.top.name,
@@ -186,5 +192,9 @@ def read_deck(
     warnings = [*choice.warnings, *checks.likely_slips(written, [*own, *root.statements()])]
     if (heat := root.settings.temperature) and choice.bench.temperature_c is None:
         warnings.append(f"{heat.place}: the bench sets the temperature, not the file")
+    warnings += [
+        f"{statement.place}: this comes after .end, and is left out"
+        for statement in root.settings.after_end[:1]
+    ]
     files = dict.fromkeys([*reader.files, *Hierarchy(choice.top, {}, choice.ground_pin).data_files])
     return Deck(choice=choice, warnings=tuple(warnings), files=tuple(files), clocked=clocked)

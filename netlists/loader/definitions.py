@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
+from pathlib import Path
 from typing import Any
 
 from netlists.errors import InputError
@@ -20,13 +21,15 @@ from netlists.syntax import assignment_pairs, number, plain_name, split_assignme
 _IGNORED = {
     ".tran", ".ac", ".dc", ".op", ".noise", ".tf", ".pz", ".sens", ".disto", ".four", ".fourier",
     ".pss", ".sp", ".hb", ".net", ".step", ".meas", ".measure", ".print", ".plot", ".probe",
-    ".probe64", ".save", ".wave", ".width", ".title", ".backanno", ".end", ".ic", ".nodeset",
+    ".probe64", ".save", ".wave", ".width", ".title", ".backanno", ".nodeset",
     ".csparam", ".savebias", ".loadbias", ".prot", ".protect", ".unprot", ".unprotect", ".endc",
-    ".hdl", ".osdi", ".watch", ".autoconverge", ".preprocess",
+    ".hdl", ".osdi", ".watch", ".autoconverge", ".preprocess", ".command", ".fft", ".graph",
+    ".lin", ".lstb", ".biaschk",
 }  # fmt: skip
 # The options that describe the devices. Most others tune a solver, or set ngspice's variables.
 _DEVICE_OPTIONS = ("scale", "tnom", "defl", "defw", "defad", "defas", "wnflag")
 _CHANGES_THE_CIRCUIT = ("scalm", "geoshrink", "cshunt", "gshunt", "rseries", "defm")
+_WITHOUT_EQUALS = re.compile(r"(?<= )(scale|tnom|temp) (?=[-.\d])")
 
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 
@@ -47,6 +50,10 @@ class Settings:
     encrypted: Statement | None = None
     globals_win: Statement | None = None
     """HSPICE's `parhier=global`, by which a top-level `.param` overrides a subcircuit's own."""
+    initial: list[Statement] = field(default_factory=list)
+    """The `.ic` lines."""
+    after_end: list[Statement] = field(default_factory=list)
+    """Elements and a `.temp` that were put after `.end`, and so out of the circuit."""
     model_names: list[str] = field(default_factory=list)
     subcircuit_names: list[str] = field(default_factory=list)
 
@@ -54,6 +61,7 @@ class Settings:
         if statement.keyword == ".global":
             self.global_nodes |= set(map(plain_name, statement.text.split()[1:]))
             return
+        statement = replace(statement, written=_WITHOUT_EQUALS.sub(r"\1=", statement.text))
         values = split_assignments(statement.text)[1]
         if statement.keyword == ".temp" or "temp" in values:
             self.temperature = statement
@@ -83,7 +91,7 @@ class ModelFamily:
 
     @property
     def is_binned(self) -> bool:
-        return self.cards[0].name != self.name.partition("__branch")[0]
+        return self.cards[0].name not in (self.name, self.name.partition("__branch")[0])
 
     @property
     def plain_name(self) -> str:
@@ -299,6 +307,17 @@ def _declarations(statement: Statement) -> list[tuple[str, str]]:
     return pairs
 
 
+def _check_is_new(statement: Statement, root: Subcircuit) -> None:
+    """Refuse a `.param` after `.end` that gives another value to one above."""
+    above = dict(pair for _, line in root.declarations for pair in _declarations(line))
+    for name, text in _declarations(statement):
+        if above.get(name, text) != text:
+            raise statement.error(
+                f"`{name}` is given again after .end, where ngspice reads on and other simulators "
+                "stop; remove one"
+            )
+
+
 def sort(statements: Iterable[Statement], simulator: Simulator = "") -> Subcircuit:
     """The top level of a deck."""
     settings = Settings(simulator)
@@ -306,12 +325,22 @@ def sort(statements: Iterable[Statement], simulator: Simulator = "") -> Subcircu
     # For each open subcircuit, its open `.if`s; for each of those, its tests so far.
     branches: list[list[list[tuple[Statement, bool]]]] = [[]]
     last: list[tuple[Guard, Statement]] = []
+    ended: set[Path] = set()
     for statement in statements:
         keyword, opened = statement.keyword, branches[-1]
         guard = tuple(test for tests in opened for test in tests)
         if keyword in _IGNORED:
             continue
-        if keyword in (".options", ".temp", ".global"):
+        is_past_end = here.parent is None and statement.file in ended
+        if is_past_end and keyword == ".param":
+            _check_is_new(statement, here)
+        if keyword == ".end":
+            ended.add(statement.file)
+        elif keyword == ".ic":
+            settings.initial.append(statement)
+        elif is_past_end and (keyword == ".temp" or (keyword[0] != "." and "=" not in keyword)):
+            settings.after_end.append(statement)
+        elif keyword in (".options", ".temp", ".global"):
             if guard and (keyword != ".options" or re.search("scal|tnom|def", statement.text)):
                 raise statement.error(f"{keyword} inside .if is not supported")
             settings.take(statement)

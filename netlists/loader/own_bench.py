@@ -3,18 +3,20 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from netlists.errors import InputError
 from netlists.loader.definitions import Subcircuit, positional
 from netlists.loader.elements import parts_of
 from netlists.loader.expressions import parse
 from netlists.loader.flatten import GROUND_NAMES, Flat, Instance
+from netlists.loader.meters import meters
 from netlists.loader.parts import VALUE, Part
 from netlists.loader.statements import Statement
 from netlists.syntax import plain_name, split_assignments, written_name
 
 LOAD_NAME = re.compile(r"r_?(l|ld|o|out|\w*load\w*)_?\d*")
+_SOURCE_NAME = re.compile(r"r_?(s|src|source|g|gen|a|ant\w*|rad|in)_?\d*")
 OUTPUT_NAME = re.compile(r"v?_?out\w*|v?dc(?!_?gnd)\w*|v?rect\w*|vdd|v?op?")
 NEGATIVE_NAME = re.compile(r"\w*(?:out|dc|rect|\bv?o)_?(?:n|m|neg|minus|_x2d_)|v?neg\w*|vee")
 
@@ -31,6 +33,8 @@ class WrittenBench:
     temperature_c: float | None = None
     parts: str = ""
     """A sentence that says which elements were taken as the bench."""
+    parameters: frozenset[str] = frozenset()
+    """The `.param`s that these values were worked out from."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,8 @@ class Found:
     bench: WrittenBench
     ports: tuple[str, ...]
     """The nodes of the source, then those of the load."""
-    statements: set[Statement]
-    """The bench's own."""
+    statements: dict[Statement, Statement | None]
+    """The bench's own, each with what takes its place."""
     rest: list[Part]
 
 
@@ -59,8 +63,15 @@ def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
     `ports` are the four nodes that the user named, if any. An `InputError` says why a bench cannot
     be told from the rectifier.
     """
+    words = {plain_name(word) for _, line in root.lines for word in positional(line)[1:3]}
+    left_out = meters(root, [*(ports or ()), *filter(OUTPUT_NAME.fullmatch, words)])
+    if left_out:  # Reading one puts an ammeter beside each part whose current it asks for.
+        root.lines, root.parts = [line for line in root.lines if line[1] not in left_out], None
     top = Instance(Flat(), root)
     parts = [part for part in parts_of(root) if top.number(part.condition, part.statement)]
+    for part in parts:
+        if part.fault and re.match(r"[vi].*\b(sine?|ac)\b", part.statement.text):
+            raise part.fault
     sources = [part for part in parts if "sin" in part.values]
     if not sources:
         sources = [p for p in parts if p.kind in "vi" and re.search(r" ac\b", p.statement.text)]
@@ -71,6 +82,7 @@ def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
         )
     if not sources and not ports:
         return None
+    top = Instance(Flat(), root)  # A fresh one, which comes to know only the bench's parameters.
     values: dict[str, float] = {}
     feed, rf_nodes = _feed(top, sources[0], parts, ports, values) if sources else ([], [])
     rest = [part for part in parts if part not in feed]
@@ -80,6 +92,8 @@ def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
         out_nodes.reverse()
     said = [f"{' and '.join(dict.fromkeys(map(label, feed)))} as the source"] * bool(feed)
     if load:
+        if any(part.statement is load.statement for part in rest if part is not load):
+            raise load.statement.error(f"the load {label(load)} must be a plain resistor")
         with contextlib.suppress(InputError):  # Its value may come from a `.step`.
             values["load_ohm"] = _ohm(top, load)
         said.append(f"{label(load)} as the load")
@@ -92,9 +106,34 @@ def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
         f"Taken from the deck's own bench: {', and '.join(said)}. The rectifier is what lies "
         "between the nodes {}, {} and {}, {}.".format(*map(written_name, nodes))
     )
-    statements = {part.statement for part in (*feed, *[load] * bool(load)) if part}
-    bench = WrittenBench(**values, parts=sentence if said else "")
+    if feed and "source_ohm" not in values:
+        sentence += f" {label(feed[0])} has no resistor beside it, so the bench adds its own."
+    if left_out:
+        names = ", ".join(statement.keyword.upper() for statement in left_out)
+        sentence += f" Left out, since they only measure: {names}."
+    statements: dict[Statement, Statement | None] = {}
+    for part in filter(None, (*feed, load)):
+        is_inside = part is not load and part.kind == "r" and _behind(part, rf_nodes, rest)
+        short = " ".join([*part.statement.text.split()[:3], "0"])
+        statements[part.statement] = replace(part.statement, written=short) if is_inside else None
+    bench = WrittenBench(**values, parts=sentence if said else "", parameters=frozenset(top.known))
     return Found(bench, nodes, statements, [part for part in rest if part is not load])
+
+
+def _behind(resistor: Part, ends: Sequence[str], parts: Sequence[Part]) -> bool:
+    """Whether coils and capacitors in series, and nothing else, lead from one of `ends` to it."""
+    for node in ends:
+        passed: list[Part] = []
+        while (
+            len(on := [p for p in parts if node in _ends(p) and p not in (*passed, resistor)]) == 1
+        ):
+            if on[0].kind not in "lc" or node == "0":
+                break
+            passed += on
+            node = next((other for other in _ends(on[0]) if other != node), node)
+        if passed and not on and node in _ends(resistor) and "0" not in _ends(resistor):
+            return True
+    return False
 
 
 def _ohm(top: Instance, resistor: Part) -> float:
@@ -153,12 +192,26 @@ def _feed(
             f"{label(source)} looks like your own source, and it drives "
             f"{' and '.join(map(written_name, ends))}, which --ports does not name as the input"
         )
+    if source.kind == "v" and not resistors:  # Parts in series may come in any order.
+        others = [part for part in parts if part not in feed]
+        behind = [p for p in others if _is_resistor(p) and _behind(p, ends, others)]
+        # Any other is taken for a coil's loss.
+        resistors = [p for p in behind if _SOURCE_NAME.fullmatch(p.name) or _ohm(top, p) == 50][:1]
+    for resistor in resistors:
+        if resistor.statement is not statement and any(
+            part.statement is resistor.statement for part in parts if part is not resistor
+        ):
+            raise resistor.statement.error(
+                f"the source's {label(resistor)} must be a plain resistor"
+            )
     if resistors:
         values["source_ohm"] = sum(_ohm(top, resistor) for resistor in resistors)
     if isinstance(wave := source.values.get("sin"), tuple):
         offset, peak, frequency_hz = [*wave[1:], 0.0, 0.0, 0.0][:3]
         if top.number(offset, statement):
             raise statement.error(f"{label(source)} has a DC offset, which the bench's lacks")
+        if slip := re.search(r"[\d.]+mhz\b", statement.text):
+            raise statement.error(f"{slip[0].upper()} is millihertz in SPICE; for mega write MEG")
         with contextlib.suppress(InputError):  # Either may come from a `.step`.
             if frequency_hz := top.number(frequency_hz, statement):
                 values["frequency_hz"] = frequency_hz

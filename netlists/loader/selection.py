@@ -60,13 +60,14 @@ def choose(root: Subcircuit, path: Path, name: str | None, ports: Sequence[str] 
     if named and root.lines and not any(_has(item, named) for item in own or subcircuits.values()):
         return _as_top_level(root, find_bench(root, named))
     has_own = any(len(item.ports) in (3, 4) for item in own)
+    unclear = None
     if not named and (calls or not has_own):
         try:
             found = find_bench(root, None)
-        except InputError:
+        except InputError as error:
             if not has_own and len(calls) != 1:
                 raise
-            found = None
+            found, unclear = None, error
         if found and (len(found.rest) != 1 or not _is_plain_call(found)):
             return _as_top_level(root, found)
         if found and (called := found.rest[0].subcircuit):
@@ -93,7 +94,21 @@ def choose(root: Subcircuit, path: Path, name: str | None, ports: Sequence[str] 
     if len(fitting) > 1:
         names = ", ".join(f"{i.name} (line {i.header.line})" for i in fitting[:8] if i.header)
         raise InputError(f"{path} has several subcircuits that fit: {names}; choose with --subckt")
-    return _as_subcircuit(root, (fitting or unused)[-1], named)
+    top = (fitting or unused)[-1]
+    if not named and _is_only_a_part(root, top):
+        raise unclear or InputError(
+            f"{path} has a circuit around {top.name.upper()}, and no sine source to tell where its "
+            f"input is; name its nodes with --ports, or take that part alone with --subckt"
+        )
+    return _as_subcircuit(root, top, named)
+
+
+def _is_only_a_part(root: Subcircuit, top: Subcircuit) -> bool:
+    """Whether `top` looks like a vendor's part, such as a pair of diodes, in a larger circuit."""
+    parts = [part for part in parts_of(root) if not part.fault]
+    is_called = any(part.subcircuit is top for part in parts)
+    is_named = any(_RF_NAME.fullmatch(port) or OUTPUT_NAME.fullmatch(port) for port in top.ports)
+    return is_called and not is_named and sum(part.kind in "lcdmtx" for part in parts) > 1
 
 
 def _one_ground(node: str) -> str:
@@ -160,7 +175,7 @@ def _as_top_level(root: Subcircuit, found: Found | None) -> Choice:
     """The deck's top level, less its bench, as a subcircuit."""
     assert found
     ports = [_one_ground(node) for node in found.ports]
-    lines = [line for line in root.lines if line[1] not in found.statements]
+    lines = [(guard, own) for guard, s in root.lines if (own := found.statements.get(s, s))]
     pins = ["gnd" if port == "0" else port for port in dict.fromkeys(ports)]
     if len(pins) == 3:
         pins = [pins[0], *pins[:0:-1]]

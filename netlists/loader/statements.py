@@ -36,8 +36,9 @@ _MARKS: dict[Simulator, re.Pattern[str]] = {
 _ENCRYPTED = re.compile(
     r"\*.*ltspice encrypted|\$cdnencstart|\.prot(ect)? .*\w{20}|<binary file>", re.I
 )
-# LTspice names its own libraries in every netlist, whether or not a part comes from them.
-_LTSPICE_LIBRARY = re.compile(r"standard\.(dio|mos|bjt|jft)", re.I)
+# LTspice and PSpice name their own libraries in every netlist, whether or not a part is from them.
+_OWN_LIBRARY = re.compile(r"standard\.(dio|mos|bjt|jft)|nomd?\.lib", re.I)
+_CHANGES = re.compile(r"(alter(param|mod)?\s|(set|options?)\s.*\b(temp|scale)\s*=)", re.I)
 _SYNONYMS = {
     ".macro": ".subckt", ".eom": ".ends", ".params": ".param", ".parameter": ".param",
     ".parameters": ".param", ".function": ".func", ".option": ".options", ".opt": ".options",
@@ -106,7 +107,9 @@ def _logical_lines(path: Path, text: str) -> Iterator[Statement]:
             in_commands = line[:5].lower() != ".endc"
             if in_commands and line[:7].lower() == ".subckt":
                 raise InputError(f"{path}, line {number}: a .control block above has no .endc")
-            continue
+            if not _CHANGES.match(line):
+                continue
+            line = ".command"  # Only its place is kept, for a warning.
         if _ENCRYPTED.match(line):
             line = ".encrypted"
         if line.startswith(("*", "#")):
@@ -198,7 +201,7 @@ class Reader:
             )
         try:
             path, section = _target(statement)
-            if _LTSPICE_LIBRARY.fullmatch(path.name) and not path.exists():
+            if _OWN_LIBRARY.fullmatch(path.name) and not path.exists():
                 return
             sections = self._parse(path)
         except (InputError, OSError) as error:

@@ -40,7 +40,7 @@ from netlists.syntax import plain_name as plain_name
 # Initial states are the solvers' to set, and the rest are noise, step control and AC analysis.
 _INERT = CATALOGUE | {
     "ic", "icvds", "icvgs", "icvbe", "icvce", "ac", "noisy", "noise", "bv_max", "tripdv", "tripdt",
-    "rel", "abs", "window", "nfft", "mtol",
+    "window", "nfft", "mtol",
 }  # fmt: skip
 _READERS: dict[str, Callable[[Line], Iterator[Part] | list[Part]]] = {
     **dict.fromkeys("rcl", passive),
@@ -88,6 +88,7 @@ def _read(statement: Statement, owner: Subcircuit) -> list[Part]:
     reader = by_frequency.touchstone if by_frequency.is_touchstone(line) else _READERS[line.kind]
     parts = list(reader(line))
     inert = _INERT | ({"v", "type"} if line.kind in "rcl" else set())
+    inert |= {"rel", "abs"} if line.kind == "t" else set()  # On a source, ABS rectifies.
     if unknown := [key for key in line.given if key not in inert]:
         raise InputError(f"{line.label} has no parameter `{unknown[0]}` that ngspice would act on")
     return parts

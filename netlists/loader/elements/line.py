@@ -35,6 +35,19 @@ _SIZES = dict.fromkeys(("l", "w", "pd", "ps", "sa", "sb", "sd", "pj", "lm", "lp"
 _SIZES |= dict.fromkeys(("ad", "as", "area"), 2)
 
 
+def _settings_last(text: str) -> str:
+    """A source's level and waveform may stand among its `name=value` settings, or be written so."""
+    *start, rest = text.split(" ", 3)
+    rest = re.sub(r"\b(dc|sine?|pulse)=", r"\1 ", rest)
+    rest = re.sub(rf"\bac=(?:{GROUP}|\S)+", "ac 1", rest)
+    # An RF port of ngspice has its Z0 in series, in every analysis.
+    rest, is_port = re.subn(r"\bportnum[ =]\d+", "", rest)
+    if is_port:
+        rest = re.sub(r"\bz0[ =]", "rser=", rest if "z0" in rest else f"{rest} z0 50")
+    setting = re.compile(rf"\b(?:rser|cpar|m)=(?:{GROUP}|\S)+")
+    return " ".join([*start, *setting.sub("", rest).split(), *setting.findall(rest)])
+
+
 class Line:
     """A statement being read. Each parameter is taken once, and one left over is refused."""
 
@@ -43,6 +56,8 @@ class Line:
         self.text = _INERT_FLAG.sub("", statement.text)
         self.label = self.text.split()[0].upper()
         self.kind = self.text[0]
+        if self.kind in "vi":
+            self.text = _settings_last(self.text)
         self.head, pairs = assignment_pairs(self.text)
         self.words = [word[0] for word in WORD.finditer(self.head)][1:]
         self.given: dict[str, str] = {}

@@ -24,8 +24,11 @@ from netlists.syntax import GROUP, plain_name
 def independent_source(line: Line) -> list[Part]:
     part = line.part(2, "two nodes")
     text = re.sub(r"\bac\b(?: (?:[\d.+-]\S*|\{[^{}]*\})){0,2}", "", line.after(2))
-    values = dict(zip([VALUE], line.take("dc").values(), strict=False))
+    values: dict[str, Expression] = {}
     if wave := re.search(r"\b(sine?|pulse)\b ?(?:\((.*)\)|(.*))", text):
+        around = f"{text[: wave.start()]} {text[wave.end() :]}".strip(" ,")
+        if around.removeprefix("dc"):
+            line.formula(around.removeprefix("dc").strip())  # Only a DC level may stand there.
         arguments = re.findall(rf"(?:{GROUP}|[^\s,])+", wave[2] or wave[3] or "")
         values = {
             wave[1].removesuffix("e") if wave[1] == "sine" else wave[1]: (

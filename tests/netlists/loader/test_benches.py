@@ -11,6 +11,8 @@ PUMP = "Cs b c 10p\nD1 0 c sms\nD2 c out sms\nCout out 0 10p"
 BRIDGE = "Lm in b 51.5n\nD1 b op sms\nD2 0 op sms\nD3 on b sms\nD4 on 0 sms\nCo op on 10p"
 SOURCE = "V1 s 0 SIN(0 0.2 900Meg)\nRs s rf 50"
 LOAD = "RL out 0 10k"
+PAIR = "Cs b c 10p\nX1 0 out c pair\n.subckt pair 1 2 3\nD1 1 3 sms\nD2 3 2 sms\n.ends"
+GATE = "Cg c fg 1p\nM1 c fg out 0 nm\n.model nm nmos"
 
 
 @pytest.fixture
@@ -28,6 +30,9 @@ def load(save):
         ("V1 s 0 dc 0 ac 1 sin 0 0.2 900meg\nVm s t 0\nR1 rf t 50", 50, 1e-4),
         ("V1 rf s sin(0,0.2,900e6)\nR1 s GND 50", 50, 1e-4),
         ("I1 0 rf SIN(0 4m 900meg)\nRp rf 0 50", 50, 1e-4),
+        ("V1 s 0 dc=0 ac=1 sin(0 0.2 900meg)\nR1 s rf 50", 50, 1e-4),
+        ("V1 rf 0 Rser=25 SIN=(0 0.2 900meg)", 25, 2e-4),
+        ("V1 rf 0 dc 0 ac 1 sin(0 0.2 900meg) portnum 1 z0 25", 25, 2e-4),
         ("V1 rf 0 SIN(0 0.2 900meg)", None, None),
     ],
 )
@@ -39,6 +44,48 @@ def test_a_flat_bench_gives_its_rectifier_and_its_values(load, source, ohm, powe
     assert (bench.source_ohm, bench.input_w) == (ohm, pytest.approx(power_w))
     assert f"{source[:2]}" in bench.parts and "RL as the load" in bench.parts
     assert deck.circuit().warnings == ()
+
+
+def test_the_sources_resistor_may_lie_behind_its_reactance(load, output_v):
+    wave, rest = "V1 s 0 SIN(0 0.2 900Meg)", (MATCH, PUMP, LOAD)
+    behind = load(wave, "La s t 2n\nCa t u 90p\nRa u rf 20", *rest)
+    beside = load(wave, "Ra s t 20\nLa t u 2n\nCa u rf 90p", *rest)
+    assert (behind.bench.source_ohm, behind.bench.input_w) == (20, beside.bench.input_w)
+    assert output_v(behind.circuit()) == pytest.approx(output_v(beside.circuit()), rel=2e-4)
+    assert "the bench adds its own" in load(wave, "Cx s 0 1p\nLa s rf 2n", *rest).bench.parts
+
+
+def test_sources_that_only_measure_are_left_out(load):
+    plain = SOURCE, MATCH, PUMP, LOAD
+    powers = "B1 p 0 V=v(out)*i(RL)\nB2 q 0 V=-v(s)*i(V1)\nR8 q qm 1k\nC8 qm 0 1n"
+    deck = load(*plain, powers, "E3 eta 0 value={v(p)/v(qm)}", "B4 joules 0 V=idt(v(p))")
+    assert deck.circuit() == load(*plain).circuit() and deck.bench.source_ohm == 50
+    assert all(name in deck.bench.parts for name in ("B1", "B2", "C8", "E3", "B4"))
+    for user in ("G1 out 0 half 0 1u", "B5 out 0 I=1u*v(half)", "D5 half c sms"):
+        used = load(*plain, "B1 half 0 V=v(out)/2", user).circuit()
+        assert "b.x1.b1" in [element.name for element in used.elements]
+
+
+def test_what_is_put_after_the_end_is_left_out(load):
+    circuit = load(SOURCE, MATCH, PUMP, LOAD, ".end", "C9 b 0 5p", "Old values: 3p").circuit()
+    assert circuit == load(SOURCE, MATCH, PUMP, LOAD).circuit()
+    assert "line 13: this comes after .end, and is left out" in circuit.warnings[-1]
+
+
+def test_a_change_that_does_not_reach_the_circuit_is_warned_of(load):
+    tuned = SOURCE.replace("900Meg", "{f}"), MATCH.replace("51.5n", "{46/f}"), ".param f=900meg"
+    assert (
+        "`f` is changed in the rectifier alone"
+        in load(*tuned, PUMP, LOAD).circuit({"f": 1e9}).warnings[0]
+    )
+    altered = load(SOURCE, MATCH, PUMP, LOAD, ".control", "alter lm 9n", "set temp=85", ".endc")
+    assert ["line 13: this command" in text for text in altered.circuit().warnings] == [True]
+
+
+def test_an_editors_own_library_and_analyses_are_not_needed(load):
+    plain = SOURCE, MATCH, PUMP, LOAD, ".ic v(out)=1"
+    assert load(*plain, '.lib "nom.lib"', ".fft v(out)").circuit() == load(*plain).circuit()
+    assert load(*plain, ".option temp 85").bench.temperature_c == 85
 
 
 def test_a_stepped_source_or_load_has_no_default(load):
@@ -86,6 +133,17 @@ def test_a_floating_output_is_one_circuit_however_it_is_given(load, save, output
         ((BRIDGE,), {"ports": ["in", "op", "on"]}, "four ports, as in --ports in,0,op,on"),
         ((".subckt r in op on", BRIDGE, ".ends"), {}, "four ports"),
         ((".subckt r rf out vdd gnd", MATCH, PUMP, ".ends"), {}, r"order rf\+, rf-"),
+        ((MATCH, PAIR), {}, "a circuit around PAIR"),
+        ((SOURCE, MATCH, PAIR), {}, "V1 is your own source, and no resistor"),
+        ((SOURCE.replace("Meg", "MHz"), MATCH, PUMP, LOAD), {}, "900MHZ is millihertz"),
+        ((SOURCE.replace(")", ") AC 1 pwr 1m"), MATCH, PUMP, LOAD), {}, "line 2: .*stray"),
+        ((SOURCE, MATCH, PUMP, LOAD + " Cpar=1n"), {}, "RL must be a plain resistor"),
+        ((SOURCE + " Lser=1n", MATCH, PUMP, LOAD), {}, "RS must be a plain resistor"),
+        ((SOURCE, MATCH, PUMP, LOAD, "G1 out 0 c 0 1u abs=1"), {}, "no parameter `abs`"),
+        ((SOURCE, MATCH, PUMP, LOAD, ".param a=1\n.end\n.param a=2"), {}, "again after .end"),
+        ((SOURCE, MATCH, PUMP, LOAD, GATE, ".ic v(fg)=0.4"), {}, "floating gate `fg`"),
+        ((SOURCE, MATCH, PUMP, LOAD, GATE.replace("1p", "1p ic=-.4")), {}, "floating gate `fg`"),
+        ((".subckt r rf out 0", MATCH, PUMP, "V2 c b ac=1 sin(0 1 1k)\n.ends"), {}, "in time"),
         ((SOURCE, MATCH, PUMP), {}, "V1 is your own source, and no resistor"),
         ((SOURCE, MATCH, PUMP, "R1 out 0 1k", "R2 out 0 2k"), {}, "either of R1 and R2"),
         ((SOURCE, MATCH, "RL b y 9\nCx b y 1f\nD1 y n sms\nC1 n 0 1p\nR2 n 0 5k"), {}, "RL and R2"),
