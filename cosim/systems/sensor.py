@@ -133,6 +133,8 @@ class SensorOutage(OutageModel):
             )
         if len(silent := table[table.packets_per_hour == 0]):
             yield f"It sends nothing at {len(silent)} of the {len(table)} powers."
+        if harvester.cold_start and self.keys.start_v is None:
+            yield "These results count the converter's cold start, which a simple model leaves out."
         if not self.sensor.interval_s:
             yield (
                 "Without sensor.interval_s no report is due, so outage is 0 wherever the sensor "

@@ -33,6 +33,9 @@ class Rician(Fading):
     def __post_init__(self) -> None:
         require_within(0, MAX_RICIAN_K, rician_k=self.k)
 
+    def power(self, *, summed: int = 1, best_of: int = 1) -> GainLaw:
+        return _best_sum(self.k, summed, best_of)
+
     def summed_power(self, count: int) -> GainLaw:
         return rician_gain(self.k) if count == 1 else summed_gain(self.k, count)
 
@@ -58,6 +61,12 @@ class Rician(Fading):
 
 
 RAYLEIGH = Rician(0.0)
+
+
+@functools.lru_cache(maxsize=64)
+def _best_sum(k: float, summed: int, best_of: int) -> GainLaw:
+    """Kept with the tables that it builds, since searches make the same link many times."""
+    return Rician(k).summed_power(summed).best_of(best_of)
 
 
 @functools.cache
