@@ -146,7 +146,8 @@ def _natural_sets(margin: Margins, rng: np.random.Generator) -> Mask:
     """Columns that pick out each normal, each row and column of an array, each array, and all."""
     sets = {tuple(range(margin.normals))}
     for block in itertools.chain(*margin.blocks()):
-        sets |= {tuple(rows := block.ravel().tolist()), *((row,) for row in rows)}
+        members = block.ravel().tolist()
+        sets |= {tuple(members), *((row,) for row in members)}
         for axis in range(block.ndim):
             sets |= {tuple(part.flat) for part in np.moveaxis(block, axis, 0)[..., None]}
     ordered = sorted(sorted(sets), key=lambda rows: (-len(rows), rng.random()))[:_MOST_SETS]
