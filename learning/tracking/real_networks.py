@@ -119,9 +119,9 @@ class RealNetwork(torch.nn.Module):
     def converge(
         self, lessons: Lessons, unseen: Batch, updates: int, rate: float, most_rounds: int
     ) -> tuple[dict[str, list[float]], bool]:
-        """`learn`, and go on in rounds of `updates` until the error on `unseen` stops falling.
+        """`learn` for `updates`, then keep doubling the training while `unseen`'s error falls.
 
-        A round that gains under `STALLED_DB` halves the rate, and two in a row end the training.
+        Each round decays from `rate` anew. Two in a row that gain under `STALLED_DB` end it.
         The best weights are kept. Returns the curves, and whether it ended within `most_rounds`.
         """
 
@@ -132,12 +132,13 @@ class RealNetwork(torch.nn.Module):
         curves, stalls = self.learn(lessons, updates, rate), 0
         least_db, best = error_db(), deepcopy(self.state_dict())
         for _ in range(most_rounds - 1):
-            curves["whole"] += lessons.teach(self.parameters(), self.error, updates, rate)
+            so_far = len(curves["whole"])
+            curves["whole"] += lessons.teach(self.parameters(), self.error, so_far, rate)
             gain_db = least_db - error_db()
             if gain_db > 0:
                 least_db, best = least_db - gain_db, deepcopy(self.state_dict())
             self.load_state_dict(best)
-            stalls, rate = (stalls + 1, rate / 2) if gain_db < STALLED_DB else (0, rate)
+            stalls = stalls + 1 if gain_db < STALLED_DB else 0
             if stalls == 2:
                 break
         return curves, stalls == 2

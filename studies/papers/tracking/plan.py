@@ -24,7 +24,7 @@ PERFECT = "perfect"
 class Plan:
     seeds: int
     updates: int
-    """In each round of training. Rounds go on until they gain nothing."""
+    """In the first round of training. Each further round doubles the total."""
     most_rounds: int
     kernel_examples: int
     snr_db: tuple[float, ...]
@@ -39,7 +39,7 @@ class Plan:
 FULL = Plan(
     seeds=3,
     updates=400,
-    most_rounds=12,
+    most_rounds=5,
     kernel_examples=2000,
     snr_db=tuple(range(-10, 11, 2)),
     trials=6,

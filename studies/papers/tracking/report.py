@@ -51,10 +51,10 @@ def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> Non
             figures.training(means["training"]),
             "The paper's network, with LSTM in L2 unless VRC is named. The loss weighs the SNRs.",
         ),
-        f"Each network trains in rounds. One that gains under {STALLED_DB:g} dB on unseen lessons "
-        "halves the learning rate, and after two in a row the network has converged. A claim that "
-        "rests on one that has not is inconclusive. Where a row of the ledger gives what perfect "
-        "knowledge gains, that bound holds for any amount of training.",
+        f"Each network's training is doubled until that gains under {STALLED_DB:g} dB on unseen "
+        "lessons, twice in a row. A claim that rests on a network which did not get there is "
+        "inconclusive. Where a row of the ledger gives what perfect knowledge gains, that bound "
+        "holds for any amount of training.",
         Table(tables["convergence"], "Updates after pretraining", folded=True),
     )
     report.section(

@@ -28,7 +28,6 @@ Learned = dict[str, Callable[[int], Stream]]
 """By name, what starts a trained predictor for a number of links."""
 _POINTS_A_ROUND = 20
 _RATE = 0.008
-"""At first. It is halved whenever training stalls."""
 _UNSEEN_LINKS = 256
 
 

@@ -65,7 +65,7 @@ def test_training_has_converged_only_when_it_stops_improving(rng):
     lessons = Lessons(Clarke(0.005).draw(64, 400, rng), rng, snr_db=(-1, 1))
     network, unseen = initialise(NETWORKS["mlp"](), rng), lessons.batch(64)
     assert not network.converge(lessons, unseen, 5, 0.003, most_rounds=3)[1]
-    assert network.converge(lessons, unseen, 30, 0.003, most_rounds=30)[1]
+    assert network.converge(lessons, unseen, 30, 0.003, most_rounds=7)[1]
     before = network.error(unseen).item()
     network.learn(lessons, 100, 0.001)
     assert network.error(unseen).item() > before * 10**-0.03  # The ledger's tolerance, 0.3 dB.
