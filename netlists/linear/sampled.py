@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -109,11 +109,12 @@ class Sampled:
         which is a one-port: open at DC if it acts as a capacitor, and else a resistance.
         """
         count = np.searchsorted(self.frequency_hz, 1.5 * self.frequency_hz[0]) + 1
-        low = self.s[:count]
-        mixed = (low[0] * np.exp(0.7j)).real
+        mixed = (self.s[0] * np.exp(0.7j)).real
         modes = np.linalg.eigh(mixed + mixed.T)[1]
-        own = np.einsum("im,fij,jm->mf", modes, low, modes)
-        ends, clear = zip(*(_at_dc(self.frequency_hz[:count], s11) for s11 in own), strict=True)
+        own = np.einsum("im,fij,jm->mf", modes, self.s, modes)
+        delays_s = Sampled(self.path, self.frequency_hz, own.T[:, :, None]).delay_s[:, 0]
+        low_hz = self.frequency_hz[:count]
+        ends, clear = zip(*map(partial(_at_dc, low_hz), own[:, :count], delays_s), strict=True)
         return modes, own[:, 0], np.array(ends), all(clear)
 
     @cached_property
@@ -162,14 +163,18 @@ class Sampled:
         return f"{said}. At DC it is taken as {at_dc}, from its lowest rows"
 
 
-def _at_dc(frequency_hz: Frequencies, s11: np.ndarray) -> tuple[float, bool]:
+def _at_dc(frequency_hz: Frequencies, s11: np.ndarray, delay_s: float) -> tuple[float, bool]:
     """The reflection of a one-port at DC, from its lowest rows, and whether they leave no doubt."""
     first, size = complex(s11[0]), abs(s11[0])
     if len(s11) == 1:
         return (1.0 if first.imag < -_NOISE else min(first.real, 1.0)), False
     if np.abs(s11).max() < _NOISE:
         return first.real, True
-    phase = np.polynomial.polynomial.polyfit(frequency_hz, np.unwrap(np.angle(s11)), 1)[0]
+    # A cable may turn the phase by over half a turn a row, so it is unwrapped without the delay.
+    turn = 2 * np.pi * frequency_hz * delay_s
+    unwrapped = np.unwrap(np.angle(s11 * np.exp(1j * turn))) - turn
+    unwrapped += np.angle(first) - unwrapped[0]
+    phase = np.polynomial.polynomial.polyfit(frequency_hz, unwrapped, 1)[0]
     if abs(np.sin(phase)) < _REAL_AXIS_RAD:
         if np.cos(phase) < 0:
             # Behind an inductor alone, the resistance is the same at any frequency.

@@ -35,6 +35,7 @@ _ALIASES = {
         "js": "is", "isw": "jsw", "tref": "tnom", "t_measured": "tnom", "trs1": "trs", "cj0": "cjo",
         "cj": "cjo", "pb": "vj", "mj": "m", "cjp": "cjsw", "vjsw": "php", "ik": "ikf", "ctc": "cta",
         "tvj": "tpb", "ib": "ibv", "vb": "bv", "vrb": "bv", "var": "bv", "nz": "nbv",
+        "pt": "xti",
     },
     "r": {"tref": "tnom", "t_measured": "tnom", "tc1r": "tc1", "tc2r": "tc2", "res": "r"},
     "c": {"tref": "tnom", "t_measured": "tnom"},
@@ -52,7 +53,21 @@ _KNOWN = {
     "csw": "it ih ron roff",
 }
 # Noise, self-heating without a thermal pin, and terms that only shape a current that is absent.
-_INERT = {"kf", "af", "lf", "wf", "ef", "noise", "isnoisy", "rth0", "cth0", "nbvl", "gap1", "gap2"}
+_INERT = {
+    "kf",
+    "af",
+    "ffe",
+    "lf",
+    "wf",
+    "ef",
+    "noise",
+    "isnoisy",
+    "rth0",
+    "cth0",
+    "nbvl",
+    "gap1",
+    "gap2",
+}
 _AMPERES = re.compile(r"i(?!s$|sr$|se$|sc$)\w*|jtun\w*")
 # ngspice 40 changed these defaults to those of one power transistor.
 _VDMOS_DEFAULTS = {"kp": 1.0, "vto": 0.0, "cjo": 0.0, "cgdmin": 0.0, "cgdmax": 0.0, "cgs": 0.0}

@@ -182,3 +182,19 @@ def test_an_antennas_file_gives_what_its_own_elements_give(tmp_path, input_dbm):
     points = shoot(bench), Continuation(BALANCE).solve(bench)
     assert [point.output_w for point in points] == pytest.approx([expected.output_w] * 2, rel=1e-3)
     assert disagreement(bench, *points) < 1e-3
+
+
+@pytest.mark.parametrize(("start_mhz", "step_mhz"), [(100, 40), (100, 30), (50, 33.3), (100, 5)])
+def test_a_cable_and_coarse_rows_do_not_swap_open_and_short(tmp_path, start_mhz, step_mhz):
+    hz = np.arange(start_mhz, 3000, step_mhz) * 1e6
+    s = 2j * np.pi * hz
+    dipole_ohm = 50 * (hz / 9e8) ** 2 + s * 30e-9 + 1 / (s * 1.04e-12)
+    loop_ohm = 1 / (1 / 50 + s * 10e-12 + 1 / (s * 3.1e-9))
+    for z_ohm, at_dc in ((dipole_ohm, 1), (loop_ohm, -1)):
+        s11 = (z_ohm - 50) / (z_ohm + 50) * np.exp(-s * 18e-9 - 0.1 * np.sqrt(hz / 1e9))
+        rows = "".join(f"{f} {ri(value)}\n" for f, value in zip(hz, s11, strict=True))
+        (path := tmp_path / "antenna.s1p").write_text(f"# Hz RI\n{rows}")
+        antenna = netlists.Antenna(path)
+        assert antenna.knows_dc(9e8)
+        # The cable's loss in the lowest row is 3 %.
+        assert antenna.scattering(9e8, np.zeros(1))[0, 0, 0] == pytest.approx(at_dc, abs=0.05)

@@ -16,7 +16,7 @@ from netlists.loader.parts import Part
 from netlists.syntax import GROUP, plain_name
 
 # A schematic's symbol gives these to every device, whether or not its subcircuit takes them.
-_LAYOUT_NOTES = {"mult", "mf"}
+_LAYOUT_NOTES = {"mult", "mf", "vm"}
 
 
 def call(line: Line) -> Iterator[Part]:
@@ -38,7 +38,7 @@ def call(line: Line) -> Iterator[Part]:
             raise InputError(f"{name.upper()} has no parameter `{min(unknown)}`")
         values = _arguments(line, {key: line.formula(text, "x") for key, text in texts.items()})
         for key in texts.keys() & _LAYOUT_NOTES - called.parameters.keys():
-            if values.pop(key) != 1:
+            if values.pop(key) not in (1, values.get("m")):  # xschem repeats M in them.
                 raise InputError(f"{name.upper()} has no parameter `{key}`; for copies, give M")
         # ngspice drops an M that a subcircuit declares and never uses, as GF180's do.
         uses_m = "m" in called.parameters and any(

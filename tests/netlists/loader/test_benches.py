@@ -124,7 +124,8 @@ def test_a_floating_output_is_one_circuit_however_it_is_given(load, save, output
     decks.append(netlists.load_deck(save(decks[0].text({}))))
     assert {deck.circuit().rf_return for deck in decks} == {RF_RETURN}
     found_v = [output_v(deck.circuit()) for deck in decks]
-    assert found_v == pytest.approx([found_v[0]] * len(decks), rel=2e-4) and found_v[0] > 0.1
+    assert found_v == pytest.approx([found_v[0]] * len(decks), rel=2e-4)
+    assert found_v[0] == pytest.approx(0.08315, rel=2e-3)  # A plain transient of 400 ns.
 
 
 @pytest.mark.parametrize(

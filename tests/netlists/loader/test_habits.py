@@ -58,6 +58,19 @@ HABITS = [
         ".subckt q 1 2\nD1 1 2 DIODE1\n.model DIODE1 D IS=3u RS=9\n.ends",
     ),
     habit(
+        "xschem's count, repeated under a name that the subcircuit lacks",
+        TWICE,
+        diode="X2 c out one MF=2 m=2",
+        more=".subckt one a c\nD1 a c sms\n.ends",
+    ),
+    habit(
+        "a data sheet's SPICE2 names",
+        {"diode": "D2 c out two", "more": ".model two d is=3u cjo=.18p vj=.35 xti=2 eg=.69"},
+        60.0,
+        diode="D2 c out two",
+        more=".MODEL two D(IS=3E-6 CJO=.18E-12 PB=0.35 PT=2 EG=0.69 FFE=1)",
+    ),
+    habit(
         "HSPICE's bare parameter names, .macro and $ comments",
         TWICE,
         diode="X2 c out nd AREA=size $ twice",
