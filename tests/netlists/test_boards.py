@@ -1,6 +1,7 @@
 """Parts that are given by frequency, against scikit-rf, closed forms and plain elements."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -149,9 +150,7 @@ def test_every_way_to_write_a_coil_gives_what_r_and_l_give(bench_of, tmp_path, c
     assert disagreement(bench, balance(bench), expected) < 1e-4
     check_flattening(bench)
     (tmp_path / "saved.cir").write_text(netlists.load_deck(tmp_path / "deck.cir").text({}))
-    saved = netlists.Bench(
-        **vars(bench) | {"circuit": netlists.load_circuit(tmp_path / "saved.cir")}
-    )
+    saved = replace(bench, circuit=netlists.load_circuit(tmp_path / "saved.cir"))
     assert disagreement(bench, balance(saved), expected) < 1e-4
 
 
