@@ -50,8 +50,8 @@ def harvester(
     Parameters
     ----------
     source : str, Path, Scenario or callable, optional
-        A built-in rectifier's name, a SPICE file, a table of measurements, a scenario, or a
-        function, which goes to `as_harvester` with `keys`. Left out, `keys` choose the model.
+        A built-in rectifier's name, a SPICE file, a table of measurements, a scenario or its file,
+        or a function, which goes to `as_harvester` with `keys`. Left out, `keys` choose the model.
     frequency_hz : float, optional
         The carrier. By default the scenario's, which is 900 MHz.
     waveform : str or mapping, optional
@@ -78,6 +78,8 @@ def harvester(
             raise InputError("frequency_hz and waveform have no effect on a function: remove them")
         return as_harvester(source, **keys)
     require_within(-50, _SIMULATED_LIMITS_DBM[1], highest_dbm=highest_dbm)
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml":
+        source = Scenario.from_file(source)
     if isinstance(source, str | os.PathLike):
         if given := {"circuit", "table"} & keys.keys():
             raise InputError(f"{given.pop()} and the first argument both name the harvester")

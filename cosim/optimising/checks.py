@@ -163,8 +163,8 @@ def doubts(
     unseen = (table[model.columns].max(axis=1) < LOWEST_OUTAGE) & (not model.is_exact)
     if unseen.any():
         yield (
-            f"At {unseen.sum()} of {len(table)} powers the outage is under {LOWEST_OUTAGE:g}, "
-            "where sampling tells no values apart: those are good, but may not be the best."
+            f"At {unseen.sum()} of {len(table)} powers the outage is too rare for sampling to "
+            "tell any values apart: those are good, but may not be the best."
         )
     yield from _at_ends(given, table[~hopeless & ~unseen], axes)
     yield from model.warnings(harvesters(first), table)

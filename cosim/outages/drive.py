@@ -16,6 +16,7 @@ _MOST_GAINS = 4_000_000
 _GAINS_A_BATCH = 200_000
 _TAIL_DRAWS = 100
 """Past the quantile that this many draws lie beyond, a tail is extrapolated."""
+_CUT_DRAWS = 500
 _KNOTS = 301
 _NO_POWER = 1e-30
 
@@ -69,6 +70,31 @@ def sample_drive(
         for name, values in (margins or {}).items():
             values.append(np.broadcast_to(found[name], size))
     return np.concatenate(parts)
+
+
+class _Cut(_Watched):
+    """A harvester that gives nothing below its curve's first sample."""
+
+    def __call__(self, rf_power_w: ArrayLike) -> Array:
+        return self._harvester(rf_power_w) * (np.asarray(rf_power_w) >= self.span_w[0])
+
+    dc_power_w = __call__
+
+
+def extrapolated_shares(system: System, harvester: Harvester, input_w: Array) -> dict[str, Array]:
+    """For each margin: the share of blocks in which it owes half or more to powers below the curve.
+
+    This shows a weak rectifier beside a strong one, which the hardest-driven one does not.
+    """
+    draws = next(batch_sizes(system, _CUT_DRAWS))
+    gains, shares = system.draw(draws, np.random.default_rng(0)), dict[str, list[float]]()
+    for power_w in input_w:
+        whole, cut = (
+            system.margins(power_w, one, gains) for one in (harvester, _Cut(harvester, 0))
+        )
+        for name, margin in whole.items():
+            shares.setdefault(name, []).append(np.mean((margin > 0) & (cut[name] <= margin / 2)))
+    return {name: np.array(values) for name, values in shares.items()}
 
 
 class DriveLaw:

@@ -221,6 +221,9 @@ def required_power(
     def rows_of(model: SampledOutage) -> pd.DataFrame:
         return required_powers(model, harvester, model.searches(harvester), wanted)
 
-    _, table = _tabulate(rows_of, system, parameters, sampling, "Finding the powers needed")
-    warn([*harvester.warnings, *required_warnings(harvester, table)])
+    model, table = _tabulate(rows_of, system, parameters, sampling, "Finding the powers needed")
+    doubts = [*harvester.warnings, *required_warnings(harvester, table)]
+    for user, met_dbm in table.input_dbm.dropna().groupby(table.user):
+        doubts += model.weak_rectifier_warnings(harvester, str(user), met_dbm.to_numpy())
+    warn(doubts)
     return table

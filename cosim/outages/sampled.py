@@ -11,12 +11,12 @@ import pandas as pd
 from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester
 from cosim.harvesters.formulas import LinearHarvester
-from cosim.outages.drive import DriveLaw, batch_sizes, sample_drive
+from cosim.outages.drive import DriveLaw, batch_sizes, extrapolated_shares, sample_drive
 from cosim.outages.fingerprint import fingerprint
 from cosim.outages.model import EXPOSURES, OutageModel, Sampling, exposure_of
 from cosim.outages.sampled_search import SampledSearch
 from cosim.outages.search import HIGHEST_SEARCHED_DBM, Curve, OutageSearch
-from cosim.wording import percent
+from cosim.wording import in_dbm, percent
 from link.outage.curve import estimate_outage
 from link.outage.estimate import Estimate
 from link.outage.means import estimate_mean
@@ -31,6 +31,8 @@ _TRIAL = LinearHarvester(efficiency=0.5)
 _TRIAL_W = 1e-4
 INPUT_LIMITS_DBM = (-200, 100)
 _SURELY_FAILS = 0.97
+_OFTEN = 0.05
+_MOST_PROBED_POWERS = 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,8 +250,28 @@ class SampledOutage(OutageModel):
                 counts[at] += np.count_nonzero(fails, axis=1)
         return dict(zip(self.users, counts.T, strict=True))
 
+    def weak_rectifier_warnings(
+        self, harvester: Harvester, user: str, input_dbm: Array
+    ) -> Iterator[str]:
+        """Extrapolation that `exposure` misses, since that follows the hardest-driven rectifier."""
+        if harvester.span_w is None or not (input_dbm := np.unique(input_dbm)).size:
+            return
+        input_w = dbm_to_w(input_dbm := input_dbm[:: len(input_dbm) // _MOST_PROBED_POWERS + 1])
+        shares = extrapolated_shares(self.system, self.fed(harvester), input_w)[user]
+        shares *= shares > 2 * self.received_share("below", harvester.span_w[0], input_w)
+        if shares[worst := shares.argmax()] > _OFTEN:
+            yield (
+                f"At {input_dbm[worst]:.3g} dBm, in {percent(shares[worst])} of blocks, "
+                f"{self.label(user)} lives on RF powers below the curve's end at "
+                f"{in_dbm(harvester.span_w[0])}, where the square law is assumed."
+            )
+
     def warnings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
         for user in self.users:
+            works = table[self.column(user)] < 0.9
+            yield from self.weak_rectifier_warnings(
+                harvester, user, table.input_dbm[works].to_numpy()
+            )
             value, low, high = (table[self.column(user) + end] for end in ("", "_low", "_high"))
             is_wide = (high - low > 2.5 * self.sampling.precision * value) & (high > _NEGLIGIBLE)
             if is_wide.any():

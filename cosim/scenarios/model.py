@@ -373,5 +373,6 @@ def _selected(settings: Settings, places: dict[Key, str]) -> type[Scenario]:
 def as_scenario(source: Scenario | System) -> Scenario:
     """A system stands for the scenario that has it, and every other key at its default."""
     if not isinstance(source, Scenario | System):
-        raise InputError(f"a cosim.Scenario or a cosim.System is needed, got {source!r:.60}")
+        hint = ": read a file with Scenario.from_file" * isinstance(source, str | os.PathLike)
+        raise InputError(f"a cosim.Scenario or a cosim.System is needed, got {source!r:.60}{hint}")
     return Scenario(system=source) if isinstance(source, System) else source

@@ -111,7 +111,11 @@ class SensorOutage(OutageModel):
         return input_dbm + low_dbm, input_dbm + high_dbm
 
     def warnings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
-        could_run = harvester(dbm_to_w(table.input_dbm.to_numpy())) > 2 * self.sensor.demand_w
+        store = self.sensor.store
+        resting_w = self.sensor.sleep_power_w + store.leakage_per_s * (
+            store.reserve_j + self.sensor.usable_j
+        )
+        could_run = harvester(dbm_to_w(table.input_dbm.to_numpy())) > 2 * resting_w
         is_cold = harvester.cold_start or self.keys.start_v
         if is_cold and (stuck := int((could_run & table.first_packet_s.isna()).sum())):
             yield (

@@ -306,3 +306,19 @@ def test_a_harvester_with_ends_is_told_that_fading_passes_them():
 def test_a_seed_is_a_whole_number(seed):
     with pytest.raises(ValueError, match="seed must be a whole number"):
         cosim.outage(NODE, HALF, -10, seed=seed)
+
+
+def test_a_weak_rectifier_below_the_table_is_doubted_beside_a_strong_one(tmp_path):
+    def pair(input_w, harvest, *, h):
+        dc_w = harvest(input_w * abs(h) ** 2 * [1, 1e-4])
+        return {"strong": dc_w[:, 0] / 1e-6, "weak": dc_w[:, 1] / 1e-10}
+
+    (tmp_path / "bench.csv").write_text("input_dbm,pce_percent\n-30,10\n-10,50\n20,50\n")
+    (tmp_path / "bench.toml").write_text('[harvester]\ntable = "bench.csv"\n')
+    system = cosim.System(pair, h=link.Gains(link.Nakagami(4), 2))
+    harvest = cosim.harvester(tmp_path / "bench.toml")
+    for estimate, wanted in ((cosim.outage, 0), (cosim.required_power, 0.01)):
+        with pytest.warns(UserWarning) as heard:
+            estimate(system, harvest, wanted)
+        (doubt,) = [str(one.message) for one in heard]
+        assert "100 % of blocks, “weak” lives on RF powers below" in doubt

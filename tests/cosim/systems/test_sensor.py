@@ -169,3 +169,10 @@ def test_an_infinite_k_is_a_steady_carrier():
 def test_a_packet_too_large_for_the_store_names_the_key():
     with pytest.raises(ValueError, match=r"raise storage\.capacitance_f"):
         sweep([-20], {"sensor.packet_j": 1e-3})
+
+
+@pytest.mark.parametrize("interval_s", [None, 1e-3])
+def test_a_node_that_cannot_start_says_so_however_much_it_is_asked_to_send(interval_s):
+    cold = {"storage.start_v": 1.5, "storage.cold_efficiency": 0, "sensor.interval_s": interval_s}
+    with pytest.warns(UserWarning, match="At 1 of 2 points .* never starts from an empty store"):
+        assert sweep([-50, -20], cold).outage.tolist() == [1, 1]
