@@ -21,11 +21,35 @@ _COLUMNS = [
     Column("output_w", "output|outputpower|pout", tables.POWER),
     Column("efficiency", "efficiency|eff|eta", tables.RATIO),
 ]
+_DELIVERED = [
+    Column("output_v", "output|outputvoltage|v(out|stor|bat)", tables.VOLTAGE),
+    Column("output_a", "output|outputcurrent|i(out|load|stor|bat)", tables.CURRENT),
+]
+_SAME_OUTPUT = 0.1
+
+
+def _with_output_current(path: Path, choices: Choices) -> Table:
+    """The table, with the power that its output's voltage and current give, if it has both."""
+    table = Table(path, [*_COLUMNS, *_DELIVERED], choices)
+    rows, rounding, headers = table.values, table.rounding, table.headers
+    if not {"output_v", "output_a"} <= set(rows):
+        return Table(path, _COLUMNS, choices)  # A voltage alone may still tell series apart.
+    if rows.output_v.max() > (1 + _SAME_OUTPUT) * rows.output_v.min():
+        table.refuse(
+            f"it holds a series for each {headers['output_v']}. Choose one, as in "
+            + choices.choosing(headers["output_v"], f"{rows.output_v.iloc[0]:g}")
+        )
+    powers = {headers["output_w"]: (rows.output_w, rounding.output_w)} if "output_w" in rows else {}
+    product = f"{headers['output_a']} with {headers['output_v']}"
+    powers[product] = rows.output_v * rows.output_a, rows.output_v * rounding.output_a
+    rows["output_w"], rounding["output_w"] = table.agreed(powers)
+    headers.setdefault("output_w", product)
+    return table
 
 
 def read_efficiency(path: Path, choices: Choices | None = None) -> pd.DataFrame:
     """`input_w` and `efficiency` at each `input_v`, which is 0 if the table has none."""
-    table = Table(path, _COLUMNS, choices or Choices(options=OPTIONS))
+    table = _with_output_current(path, choices or Choices(options=OPTIONS))
     rows, rounding, headers = table.values, table.rounding, table.headers
     if {"input_v", "input_a"} <= set(rows):
         powers = {headers["input_w"]: (rows.input_w, rounding.input_w)} if "input_w" in rows else {}

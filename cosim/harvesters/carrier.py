@@ -66,7 +66,10 @@ def find_carrier(table: Table, harmless: str) -> None:
         if cells.nunique() == 1 and ((is_bare and is_number) or _stated_hz(first)):
             cause = f"{header!r} is {first} throughout, and may be the frequency"
             table.doubt(cause, "frequency_mhz", header)
-        elif note := next(filter(_stated_hz, cells.unique()[:50]), None):
+        elif len(stated := set().union(*map(_stated_hz, cells.unique()[:50]))) == 1:
+            table.values["frequency_hz"], table.headers["frequency_hz"] = stated.pop(), header
+        elif stated:
+            note = next(filter(_stated_hz, cells.unique()))
             table.doubt(
                 f"{header!r} says {note[:60]!r}, which may be the carrier", "ignore", header
             )

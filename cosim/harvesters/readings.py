@@ -73,6 +73,8 @@ _ALTERS = (
 _DEVICE = r"board|dut|device|sample|chip|die|serial|sn|design|rectifier|diode|temp\w*|waveform"
 _IDENTITY = r"(board|dut|device|chip|die|serial|sn|design|rectifier|diode)(id|no|number|name|type)?"
 _MOST_DRIFT_C = 15
+_STATED_LOAD = re.compile(r"(?i:\b(?:r_?l|r?_?load))[\s:=]+(\d+(?:[.,]\d+)?)\s*([kKM]?)(?![\d.,e])")
+_PREFIXES = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6}
 _LABELS = {"at_target": "attarget", "run": "run|repeat|trial|pass|direction"}
 _OUTPUTS = ["pce", "output_w", "output_v load_ohm", "output_v output_a", "output_a load_ohm"]
 _SETTINGS = {
@@ -165,6 +167,12 @@ def _settle(table: Table, load_ohm: float | None) -> None:
         table.settle_unit("load_ohm", implied)
     elif load_ohm and "load_ohm" not in values and outputs in ({"output_v"}, {"output_a"}):
         values["load_ohm"], table.rounding["load_ohm"] = load_ohm, 0.0
+        for line, text in table.remarks.items():
+            if stated := _STATED_LOAD.search(text):
+                ohm = float(stated[1].replace(",", ".")) * _PREFIXES[stated[2]]
+                if abs(ohm / load_ohm - 1) > _SAME_LOAD:
+                    cause = f"line {line} gives a load of {ohm:g} Ω, and not {load_ohm:g}"
+                    table.doubt(cause, "ignore", "titles")
     if {"input_w", "pce"} <= set(values):
         if other := next(_outputs(table, without="pce"), None):
             table.settle_unit("pce", other[1][0].abs() / values.input_w)

@@ -33,6 +33,7 @@ TIME = Column(
 )
 _NAME = r"(?=.)(?:uav|drone|node|vehicle|track)?(?:id|name|no|number|label|index)?"
 _HEIGHT = r"alt|altitude|height|elev|elevation|agl|amsl|down|^z|^h(?= .*m)"
+_OTHER_UNITS = r"[kcm]m|ft|feet|kilomet\w+|miles?|yards?|deg|degrees"
 _LEAST_SPREAD_M = 2.0
 """Coordinates without a unit that all lie closer than this are degrees or kilometres."""
 _LATEST_S = 1e11
@@ -99,6 +100,15 @@ def doubt_bare_units(table: Table) -> None:
                 name,
                 table.headers[name],
             )
+    lengths = [name for name in values.columns if re.search("[xyz]_m$", name)]
+    naming = rf"(in|units?|coordinates|positions) ({_OTHER_UNITS})"
+    said = [text for text in table.remarks.values() if has_word(text, naming)]
+    said += [table.units[name] or "" for name in lengths]
+    said += [cells.iloc[0] for h, cells in table.others.items() if has_word(str(h), r"units?")]
+    if other := next((text for text in said if has_word(text, _OTHER_UNITS)), None):
+        for name in (name for name in lengths if table.units[name] == ""):
+            cause = f"the table says {other[:60]!r}, so a header without a unit may not be metres"
+            table.doubt(cause, name, table.headers[name])
     if table.units.get("time_s") == "" and values.time_s.max() > _LATEST_S:
         table.doubt("the times are too large for seconds", "time_ms", table.headers["time_s"])
 

@@ -83,7 +83,7 @@ class Column:
         stems = self.loose_stems if loose else self.stems
         # `Voltage in mV` gives a unit, but `Vin (mV)` and `R_in_ohm` are those of the input.
         is_input = self.units.keys() & {"v", "a", "ohm"} and not _IN_A_UNIT.search(header)
-        pattern = f"(?:{stems}){'' if is_input else '(?:in)?'}(?P<unit>{'|'.join(self.units)})"
+        pattern = f"(?:{stems}){'' if is_input else '(?:in(?=.))?'}(?P<unit>{'|'.join(self.units)})"
         found = stems and re.fullmatch(pattern, squeeze(header))
         return found["unit"] if found else None
 

@@ -90,6 +90,7 @@ ORDINARY = {
     "in a unit": "Pin in dBm,Voltage in (V),Voltage in mV,Load in ohm\n" + body("{p},{n},{mv},1e4"),
     "levels without their sign": "Pin (-dBm),PCE (%)\n" + body("{p},{e}").replace("-", ""),
     "aligned, with a few notes": "Pin (dBm)  PCE (%)  Notes\n" + body("{p}  {e}")[:-1] + "  hot\n",
+    "the carrier in a file's name": "File," + HEAD + body("run_900MHz_{n}.csv,{p},{e}"),
     "one space": "Pin (dBm) PCE (%)\n" + body("{p} {e}"),
     "aligned words": "  Input power [dBm]    DC power [uW]\n  ------   -----\n"
     + body("  {p}   {w}"),
@@ -149,7 +150,7 @@ IN_DOUBT = {
     "each Chip": "Chip," + HEAD + "A" + body(",{p},{e}") + "B" + body(",{p},{e}", 0.95),
     "each T (°C)": "T (°C)," + HEAD + body("25,{p},{e}") + "85,5,20\n",
     "the input's": "R (Ω),X (Ω)," + HEAD + body("5{n},-{n},{p},{e}"),
-    "may be the carrier": "Notes," + HEAD + "at 2.45 GHz" + body(",{p},{e}"),
+    "By 'Notes'": "Notes," + HEAD + "at 2.45 GHz" + body(",{p},{e}"),
     "Band": "Band," + HEAD + body("900,{p},{e}"),
     "'Source'": "Source," + HEAD + body("900 MHz,{p},{e}"),
     "'ISM' is 900": "ISM," + HEAD + body("900,{p},{e}"),
@@ -216,6 +217,10 @@ def test_a_curve_that_was_written_reads_back_with_its_drain(tmp_path):
 
 def test_the_scenarios_load_serves_a_table_of_voltages(tmp_path):
     assert_clean(read(tmp_path, "Pin (dBm),Vout (mV)\n" + body("{p},{mv}"), load_ohm=1e4))
+    text = "Pin (dBm),Vout (mV)\n" + body("{p},{mv}")
+    assert_clean(read(tmp_path, "Load: 10 kΩ\n" + text, load_ohm=1e4))
+    with pytest.raises(InputError, match="line 1 gives a load of 4700 Ω"):
+        read(tmp_path, "RL = 4.7k\n" + text, load_ohm=1e4)
 
 
 def test_a_digitisers_columns_side_by_side_go_by_number(tmp_path):

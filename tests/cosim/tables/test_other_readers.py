@@ -99,3 +99,25 @@ def test_a_link_file_chooses_one_profile_of_a_table(tmp_path):
         "channel.taps_columns.delay_ns=tau",
     ]
     assert read_link(None, words).channel.profile().delays_s == pytest.approx((0, 50e-9))
+
+
+@pytest.mark.parametrize(
+    "head", ["x (in),y (in),z,n", "x (km),y (km),z,n", "# all in feet\nx,y,z,n", "x,y,z,unit"]
+)
+def test_a_bare_length_is_not_in_metres_where_the_table_names_another_unit(tmp_path, head):
+    (path := tmp_path / "p.csv").write_text(f"{head}\n0,0,5,ft\n10,20,6,ft\n")
+    with pytest.raises(InputError, match=r"--column '?[xz]_m="):
+        read_fleet(path)
+
+
+def test_a_converters_output_may_be_a_voltage_with_a_current(tmp_path):
+    head = "Vin (V),Iin (uA),Vout (V),Iout (uA),Efficiency (%)\n"
+    (path := tmp_path / "c.csv").write_text(head + "0.5,100,3,10,\n0.5,1000,3,130,\n")
+    assert read_efficiency(path).efficiency.tolist() == pytest.approx([0.6, 0.78])
+    for rows, cause in [
+        ("0.5,100,3,1.0,60\n0.5,1000,3,13.0,78\n", "contradict"),
+        ("0.5,100,3,10,60\n0.5,1000,2,195,78\n", "a series for each Vout"),
+    ]:
+        path.write_text(head + rows)
+        with pytest.raises(InputError, match=cause):
+            read_efficiency(path)
