@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,19 @@ _OPEN = 0.995
 _NOISE = 0.01
 # How far straight lines between the rows may lie from the spline.
 _LARGEST_DOUBT = 0.1
+# A series capacitor is looked for in at least these rows, and must stand out by these deviations.
+_FITTED_ROWS = 10
+_DEVIATIONS = 6
+
+
+class _Modes(NamedTuple):
+    vectors: np.ndarray
+    firsts: np.ndarray
+    """Their reflections in the lowest row."""
+    ends: np.ndarray
+    """Their reflections at DC."""
+    blocking_ohm: np.ndarray
+    is_clear: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,8 +116,8 @@ class Sampled:
         return float(np.linalg.svd(self.s, compute_uv=False).max())
 
     @cached_property
-    def _modes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-        """The modes, their reflections in the lowest row and at DC, and whether those are clear.
+    def _modes(self) -> "_Modes":
+        """What the lowest rows say of DC.
 
         At low frequencies a part falls into modes, such as a two-port's even and odd one, each of
         which is a one-port: open at DC if it acts as a capacitor, and else a resistance.
@@ -115,23 +129,26 @@ class Sampled:
         delays_s = Sampled(self.path, self.frequency_hz, own.T[:, :, None]).delay_s[:, 0]
         low_hz = self.frequency_hz[:count]
         ends, clear = zip(*map(partial(_at_dc, low_hz), own[:, :count], delays_s), strict=True)
-        return modes, own[:, 0], np.array(ends), all(clear)
+        blocking_ohm = np.array([_blocking_ohm(self.frequency_hz, s11) for s11 in own])
+        return _Modes(modes, own[:, 0], np.where(blocking_ohm, 1.0, ends), blocking_ohm, all(clear))
 
     @cached_property
     def dc(self) -> tuple[np.ndarray, bool]:
         """The S-parameters at DC, and whether the file has them or clearly heads there."""
         if self.frequency_hz[0] == 0:
             return nearest_passive(self.s[:1].real)[0].real, True
-        modes, _, ends, is_clear = self._modes
+        modes, _, ends, _, is_clear = self._modes
         return modes * ends @ modes.T, is_clear
 
     def below(self, frequency_hz: Frequencies) -> Matrices:
-        """Between DC and the lowest row, where each mode is a series RC or a series RL."""
-        modes, firsts, ends, _ = self._modes
+        """Between DC and the lowest row, where each mode is a series RLC or a series RL."""
+        modes, firsts, ends, blocking_ohm, _ = self._modes
         shares = frequency_hz[:, None] / self.frequency_hz[0]
         first_ohm = impedance_ohm(firsts - 1e-12)
         direct_ohm = impedance_ohm(np.where(ends == 1, 0, ends))
-        capacitive = first_ohm.real + 1j * first_ohm.imag / shares
+        falling_ohm = np.where(blocking_ohm, blocking_ohm, -first_ohm.imag)
+        reactance_ohm = (first_ohm.imag + falling_ohm) * shares - falling_ohm / shares
+        capacitive = first_ohm.real + 1j * reactance_ohm
         inductive = direct_ohm + (first_ohm - direct_ohm) * shares
         own = reflection(np.where(ends == 1, capacitive, inductive))
         rest = self.s[0] - modes * firsts @ modes.T
@@ -160,7 +177,9 @@ class Sampled:
             )
             at_dc = f"{REFERENCE_OHM / share:.3g} ohm" if share > 1e-4 else "open"
             at_dc += " from port to port" * (len(s) == 2)
-        return f"{said}. At DC it is taken as {at_dc}, from its lowest rows"
+        return f"{said}. At DC it is taken as {at_dc}, from its lowest rows" + (
+            "" if self.dc[1] else ", which leave that in doubt; a row at 0 Hz settles it"
+        )
 
 
 def _at_dc(frequency_hz: Frequencies, s11: np.ndarray, delay_s: float) -> tuple[float, bool]:
@@ -186,3 +205,23 @@ def _at_dc(frequency_hz: Frequencies, s11: np.ndarray, delay_s: float) -> tuple[
     if z_ohm[0].imag < min(z_ohm[1].imag, 0):
         return 1.0, False
     return float(reflection(max(float(z_ohm[0].real), 0.0))), False
+
+
+def _blocking_ohm(frequency_hz: Frequencies, s11: np.ndarray) -> float:
+    """In the lowest row, the reactance of a series capacitor that looks like a short; else 0.
+
+    A DC block's file often starts near or past its self-resonance. Frequency times reactance is
+    then a parabola in the frequency's square that misses the origin by -1/C. Neither a coil's own
+    capacitance nor its skin effect moves the parabola that way.
+    """
+    count = max(_FITTED_ROWS, int(np.searchsorted(frequency_hz, 3 * frequency_hz[0])))
+    count = int(np.argmin(np.append(s11[:count].real < 0, False)))
+    if count < _FITTED_ROWS or not frequency_hz[0]:
+        return 0.0
+    shares, s11 = frequency_hz[:count] / frequency_hz[0], s11[:count]
+    if abs(np.polynomial.polynomial.polyfit(shares, np.unwrap(np.angle(s11)), 1)[1]) > 1:
+        return 0.0  # A long line is a short again at each of its resonances.
+    reactance_ohm = impedance_ohm(s11).imag
+    fit, spread = np.polyfit(shares**2, shares * reactance_ohm, 2, w=1 / shares, cov=True)
+    least_ohm = _DEVIATIONS * np.sqrt(spread[-1, -1]) + 0.01 * abs(reactance_ohm[0]) + 1e-3
+    return float(-fit[-1]) if -fit[-1] > least_ohm else 0.0

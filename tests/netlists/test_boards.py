@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from netlists.crosscheck import check_flattening
 from netlists.errors import InputError
 from netlists.harmonic.solver import Continuation, HarmonicBalance
 from netlists.linear.microstrip import SHAPES, Substrate, open_end_m
+from netlists.linear.sampled import Sampled
 from netlists.linear.touchstone import read_touchstone
 from netlists.steady.bench import disagreement
 from netlists.steady.shooting import shoot
@@ -164,6 +166,41 @@ def test_a_capacitors_file_blocks_dc_though_it_starts_far_above(bench_of, tmp_pa
     assert "taken as open" in bench.circuit.warnings[0] and path in bench.circuit.files
     for solve in (balance, shoot):
         assert disagreement(bench, solve(bench), expected) < 1e-3
+
+
+def sampled_series(z_ohm, hertz, noise, rng):
+    s11 = z_ohm / (z_ohm + 100)
+    s = np.array([[s11, 1 - s11], [1 - s11, s11]]).T
+    return Sampled(Path("part.s2p"), hertz, s + noise * rng.normal(size=(*s.shape, 2)) @ [1, 1j])
+
+
+@pytest.mark.parametrize(
+    ("farad", "lowest_hz", "noise"),
+    [(1e-10, 5e8, 0), (1e-9, 1e8, 0), (1e-9, 5e8, 0), (1e-8, 1e8, 0), (1e-9, 5e7, 1e-3)],
+)
+def test_a_dc_block_is_open_though_its_file_starts_past_its_resonance(farad, lowest_hz, noise):
+    def z_ohm(hertz):
+        return 0.2 + 2j * np.pi * hertz * 4e-10 + 1 / (2j * np.pi * hertz * farad)
+
+    hertz = np.linspace(lowest_hz, 8.5e9, 201)
+    part = sampled_series(z_ohm(hertz), hertz, noise, np.random.default_rng(1))
+    through = part.everywhere(np.array([0, 1e6]))[:, 1, 0]
+    assert through == pytest.approx([0, 100 / (100 + z_ohm(1e6))], rel=0.01 + 100 * noise, abs=1e-9)
+
+
+def test_no_coil_and_no_line_is_taken_for_a_dc_block():
+    rng = np.random.default_rng(2)
+    for _ in range(300):
+        henry, lowest_hz, noise = 10 ** rng.uniform([-10, 7, -7], [-7.5, 8.7, -2.7])
+        hertz = rng.choice([np.linspace, np.geomspace])(lowest_hz, 6e9, rng.integers(50, 800))
+        rate = 2j * np.pi * hertz
+        coil_ohm = 0.05 + rate * henry + rng.uniform(0, 2e3) * henry * np.sqrt(rate)
+        z_ohm = 1 / (1 / coil_ohm + rate * rng.uniform(0, 1e-13))
+        assert sampled_series(z_ohm, hertz, noise, rng).dc[0][1, 0] > 0.9
+    hertz = np.linspace(2e9, 3e9, 101)
+    for length in np.arange(1, 200, 2) * 1e-3:
+        s = SHAPES["mlin"].scattering(BOARD | {"w": 1.53e-3, "l": length}, hertz)
+        assert Sampled(Path("line.s2p"), hertz, s).dc[0][1, 0] > 0.5
 
 
 @pytest.mark.parametrize(
