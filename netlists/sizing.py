@@ -4,8 +4,11 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 
-from netlists.circuit import GROUND, OUT, RF, Circuit, Element
+import numpy as np
+
+from netlists.circuit import GROUND, OUT, RF, Circuit, Element, Model
 from netlists.errors import InputError
+from netlists.linear.parts import formula_form, immittance
 from netlists.loader.deck import Deck
 from netlists.syntax import number, split_assignments
 
@@ -15,18 +18,28 @@ _LAYOUT = {"l", "w", "w1", "w2", "w3", "r", "ro", "angle", "z0", "td", "nl"}
 """What a board's designer draws, as against what the board is made of."""
 _PARASITIC = re.compile(
     r"[lc]?_?(pkg|pack|pad|par(?!allel)|stray|lead|bond|wire|via|esl|esd|pin|self|j)|c_?coil"
-    r"|f(req.*|_?0|c|rf)?$|omega|w_?0$|q|.*_(pkg|package|pad|par|parasitic|stray)\d*$"
+    r"|f(req.*|_?0|c|rf)?$|omega|q|.*_(pkg|package|pad|par|parasitic|stray)\d*$"
 )
+_ANGULAR = ("w0", "w_0")
+"""A frequency, unless it is a line's or a transistor's width."""
+_LINE_MODELS = ("ltra", "txl")
+# A formula is told for a coil or a capacitor at this frequency, which is below any resonance.
+_PROBE_HZ = 1e7
 
 
 def _changed(one: Circuit, other: Circuit) -> list[tuple[Element, Element]]:
     return [(a, b) for a, b in zip(one.elements, other.elements, strict=False) if a != b]
 
 
+def _device_models(circuit: Circuit) -> list[Model]:
+    return [model for model in circuit.models if model.kind not in _LINE_MODELS]
+
+
 def changes_devices(deck: Deck, given: Mapping[str, float], change: Mapping[str, float]) -> bool:
     """Whether `change` reaches a model or a nonlinear device, and not just the linear network."""
     one, other = deck.circuit(given), deck.circuit({**given, **change})
-    return one.models != other.models or any(e.kind in _DEVICES for e, _ in _changed(one, other))
+    kinds = {element.kind for element, _ in _changed(one, other)}
+    return _device_models(one) != _device_models(other) or not kinds.isdisjoint(_DEVICES)
 
 
 def changes_tables(deck: Deck, given: Mapping[str, float], change: Mapping[str, float]) -> bool:
@@ -37,19 +50,61 @@ def changes_tables(deck: Deck, given: Mapping[str, float], change: Mapping[str, 
         for pair in _changed(one, other)
         if pair[0].kind in _DEVICES
     ]
-    return one.models != other.models or any(len(pair) > 1 for pair in rests)
+    return _device_models(one) != _device_models(other) or any(len(pair) > 1 for pair in rests)
 
 
-def _differing(pair: tuple[Element, Element]) -> set[str]:
-    """The names of the assignments in which two elements differ."""
+def _differing(pair: tuple[Element, Element] | tuple[Model, Model]) -> set[str]:
+    """The names of the assignments in which two elements, or two models, differ."""
     one, other = (split_assignments(element.rest)[1] for element in pair)
     return {name for name in one if one[name] != other.get(name)}
 
 
+def _line_changes(one: Circuit, other: Circuit) -> set[str]:
+    lines = [p for p in _changed(one, other) if p[0].kind in "pty" and not formula_form(p[0])]
+    cards = [p for p in zip(one.models, other.models, strict=False) if p[0].kind in _LINE_MODELS]
+    keys = {key for pair in lines for key in _differing(pair)}
+    keys |= {key if key in ("len", "length") else "rlgc" for p in cards for key in _differing(p)}
+    return {"l" if key in ("len", "length") else key for key in keys}
+
+
 def line_sizes(deck: Deck, given: Mapping[str, float], name: str) -> set[str]:
-    """Which dimensions of printed or ideal lines `name` changes, such as `l`, `w` or `h`."""
-    changed = _changed(deck.circuit(given), deck.circuit({**given, name: given[name] * 0.99}))
-    return {size for pair in changed if pair[0].kind in "pt" for size in _differing(pair)}
+    """Which dimensions of printed, lossy or ideal lines `name` changes, such as `l` or `h`."""
+    return _line_changes(deck.circuit(given), deck.circuit({**given, name: given[name] * 0.99}))
+
+
+def _kind(element: Element) -> str:
+    """Its letter, which is `r`, `l` or `c` for one whose value follows `hertz` too."""
+    return form if (form := formula_form(element)) in ("r", "l", "c") else element.kind
+
+
+def _part_value(pair: tuple[Element, Element], value: float) -> tuple[str, float] | None:
+    """The kind and the unit of a part whose value is a parameter, which fell by 1 % from `value`.
+
+    The part may also be twice or half the parameter, as in the two arms of a balanced match.
+    """
+    if formula_form(pair[0]):
+        (before, is_admittance), (after, _) = (immittance(e, np.array([_PROBE_HZ])) for e in pair)
+        with np.errstate(all="ignore"):
+            changes = np.array([before - after, 1 / before - 1 / after]).imag.ravel()
+        units = changes / (2 * math.pi * _PROBE_HZ * 0.01 * value)
+        options, slack = list(zip("cl" if is_admittance else "lc", units, strict=True)), 0.02
+    elif pair[0].kind in "lcr":
+        try:
+            first, second = (number(part.rest.partition(" ")[0]) for part in pair)
+        except InputError:
+            return None
+        if not math.isclose(second, 0.99 * first, rel_tol=1e-6):
+            return None
+        options, slack = [(pair[0].kind, first / value)], 1e-6
+    else:
+        return None
+    for kind, unit in options:
+        if 0 < unit < math.inf:
+            decimal = 10.0 ** round(math.log10(unit))
+            for plain in (decimal, decimal / 2, decimal * 2)[: 1 if kind == "r" else 3]:
+                if math.isclose(unit, plain, rel_tol=slack):
+                    return kind, plain
+    return None
 
 
 def part_values(
@@ -61,18 +116,17 @@ def part_values(
     """
     base, found = deck.circuit(given), dict[str, tuple[str, float]]()
     for name in names:
-        other = deck.circuit({**given, name: given[name] * 0.99})
-        for pair in sorted(_changed(base, other), key=lambda pair: pair[0].kind):
-            if pair[0].kind in "lcr":
-                try:
-                    before, after = (number(part.rest.partition(" ")[0]) for part in pair)
-                except InputError:
-                    continue
-                unit = before / given[name]
-                is_decimal = unit > 0 and abs(math.log10(unit) - round(math.log10(unit))) < 1e-6
-                if is_decimal and math.isclose(after, 0.99 * before, rel_tol=1e-6):
-                    found.setdefault(name, (pair[0].kind, unit))
+        changed = _changed(base, deck.circuit({**given, name: given[name] * 0.99}))
+        if parts := [part for pair in changed if (part := _part_value(pair, given[name]))]:
+            found[name] = min(parts, key=lambda part: (part[0], not f"{part[1]:e}".startswith("1")))
     return found
+
+
+def sizes_lumped_part(deck: Deck, given: Mapping[str, float], name: str) -> bool:
+    """Whether `name` changes a coil or a capacitor, and no line or device that it belongs to."""
+    one, other = deck.circuit(given), deck.circuit({**given, name: given[name] * 0.99})
+    kinds = {_kind(element) for element, _ in _changed(one, other)}
+    return bool(kinds & set("lcp")) and kinds <= set("lcpr") and not _line_changes(one, other)
 
 
 def literal_values(deck: Deck) -> dict[str, float]:
@@ -99,16 +153,24 @@ def free_parameters(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, f
             other = deck.circuit({**given, name: value * 1.01})
         except InputError:  # A count, on which the circuit's wiring depends.
             continue
-        changed = _changed(base, other)
-        lines = [_differing(pair) for pair in changed if pair[0].kind in "pt"]
-        devices = [_differing(pair) for pair in changed if pair[0].kind not in "pt"]
-        if other.models != base.models or any(one & {"l", "nf"} for one in devices):
+        changed, lines = _changed(base, other), _line_changes(base, other)
+        devices = [_differing(pair) for pair in changed if pair[0].kind not in "pty"]
+        if _device_models(other) != _device_models(base) or lines - _LAYOUT:
             continue
-        if any(one - _LAYOUT for one in lines):
+        if any(one & {"l", "nf"} for one in devices):
             continue
-        if not (sized := [e for e, _ in changed if e.kind in "lcmpt"]):
+        # Of a Laplace formula's parameters, only a coil's or a capacitor's value is a choice.
+        sized = [
+            pair[0]
+            for pair in changed
+            if _kind(pair[0]) in "lcm"
+            or (formula_form(pair[0]) and _part_value(pair[::-1], value * 1.01))
+        ]
+        if not (sized or lines):
             continue
-        if _PARASITIC.match(name) or all(_holder(e) in packages for e in sized):
+        is_width = bool(lines) or any("w" in one or "m" in one for one in devices)
+        is_packaged = not lines and all(_holder(e) in packages for e in sized)
+        if _PARASITIC.match(name) or (name in _ANGULAR and not is_width) or is_packaged:
             held.append(name)
         else:
             sizes[name] = value

@@ -60,7 +60,9 @@ def in_standard_values(
     free = [name for name, one in ranges.items() if name != LOAD and not one.choices]
     values = {n: v for n, v in held.items() if n != LOAD} | {n: ranges[n].value(0.5) for n in free}
     return ranges | {
-        name: in_series(ranges[name], series, _SMALLEST_SOLD[kind] / unit * (name not in spanned))
+        name: in_series(
+            ranges[name], series, _SMALLEST_SOLD[kind] / unit * (name not in spanned), unit
+        )
         for name, (kind, unit) in part_values(deck, values, free).items()
     }
 

@@ -44,7 +44,7 @@ from link.units import dbm_to_w, w_to_dbm
 from netlists.builtin import MOST_STAGES, check_choices
 from netlists.circuit import RF_RETURN
 from netlists.loader.deck import Deck
-from netlists.sizing import LOAD, line_sizes, part_values
+from netlists.sizing import LOAD, line_sizes, part_values, sizes_lumped_part
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint
 
 _WORTH_MORE_PARTS = 0.005 * PER_NEPER
@@ -322,6 +322,16 @@ def design(
     warnings = [*benches[0].circuit.warnings, *_at_limits(ranges, values, bool(built_in))]
     if "outage" in table and table.outage.max() > 0.99:
         warnings.append("the system nearly always fails in some conditions, whatever the values")
+    if series and (
+        odd := [
+            name
+            for name, one in ranges.items()
+            if name != LOAD and not one.choices and sizes_lumped_part(deck, chosen, name)
+        ]
+    ):
+        warnings.append(
+            f"not in {series.upper()}, since none is itself a part's value: {', '.join(odd)}"
+        )
     if facts:
         warnings.append(f"held as parasitics or facts: {', '.join(facts)}; vary names what is free")
     warnings += _shortcomings(goal, benches, points, table.stress.max())

@@ -25,11 +25,15 @@ def preferred_values(series: str, low: float, high: float) -> list[float]:
     return [value for value in values if low * (1 - 1e-9) <= value <= high * (1 + 1e-9)]
 
 
-def in_series(whole: Range, series: str, least: float = 0.0) -> Range:
-    """`whole`, with only the values of `series` from `least` up. Zero stays if it was in."""
+def in_series(whole: Range, series: str, least: float = 0.0, unit: float = 1.0) -> Range:
+    """`whole`, with only the values from `least` up that, times `unit`, are of `series`.
+
+    Zero stays if it was in. A range that ends below `least` moves up to it.
+    """
     if whole.low < 0:
         raise InputError(f"{whole.name} takes values of {series}, so its range starts at 0 or more")
     low = whole.low or (whole.knee or whole.high / 20) / 10
-    choices = [0.0] * (not whole.low) + preferred_values(series, max(low, least), whole.high)
+    parts = preferred_values(series, max(low, least) * unit, max(whole.high, 3 * least) * unit)
+    choices = [0.0] * (not whole.low) + [float(f"{part / unit:.6g}") for part in parts]
     chosen = Range.among(whole.name, choices)
     return replace(chosen, scale="log", knee=0.0 if whole.low else low * 10, series=series.upper())

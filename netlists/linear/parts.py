@@ -27,12 +27,24 @@ _FORMS = {
 """Whether a formula gives an admittance, and the power of jω that goes with it."""
 
 
-def _by_formula(element: Element, form: str, frequency_hz: Frequencies) -> Matrices:
-    is_admittance, power = _FORMS[form]
+def formula_form(element: Element) -> str:
+    """`r`, `l`, `c`, `impedance` or `admittance` for a formula of frequency; else empty."""
+    form = element.rest.partition(" ")[0]
+    return form if element.kind == "p" and form in _FORMS else ""
+
+
+def immittance(element: Element, frequency_hz: Frequencies) -> tuple[np.ndarray, bool]:
+    """What a formula of frequency gives: siemens if the second result is true, and else ohms."""
+    is_admittance, power = _FORMS[formula_form(element)]
     hertz = np.maximum(frequency_hz, _NEAR_DC_HZ)
     rate = 2j * np.pi * hertz
     with np.errstate(all="ignore"):
-        value = evaluate(element.data, {"hertz": hertz, LAPLACE: rate}) * rate**power
+        return evaluate(element.data, {"hertz": hertz, LAPLACE: rate}) * rate**power, is_admittance
+
+
+def _by_formula(element: Element, frequency_hz: Frequencies) -> Matrices:
+    value, is_admittance = immittance(element, frequency_hz)
+    with np.errstate(all="ignore"):
         ratio = value * REFERENCE_OHM if is_admittance else value / REFERENCE_OHM
         s11 = (1 - 2 / (1 + ratio)) * (-1 if is_admittance else 1)
     if (is_wrong := ~(np.abs(s11) <= _LARGEST_GAIN)).any():
@@ -75,7 +87,7 @@ def _part(circuit: Circuit, element: Element) -> Part:
     elif isinstance(element.data, Sampled):
         scattering = element.data.everywhere
     elif form in _FORMS:
-        scattering = functools.partial(_by_formula, element, form)
+        scattering = functools.partial(_by_formula, element)
     else:
         from netlists.linear.microstrip import SHAPES
 

@@ -12,7 +12,7 @@ from dataclasses import MISSING, fields, replace
 from netlists.errors import InputError
 from netlists.linear.touchstone import read_touchstone
 from netlists.loader.definitions import Subcircuit
-from netlists.loader.elements.line import Line, for_each_branch, undefined
+from netlists.loader.elements.line import WORD, Line, for_each_branch, undefined
 from netlists.loader.expressions import LAPLACE, Expression, signals, substitute
 from netlists.loader.parts import Part, in_parallel, times
 from netlists.loader.statements import locate
@@ -20,6 +20,8 @@ from netlists.syntax import GROUP, plain_name
 
 MICROSTRIP = ("mlin", "mloc", "mlsc", "mrstub", "mstep", "mtee", "mvia")
 _FILE = re.compile(r"""tstonefile\s*=\s*(?:"([^"]+)"|'([^']+)'|([^\s)]+))""", re.I)
+_COEFFICIENTS = rf"(?:{GROUP}|[^/{{}}'])+"
+_RATIO = re.compile(rf" laplace (\S+) (\S+) ({_COEFFICIENTS})/({_COEFFICIENTS})$")
 _LARGEST_GAIN = 1.05
 # What tells another simulator how to fit or convolve the data.
 _METHODS = {
@@ -109,7 +111,10 @@ def check_microstrip(label: str, sizes: dict[str, float]) -> None:
 def laplace(line: Line) -> Part:
     """A source whose control is its own voltage or current, which makes it an impedance."""
     nodes, words = [plain_name(word) for word in line.words[:2]], line.words[2:]
-    if "laplace" in line.given:  # LTspice's form.
+    text = line.text.replace(" laplace=", " laplace ")
+    form = re.search(rf" laplace ?({GROUP}|[vi]\([^()]*\))[ =]*(.+?)( m=\S+)?$", text)
+    control: Expression
+    if "laplace" in line.given and not (form and signals(line.formula(form[1]))):  # LTspice's.
         law, quantity = line.given.pop("laplace"), "v" if line.kind in "eh" else "i"
         if laws := line.take("v", "i", "r", "value"):
             key, control = next(iter(laws.items()))
@@ -118,12 +123,18 @@ def laplace(line: Line) -> Part:
                 control = times(("i", plain_name(line.label.lower())), control)
         else:
             control = "v" if line.kind in "eg" else "i", *map(plain_name, words)
-    elif form := re.search(rf" laplace ?({GROUP}|[vi]\([^()]*\))[ =]*(.+?)( m=\S+)?$", line.text):
+    elif form:
         line.given = {key: text for key, text in line.given.items() if key == "m"}
         control, law = line.formula(form[1]), form[2]
         quantity = "v" if line.kind in "eh" else "i"
+    elif line.kind == "g" and (ratio := _RATIO.search(line.head)):  # HSPICE's form.
+        control, quantity = ("v", plain_name(ratio[1]), plain_name(ratio[2])), "i"
+        law = f"{{({_polynomial(ratio[3])})/({_polynomial(ratio[4])})}}"
     else:
         control, law, quantity = 0.0, "0", ""
+    match control:
+        case ("-", ("v", plus, "0"), ("v", minus, "0")):
+            control = "v", plus, minus
     tree = substitute(line.formula(law), lambda leaf: LAPLACE if leaf == "s" else leaf)
     sensed = signals(control)
     if len(sensed) == 1 and not signals(tree) and _is_proportional(control):
@@ -136,6 +147,12 @@ def laplace(line: Line) -> Part:
         if (quantity, kind) == ("v", "i"):
             return replace(_part(line, nodes, "impedance", law=tree), senses=tuple(names))
     raise _not_an_impedance(line.label)
+
+
+def _polynomial(coefficients: str) -> str:
+    """In rising powers of s."""
+    terms = (word[0].strip("{}'") for word in WORD.finditer(coefficients))
+    return "+".join(f"({term})" + "*s" * power for power, term in enumerate(terms))
 
 
 def _is_proportional(tree: Expression) -> bool:

@@ -142,3 +142,53 @@ def test_the_command_sizes_lines_and_leaves_the_board_alone(tmp_path):
 def test_bad_requests_are_refused(deck, settings, cause):
     with pytest.raises(ValueError, match=cause):
         cosim.design(deck, frequency_hz=900e6, input_dbm=-12, **settings)
+
+
+def written(tmp_path, parameters, front):
+    lines = ["* mine", f".param {parameters}", ".subckt mine rf out ref", *front.split("; ")]
+    (tmp_path / "own.cir").write_text("\n".join([*lines, DOUBLER]))
+    return tmp_path / "own.cir"
+
+
+@pytest.mark.parametrize(
+    ("own", "coil", "unit"),
+    [
+        ("33n", "L1 rf a {lm}; R1 a b {2*pi*hertz*lm/qq}", 1),
+        ("33n", "L1 rf a {lm*(1+hertz/1e15)}; R1 a b {2*pi*hertz*lm/qq}", 1),
+        ("33", "G1 rf b LAPLACE {V(rf,b)} = {1/((s+abs(s)/qq)*lm*1n)}", 1e-9),
+        ("66n", "L1 rf a {lm/2}; R1 a b {2*pi*hertz*lm/2/qq}", 0.5),
+    ],
+)
+def test_a_coil_is_chosen_in_standard_values_however_it_is_written(tmp_path, own, coil, unit):
+    at = {"frequency_hz": 900e6, "input_dbm": -12, "load_ohm": 1e4, "series": "E12"} | QUICK
+    deck = written(tmp_path, f"lm={own} cm=1f qq=80", f"{coil}; Cm b ref {{cm}}")
+    found = cosim.design(deck, **at)
+    assert set(found.varied) == {"lm", "cm"} and not found.match
+    assert (found.parameters["lm"] * unit, found.parameters["cm"]) == pytest.approx(
+        (56e-9, 0.27e-12), rel=1e-9, abs=0
+    )
+
+
+def test_a_value_that_cannot_be_standard_is_named(tmp_path):
+    deck = written(tmp_path, "xl=200", "L1 rf b {xl/(2*pi*900meg)}")
+    found = cosim.design(deck, frequency_hz=900e6, input_dbm=-12, series="E24", **QUICK)
+    assert any("not in E24" in warning and "xl" in warning for warning in found.warnings)
+
+
+def test_a_lossy_lines_length_and_a_width_called_w0_are_chosen(tmp_path):
+    deck = written(
+        tmp_path,
+        "len=5m loss=150 w0=1m",
+        "X1 rf ref mlsc w={w0} l=3m h=.8m er=4.3; O1 rf ref b ref fr4; "
+        ".model fr4 ltra r={loss} l=600n c=60p len={len}",
+    )
+    at = {"frequency_hz": 2.45e9, "input_dbm": -10} | QUICK
+    found = cosim.design(deck, **at)
+    assert set(found.varied) == {"len", "w0", "load_ohm"}
+    scan = cosim.harvest(
+        deck,
+        load_ohm=found.bench.load_ohm,
+        parameters={"w0": found.parameters["w0"], "len": np.linspace(1e-3, 30e-3, 30)},
+        **at,
+    )
+    assert found.pce > scan.pce.max() - 1e-3
