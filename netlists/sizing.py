@@ -23,8 +23,8 @@ _PARASITIC = re.compile(
 _ANGULAR = ("w0", "w_0")
 """A frequency, unless it is a line's or a transistor's width."""
 _LINE_MODELS = ("ltra", "txl")
-# A formula is told for a coil or a capacitor at this frequency, which is below any resonance.
-_PROBE_HZ = 1e7
+# A formula is told for a coil or a capacitor at these frequencies, below any resonance.
+_PROBES_HZ = np.array([2e6, 1e7])
 
 
 def _changed(one: Circuit, other: Circuit) -> list[tuple[Element, Element]]:
@@ -83,10 +83,11 @@ def _part_value(pair: tuple[Element, Element], value: float) -> tuple[str, float
     The part may also be twice or half the parameter, as in the two arms of a balanced match.
     """
     if formula_form(pair[0]):
-        (before, is_admittance), (after, _) = (immittance(e, np.array([_PROBE_HZ])) for e in pair)
+        (before, is_admittance), (after, _) = (immittance(e, _PROBES_HZ) for e in pair)
         with np.errstate(all="ignore"):
-            changes = np.array([before - after, 1 / before - 1 / after]).imag.ravel()
-        units = changes / (2 * math.pi * _PROBE_HZ * 0.01 * value)
+            changes = np.array([before - after, 1 / before - 1 / after]).imag
+        low, high = (changes / (2 * math.pi * _PROBES_HZ * 0.01 * value)).T
+        units = np.where(np.isclose(low, high, rtol=0.01, atol=0), low, 0)
         options, slack = list(zip("cl" if is_admittance else "lc", units, strict=True)), 0.02
     elif pair[0].kind in "lcr":
         try:
@@ -159,16 +160,18 @@ def free_parameters(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, f
             continue
         if any(one & {"l", "nf"} for one in devices):
             continue
-        # Of a Laplace formula's parameters, only a coil's or a capacitor's value is a choice.
+        # Of a formula's parameters, only a coil's or a capacitor's value is a choice.
         sized = [
             pair[0]
             for pair in changed
-            if _kind(pair[0]) in "lcm"
+            if pair[0].kind in "lcm"
             or (formula_form(pair[0]) and _part_value(pair[::-1], value * 1.01))
         ]
         if not (sized or lines):
             continue
-        is_width = bool(lines) or any("w" in one or "m" in one for one in devices)
+        is_width = any(key[0] == "w" for key in lines) or any(
+            "w" in one or "m" in one for one in devices
+        )
         is_packaged = not lines and all(_holder(e) in packages for e in sized)
         if _PARASITIC.match(name) or (name in _ANGULAR and not is_width) or is_packaged:
             held.append(name)

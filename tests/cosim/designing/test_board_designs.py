@@ -154,7 +154,7 @@ def written(tmp_path, parameters, front):
     ("own", "coil", "unit"),
     [
         ("33n", "L1 rf a {lm}; R1 a b {2*pi*hertz*lm/qq}", 1),
-        ("33n", "L1 rf a {lm*(1+hertz/1e15)}; R1 a b {2*pi*hertz*lm/qq}", 1),
+        ("33n", "L1 rf a {lm*(1+hertz/1e13/qq)}; R1 a b {2*pi*hertz*lm/qq}", 1),
         ("33", "G1 rf b LAPLACE {V(rf,b)} = {1/((s+abs(s)/qq)*lm*1n)}", 1e-9),
         ("66n", "L1 rf a {lm/2}; R1 a b {2*pi*hertz*lm/2/qq}", 0.5),
     ],
