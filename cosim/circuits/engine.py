@@ -28,7 +28,7 @@ from netlists.steady.bench import (
     OperatingPoint,
     disagreement,
 )
-from netlists.steady.carriers import nearby_carriers
+from netlists.steady.carriers import nearby_carriers, shared_period
 from netlists.steady.shooting import shoot
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ MANY_POINTS = 1000
 """About how many benches a search solves."""
 _RUN_LENGTH = 256
 _MILD_W = 1e-6
+# A lumped twin has states for every mix of the carriers, and each state costs a run of a period.
+_LONGEST_TWIN_CYCLES = 20
 # What harmonic balance costs before its first point, in points of ngspice on four devices: its
 # start and its spot checks, and a table of one, two or three dimensions.
 _START_COST = 8
@@ -88,7 +90,10 @@ def _along_path(benches: Sequence[Bench]) -> list[int]:
 
 def _checkable(bench: Bench) -> Bench:
     """A bench like one with several carriers, that ngspice solves soon."""
-    if carriers_hz := nearby_carriers(bench.carriers_hz):
+    carriers_hz = nearby_carriers(bench.carriers_hz)
+    counts = shared_period(carriers_hz) if carriers_hz else None
+    is_slow = counts and max(counts) > _LONGEST_TWIN_CYCLES and bench.joined_parts(lines=True)
+    if carriers_hz and not is_slow:
         pairs = zip(bench.tones, carriers_hz[1:], strict=True)
         with contextlib.suppress(*INPUT_ERRORS):  # A measured file may not reach so far.
             return replace(bench, tones=tuple(t._replace(frequency_hz=hz) for t, hz in pairs))

@@ -78,3 +78,14 @@ def test_a_carrier_alone_is_the_limit_of_a_weak_partner(cases, source):
     for tones, cause in [([9e8], "same frequency"), ([1e9, 2e9, 3e9, 4e9], "at most 4")]:
         with pytest.raises(INPUT_ERRORS, match=cause):
             cosim.harvest(deck, input_dbm=-15, tones=tones, **keys)
+
+
+def test_close_carriers_through_a_touchstone_part_are_checked_on_one_carrier(cases, monkeypatch):
+    def one_carrier(bench):
+        assert not bench.tones
+        return shoot(bench)
+
+    monkeypatch.setattr("cosim.circuits.engine.shoot", one_carrier)
+    keys = {"frequency_hz": 9e8, "input_dbm": -15, "load_ohm": 1e4, "jobs": 1, "cache": False}
+    both = cosim.harvest(cases / "boards" / "touchstone_coil.cir", tones="915e6@-15", **keys)
+    assert both.engine[0] == "hb" and both.output_w[0] > both.alone_w[0]
