@@ -25,7 +25,7 @@ from link.checks import require_within
 from link.units import dbm_to_w, to_db, w_to_dbm
 
 if TYPE_CHECKING:
-    from cosim.building.chain import Chain
+    from cosim.building.chain import Chain, ChainCurve
 
 # The best of even 64 Rayleigh antennas passes its mean by this much in under 1e-12 of blocks.
 _FADING_REACH_DB = 15
@@ -216,7 +216,6 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tup
 
 def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> ScenarioHarvester:
     from cosim.building.chain import characterise
-    from cosim.building.off_steady import OffSteady
     from cosim.circuits.current_surface import LazySurface
 
     name, chain, files = scenario_chain(scenario, runner)
@@ -229,16 +228,22 @@ def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> Scenari
         powers_dbm = w_to_dbm(curve.input_w).round().tolist()
         warnings += tuple(method_warnings(chain.waveform.name, curve.engine.tolist(), powers_dbm))
     quiet = replace(runner, progress=None)
-    off_steady = OffSteady(chain, curve, quiet)
+    surface = LazySurface(chain.bench(curve.input_w[-1]), chain.engine, quiet)
+    built = chain_harvester(chain, curve, quiet)
+    return replace(built, name=name, files=files, current_a=surface, warnings=warnings)
+
+
+def chain_harvester(chain: "Chain", curve: "ChainCurve", runner: Runner) -> ScenarioHarvester:
+    """A chain's curve, with how it starts, leaks and samples, which is simulated if it is asked."""
+    from cosim.building.off_steady import OffSteady
+
+    off_steady = OffSteady(chain, curve, runner)
     return ScenarioHarvester(
-        name=name,
+        name=chain.circuit.name,
         model=curve,
         samples=curve_samples(curve),
         settings=dict(curve.settings),
-        files=files,
-        current_a=LazySurface(chain.bench(curve.input_w[-1]), chain.engine, quiet),
         hold_s=off_steady.hold_s,
         cold_start=off_steady.cold_start if chain.converter in NAMES else None,
         sampling=off_steady.sampling if "sample_interval_s" in curve.settings else None,
-        warnings=warnings,
     )

@@ -11,10 +11,17 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from cosim.building.chain import HIGHEST_DBM, LOWEST_DBM, Chain, characterise, design_converter
+from cosim.building.chain import (
+    HIGHEST_DBM,
+    LOWEST_DBM,
+    Chain,
+    ChainCurve,
+    characterise,
+    design_converter,
+)
 from cosim.building.harvester import (
     ScenarioHarvester,
-    curve_samples,
+    chain_harvester,
     scenario_chain,
     with_own_circuit,
 )
@@ -100,6 +107,8 @@ class _Outcome:
     """At the line's powers, by the name of its column."""
     windows_dbm: np.ndarray
     """For each user, the powers between which the target is met. NaN is past the curve's end."""
+    warnings: tuple[str, ...]
+    """The system's own, for the nominal part."""
 
     @property
     def needed_dbm(self) -> np.ndarray:
@@ -129,31 +138,33 @@ class _Line:
         highest_w = float(dbm_to_w(self.input_dbm.max()) * reach)
         return min(hopeless_w, highest_w / 10), highest_w
 
-    def _curve(self, chain: Chain) -> ScenarioHarvester:
+    def _curve(self, chain: Chain) -> ChainCurve:
         lowest_w, highest_w = self._span_w
-        curve = characterise(
+        return characterise(
             chain, highest_w, self.runner, lowest_w=lowest_w, converter=self.converter
         )
-        samples = curve_samples(curve)
-        return ScenarioHarvester(name=chain.circuit.name, model=curve, samples=samples)
 
     def test(self, part: Part, quick_engine: str | None = None) -> _Outcome:
         """With a `quick_engine`, the curve has fewer samples too."""
         circuit = variation.vary(self.chain.circuit, self.spread, part.deviation)
         chain = replace(self.chain, circuit=circuit, temperature_c=part.temperature_c)
         if quick_engine is None:
-            harvester = self._curve(chain)
+            curve = self._curve(chain)
         else:
             chain = replace(chain, tolerance=_QUICK_TOLERANCE)
             try:
-                harvester = self._curve(replace(chain, engine=quick_engine))
+                curve = self._curve(replace(chain, engine=quick_engine))
             except (*SIMULATION_ERRORS, NotApplicableError):
-                harvester = self._curve(chain)
+                curve = self._curve(chain)
+        harvester = chain_harvester(chain, curve, self.runner)
         searches = self.model.searches(harvester, self.input_dbm.max()).values()
         windows_dbm = np.array([search.window_dbm(self.target) for search in searches])
-        return _Outcome(
-            harvester, self.model.outage_columns(harvester, self.input_dbm), windows_dbm
-        )
+        outage = self.model.outage_columns(harvester, self.input_dbm)
+        table = pd.DataFrame({"input_dbm": self.input_dbm, **outage})
+        doubts = tuple(self.model.warnings(harvester, table)) if part.kind == "nominal" else ()
+        # Only the curve is kept: what would simulate more holds the device tables.
+        kept = ScenarioHarvester(name=harvester.name, model=curve, samples=harvester.samples)
+        return _Outcome(kept, outage, windows_dbm, doubts)
 
     def passes(self, outcome: _Outcome, input_dbm: np.ndarray) -> np.ndarray:
         """Whether every user is within the target at each power."""
@@ -292,7 +303,7 @@ def corners(
         parts=table,
         shortcut_error_db=error_db,
         files=(*chain.circuit.files, *map(Path, named), *getattr(chain.own_converter, "files", ())),
-        warnings=tuple(_warnings(scenario, chain, outcomes[0].harvester, table)),
+        warnings=tuple(_warnings(scenario, chain, outcomes[0], table)),
     )
 
 
@@ -353,10 +364,11 @@ def _part_table(
 
 
 def _warnings(
-    scenario: Scenario, chain: Chain, nominal: ScenarioHarvester, parts: pd.DataFrame
+    scenario: Scenario, chain: Chain, nominal: _Outcome, parts: pd.DataFrame
 ) -> Iterator[str]:
     yield from chain.circuit.warnings
-    yield from harvester_warnings(scenario, nominal)
+    yield from harvester_warnings(scenario, nominal.harvester)
+    yield from nominal.warnings
     if names := variation.unvaried(chain.circuit):
         yield f"These elements have no spread here, and stay nominal: {', '.join(names[:12])}."
     drawn = parts[parts.kind == "drawn"]

@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 
 import cosim
+from cosim.building.off_steady import OffSteady
 from link.storage.duty_cycle import Node, Walk, follow
 from link.storage.fading import scatter_chunks
+from link.storage.store import COLD_LEVELS, ColdStart
 from link.units import dbm_to_w, w_to_dbm
+from netlists.variation import Spread
 
 STEADY = {"sensor.rician_k": 1e9}
 NO_LEAK = {"storage.leakage_ohm": 1e18}
@@ -176,3 +179,18 @@ def test_a_node_that_cannot_start_says_so_however_much_it_is_asked_to_send(inter
     cold = {"storage.start_v": 1.5, "storage.cold_efficiency": 0, "sensor.interval_s": interval_s}
     with pytest.warns(UserWarning, match="At 1 of 2 points .* never starts from an empty store"):
         assert sweep([-50, -20], cold).outage.tolist() == [1, 1]
+
+
+def test_corners_count_the_cold_start_as_a_sweep_does(monkeypatch):
+    def current_a(rf_w):
+        return np.outer(1e-6 * (rf_w > dbm_to_w(-15)), np.ones(COLD_LEVELS))
+
+    cold = ColdStart(start_v=1.7, stop_v=1.6, current_a=current_a)
+    monkeypatch.setattr(OffSteady, "cold_start", lambda self, store_f: cold)
+    keys = {"system": "sensor", "harvester.converter": "bq25504", "harvester.hold_v": 0.3}
+    keys |= STEADY | {"storage.settling": False, "sweep.input_dbm": -19}
+    scenario, none = cosim.Scenario().with_overrides(keys), dict.fromkeys(vars(Spread()), 0.0)
+    found = cosim.corners(scenario, parts=1, spread=none, temperature_c=27, input_dbm=-19, jobs=1)
+    # It would run on -19 dBm. A cold start's current is tabulated in steps of under 1 dB.
+    assert not found.parts.passed.any() and (abs(found.parts.needed_dbm + 15) < 1).all()
+    assert "never starts from an empty store" in " ".join(found.warnings)
