@@ -70,7 +70,7 @@ class Inside:
         if name == "v(0)":
             return pd.Series(0.0, waves.index, name=name)
         if name not in waves:
-            close = difflib.get_close_matches(name, list(waves), 6, 0)
+            close = difflib.get_close_matches(name, list(map(str, waves)), 6, 0)
             raise InputError(f"there is no signal {signal}; the nearest are {', '.join(close)}")
         return waves[name]
 

@@ -59,7 +59,7 @@ class Rectifier:
         bench = self.deck.bench
         if name == "input_dbm":
             return bench.input_w and round(float(w_to_dbm(bench.input_w)), 9)
-        return getattr(bench, name)  # type: ignore[no-any-return]
+        return getattr(bench, name)
 
     def condition(self, name: str, given: Any) -> Any:
         """`given`, or else the value in the deck's own bench, or else 50 Ω or 27 °C."""

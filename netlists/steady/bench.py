@@ -27,6 +27,9 @@ SOURCE = "vbench_source"
 SOURCE_CURRENT = "vbench_rf#branch"
 LOAD_CURRENT = "vbench_load#branch"
 _NEGLIGIBLE_PCE = 1e-7
+_SILENT_PCE = 1e-10
+# A held output also takes the carrier's current, of which its mean is a very small part.
+_SILENT_HELD_PCE = 1e-5
 _OPEN_OHM = 1e18
 _ANTENNA = ("bench_s", "bench_r")
 _USUAL_HARMONICS = 8
@@ -297,18 +300,36 @@ def measure(waves: NDArray[np.float64], engine: str, cycles: int = 1) -> Operati
     )
 
 
+def _is_negligible(bench: Bench, output_a: float, part_a: float) -> bool:
+    """Whether `part_a`, of an output of `output_a`, is worth too little power to count."""
+    if bench.load_ohm and not bench.load_v:
+        return abs(part_a * output_a) * bench.load_ohm < _SILENT_PCE * bench.total_w
+    worth_v = max(abs(bench.load_v), bench.amplitude_v)
+    return abs(part_a) * worth_v < _SILENT_HELD_PCE * bench.total_w
+
+
+def is_silent(bench: Bench, point: OperatingPoint) -> bool:
+    """Whether the output is so far under the floor of accuracy that it is as good as none."""
+    return _is_negligible(bench, point.output_a, point.output_a)
+
+
 def disagreement(bench: Bench, one: OperatingPoint, other: OperatingPoint) -> float:
     """The largest relative difference in output power, absorbed power and input impedance.
 
     The output has a floor, since it passes through zero near open circuit and at no power at all.
+    A difference that is worth next to no power is none.
     """
     load_ohm = max(bench.load_ohm, 1e3)
     floor_v = math.sqrt(_NEGLIGIBLE_PCE * bench.total_w * load_ohm)
     floor_a = floor_v / load_ohm
     if load_v := abs(bench.load_v):
         floor_a += min(0.05 * abs(one.absorbed_w) / load_v, load_v / 1e5)
-    # With several carriers the input's figures converge far more slowly than the output does.
-    weight = 0.2 if bench.tones else 1.0
+    highest_a = max(abs(one.output_a), abs(other.output_a))
+    if _is_negligible(bench, 2 * highest_a, one.output_a - other.output_a):
+        other = replace(other, output_v=one.output_v, output_a=one.output_a)
+    # With several carriers the input's figures converge far more slowly than the output does,
+    # and with no output they hang on inner nodes that leakage alone sets.
+    weight = 0.2 if bench.tones or is_silent(bench, one) else 1.0
     return max(
         abs(one.output_v - other.output_v) / (abs(one.output_v) + floor_v)
         + abs(one.output_a - other.output_a) / (abs(one.output_a) + floor_a),

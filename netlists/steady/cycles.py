@@ -182,7 +182,7 @@ class CycleMap:
         if self.steps_left < steps * (lead_cycles + 1):
             raise BudgetError
         step_s, lead_s = period_s / steps, lead_cycles * period_s
-        command = f"tran {step_s:.17g} {lead_s + period_s + 2.5 * step_s:.17g} 0 {step_s:.17g} uic"
+        command = f"tran {step_s:.17g} {lead_s + period_s + 3.5 * step_s:.17g} 0 {step_s:.17g} uic"
         # Where a device's equations have no solution, ngspice creeps on in ever shorter steps.
         limit = f"stop after {_MOST_CUTS * steps * (lead_cycles + 2)}"
         vectors = session.run(self._deck(state, steps), [limit, command])[-1].vectors
@@ -194,16 +194,19 @@ class CycleMap:
 
         # Sampling on ngspice's own grid keeps interpolation error out of the drift.
         first_s = vectors["time"][vectors["time"] >= lead_s].min(initial=lead_s + step_s)
-        times_s = np.append(first_s + step_s * np.arange(steps + 1), lead_s + period_s)
+        times_s = np.append(first_s + step_s * np.arange(steps + 2), lead_s + period_s)
         sampled = mean_at(times_s)
-        states = np.array([sampled[name] for name in self._names]).reshape(-1, steps + 2)
+        states = np.array([sampled[name] for name in self._names]).reshape(-1, steps + 3)
         if not np.isfinite(states).all():
             raise session.SpiceError("ngspice returned values that are not finite")
         cycle = {name: wave[:steps] for name, wave in sampled.items()} | {"time": times_s[:steps]}
         ends = resample(vectors, times_s[[0, steps]])
+        # Under the trapezoidal rule a milliohm beside a small capacitor swings from step to step,
+        # and hardly fades. The mean of two steps leaves that out.
+        start, end = (states[:, n : n + 2].mean(axis=1) for n in (0, steps))
         return Cycle(
-            start=states[:, 0],
-            drift=states[:, steps] - states[:, 0],
+            start=start,
+            drift=end - start,
             ringing=np.array([ends[name][1] - ends[name][0] for name in self._names]),
             restart=states[:, -1],
             peak=np.abs(states).max(axis=1),

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from netlists.spice.session import SpiceError
-from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement
+from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement, is_silent
 from netlists.steady.cycles import BudgetError, Cycle, CycleMap, State
 from netlists.steady.diagnosis import diagnose, meyer_mosfets
 
@@ -147,13 +147,11 @@ class _Search:
             change = self.step(cycles)
             size = slopes.size(change)
             after, contraction = self._try(change, cycles)
-            if (
-                after
-                and cycles > _IDLE_CYCLES
-                and size > 50 * _NUDGE
-                and self.disagreement(after.point, before.point) < min(size, 0.1) / 1000
-                and len(self.idle) < len(change) // 3
-            ):
+            # Far below threshold, the time step's error moves an inner node more than leakage does.
+            points = [before.point, after.point] if after and cycles > 30 * _IDLE_CYCLES else []
+            if points and all(is_silent(self.map.bench, point) for point in points):
+                return
+            if after and self._is_idle(change, cycles, after.point):
                 self.idle.append(change)
                 continue
             if after and cycles == _FOREVER_CYCLES and size < 10 * _NUDGE:
@@ -188,6 +186,13 @@ class _Search:
                 self.refresh()
                 fresh = True
         raise ConvergenceError("the cycle does not repeat itself")
+
+    def _is_idle(self, change: State, cycles: float, after: OperatingPoint) -> bool:
+        """Whether a step over so many cycles went far, and left the result as it was."""
+        before, size = self.cycle.point, self.slopes.size(change)
+        if cycles < _IDLE_CYCLES or size < 50 * _NUDGE or len(self.idle) >= len(change) // 3:
+            return False
+        return self.disagreement(after, before) < min(size, 0.1) / 1000
 
     def _try(self, change: State, cycles: float) -> tuple[Cycle | None, float]:
         """The cycle after a step, and the size of the correction that it needs over its own."""
@@ -259,7 +264,7 @@ def _solve(search: _Search) -> Orbit:
     while search.steps < _MOST_STEPS:
         coarse = search.cycle.point
         search.refine()
-        if search.steps == 2 * first_steps:
+        if search.steps == 2 * first_steps and not is_silent(search.map.bench, search.cycle.point):
             search.check_holds()
         earlier, best = best, _extrapolate(coarse, search.cycle.point)
         # Nor does extrapolation remove the jitter of a model's corners.

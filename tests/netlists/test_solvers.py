@@ -259,7 +259,7 @@ def test_meyers_capacitances_give_an_answer_or_take_the_blame(circuit_of, tmp_pa
     assert shoot(bench_of(circuit, -5, 1e4)).output_v == pytest.approx(plain["output_v"], rel=5e-3)
     monkeypatch.setattr(shooting, "_MOST_STEPS", 128)
     with pytest.raises(ConvergenceError, match="M1, M2 have gate capacitances"):
-        shoot(bench_of(circuit, -25, 1e4))
+        shoot(bench_of(circuit, -12, 1e4))
 
 
 @pytest.mark.parametrize("step", STEPS[2:])
