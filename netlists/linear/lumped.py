@@ -29,12 +29,12 @@ _LEAST_DC_DELAY_RAD = 0.02
 _NEAR_DC = 1e-6
 
 
-def _dc_delay(part: Part, carrier_hz: float) -> np.ndarray:
+def _dc_delay(part: Part, carrier_hz: float, longest_rad: float) -> np.ndarray:
     """The part's own delay matrix at DC, which keeps the charge and the flux that it stores."""
     at_dc, near = part.scattering(np.array([0, _NEAR_DC * carrier_hz]))
     delay = -at_dc.real.T @ near.imag / _NEAR_DC
     values, vectors = np.linalg.eigh(delay + delay.T)
-    return vectors * np.maximum(values / 2, _LEAST_DC_DELAY_RAD) @ vectors.T
+    return vectors * np.clip(values / 2, _LEAST_DC_DELAY_RAD, longest_rad) @ vectors.T
 
 
 def _input_matrix(s: np.ndarray, rates: np.ndarray, dc_delay: np.ndarray) -> np.ndarray:
@@ -57,17 +57,24 @@ def _input_matrix(s: np.ndarray, rates: np.ndarray, dc_delay: np.ndarray) -> np.
     return inputs.reshape(-1, ports, ports)[:count]
 
 
-def lumped(part: Part, harmonics: Sequence[int], carrier_hz: float, step_s: float) -> list[Element]:
+def lumped(
+    part: Part,
+    harmonics: Sequence[int],
+    carrier_hz: float,
+    step_s: float,
+    dc_delay_rad: float = math.inf,
+) -> list[Element]:
     """Resistors, capacitors and controlled sources that are `part` at `harmonics`, 0 first.
 
     They are so under the trapezoidal rule at `step_s`, which shifts each resonance, or with 0 in
-    continuous time.
+    continuous time. `dc_delay_rad` limits the charge and the flux stored at DC, on which a steady
+    state does not depend.
     """
     rates = np.array(harmonics, float)
     s, omega = part.scattering(carrier_hz * rates), 2 * math.pi * carrier_hz
     if step_s:
         rates = np.tan(rates * omega * step_s / 2) / (omega * step_s / 2)
-    inputs = _input_matrix(s, rates, _dc_delay(part, carrier_hz))
+    inputs = _input_matrix(s, rates, _dc_delay(part, carrier_hz, dc_delay_rad))
     stem = f"bench_{part.name}"
     elements: list[Element] = []
 

@@ -94,13 +94,15 @@ class CycleMap:
     is the period that they share, and steps are counted for the highest carrier.
     """
 
-    def __init__(self, bench: Bench, harmonics: Sequence[int] = ()) -> None:
+    def __init__(
+        self, bench: Bench, harmonics: Sequence[int] = (), dc_delay_rad: float = np.inf
+    ) -> None:
         if (counts := shared_period(bench.carriers_hz)) is None:
             raise ConvergenceError(
                 f"ngspice cannot solve {bench}: it needs carriers that share a short period, and "
                 "that are in no simple ratio such as 2:1. Harmonic balance has no such limit"
             )
-        self.bench, self._counts = bench, counts
+        self.bench, self._counts, self.dc_delay_rad = bench, counts, dc_delay_rad
         self.length, self._base_hz = max(counts), bench.frequency_hz / counts[0]
         lines = mixes(len(counts), _FIRST_HARMONICS if len(counts) == 1 else 2) @ counts
         self.harmonics = sorted({*harmonics, *np.abs(lines).tolist()})
@@ -131,7 +133,9 @@ class CycleMap:
     def _lump(self, steps: int) -> list[str]:
         step_s = 1 / self._base_hz / steps if steps else 0.0
         twins = [
-            e for part in self._parts for e in lumped(part, self.harmonics, self._base_hz, step_s)
+            e
+            for part in self._parts
+            for e in lumped(part, self.harmonics, self._base_hz, step_s, self.dc_delay_rad)
         ]
         return [e.card for e in (*twins, *drains(self.bench, self._elements, self._parts, twins))]
 

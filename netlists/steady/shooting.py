@@ -35,6 +35,9 @@ _MEYER_PCE = 3e-5
 # Directions of the state that shrink by more than this before the measured cycle look after
 # themselves, and their derivatives are noise.
 _FADED = 0.01
+# The twin of a large DC block drifts so slowly that its ringing hides the drift. A point alone
+# needs no true time constant, so there a twin's delay at DC is cut to this.
+_DC_DELAY_RAD = 10.0
 
 
 class _Linearisation:
@@ -118,7 +121,8 @@ class _Search:
 
     def widen(self, more: list[int]) -> None:
         """Converge again, with the parts that are given by frequency exact at `more` harmonics."""
-        narrow, self.map = self.map, CycleMap(self.map.bench, [*self.map.harmonics, *more])
+        narrow = self.map
+        self.map = CycleMap(narrow.bench, [*narrow.harmonics, *more], narrow.dc_delay_rad)
         self._start(self.map.carried_over(narrow, self.state))
         self.converge(1e3, trusted=False)
 
@@ -274,12 +278,12 @@ def _solve(search: _Search) -> Orbit:
     raise ConvergenceError(f"the result still changes at {_MOST_STEPS} time steps a cycle")
 
 
-def find_orbit(bench: Bench, harmonics: Sequence[int] = ()) -> Orbit:
+def find_orbit(bench: Bench, harmonics: Sequence[int] = (), dc_delay_rad: float = np.inf) -> Orbit:
     """The steady state that `bench` reaches from cold, or a `ConvergenceError`.
 
     Parts that are given by frequency are exact at `harmonics`, and wherever else it matters.
     """
-    cycle_map = CycleMap(bench, harmonics)
+    cycle_map = CycleMap(bench, harmonics, dc_delay_rad)
     cause: object = "the cycle does not repeat itself"
     search = None
     for lead_cycles in _LEAD_CYCLES:
@@ -298,4 +302,4 @@ def find_orbit(bench: Bench, harmonics: Sequence[int] = ()) -> Orbit:
 
 def shoot(bench: Bench) -> OperatingPoint:
     """The operating point of `bench` by ngspice's own transient."""
-    return find_orbit(bench).point
+    return find_orbit(bench, dc_delay_rad=_DC_DELAY_RAD).point

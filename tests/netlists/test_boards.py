@@ -17,7 +17,7 @@ from netlists.linear.microstrip import SHAPES, Substrate, open_end_m
 from netlists.linear.sampled import Sampled
 from netlists.linear.touchstone import read_touchstone
 from netlists.steady.bench import disagreement
-from netlists.steady.shooting import shoot
+from netlists.steady.shooting import find_orbit, shoot
 
 BALANCE = HarmonicBalance()
 FR4 = "h=0.8m er=4.3 tand=0.02 t=35u"
@@ -232,3 +232,12 @@ def test_a_part_that_cannot_be_meant_is_refused(bench_of, tmp_path, part, cause)
 def test_a_decks_own_mlin_comes_first(bench_of):
     own = ".subckt mlin a b c w=1; R1 a b {w}; .ends"
     assert not bench_of(f"X1 rf b ref mlin w=7; {DOUBLER}", outside=own).parts
+
+
+def test_shooting_cuts_a_dc_blocks_time_constant_and_keeps_its_point(bench_of, tmp_path):
+    write_series(tmp_path / "c.s2p", lambda s: 0.1 + s * 3e-10 + 1 / (s * 1e-8), 1e8)
+    body = "L1 rf b 50n; S1 b c mname=c; D1 ref c d; D2 c out d; Co out ref 10p"
+    bench = bench_of(body, outside=".model c s tstonefile=c.s2p")
+    orbit = find_orbit(bench, dc_delay_rad=10)
+    assert np.abs(orbit.multipliers).max() < 1 - 1e-3  # 10 nF and 5 kΩ alone take 45,000 cycles.
+    assert disagreement(bench, orbit.point, balance(bench)) < 1e-3
