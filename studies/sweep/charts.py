@@ -62,7 +62,9 @@ def _lines(axes: Axes, chart: Chart, column: str) -> None:
     elif column in chart.logarithmic and table[column].between(0, np.inf, "neither").any():
         axes.set_yscale("log")
     elif not table[column].min() < 0:
-        axes.set_ylim(0, 1.05 * max(axes.dataLim.ymax, 1e-30))
+        # A column may be empty, as the time to a first packet that never comes is.
+        top = axes.dataLim.ymax
+        axes.set_ylim(0, 1.05 * top if 0 < top < np.inf else 1)
 
 
 def _ink(background: np.ndarray) -> str:

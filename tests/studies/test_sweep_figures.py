@@ -9,7 +9,7 @@ import cosim
 from link.units import dbm_to_w
 from studies.frame.run import start_run
 from studies.sweep import findings
-from studies.sweep.figures import outage_figure
+from studies.sweep.figures import metrics_figure, outage_figure
 from studies.sweep.grid import grid_figure
 from studies.sweep.report import circuit_picture
 
@@ -45,3 +45,10 @@ def test_only_a_built_in_circuit_gets_a_schematic(tmp_path):
             assert circuit_picture(cosim.Scenario().with_overrides(keys), made, run) is None
         built_in = cosim.Scenario().with_overrides({"harvester.parameters.q": 37})
         assert "Q of 37" in circuit_picture(built_in, made, run).caption
+
+
+def test_a_sensor_that_never_sends_is_drawn():
+    keys = {"system": "sensor", "harvester.efficiency": 0.5, "sweep.input_dbm": "-70,-60"}
+    analysis = cosim.analyse_sweep(cosim.Scenario().with_overrides(keys), targets=[0.1])
+    assert analysis.outage.first_packet_s.isna().all()
+    assert [axes.get_ylim() for axes in metrics_figure(analysis).axes] == [(0, 1)] * 2
