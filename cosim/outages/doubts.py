@@ -32,6 +32,12 @@ def mean_warnings(shares: pd.DataFrame) -> Iterator[str]:
 
 def required_warnings(harvester: Harvester, required: pd.DataFrame) -> Iterator[str]:
     """Over-stress and extrapolation at the powers in `required`."""
+    low_dbm = required.get("input_dbm_low", required.input_dbm)
+    if len(met := required[required.input_dbm.notna() & low_dbm.isna()]):
+        yield (
+            f"A target of {met.user.iloc[0]} is met at {met.input_dbm.iloc[0]:.0f} dBm, the lowest "
+            "power searched. That is no threshold: it may need no power at all."
+        )
     if (share := required.overstress_probability.max()) > NOTABLE_SHARE:
         yield (
             f"At a power that a target needs, devices are over-stressed in {100 * share:.3g} % of "

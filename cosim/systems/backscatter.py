@@ -33,10 +33,10 @@ from link.units import dbm_to_w, from_db, to_db
 
 SensitivityDbm = Annotated[float, Field(ge=-200, le=50)]
 _EVENTS = {
-    "power": ("the tag's supply", "powers up"),
-    "downlink": ("the downlink", "receives commands"),
-    "reply": ("the reply", "is heard"),
-    "read": ("a whole read", "can be read"),
+    "power": ("the tag's supply", "powers up", "never powers up"),
+    "downlink": ("the downlink", "receives commands", "never receives commands"),
+    "reply": ("the reply", "is heard", "is never heard"),
+    "read": ("a whole read", "can be read", "can never be read"),
 }
 _MAPPED_DBM = np.arange(-100, 40.1, 0.25)
 _COVERED = 0.1
@@ -114,7 +114,7 @@ class BackscatterOutage(SampledOutage):
 
     def findings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
         clauses = [
-            f"never {_EVENTS[event][1]}"
+            _EVENTS[event][2]
             if math.isnan(input_dbm)
             else f"{_EVENTS[event][1]} from {input_dbm:.1f} dBm"
             + (f" ({quantity(range_m, 'm')})" if range_m > 0 else "")

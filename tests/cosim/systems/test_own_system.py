@@ -275,7 +275,8 @@ def test_the_power_needed_is_found_behind_a_path_loss_and_for_a_tiny_need(path_g
 
 def test_a_target_that_every_power_meets_has_no_lower_end():
     system = cosim.System(lambda input_w, harvest, *, h: 1e4 * abs(h) ** 2, h=RAYLEIGH)
-    assert np.isnan(cosim.required_power(system, HALF, 0.1).input_dbm_low[0])
+    with pytest.warns(UserWarning, match="lowest power searched"):
+        assert np.isnan(cosim.required_power(system, HALF, 0.1).input_dbm_low[0])
 
 
 def test_a_mean_past_the_end_of_a_table_is_doubted_at_the_callers_line(tmp_path):
