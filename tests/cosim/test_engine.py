@@ -27,10 +27,11 @@ def doubler(cases):
 def test_auto_takes_harmonic_balance_only_where_it_applies_and_pays(doubler, tmp_path):
     assert set(cosim.harvest(doubler, **SWEEP)["engine"]) == {"hb"}
     assert set(cosim.harvest(doubler, **SWEEP | {"input_dbm": [-20, -10]})["engine"]) == {"ngspice"}
-    deck = tmp_path / "behavioural.cir"
-    deck.write_text(doubler.read_text().replace(".ends", "B1 out ref i=1u*tanh(v(out))\n.ends"))
+    deck = tmp_path / "jfet.cir"
+    jfet = "J1 out ref ref bleed\n.model bleed njf vto=-1 beta=1u\n.ends"
+    deck.write_text(doubler.read_text().replace(".ends", jfet))
     assert set(cosim.harvest(deck, **SWEEP | {"input_dbm": "-20:-10:1"})["engine"]) == {"ngspice"}
-    with pytest.raises(ValueError, match="does not cover B1"):
+    with pytest.raises(ValueError, match="does not cover J1"):
         cosim.harvest(deck, engine="hb", **SWEEP)
 
 

@@ -109,6 +109,7 @@ def test_only_these_modules_write_or_remove_files():
         if writes.search(path.read_text("utf-8"))
     } <= {
         *("studies/frame/folder.py", "studies/commands/examples.py", "learning/storage.py"),
+        "cosim/designing/networks.py",  # In a temporary folder of its own.
         # In the cache.
         *("cosim/cache.py", "cosim/cache_space.py", "cosim/papr/training.py"),
         # In a temporary folder of their own.

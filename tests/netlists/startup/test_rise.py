@@ -92,11 +92,16 @@ def test_a_start_of_few_cycles_fails_the_error_check_and_gets_a_transient(tmp_pa
     assert (row["rise90_s"], row["settle_s"]) == pytest.approx(expected, abs=0.7 / 900e6)
 
 
-def test_a_behavioural_deck_with_a_huge_capacitor_follows_its_time_constant(tmp_path):
+@pytest.mark.parametrize(
+    ("engine", "method"), [("auto", "envelope"), ("ngspice", "scaled transient")]
+)
+def test_a_behavioural_deck_with_a_huge_capacitor_follows_its_time_constant(
+    engine, method, tmp_path
+):
     # The mean of v² is A²/8 on a matched port, so this is a current source into R and C.
     body = "Rin rf ref 50\nB1 ref out i=1e-3*v(rf,ref)^2\nCo out ref 1u"
-    row = settle(write_deck(tmp_path, body), 0, 200)
-    assert row["method"] == "scaled transient"
+    row = settle(write_deck(tmp_path, body), 0, 200, engine=engine)
+    assert row["method"] == method
     assert row["output_v"] == pytest.approx(1e-3 * 0.05 * 200, rel=2e-3)
     expected = 200e-6 * math.log(10), 200e-6 * math.log(50)
     assert (row["rise90_s"], row["settle_s"]) == pytest.approx(expected, rel=0.02)
