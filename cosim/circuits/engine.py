@@ -45,6 +45,10 @@ MANY_POINTS = 1000
 """About how many benches a search solves."""
 _RUN_LENGTH = 256
 _MILD_W = 1e-6
+# An open output gives no power to compare, and behind transistors it settles over millions of
+# cycles. So an idle converter's point is checked at the same RF power, into a light load.
+_OPEN_OHM = 1e8
+_LIGHT_LOAD_OHM = 1e5
 # A lumped twin has states for every mix of the carriers, and each state costs a run of a period.
 _LONGEST_TWIN_CYCLES = 20
 # What harmonic balance costs before its first point, in points of ngspice on four devices: its
@@ -198,10 +202,11 @@ class Engine:
         return from_arrays(self.runner.remember(f"ngspice {bench!r}", simulate))[0]
 
     def _confirms(self, bench: Bench, point: OperatingPoint, slack_w: float = 0.0) -> bool:
-        if point.engine == "ngspice":
+        # No error can be larger than the power that comes in.
+        if point.engine == "ngspice" or bench.total_w <= slack_w * (1 + 1e-9):
             return True
-        if bench.tones:
-            bench = _checkable(bench)
+        if bench.tones or (slack_w and bench.load_ohm > _OPEN_OHM):
+            bench = _checkable(bench) if bench.tones else replace(bench, load_ohm=_LIGHT_LOAD_OHM)
             point = self.solver()(bench)
         check = self.reference(bench)
         is_slight = abs(check.output_w - point.output_w) < slack_w

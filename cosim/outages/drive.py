@@ -93,7 +93,9 @@ def extrapolated_shares(system: System, harvester: Harvester, input_w: Array) ->
             system.margins(power_w, one, gains) for one in (harvester, _Cut(harvester, 0))
         )
         for name, margin in whole.items():
-            shares.setdefault(name, []).append(np.mean((margin > 0) & (cut[name] <= margin / 2)))
+            shares.setdefault(name, []).append(
+                float(np.mean((margin > 0) & (cut[name] <= margin / 2)))
+            )
     return {name: np.array(values) for name, values in shares.items()}
 
 

@@ -167,6 +167,7 @@ def _with_bench(choice: Choice, bench: WrittenBench) -> Choice:
             f"the deck's own source has {bench.source_ohm:g} ohm, and a subcircuit's bench has 50 "
             "unless the source's impedance is given",
         )
+        bench = replace(bench, input_w=None, parts=f"{bench.parts} Its source is not used.")
     bench = replace(bench, source_ohm=None, temperature_c=None)
     return replace(choice, bench=bench, warnings=warnings)
 

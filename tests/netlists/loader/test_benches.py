@@ -98,6 +98,13 @@ def test_the_load_is_found_beside_a_capacitor_with_a_series_resistance(load):
     assert load(SOURCE, MATCH, pump, "R7 n004 0 2k").bench.load_ohm == 2e3
 
 
+def test_a_subcircuit_takes_no_power_from_a_source_that_it_does_not_use(load):
+    inside = ".subckt r rf out gnd", MATCH, PUMP, ".ends"
+    deck = load(SOURCE.replace("rf 50", "rf 300"), "X1 rf out 0 r", LOAD, *inside)
+    assert (deck.bench.input_w, deck.bench.source_ohm, deck.bench.load_ohm) == (None, None, 1e4)
+    assert "300 ohm" in deck.warnings[0]
+
+
 def test_a_match_outside_the_subcircuit_is_part_of_the_rectifier(load, output_v):
     parts = SOURCE, MATCH, "X1 b out 0 pump", LOAD, ".subckt pump b out gnd", PUMP, ".ends"
     whole_v = output_v(load(SOURCE, MATCH, PUMP, LOAD).circuit())
