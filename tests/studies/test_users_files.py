@@ -30,6 +30,7 @@ WRITERS = {
     "equalise r.sigmf s.sigmf": "equaliser.safetensors",
     "fit board measured.csv": "fitted.cir",
     f"harvest {BENCH} --load-ohm 1e4 --touchstone": "harvest.csv impedance.s1p impedance_12.s1p",
+    f"inspect {BENCH} --load-ohm 1e4": "waves.csv",
     f"losses {BENCH}": "losses.csv",
     "optimise --vary relay.harvest_fraction": "optimum.toml design.cir",
     "place positions.csv": "placement.csv grnn.safetensors",
