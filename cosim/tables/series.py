@@ -16,6 +16,7 @@ _BOOKKEEPING = (
     "notes?|comments?|remarks?|status|flags?|ok|valid|engine|checked|range|operator|date"
     "|time|timestamp|frame|page|signal"
 )
+_YES, _NO = ("1", "true", "yes", "y", "ok"), ("0", "false", "no", "n")
 _MOST_SETTINGS = 12
 """A column of numbers with more values than this, in no regular order, is a reading."""
 _SAME_LEVEL = 0.025
@@ -116,6 +117,13 @@ def refuse_several_series(
 
     for header, cells in table.others.items():
         header = str(header)
+        good = [cell for cell in cells.unique() if cell.lower() in _YES]
+        if has_word(header, "valid|ok|good") and good and cells.str.lower().isin(_NO).any():
+            table.refuse(
+                f"{header} marks some rows as bad. Leave them out with "
+                f"{table.choices.choosing(header, good[0])}, or keep them with "
+                f"{table.choices.naming([('ignore', header)])}"
+            )
         if (not only or has_word(header, only)) and splits(cells, has_word(header, _BOOKKEEPING)):
             refuse_series_of(table, header, cells, merged_as)
     blocks = pd.Series(np.searchsorted(list(table.remarks), index).astype(str), index)

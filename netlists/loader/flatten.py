@@ -135,7 +135,7 @@ class Instance:
             return shared["0"]
         if name in self.definition.settings.global_nodes or name.startswith(plain_name("$g_")):
             return shared.setdefault(name, f"x1.{name}__global")
-        if self.depth > 1 and (name == "ground" or name.endswith(plain_name("!"))):
+        if name == "ground" or (self.depth > 1 and name.endswith(plain_name("!"))):
             raise InputError(
                 f"`{written_name(name)}` is a global node in some simulators and a local one "
                 "in others; declare it with .global, or rename it"

@@ -92,7 +92,8 @@ def find_bench(root: Subcircuit, ports: Sequence[str] | None) -> Found | None:
         out_nodes.reverse()
     said = [f"{' and '.join(dict.fromkeys(map(label, feed)))} as the source"] * bool(feed)
     if load:
-        if any(part.statement is load.statement for part in rest if part is not load):
+        is_heated = any(load.values.get(key, 0) != 0 for key in ("tc1", "tc2", "tce"))
+        if is_heated or any(part.statement is load.statement for part in rest if part is not load):
             raise load.statement.error(f"the load {label(load)} must be a plain resistor")
         with contextlib.suppress(InputError):  # Its value may come from a `.step`.
             values["load_ohm"] = _ohm(top, load)

@@ -11,7 +11,7 @@ from studies.papers.tracking.plan import FADING, FULL, QUICK
 WRITES = (
     "estimator_outage.csv opening_only.csv network_share.csv convergence.csv joint_gain.csv "
     "training gains nmse against_wiener ablations ber pilots capacity "
-    "estimators"
+    "estimators needed_snr.csv"
 )
 
 

@@ -152,6 +152,8 @@ def test_a_floating_output_is_one_circuit_however_it_is_given(load, save, output
         ((SOURCE, MATCH, PUMP, LOAD, GATE, ".ic v(fg)=0.4"), {}, "floating gate `fg`"),
         ((SOURCE, MATCH, PUMP, LOAD, GATE.replace("1p", "1p ic=-.4")), {}, "floating gate `fg`"),
         ((".subckt r rf out 0", MATCH, PUMP, "V2 c b ac=1 sin(0 1 1k)\n.ends"), {}, "in time"),
+        ((SOURCE, MATCH, PUMP, f"{LOAD} tc1=0.01"), {}, "must be a plain resistor"),
+        ((SOURCE, MATCH, PUMP.replace("D1 0", "D1 ground"), LOAD), {}, "`ground` is a global"),
         ((SOURCE, MATCH, PUMP), {}, "V1 is your own source, and no resistor"),
         ((SOURCE, MATCH, PUMP, "R1 out 0 1k", "R2 out 0 2k"), {}, "either of R1 and R2"),
         ((SOURCE, MATCH, "RL b y 9\nCx b y 1f\nD1 y n sms\nC1 n 0 1p\nR2 n 0 5k"), {}, "RL and R2"),
