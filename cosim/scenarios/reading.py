@@ -11,7 +11,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError, field_validator
 
 import netlists
-from cosim.errors import InputError
+from cosim.errors import INPUT_ERRORS, InputError
 from cosim.scenarios.sections import IdleKey
 from cosim.scenarios.sections import Key as Key
 from cosim.scenarios.sections import KeyProblem as KeyProblem
@@ -266,6 +266,8 @@ def _suggest(key: Key, model: type[BaseModel]) -> str:
 def _explain(fault: Mapping[str, Any], model: type[BaseModel]) -> tuple[Key, str]:
     key = tuple(part for part in fault["loc"] if isinstance(part, str))
     cause = fault.get("ctx", {}).get("error")
+    if isinstance(cause, Exception) and not isinstance(cause, INPUT_ERRORS):
+        raise cause  # pydantic takes any ValueError in a validator for bad input, a bug's too.
     if fault["type"] == "extra_forbidden":
         return key, f"is not a known key. {_suggest(key, model)}"
     if isinstance(cause, KeyProblem):

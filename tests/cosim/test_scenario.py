@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+import cosim
 import studies
 from cosim import Scenario
 
@@ -105,3 +106,17 @@ def test_a_copy_keeps_every_other_key(load, keys):
 def test_paths_are_relative_to_where_they_were_written(load, tmp_path):
     assert load("[harvester]\ntable = 'a\\b.csv'").harvester.table == str(tmp_path / "a" / "b.csv")
     assert load("", ["harvester.circuit=a.cir"]).harvester.circuit == str(Path.cwd() / "a.cir")
+
+
+def test_a_bug_in_a_keys_check_is_not_taken_for_bad_input(monkeypatch):
+    from cosim.errors import INPUT_ERRORS
+    from cosim.harvesters.formulas import LogisticHarvester
+
+    def broken(self):
+        raise ValueError("operands could not be broadcast")
+
+    monkeypatch.setattr(LogisticHarvester, "__post_init__", broken)
+    keys = {"saturation_w": 1e-4, "knee_w": 6e-5, "steepness_per_w": 3e4}
+    with pytest.raises(ValueError, match="broadcast") as caught:
+        cosim.Scenario().with_overrides({"harvester": keys})
+    assert not isinstance(caught.value, INPUT_ERRORS)
