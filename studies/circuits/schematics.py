@@ -19,6 +19,8 @@ Point = tuple[float, float]
 _TOP, _BOTTOM = 4.0, -0.5
 _UNITS = {"l": "H", "c": "F", "w": "m", "r": "Ω"}
 
+_PARASITICS = ("c_pad", "c_well")
+
 
 class _Sheet:
     def __init__(self, drawing: schemdraw.Drawing, values: Mapping[str, float]) -> None:
@@ -181,6 +183,8 @@ def draw(entry: BuiltIn, values: Mapping[str, float]) -> tuple[Figure, str]:
     axes.set(xlim=(left - 0.6, right + 0.6), ylim=(bottom - 0.4, top + 0.4), aspect="equal")
     axes.set_axis_off()
     figure.set_size_inches(0.33 * (right - left + 1.2), 0.33 * (top - bottom + 0.8))
+    pads = [f"{name} = {values[name] * 1e15:g} fF" for name in _PARASITICS if values.get(name)]
+    note += f" Simulated but not drawn: {', '.join(pads)}." * bool(pads)
     return figure, f"The circuit. Inductors have a Q of {values['q']:g}. {note}"
 
 
