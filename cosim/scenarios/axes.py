@@ -44,10 +44,21 @@ def axes_in(section: Mapping[str, Any]) -> dict[str, tuple[float, ...]]:
 
 
 class SweepSection(Section):
+    """The input powers, and any other numeric keys to step through.
+
+    Write another key under its full name, as in ``relay.height_m = "10:100:5"``. A list is
+    ``"a,b,c"``, ``"first:last:step"`` or a TOML array, of up to 100,000 values. Both ends of a
+    range are included, so its last step may be a short one. At most two axes may have several
+    values, and the input power is one of them unless it has a single value. A sweep takes up to
+    20,000 settings beside the power, a million rows and 100 different circuits.
+    """
+
     input_dbm: tuple[float, ...] = DEFAULT_INPUT_DBM
-    """Where the source's power is given, the input powers that follow from it."""
+    """The mean RF powers available at each of the harvester's antennas, in dBm, with line of sight
+    and before shadowing. Where the source's power is given, they follow from it."""
     axes: dict[str, tuple[float, ...]] = Field(default_factory=dict)
-    """The values of other keys, by their dotted names."""
+    """The values of the other swept keys, by their dotted names. In a file they stand directly in
+    `[sweep]`."""
 
     @model_validator(mode="before")
     @classmethod

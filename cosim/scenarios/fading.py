@@ -32,12 +32,24 @@ class ChannelKeys(Section):
     """Measured gains, shadowing and blockage."""
 
     gains_table: PathText | None = None
+    """A table of at least 100 measured levels (`rssi_dbm`, `gain_db` or `power_mw`) or complex
+    gains (`real` and `imag`), in place of a law of fading. They are scaled to a mean power of 1."""
     gains_columns: dict[str, str | int | list[str | int]] | None = None
+    """The headers of the columns of `gains_table`, by quantity, where they are not recognised."""
     gains_rows: dict[str, str | float] | None = None
+    """The rows to take from `gains_table`, as a value for each of some columns."""
     shadowing_db: ShadowingDb | None = None
+    """The standard deviation of log-normal shadowing in dB, which all antennas share. By default it
+    is the environment's, or 0."""
     nlos_shadowing_db: ShadowingDb | None = None
+    """The standard deviation of shadowing without line of sight, in dB. By default it is
+    `shadowing_db`."""
     los_probability: Efficiency = 1.0
+    """The probability that a block has line of sight, where no environment gives it. The other
+    blocks have Rayleigh fading."""
     nlos_loss_db: LossDb = 20.0
+    """The further loss in dB of a block without line of sight. It needs a `los_probability` below
+    1."""
 
     def idle_keys(self) -> dict[str, str]:
         choices = ("gains_columns", "gains_rows") if self.gains_table is None else ()
@@ -81,7 +93,9 @@ class FadingSection(ChannelKeys):
     )
 
     rician_k: RicianK = 0.0
+    """The Rician K-factor, linear. 0 is Rayleigh fading, and `inf` a steady carrier."""
     nakagami_m: NakagamiM | None = None
+    """The shape m of Nakagami fading, in place of `rician_k`. 1 is Rayleigh fading."""
 
     def idle_keys(self) -> dict[str, str]:
         return super().idle_keys() | dict.fromkeys(NLOS_KEYS * self.is_clear, ALWAYS_CLEAR)
@@ -106,7 +120,8 @@ class ArrayKeys(Section):
     """The fading across a line of antennas or elements, half a wavelength apart."""
 
     correlation: Annotated[float, Field(ge=-1, le=1)] = 0.0
-    """Of neighbours."""
+    """The correlation ρ of neighbouring antennas or elements, which lie in a line half a wavelength
+    apart. Those n places apart have ρⁿ."""
 
     def gains(self, law: Fading, shape: Shape, angle_deg: float = 0.0) -> Gains:
         """An array whose last axis is the line, seen from `angle_deg` off broadside."""

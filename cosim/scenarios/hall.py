@@ -15,16 +15,21 @@ Side = Annotated[float, Field(ge=0.1, le=1e4)]
 
 
 class HallSection(Section):
+    """A floor with readers on it, for the map of where a tag can be read."""
+
     alternatives = (Alternatives("readers_m", "spacing_m", "the readers' places"),)
 
     length_m: Side | None = None
+    """The hall's length in metres. With it, a sweep maps the hall."""
     width_m: Side | None = None
-    """By default the length."""
+    """The hall's width in metres. By default it is the length."""
     spacing_m: Side = 20.0
-    """Of a square grid of readers, centred in the hall."""
+    """The spacing in metres of a square grid of readers, centred in the hall at
+    `source.height_m`."""
     readers_m: tuple[tuple[float, float], ...] | None = None
-    """Each reader's x and y, from a corner."""
+    """Up to 1,000 pairs ``[x, y]`` in metres from a corner, in place of the grid of readers."""
     points: Annotated[int, Field(ge=4, le=2_000_000)] = 20_000
+    """The least number of places on the map."""
 
     def idle_keys(self) -> dict[str, str]:
         others = [key for key in type(self).model_fields if key != "length_m"]

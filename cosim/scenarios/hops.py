@@ -33,14 +33,30 @@ class HopSection(FadingSection):
     """Whether the hop's other end can be a base station of 3GPP TR 36.777."""
 
     antennas: Annotated[int, Field(ge=1, le=256)] = 2
+    """The number of antennas at this receiver, which decodes from the best one."""
     rician_k: RicianK = 10.0
+    """The Rician K-factor with line of sight, linear. 0 is Rayleigh fading, and `inf` a steady
+    carrier."""
     distance_m: Length | None = None
-    """Over the ground, from the sender."""
+    """The distance over the ground from the sender, in metres. Each hop has its own, so moving a
+    relay does not move its users."""
     height_m: Length = 0.0
+    """The height of this receiver above the ground, in metres."""
     antenna_gain_dbi: GainDbi = 0.0
+    """The gain of this receiver's antenna, in dBi. It counts in ranges, and on each of its hops
+    that has a `distance_m`."""
     environment: Annotated[str, BeforeValidator(any_case)] = FREE_SPACE
+    """The model of path loss. Besides "free-space", a UAV's hop takes "suburban", "urban",
+    "dense-urban" or "high-rise-urban". These use `link.al_hourani` where the other end is lower
+    than 10 m and `link.air_to_air` from there up, so results jump at that height. `[relay]` also
+    takes "rma-av", "uma-av" and "umi-av" of `link.tr36777`, which have their own mast. Indoors,
+    give a model of `link.indoor`, such as "inf-dh" or "office-nlos"."""
     path_loss_exponent: Annotated[float, Field(ge=1, le=8)] = 2.0
+    """The path-loss exponent beyond the first metre, where there is no `environment`. 2 is free
+    space."""
     k_from_elevation: bool = False
+    """Whether the K-factor with line of sight comes from the `environment` and the elevation, in
+    place of `rician_k`."""
 
     def idle_keys(self) -> dict[str, str]:
         # A scenario may sweep los_probability, so it judges the nlos keys itself.

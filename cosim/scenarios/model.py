@@ -40,10 +40,19 @@ _SETTERS_OF_INPUT = (INPUT_KEY, ("source", "power_dbm"), ("source", "eirp_sets_i
 
 
 class Rival(NamedTuple):
-    """A variant of a scenario that its sweep runs too, such as the other kind of access."""
+    """A variant of a scenario that its sweep also runs, such as orthogonal access beside NOMA.
+
+    Attributes
+    ----------
+    name : str
+        The stem of its CSV file.
+    scenario : Scenario
+        The variant.
+    own_label, label : str
+        What a figure calls the original scenario, and the variant.
+    """
 
     name: str
-    """The stem of its file."""
     scenario: "Scenario"
     own_label: str
     label: str
@@ -52,14 +61,28 @@ class Rival(NamedTuple):
 class Scenario(Document):
     """A harvester, the system that it powers, and the values to try.
 
-    `Scenario(...)`, `from_file` and `with_overrides` return the subclass that the key `system`
-    selects: by default the relay's. That key is a system's name or, from Python, a `cosim.System`,
-    whose parameters are then the keys `model.NAME`.
+    A scenario is immutable, and every key has a default. `Scenario(...)`, `from_file` and
+    `with_overrides` return the subclass that the key `system` selects, which is the relay's by
+    default. The relay's also has `relay_link()`, which returns its `link.RelayLink`. Keys that are
+    unknown, conflict or have no effect are refused.
+
+    Parameters
+    ----------
+    system : str or System
+        A built-in system's name, or a system of your own, whose parameters are then the keys
+        `model.NAME`.
+    **keys
+        The keys of a scenario file, as the reference of scenario keys lists them. A section is a
+        dictionary, as in ``harvester={"efficiency": 0.5}``.
 
     Examples
     --------
-    >>> Scenario().with_overrides({"harvester.efficiency": 0.5, "relay.antennas": 4}).system
-    'relay'
+    >>> import cosim
+    >>> scenario = cosim.Scenario(harvester={"efficiency": 0.5})
+    >>> scenario.with_overrides({"relay.antennas": 4}).relay.antennas
+    4
+    >>> cosim.Scenario(sensor={"interval_s": 10}).system
+    'sensor'
     """
 
     receiver_section: ClassVar[str | None] = None
@@ -70,8 +93,13 @@ class Scenario(Document):
     """The system's own files of a sweep: its charts and rival. A name alone is a figure."""
 
     system: Any = DEFAULT_SYSTEM
+    """The system that the harvester powers: "relay", "sensor", "backscatter", "wpcn", "swipt",
+    "noma" or "surface". Each has a section of its own name, which alone implies it."""
     frequency_hz: Annotated[float, Field(ge=1e4, le=1e12)] = 900e6
+    """The carrier frequency, in hertz."""
     block_s: Positive | None = None
+    """The length of a fading block, in seconds. With it, a sweep warns if the harvest lasts under
+    ten settling times. It is also the slot of `cosim slots`, which is otherwise 10 ms."""
     source: SourceSection = SourceSection()
     waveform: WaveformSection = WaveformSection()
     harvester: HarvesterSection = HarvesterSection()
@@ -80,52 +108,83 @@ class Scenario(Document):
     # What a system defines.
 
     def build_model(self, sampling: Sampling) -> OutageModel:
-        """The system in plain values. It must be cheap: searches call it for every trial."""
+        """Return the system in plain values. A new system defines this.
+
+        It must be cheap, because a search calls it for every trial.
+
+        Parameters
+        ----------
+        sampling : Sampling
+            The precision, the seed and the runner, for a system whose outage is sampled.
+
+        Returns
+        -------
+        OutageModel
+        """
         raise NotImplementedError
 
     def describe(self) -> str:
-        """What a report calls the system, such as `A two-user relay`."""
+        """Return what a report calls the system, such as "A two-user relay"."""
         raise NotImplementedError
 
     def system_assumptions(self) -> Iterable[str]:
-        """What the system's model takes to be ideal."""
+        """Return a sentence for each thing that the system's model takes to be ideal."""
         return ()
 
     def block_assumptions(self, settle_s: float | None) -> Iterator[str]:
-        """What is assumed of the harvester's settling, which takes `settle_s` if that is known."""
+        """Yield what is assumed of the harvester's settling, in sentences.
+
+        Parameters
+        ----------
+        settle_s : float or None
+            Its settling time in seconds, if that is known.
+        """
         steady = "The harvester is in its steady state throughout the harvest time"
         if settle_s is not None:
             steady += f"; it takes up to {quantity(settle_s, 's')} to settle"
         yield steady + (". Set block_s to have this checked." if self.block_s is None else ".")
 
     def hardware_assumptions(self) -> Iterator[str]:
-        """What is taken to be ideal in the harvester, and in what surrounds it."""
+        """Yield a sentence for each thing that is taken to be ideal in and around the harvester."""
         return harvester_assumptions(self.harvester, self.waveform)
 
     def search_hints(self) -> SearchHints:
-        """What the optimiser may do with its keys."""
+        """Return the `SearchHints` that tell the optimiser how far each key may go."""
         return SearchHints()
 
     def rival(self) -> Rival | None:
+        """Return the `Rival` that a sweep also runs, or None if the system has none."""
         return None
 
     @property
     def source_loss_db(self) -> float | None:
-        """The source's power less the input power, where the harvester's place is given."""
+        """The transmit power less the input power, in dB; None if the harvester has no distance."""
         return None
 
     @property
     def signal_bandwidth_hz(self) -> float | None:
-        """The bandwidth of a waveform that names none."""
+        """The bandwidth in hertz of a waveform that gives none of its own."""
         return None
 
     @property
     def eirp_dbm(self) -> float:
-        """That of the source, for ranges."""
+        """The source's EIRP in dBm, from which ranges follow."""
         return self.source.eirp_dbm
 
     def range_m(self, input_dbm: Array) -> Array:
-        """The distance from `source.eirp_dbm` at which the input has fallen to that."""
+        """Return the distance from the source at which the mean input has fallen to a given power.
+
+        Parameters
+        ----------
+        input_dbm : ndarray, shape (...)
+            Mean RF powers available at the harvester, in dBm.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            Metres, for `source.eirp_dbm` and the first hop's path-loss exponent or indoor model. It
+            is NaN under a wavelength, and outside an indoor model's distances.
+        """
         gain_dbi = self._of_receiver("antenna_gain_dbi") or 0.0
         loss_db = self.eirp_dbm + gain_dbi - input_dbm
         return self._first_hop().range_m(loss_db, self.frequency_hz)
@@ -140,6 +199,7 @@ class Scenario(Document):
         return section if isinstance(section, HopSection) else HopSection()
 
     def range_assumption(self) -> str:
+        """Return a sentence that says what the ranges assume."""
         gain_dbi = self._of_receiver("antenna_gain_dbi") or 0.0
         return (
             f"Ranges are for {self.range_basis}, aligned polarisation and a {gain_dbi:g} dBi "
@@ -147,7 +207,7 @@ class Scenario(Document):
         )
 
     def first_hop_keys(self) -> list[str]:
-        """The keys that change nothing but the loss from the source to the harvester."""
+        """Return the keys that change nothing but the loss from the source to the harvester."""
         keys = ("distance_m", "antenna_gain_dbi", "height_m", "path_loss_exponent")
         own = [f"{self.receiver_section}.{key}" for key in keys]
         source = [f"source.{key}" for key in ("eirp_dbm", "antenna_gain_dbi", "height_m")]
@@ -158,12 +218,34 @@ class Scenario(Document):
     def outage_model(
         self, *, precision: float = PRECISION, seed: int = 0, runner: Runner | None = None
     ) -> OutageModel:
-        """The system, ready for any harvester. The arguments matter only if it is sampled."""
+        """Return the scenario's system, ready for any harvester.
+
+        Parameters
+        ----------
+        precision : float
+            The relative half-width of each 95 % interval, where outage is sampled.
+        seed : int
+            The seed of that sampling.
+        runner : Runner, optional
+            How the sampling is run.
+
+        Returns
+        -------
+        OutageModel
+        """
         return self.build_model(Sampling(precision, seed, runner or Runner()))
 
     @classmethod
     def of(cls, scenario: "Scenario", purpose: str = "this") -> Self:
-        """`scenario`, unless it is of another system than this class's."""
+        """Return `scenario` if it is of this class's system, and otherwise refuse it.
+
+        Parameters
+        ----------
+        scenario : Scenario
+            The one to check.
+        purpose : str
+            What needs this system, for the message.
+        """
         if not isinstance(scenario, cls):
             name = cls.model_fields["system"].default
             raise InputError(f'{purpose} is for system = "{name}", not "{scenario.system_name}"')
@@ -171,6 +253,7 @@ class Scenario(Document):
 
     @property
     def system_name(self) -> str:
+        """The built-in system's name, or that of your own system's function."""
         return str(getattr(self.system, "name", self.system))
 
     def idle_keys(self) -> dict[str, str]:
@@ -182,7 +265,13 @@ class Scenario(Document):
         return {f"source.{key}": cause for key in keys}
 
     def keys_in_force(self, *, slots: bool = False) -> dict[str, Any]:
-        """Every key that has an effect on a sweep, or on `slots`, by its dotted name."""
+        """Return the value of every key that has an effect, by its dotted name.
+
+        Parameters
+        ----------
+        slots : bool
+            Include the sections that only `cosim.slots` reads.
+        """
         idle = self.all_idle_keys().keys() | self.sweep.axes.keys()
         idle |= set(() if slots else self.slot_sections)
         settings = self.settings() | {SYSTEM_KEY: self.system_name}
@@ -193,7 +282,7 @@ class Scenario(Document):
         }
 
     def keys_without_effect_on_outage(self) -> dict[str, str]:
-        """The keys along which outage is a flat line, each with the cause, as in `idle_keys`."""
+        """Return the keys that cannot change the outage, each with the reason."""
         idle = dict.fromkeys(("block_s", "harvester.settle_s"), "on outage: it is only checked")
         idle["format_version"] = "on outage"
         if self.source.sent_dbm is None:
@@ -233,9 +322,20 @@ class Scenario(Document):
         *,
         system: System | str | None = None,
     ) -> Self:
-        """Read a TOML file, whose paths are relative to it, and apply `overrides`.
+        """Read a scenario from a TOML file.
 
-        With no file, every other key has its default. `system` takes the place of the file's.
+        Parameters
+        ----------
+        path : str, Path or None
+            The file. Paths inside it are relative to it. With None, every key has its default.
+        overrides : mapping or iterable of str
+            Changes to apply, as for `with_overrides`.
+        system : System or str, optional
+            A system in place of the file's.
+
+        Returns
+        -------
+        Scenario
         """
         settings, places = cls.read(path)
         changes, origins = cls.changes(overrides)

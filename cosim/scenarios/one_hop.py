@@ -28,12 +28,17 @@ class NodeSection(HopSection):
     """A node and its channel. The law of path loss gives ranges even where it has no distance."""
 
     antennas: Annotated[int, Field(ge=1, le=16)] = 1
+    """The number of antennas at the node."""
     environment: Annotated[str, BeforeValidator(any_case), AfterValidator(_on_the_ground)] = (
         FREE_SPACE
     )
+    """The model of path loss and shadowing, which also gives the ranges: "free-space", or a model
+    of `link.indoor` ("inf-los", "inf-sl", "inf-dl", "inf-sh", "inf-dh", "office-los" or
+    "office-nlos"). Without line of sight the fading is Rayleigh, unless `nakagami_m` or
+    `gains_table` is given."""
     k_from_elevation: Literal[False] = Field(default=False, exclude=True)
     margin_db: Annotated[float, Field(ge=0, le=100)] = 0.0
-    """A further loss on the path, such as that of polarisation."""
+    """A further loss on the path in dB, such as that of polarisation."""
 
     def idle_keys(self) -> dict[str, str]:
         placed = self.model_copy(update={"distance_m": _ANY_DISTANCE_M})

@@ -31,6 +31,7 @@ class Document(Section):
     """The top level of a file."""
 
     format_version: int = FORMAT_VERSION
+    """The version of the file's format. It may be left out."""
 
     @field_validator("format_version")
     @classmethod
@@ -66,10 +67,32 @@ class Document(Section):
         return changes, dict.fromkeys(changes, origin)
 
     def with_overrides(self, overrides: Overrides) -> Self:
-        """A copy with some keys changed, and everything checked afresh."""
+        """Return a copy with some keys changed, and everything checked afresh.
+
+        An override displaces its alternative, and any other key that it leaves without effect. For
+        example, `threshold_db` displaces the rate, a distance the path loss, `harvester.load_ohm`
+        the boost converter, and a single value that key's sweep.
+
+        Parameters
+        ----------
+        overrides : mapping or iterable of str
+            Values by their dotted keys, as in ``{"relay.antennas": 4}``, or text as on the command
+            line, as in ``["relay.antennas=4"]``. A path is relative to the working folder.
+
+        Returns
+        -------
+        Self
+        """
         return self.from_settings(self.settings(exclude_defaults=True), overrides, {})
 
     def settings(self, *, exclude_defaults: bool = False) -> Settings:
+        """Return every value by its full key, such as ``("relay", "antennas")``.
+
+        Parameters
+        ----------
+        exclude_defaults : bool
+            Leave out the keys that are at their defaults.
+        """
         return dict(flatten(self.model_dump(exclude_none=True, exclude_defaults=exclude_defaults)))
 
     @classmethod

@@ -18,11 +18,14 @@ class ReceiverScenario(Scenario):
     )
 
     noise_dbm: NoiseDbm | None = -100.0
-    """None where `bandwidth_hz` is given."""
+    """The noise power at every receiver, in dBm. It is added after any power splitter."""
     bandwidth_hz: Annotated[float, Field(ge=1, le=1e12)] | None = None
+    """The bandwidth in hertz, in place of `noise_dbm`: the noise is then thermal, at 290 K. It also
+    turns a throughput into bit/s."""
     noise_figure_db: Annotated[float, Field(ge=0, le=100)] = 0.0
+    """Every receiver's noise figure in dB, with `bandwidth_hz`."""
     antenna_noise_dbm: NoiseDbm | None = None
-    """More noise at every receiver, which enters before a power splitter."""
+    """Further noise at every receiver, in dBm, which enters before a power splitter."""
 
     def idle_keys(self) -> dict[str, str]:
         idle = {"noise_figure_db": "needs bandwidth_hz"} if self.bandwidth_hz is None else {}

@@ -16,9 +16,12 @@ from link.systems.system import System
 
 
 class OwnScenario(Scenario):
+    """A system of your own, from ``--system FILE.py`` or ``Scenario(system=system)``."""
+
     system: InstanceOf[System] = Field(exclude=True)
     model: dict[str, Any] = Field(default_factory=dict)
-    """Other values for the system's parameters."""
+    """Other values for the system's parameters, as `model.NAME`. A parameter may also go by its
+    bare name."""
 
     @classmethod
     def merged_as_own(cls, settings: Settings, changes: Settings, places: dict[Key, str]) -> Self:

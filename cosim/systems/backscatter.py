@@ -47,25 +47,39 @@ class TagHarvester(HarvesterSection):
     """A tag has no store to run a converter from, so its rectifier feeds it directly."""
 
     circuit: PathText = "doubler"
+    """A built-in rectifier's name or a SPICE file."""
     converter: float | str | None = 1.0
+    """The converter, as for any harvester. A tag has no store to run one from, so by default its
+    rectifier feeds it directly."""
 
 
 class BackscatterSection(NodeSection):
+    """The tag, its reader, and the path between them. `margin_db` counts each way."""
+
     alternatives = (
         *NodeSection.alternatives,
         Alternatives("loss_db", "modulation", "the reflection"),
     )
 
     antennas: Annotated[int, Field(ge=1, le=2)] = 1
-    """The reader's: one for both ways, or one to send and one to receive."""
+    """The number of the reader's antennas. With one, a fade counts twice. With two side by side,
+    the two ways fade independently and share their shadowing."""
     tag_power_w: NotNegative = 1e-6
+    """The mean DC power that the tag needs, in watts."""
     tag_sensitivity_dbm: SensitivityDbm | None = None
+    """The least RF power in dBm at which the tag receives commands. Without it, the downlink is not
+    checked."""
     reader_sensitivity_dbm: SensitivityDbm = -90.0
+    """The least power in dBm of the reply's modulated part that the reader hears."""
     modulation: Annotated[Literal["ook", "bpsk"], BeforeValidator(any_case)] = "ook"
+    """"ook" switches between the rectifier and a short. "bpsk" switches between an open and a
+    short, which loses nothing in backscatter and harvests nothing during the reply."""
     switch_ohm: NotNegative = 0.0
+    """The resistance of the closed switch, in ohms."""
     reply_share: Annotated[float, Field(ge=0, le=1)] = 1.0
+    """The share of the time in which the tag replies. It listens for the rest."""
     loss_db: LossDb | None = None
-    """A fixed loss in backscatter, in place of the one that the impedances give."""
+    """A fixed loss in backscatter, in dB, in place of the one that the impedances give."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +182,23 @@ class BackscatterOutage(SampledOutage):
 
 
 class BackscatterScenario(OneHopScenario):
+    """An RFID or Ambient IoT tag, which a reader powers and hears by its reflection.
+
+    The reader sends with `source.eirp_dbm`, and receives with `source.antenna_gain_dbi`. The input
+    power is swept by moving the tag, so the way back weakens with it. With `backscatter.distance_m`
+    the tag stays, and the reader's power changes. Outage is an integral, except for two antennas
+    under shadowing, where it is sampled. There are four outages:
+
+    - `power`: the mean DC power is under `tag_power_w`.
+    - `downlink`: the RF power is under `tag_sensitivity_dbm`, if that is given.
+    - `reply`: the reply arrives under `reader_sensitivity_dbm`, whether or not the tag has power.
+    - `read`: any of those.
+
+    A sweep also writes `ranges.csv`, with each event's least input and straight-line range without
+    fading; `reflection.csv`, with both reflection coefficients, the loss and the mean DC power
+    against RF power; and, for a hall, the table of `coverage` as `coverage.csv`.
+    """
+
     receiver_section = "backscatter"
     writes = "reflection.csv reflection ranges.csv coverage.csv coverage"
 
@@ -267,20 +298,37 @@ def coverage(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """Where in a hall a backscatter tag can be read, as in `coverage.csv`.
+    """Map where in a hall a backscatter tag can be read, as in `coverage.csv`.
+
+    The readers take turns and fade independently, so a place's outage is the product of theirs.
+    Their antennas have no pattern.
 
     Parameters
     ----------
     scenario : Scenario
-        Of the system "backscatter", with a `[hall]`.
-    harvester, precision, seed, jobs, cache, progress
-        As for `sweep`.
+        A scenario of the system "backscatter", with `hall.length_m`.
+    harvester : callable, optional
+        Any function from RF watts to DC watts, in place of the scenario's `[harvester]`.
+    precision : float
+        The relative half-width of the 95 % interval, where outage is sampled.
+    seed : int
+        The seed of that sampling.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     DataFrame
-        For each place: `x_m`, `y_m`, the mean `input_dbm` from the nearest reader, and
+        A row for each place: `x_m`, `y_m`, the mean `input_dbm` from the nearest reader, and
         `outage_read`, the probability that no reader reads the tag.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> hall = {"length_m": 40, "points": 100}
+    >>> scenario = cosim.Scenario(system="backscatter", hall=hall, harvester={"efficiency": 0.15})
+    >>> list(cosim.coverage(scenario, jobs=1))
+    ['x_m', 'y_m', 'input_dbm', 'outage_read']
     """
     own, runner = BackscatterScenario.of(scenario, "a coverage map"), Runner(jobs, cache, progress)
     if own.hall.length_m is None:

@@ -28,21 +28,39 @@ _SHARE_RATIO = 4.0
 
 
 class NomaSection(NodeSection):
+    """The users, their messages and their links. Every link has the same law of fading."""
+
     antennas: Literal[1] = Field(default=1, exclude=True)
     users: Annotated[int, Field(ge=2, le=8)] = 2
+    """The number of users K. User 1 is the weakest, and user K relays. A list in another key sets
+    it too."""
     power_shares: PerUser[Share] | None = None
-    """From the weakest user to the strongest."""
+    """Each user's share of the power, from the weakest user to the strongest. They add up to 1, and
+    with two users the first will do. By default each is four times the next."""
     rate_bps_hz: PerUser[Rate] = 0.35
+    """The rate over the whole block in bit/s/Hz: one for all users, or a list with one for each."""
     ordering: Annotated[Literal["mean", "instant"], BeforeValidator(any_case)] = "mean"
+    """How the users are ordered. With "mean" the order is fixed. With "instant", user k is the one
+    with the k-th weakest signal from the source in each block."""
     direct_link: bool = True
+    """Whether the weaker users hear the source too."""
     direct_loss_db: PerUser[LossDb] = 75.0
-    """From the source to each weaker user, beyond the loss to the relaying user."""
+    """The loss in dB from the source to a weaker user, beyond the loss to user K: one for all, or a
+    list with one for each."""
     relay_loss_db: PerUser[LossDb] = 65.0
+    """The loss in dB from user K to a weaker user: one for all, or a list with one for each."""
     power_split: Share = 0.9
+    """The share of its received power that user K harvests."""
     adaptive_split: bool = False
+    """Whether user K harvests all that its decoder can spare in each block, in place of
+    `power_split`."""
     pa_efficiency: Efficiency = 1.0
+    """The efficiency of user K's power amplifier."""
     sic_residual: ShareOrNone = 0.0
+    """The share of a message's power that successive interference cancellation (SIC) leaves."""
     evm: ShareOrNone = 0.0
+    """The hardware's distortion as an error vector magnitude (0.1 is 10 %), for both ends of a link
+    together."""
 
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -101,6 +119,21 @@ class NomaOutage(RatedOutage):
 
 
 class NomaScenario(OneHopScenario, ReceiverScenario):
+    r"""Cooperative NOMA, in which the strongest of K users relays on the power that it harvests.
+
+    The source sends to all users for half of a block. If user K decodes the others' messages, it
+    spends its harvest on relaying them in the other half, in the same proportions. The input power
+    is user K's. At the SNR γ, with the power shares a and the SIC residual ε, message k has
+
+    .. math::
+
+        \mathrm{SINR}_k = \frac{a_k \gamma}
+        {(\sum_{i>k} a_i + \epsilon \sum_{i<k} a_i + \mathrm{EVM}^2) \gamma + 1}.
+
+    A user must decode its own message and all the earlier ones, and adds each one's SINRs from the
+    two halves.
+    """
+
     receiver_section = "noma"
     writes = "throughput"
 

@@ -30,13 +30,19 @@ _OF_THE_RELAY = ("policy", "transmit_dbm", "target_outage")
 
 class SensorHarvester(HarvesterSection):
     circuit: PathText = "doubler"
-    """It can start the boost converter from an empty store, which `tg-dickson` cannot."""
+    """A built-in rectifier's name or a SPICE file. The default can start the boost converter from
+    an empty store, which `tg-dickson` cannot."""
 
 
 class SensorSection(NodeSection):
+    """The demand for energy, and the hop from the beacon. The best antenna feeds the rectifier."""
+
     packet_j: Positive = 5e-6
+    """The energy of one report, in joules."""
     interval_s: Positive | None = None
+    """The time between reports, in seconds. Without it the node sends whenever it can."""
     sleep_power_w: NotNegative = 0.0
+    """What the node draws while it is on, in watts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +159,21 @@ class SensorOutage(OutageModel):
 
 
 class SensorScenario(OneHopScenario):
+    """A batteryless sensor that a beacon powers, and that pays for its reports from a store.
+
+    Its `outage.csv` has these columns:
+
+    - `outage`, `outage_low` and `outage_high`: the long-run share of reports missed, with its 95 %
+      interval. Without `sensor.interval_s` no report is due, so it is 0 if the node sends at all,
+      and otherwise 1.
+    - `packets_per_hour`, and `off_share`, the share of the time in which the node is off.
+    - `first_packet_s`: the median time to the first packet from an empty store, cold start
+      included. It is empty if the node never sends.
+
+    `cosim corners` simulates each part's cold start. `cosim optimise` sizes a circuit for its
+    steady output, and counts the cold start only in the results that it reports.
+    """
+
     receiver_section = "sensor"
     writes = "packets"
 

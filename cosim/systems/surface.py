@@ -29,18 +29,30 @@ _ELEMENT_DBI = 10 * math.log10(math.pi)
 
 
 class SurfaceSection(NodeSection, ArrayKeys):
+    """The reflecting surface, and the hop from it to the node, whose length is `distance_m`."""
+
     antennas: Literal[1] = Field(default=1, exclude=True)
     rician_k: RicianK = 0.0
+    """The Rician K-factor from each element to the node, linear. 0 is Rayleigh fading."""
     elements: Annotated[int, Field(ge=1, le=1024)] = 16
+    """The number of elements N."""
     phase_bits: Annotated[int, Field(ge=0, le=MOST_BITS)] | None = None
+    """The resolution of the phases, which are rounded to 2^bits levels. 0 leaves them random. By
+    default they are exact."""
     phase_noise_deg: Annotated[float, Field(ge=0, le=MOST_NOISE_DEG)] = 0.0
+    """The standard deviation of a further, normal error in each phase, in degrees."""
     source_distance_m: Positive = 2.0
+    """The distance in metres from the source to the surface, through free space."""
     source_rician_k: RicianK | None = None
-    """On the way to the surface, if not as on the way from it."""
+    """The K-factor from the source to each element. By default that hop fades as the hop from the
+    surface does."""
     direct_loss_db: Annotated[float, Field(ge=-60, le=300)] | None = None
-    """Of a Rayleigh path that misses the surface, beyond the loss of the input power."""
+    """The loss in dB of a Rayleigh path that misses the surface, beyond the loss of the input
+    power. The surface aligns its phases with that path. By default there is none."""
     reflection_loss_db: LossDb = 0.0
+    """The loss of each element in reflection, in dB."""
     needed_w: Positive = 1e-6
+    """The DC power that the node needs in every block, in watts."""
 
     def incoming_law(self) -> Fading:
         return self.fast_law() if self.source_rician_k is None else Rician(self.source_rician_k)
@@ -85,6 +97,14 @@ class SurfaceOutage(SampledOutage):
 
 
 class SurfaceScenario(OneHopScenario):
+    """A node that harvests what a reconfigurable intelligent surface (RIS) turns towards it.
+
+    The N elements are half a wavelength square, face both ends, and lie in the far field. The input
+    power is what would arrive without fading or phase errors, so it already holds the factor N². To
+    see what more elements buy, give `surface.distance_m` and `source.power_dbm`, and sweep
+    `surface.elements`. `outage.csv` also has `mean_harvested_w`.
+    """
+
     receiver_section = "surface"
     writes = "harvest"
 

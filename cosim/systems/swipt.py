@@ -28,18 +28,28 @@ _REGION_GAINS = 4000
 
 
 class SwiptSection(NodeSection, ArrayKeys):
+    """The receiver and its channel. `correlation` is that of the sender's antennas."""
+
     tx_antennas: Annotated[int, Field(ge=1, le=64)] = 1
+    """The number of antennas at the sender, which knows the channel."""
     channel_matrix: tuple[tuple[float, ...], ...] | None = None
-    """Amplitude gains that do not fade, with a row for each receiving antenna."""
+    """Real amplitude gains that do not fade, such as ``[[1, 0.5], [0.5, 1]]``, with a row for each
+    receiving antenna. They take the place of the fading, and set the numbers of antennas."""
     protocol: Annotated[Literal["time-switching", "power-splitting"], BeforeValidator(any_case)] = (
         "power-splitting"
     )
+    """How the receiver parts the signal between its decoder and its harvester."""
     share: Share = 0.9
-    """Of the time or of the power, to the harvester."""
+    """The share of the power, or of the time, that goes to the harvester."""
     combining: Annotated[Combining, BeforeValidator(any_case)] = "dc"
+    """"dc" gives each antenna a rectifier, and "rf" gives all their power to one."""
     rate_bps_hz: Rate = 2.0
+    """The rate that each block must carry, in bit/s/Hz."""
     needed_w: Positive = 1e-6
+    """The DC power that each block must give, in watts."""
     region_dbm: LevelDbm | None = None
+    """The input power of the rate-energy region, in dBm. By default it is the middle of the
+    sweep."""
 
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,6 +135,15 @@ class SwiptOutage(SampledOutage):
 
 
 class SwiptScenario(OneHopScenario, ReceiverScenario):
+    """A receiver that decodes and harvests the same signal, by power splitting or time switching.
+
+    The input power is what each of its antennas receives without beamforming. Its outages are
+    `data`, `energy` and `both`. A sweep also writes `region.csv`, the edge of the rate-energy
+    region of `link.rate_energy_region` under both protocols and for an ideal receiver. Under fading
+    that is the mean over the number of draws in its column `blocks`, with one share for all of
+    them.
+    """
+
     receiver_section = "swipt"
     writes = "region.csv region"
 

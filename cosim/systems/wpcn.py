@@ -29,17 +29,29 @@ _MOST_ALLOCATIONS = 21
 
 
 class WpcnSection(NodeSection, ArrayKeys):
+    """The beacon, its users and their channels, which are the same both ways."""
+
     users: Users = 2
+    """The number of users. A list in `extra_loss_db` or `angle_deg` sets it too."""
     antennas: Annotated[int, Field(ge=1, le=64)] = 4
-    """The beacon's."""
+    """The number of antennas at the beacon, in a line half a wavelength apart."""
     extra_loss_db: PerUser[LossDb] = 0.0
-    """Each user's loss beyond that of the input power, both ways."""
+    """A user's loss in dB beyond that of the input power: one for all, or a list with one for each.
+    It counts both ways, so a distant user harvests less and must spend more."""
     angle_deg: PerUser[Annotated[float, Field(ge=-90, le=90)]] | None = None
+    """A user's direction from the beacon's broadside, in degrees: one for all, or a list with one
+    for each. By default the users are spread over ±45°."""
     uplink_loss_db: LossDb = 60.0
+    """The loss in dB from a user with no extra loss to one antenna of the beacon. With `distance_m`
+    it is the downlink's."""
     pa_efficiency: Efficiency = 1.0
+    """The efficiency of a user's power amplifier."""
     rate_bps_hz: Rate = 0.5
+    """The rate that each user needs over the whole block, in bit/s/Hz."""
     harvest_fraction: Share = 0.5
+    """The share of a block in which the beacon sends. The users share the rest equally."""
     beam: Annotated[Beam, BeforeValidator(any_case)] = "turns"
+    """"turns" points an energy beam at each user in turn, and "spread" forms no beam."""
 
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -133,6 +145,15 @@ class WpcnOutage(RatedOutage):
 
 
 class WpcnScenario(OneHopScenario, ReceiverScenario):
+    """A wireless-powered communication network: users harvest, then send to the beacon in turns.
+
+    The input power is what a user with no extra loss receives when the beacon sends from one
+    antenna. Outage is for the fixed plan of the keys. A sweep also writes `allocation.csv` and
+    `beams.csv`: the time shares and beams of `link.best_allocation` on the line-of-sight channel,
+    for the best sum rate and the best least rate, at up to 21 powers. They count what the harvester
+    draws while the beacon is silent.
+    """
+
     receiver_section = "wpcn"
     writes = "throughput allocation.csv allocation beams.csv"
 

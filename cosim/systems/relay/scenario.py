@@ -64,18 +64,35 @@ class RelayScenario(ReceiverScenario):
 
     system: Literal["relay"] = "relay"
     rate_bps_hz: Rate | None = 0.35
-    """None where `threshold_db` is given."""
+    """The rate that each user needs over the whole block, in bit/s/Hz."""
     threshold_db: ThresholdDb | None = None
+    """The SINR that each user needs, in dB, in place of `rate_bps_hz`."""
     access: Annotated[Access, BeforeValidator(any_case)] = "noma"
+    """How the users share the relay: by "noma", in turns at the same rates ("orthogonal"), or with
+    the far user alone ("single")."""
     sic_residual: ShareOrNone = 0.0
+    """The share of the far user's power that successive interference cancellation (SIC) leaves."""
     csi_error: ShareOrNone = 0.0
+    """The variance of the error in every channel estimate, over the channel's mean power. 0 is
+    perfect CSI. For an unbiased estimator of normalised error v, give v / (1 + v)."""
     pilot_symbols: Positive | None = None
+    """The number of pilots in an MMSE channel estimate, in place of `csi_error`. The error is then
+    1 / (1 + `pilot_symbols` · SNR)."""
     pilot_share: ShareOrNone = 0.0
+    """The share of the sending time that pilots take, at the data's power. It changes the
+    estimate's error only with `estimator`."""
     estimator: Annotated[Estimator, BeforeValidator(any_case)] | None = None
+    """A channel estimator, in place of `csi_error`. Its error is measured on simulated pilots, and
+    follows from the SNR, `pilot_share` and `doppler_per_symbol`."""
     doppler_per_symbol: Annotated[float, Field(ge=0, le=0.5)] = 100 / 14_000
+    """The greatest Doppler shift times a symbol's duration, on every hop, for `estimator`. The
+    default is 100 Hz at 14,000 symbols a second."""
     relay: RelaySection = RelaySection()
+    """The relay, and the hop that leads to it from the source."""
     far: UserSection = UserSection()
+    """The far user, and the hop that leads to it from the relay."""
     near: NearSection = NearSection()
+    """The near user, and the hop that leads to it from the relay."""
     storage: StorageSection = StorageSection()
     uav: UavSection = UavSection()
 
@@ -195,9 +212,18 @@ class RelayScenario(ReceiverScenario):
         return sinr_threshold(keys.rate_bps_hz, sending * (1 - self.pilot_share))
 
     def relay_link(self, error_variance: ErrorVariance | None = None) -> RelayLink:
-        """The link, in the plain values that `link.outage` takes.
+        """Return the relay's link in plain values, whose `outage` method is the quadrature itself.
 
-        `error_variance` describes a channel estimator, in place of the scenario's own keys.
+        Parameters
+        ----------
+        error_variance : float or callable, optional
+            The variance of every channel estimate's error, in place of the scenario's own keys. A
+            function takes the linear SNR at one antenna, after shadowing and before fast fading, as
+            in ``lambda snr: 1 / (1 + 4 * snr)``.
+
+        Returns
+        -------
+        link.RelayLink
         """
 
         def fading(hop: str) -> dict[str, Any]:

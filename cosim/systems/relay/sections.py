@@ -15,20 +15,39 @@ RATE_OR_THRESHOLD = Alternatives("threshold_db", "rate_bps_hz", "the SINR needed
 
 
 class RelaySection(HopSection):
+    """The relay's protocol, and the hop from the source to the relay."""
+
     faces_a_mast = True
 
     protocol: Annotated[Literal["time-switching", "power-splitting"], BeforeValidator(any_case)] = (
         "time-switching"
     )
+    """How the relay parts the signal between its harvester and its receiver. Giving `power_split`
+    implies "power-splitting"."""
     harvest_fraction: Share = 0.3
+    """The share α of a block that is spent harvesting, under time switching."""
     power_split: Share = 0.5
+    """The share ρ of the received power that is harvested, under power splitting."""
     forwarding: Annotated[Forwarding, BeforeValidator(any_case)] = "decode"
+    """Decode-and-forward, or amplify-and-forward with a gain that follows each block's channel.
+    Amplifying needs perfect CSI."""
     combining: Annotated[Combining, BeforeValidator(any_case)] = "selection"
+    """How the antennas feed the harvester. "selection" takes the best one, "dc" gives each a
+    rectifier and a converter, and "rf" adds their signals in phase, without loss, for one
+    rectifier. Data always comes from the best antenna. The last two need perfect CSI, and take up
+    to 16 antennas and a K-factor of 1,000."""
     transmit_share: Efficiency = 0.5
+    """The share of the time outside `harvest_fraction` in which the relay sends. It listens for as
+    long, so a half-duplex relay has at most 0.5."""
     far_power_share: Share = 0.8
+    """The far user's share of the power under NOMA. The near user gets the rest."""
     far_time_share: Share = 0.5
+    """The far user's share of the time under orthogonal access."""
     pa_efficiency: Efficiency = 1.0
+    """The efficiency of the relay's power amplifier."""
     circuit_power_w: Annotated[float, Field(ge=0)] = 0.0
+    """What the relay's electronics draw outside the harvest time, in watts. Under power splitting
+    they draw it always."""
 
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,6 +67,8 @@ class RelaySection(HopSection):
 
 
 class UserSection(HopSection):
+    """A user, and the hop from the relay to that user."""
+
     alternatives = (
         *HopSection.alternatives,
         Alternatives("distance_m", "path_loss_db", "the loss"),
@@ -55,9 +76,11 @@ class UserSection(HopSection):
     )
 
     path_loss_db: LossDb | None = 70.0
-    """None where `distance_m` is given."""
+    """The path loss from the relay in dB, antenna gains included. `distance_m` takes its place."""
     rate_bps_hz: Rate | None = None
+    """This user's own rate in bit/s/Hz, in place of the scenario's."""
     threshold_db: ThresholdDb | None = None
+    """This user's own SINR threshold in dB, in place of the scenario's rate or threshold."""
 
     def idle_keys(self) -> dict[str, str]:
         placed = ("height_m", "antenna_gain_dbi") if self.distance_m is None else ()
@@ -71,4 +94,7 @@ class UserSection(HopSection):
 
 
 class NearSection(UserSection):
+    """The near user, who cancels the far user's message first, and the hop to it from the relay."""
+
     path_loss_db: LossDb | None = 60.0
+    """The path loss from the relay in dB, antenna gains included. `distance_m` takes its place."""
