@@ -1,5 +1,7 @@
 """The `cosim` command: its subcommands, and what a failure looks like."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import signal
@@ -20,7 +22,7 @@ COMMANDS = [found.name for found in pkgutil.iter_modules(studies.commands.__path
 _DEBUG = "Show a failure's traceback. It may stand anywhere on the line."
 
 
-def _build_app() -> typer.Typer:
+def _build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
         add_completion=False,
@@ -33,19 +35,28 @@ def _build_app() -> typer.Typer:
     def _cosim(debug: Annotated[bool, typer.Option("--debug", help=_DEBUG)] = False) -> None:
         """From a rectifier's SPICE netlist to the outage of the radio link that it powers."""
 
-    for name in COMMANDS:
+    for name in names:
         app.command(name)(getattr(importlib.import_module(f"studies.commands.{name}"), name))
     return app
+
+
+def _collect_less_garbage() -> None:
+    """Imports make half a million lasting objects, which the collector would search many times."""
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and exit with 2 on bad input, 1 on any other failure and 130 on Ctrl-C."""
     given = sys.argv[1:] if arguments is None else arguments
+    words = [word for word in given if word != "--debug"]
+    if arguments is None:  # The process is the command's own.
+        _collect_less_garbage()
     spell_for_terminal()
     # Leave through the exit handlers, which end the ngspice workers.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        _build_app()([word for word in given if word != "--debug"], prog_name="cosim")
+        _build_app([name for name in words[:1] if name in COMMANDS] or COMMANDS)(words, "cosim")
     except (Exception, KeyboardInterrupt) as error:
         if "--debug" in given:
             traceback.print_exc()

@@ -57,13 +57,13 @@ class Output:
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, script: str = "worker.py") -> None:
         library = find_library()
         self.runs, self.is_late = 0, False
         self.folder = tempfile.mkdtemp(prefix="cosim-ngspice-")
         Path(self.folder, ".spiceinit").write_text(_SPICEINIT)
         self.process: Any = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("worker.py")],
+            [sys.executable, "-P", Path(__file__).with_name(script)],
             cwd=self.folder,
             env=os.environ
             | {
@@ -164,6 +164,13 @@ def stop_workers() -> None:
 @functools.cache
 def ngspice_version() -> str:
     """The version of the ngspice that the workers load, such as `39`."""
+    if not _pool().idle:
+        # Whatever keeps the short script from answering, a worker explains.
+        with (
+            contextlib.suppress(SpiceError, WorkerError),
+            contextlib.closing(_Worker("version.py")) as asked,
+        ):
+            return asked.version
     worker = _borrow()
     _pool().idle.append(worker)
     return worker.version

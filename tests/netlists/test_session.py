@@ -109,9 +109,18 @@ def test_a_run_needs_no_call_that_only_posix_has(tmp_path):
 
 def test_a_forked_child_starts_a_worker_of_its_own():
     script = (
-        "import os; from netlists.spice import session as s; s.ngspice_version()\n"
+        "import os; from netlists.spice import session as s\n"
+        "s._pool().idle.append(s._borrow())\n"
         "first = s._pool().idle[0].process.pid\n"
         f"if not os.fork(): s.analyse({DIVIDER}, 'op'); print(s._borrow().process.pid != first)\n"
         "else: os.wait(); print(s._borrow().process.pid == first)"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"True", b"True"]
+
+
+def test_the_version_needs_no_worker_and_is_a_workers():
+    session.stop_idle_workers()
+    asked = session.ngspice_version.__wrapped__()
+    assert not session._pool().idle
+    session.analyse(DIVIDER, "op")
+    assert asked == session._pool().idle[0].version
