@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint installs everything ngspice
+.PHONY: demo test lint docs installs everything ngspice
 
 demo: ngspice
 	$(BIN)/cosim sweep studies/scenarios/uav.toml --out results/demo
@@ -14,6 +14,10 @@ lint: .venv/developing
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# With SPHINXOPTS='-D plot_gallery=0' the gallery's scripts are not run.
+docs: .venv/developing ngspice
+	$(BIN)/sphinx-build --quiet --fail-on-warning --doctree-dir build/doctrees $(SPHINXOPTS) docs build/site
 
 installs: .venv/developing ngspice
 	$(BIN)/python scripts/check_installs.py
@@ -37,7 +41,7 @@ everything: .venv/developing
 # torch goes first, so that the extra does not pull in another build of it.
 .venv/developing: .venv/installed
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev,learn,cluster,swarm,video]'
+	$(BIN)/pip install --quiet --editable '.[dev,docs,learn,cluster,swarm,video]'
 	@touch $@
 
 # The solvers use the library. The tests also run the program, as their independent check.

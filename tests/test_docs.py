@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from scripts.manual.attributes import PACKAGES
 from scripts.run_examples import PAGES, run_page
 
 ROOT = Path(__file__).parents[1]
@@ -50,12 +51,16 @@ def test_every_link_leads_to_a_file():
     assert not broken
 
 
-@pytest.mark.parametrize("package", ["cosim", "netlists", "netlists.converter", "link", "learning"])
+def test_the_index_links_to_every_page():
+    linked = re.findall(r"\]\(([\w-]+\.md)\)", (ROOT / "docs" / "index.md").read_text("utf-8"))
+    assert {page.name for page in PAGES} == {"index.md", *linked}
+
+
+@pytest.mark.parametrize("package", PACKAGES)
 def test_the_reference_lists_every_exported_name_and_no_other(package):
-    sections = re.split(r"^## ", (ROOT / "docs" / "api.md").read_text("utf-8"), flags=re.M)
-    (section,) = (text for text in sections if text.startswith(f"`{package}`\n"))
-    first_cells = " ".join(re.findall(r"^\| (.*?) \|", section, re.M))
+    api = pytest.importorskip("scripts.manual.api")
+    text = "".join(text for _, text in api.pages(package))
     module = importlib.import_module(package)
-    assert set(re.findall(r"`(\w+)[^`]*`", first_cells)) == {
+    assert sorted(re.findall(r"^\.\. (?:auto|py:)\w+:: (\w+)", text, re.M)) == sorted(
         name for name in module.__all__ if not isinstance(getattr(module, name), type(re))
-    }
+    )

@@ -5,7 +5,10 @@ import importlib
 import inspect
 import typing
 
+import numpy as np
+import pandas as pd
 import pytest
+from numpy.typing import NDArray
 
 import cosim
 from link.brief import brief
@@ -30,11 +33,21 @@ def own_classes(annotation):
         yield from own_classes(part)
 
 
+def returned(function):
+    """The return annotation, which `from __future__ import annotations` leaves as text."""
+    annotation = function.__annotations__.get("return")
+    if not isinstance(annotation, str):
+        return annotation
+    exported = {name.rpartition(".")[2]: kind for name, kind in CLASSES.items()}
+    known = {"pd": pd, "np": np, "NDArray": NDArray} | exported
+    return eval(annotation, known | inspect.unwrap(function).__globals__)
+
+
 def test_every_type_that_a_function_returns_is_exported():
     assert not {
         f"{name} returns {kind.__name__}"
         for name, function in FUNCTIONS.items()
-        for kind in own_classes(function.__annotations__.get("return"))
+        for kind in own_classes(returned(function))
         if kind not in CLASSES.values()
     }
 

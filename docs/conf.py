@@ -1,0 +1,67 @@
+"""The site's settings. `make docs` builds it into build/site, and needs no network."""
+
+import importlib.metadata
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+project = "swipt-cosim"
+release = importlib.metadata.version(project)
+
+extensions = [
+    "myst_parser",
+    "numpydoc",
+    "scripts.manual.extension",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.mathjax",
+    "sphinx-mathjax-offline",
+    "sphinx_copybutton",
+    "sphinx_gallery.gen_gallery",
+]
+default_role = "literal"
+exclude_patterns = ["generated/gallery/*.ipynb"]
+
+myst_enable_extensions = ["dollarmath"]
+myst_dmath_allow_space = myst_dmath_allow_digits = False
+myst_fence_as_directive = ["math"]
+myst_heading_anchors = 3
+
+autodoc_typehints = "none"
+autodoc_preserve_defaults = True
+numpydoc_show_class_members = False
+python_maximum_signature_line_length = 400
+toc_object_entries_show_parents = "hide"
+copybutton_prompt_text = r">>> |\.\.\. "
+copybutton_prompt_is_regexp = True
+
+sphinx_gallery_conf = {
+    "examples_dirs": "../gallery",
+    "gallery_dirs": "generated/gallery",
+    "filename_pattern": r"\.py",
+    "within_subsection_order": "FileNameSortKey",
+    "abort_on_example_error": True,
+    "remove_config_comments": True,
+    "write_computation_times": False,
+}
+
+html_theme = "pydata_sphinx_theme"
+html_title = project
+html_static_path = ["_static"]
+html_css_files = ["site.css"]
+html_show_copyright = html_show_sourcelink = html_copy_source = False
+html_sidebars = {"index": [], "tutorial": []}
+html_theme_options = {
+    "header_links_before_dropdown": 8,
+    "navbar_align": "left",
+    "secondary_sidebar_items": ["page-toc", "sg_download_links"],
+    "footer_start": [],
+    "footer_end": [],
+}
+
+
+def setup(app):
+    from pygments.lexers.special import TextLexer
+
+    app.add_lexer("csv", TextLexer)
+    app.add_lexer("spice", TextLexer)  # Pygments' `spice` is another language of that name.

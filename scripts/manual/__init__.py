@@ -1,0 +1,1 @@
+"""What turns `docs/`, the docstrings, the schemas and the commands into the site."""
