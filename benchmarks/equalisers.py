@@ -1,4 +1,4 @@
-"""Equalisers: W5 against padasip and komm, and every named one at its defaults."""
+"""Equalisers: W5 against liquid-dsp and komm, and every named one at its defaults."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -45,7 +45,7 @@ def _w5(name: str, with_peer: bool) -> Iterator[dict]:
     call, symbols = (detect, BLOCK) if name == "mlse" else (partial(train, name), TRAINED)
     rate = millions_per_second(lambda: figures.append(call(rng)), symbols, 2)
     row = {"rate": rate, "unit": "Msym/s", "ber" if name == "mlse" else "mse": np.mean(figures)}
-    peer = ["komm_mlse.py"] if name == "mlse" else ["padasip_filters.py", name]
+    peer = ["komm_mlse.py"] if name == "mlse" else ["liquid_filters.py", name]
     yield row | ((with_peer and run_peer(*peer)) or {})
 
 

@@ -13,7 +13,7 @@ from link.kernels import kernel
 
 RULES = ("lms", "nlms", "cma", "rls")
 _NLMS, _CMA = RULES.index("nlms"), RULES.index("cma")
-_MOST_UNROLLED = 32
+_MOST_UNROLLED = 16
 _SYMMETRY_PERIOD = 32
 INITIAL_INVERSE = 100.0
 
@@ -44,12 +44,17 @@ def _descend(
     for point in points:
         second, fourth = second + abs(point) ** 2, fourth + abs(point) ** 4
         is_real = is_real and point.imag == 0
+    y = 0 * w[0]
+    for k in range(taps):
+        y += w[k] * padded[k]
     for n in range(outputs.size):
         x = padded[n:]
-        y = w[0] * x[0]
-        for k in range(1, taps):
-            y += w[k] * x[k]
         outputs[n] = y
+        # The next output is w·x' + step · error · (x*·x'). Neither sum has to wait for this error.
+        ahead = overlap = 0 * w[0]
+        for k in range(taps):
+            ahead += w[k] * x[k + 1]
+            overlap += np.conj(x[k]) * x[k + 1]
         if rule == _CMA:
             # A real constellation has a constant modulus in any mix of two of its symbols by j.
             y = (y + np.conj(y)) / 2 if is_real else y
@@ -62,8 +67,10 @@ def _descend(
             for k in range(taps):
                 energy += (x[k] * np.conj(x[k])).real
             error *= 1 / energy
+        error *= step
+        y = ahead + error * overlap
         for k in range(taps):
-            w[k] += error * (step * np.conj(x[k]))
+            w[k] += error * np.conj(x[k])
     for k in range(taps):
         weights[k] = w[k]
 
@@ -150,7 +157,7 @@ def adapt(
         raise InputError(f"{rule} needs the constellation's points, having no symbols to train on")
 
     taps, outputs = len(start), np.empty(len(known) or len(samples), kind)
-    padded, w = excerpt(samples, delay - taps + 1, len(outputs) + taps - 1), start[::-1].copy()
+    padded, w = excerpt(samples, delay - taps + 1, len(outputs) + taps), start[::-1].copy()
     # A tuple's length is part of its type, so the loops of a short real filter compile unrolled.
     size = (0,) * taps if kind is float and taps <= _MOST_UNROLLED else np.empty(taps)
     if rule == "rls":
