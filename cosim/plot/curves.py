@@ -1,17 +1,15 @@
 """Outage curves."""
 
 import itertools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from cosim.errors import InputError
 from cosim.plot.axes import given_or_new
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_LINE_STYLES = ("-", "--", "-.", ":")
+from cosim.plot.checks import is_a
+from cosim.plot.panels import LINE_STYLES, MEAN_POWER, literal, restyled
 
 
 def _outage_columns(table: pd.DataFrame) -> list[str]:
@@ -25,8 +23,8 @@ def _shown(value: Any) -> str:
 
 
 def outage(
-    table: pd.DataFrame, ax: "Axes | None" = None, *, x: str | None = None, **style: Any
-) -> "Axes":
+    table: pd.DataFrame, ax: Axes | None = None, *, x: str | None = None, **style: Any
+) -> Axes:
     """Draw each outage in a table on a logarithmic axis, with its interval as a band.
 
     Parameters
@@ -34,19 +32,33 @@ def outage(
     table : DataFrame
         From `cosim.outage`, `cosim.sweep` or `outage.csv`. Each setting of the columns that stand
         before the first outage, such as a swept parameter or `harvester`, gets its own line.
+        The result of `cosim.analyse_sweep`, `analyse_grid` or `compare_harvesters` stands for its
+        `outage` table.
     ax : matplotlib.axes.Axes, optional
         By default those of a new pyplot figure.
     x : str, optional
         The column along the axis: by default `input_dbm` or, if that does not vary, what does.
     **style
-        Passed on to `Axes.plot`. A `label` goes before each line's own.
+        Any keyword of `Axes.plot`, such as `color`. A `label` goes before each line's own.
 
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import pandas as pd, cosim
+    >>> table = pd.DataFrame({"input_dbm": [-20, -10, 0], "outage_node": [0.5, 0.05, 0.005]})
+    >>> cosim.plot.outage(table, color="k").get_ylabel()
+    'Outage probability'
     """
+    if is_a(table, "SweepAnalysis", "GridAnalysis", "Comparison"):
+        table = table.outage  # type: ignore[assignment]
     if not (columns := _outage_columns(table) if isinstance(table, pd.DataFrame) else []):
-        raise InputError("the table must be a DataFrame with a column outage or outage_NAME")
+        raise InputError(
+            "the table must be a DataFrame with a column outage or outage_NAME, as cosim.outage "
+            "and cosim.sweep return"
+        )
     leading = list(table.columns[: list(table).index(columns[0])])
     varied = [name for name in leading if table[name].nunique() > 1]
     # Where the input follows from a swept key, such as the distance, that key is the axis.
@@ -61,31 +73,20 @@ def outage(
     for values, rows in groups:
         rows, colour = rows.sort_values(x), dict[str, Any]()
         setting = [f"{name} = {_shown(value)}" for name, value in zip(by, values, strict=True)]
-        for column, line_style in zip(columns, itertools.cycle(_LINE_STYLES)):
+        for column, line_style in zip(columns, itertools.cycle(LINE_STYLES)):
             user = column.removeprefix("outage_") if columns[1:] or not (by or prefix) else None
-            # A dollar would start a formula, and the legend leaves out a leading underscore.
-            label = (
-                ", ".join(filter(None, [prefix, user, *setting])).replace("$", r"\$").lstrip("_")
-            )
+            names = [literal(name) for name in (user, *setting) if name]
+            label = ", ".join([prefix, *names] if prefix else names)
             own = {"label": label, "linestyle": line_style, "marker": "." * (len(rows) < 30)}
             seen = rows[column].where(rows[column] > 0)
-            (line,) = ax.plot(rows[x], seen, **_merged(own | colour, style))
+            (line,) = ax.plot(rows[x], seen, **restyled(own | colour, style))
             colour = {"color": line.get_color()} if by else {}
             if f"{column}_low" in rows and f"{column}_high" in rows:
                 ends = (rows[column + end].where(seen.notna()) for end in ("_low", "_high"))
                 ax.fill_between(rows[x], *ends, color=line.get_color(), alpha=0.2, linewidth=0)
     if (table[columns] > 0).any(axis=None):
         ax.set_yscale("log")
-    ax.set_xlabel("Mean input power (dBm)" if x == "input_dbm" else x)
+    ax.set_xlabel(MEAN_POWER if x == "input_dbm" else literal(x))
     ax.set_ylabel("Outage probability")
-    ax.grid(True, alpha=0.3)
     ax.legend()
     return ax
-
-
-def _merged(own: dict[str, Any], style: dict[str, Any]) -> dict[str, Any]:
-    """`style` wins, also under matplotlib's short names such as `ls`."""
-    from matplotlib.cbook import normalize_kwargs
-    from matplotlib.lines import Line2D
-
-    return own | normalize_kwargs(style, Line2D)

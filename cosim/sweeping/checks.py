@@ -12,6 +12,8 @@ from link.outage.estimate import clopper_pearson
 from link.units import dbm_to_w
 
 BLOCKS = 200_000
+FEWEST_FAILURES = 3
+"""A count of fewer says too little to be drawn."""
 FALSE_ALARM_RATE = 1e-6
 DISAGREES = (
     "The Monte Carlo check disagrees with the outage computed. Do not rely on these results."

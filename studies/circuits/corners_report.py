@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 
 import netlists
 from cosim.designing.corners import BAND, Corners
+from cosim.plot.axes import shared_legend
+from cosim.plot.panels import LOWEST_OUTAGE
 from cosim.wording import capitalised
 from studies.frame.figures import new_figure
-from studies.frame.panels import LOWEST_OUTAGE, shared_legend
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 

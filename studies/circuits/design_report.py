@@ -19,7 +19,7 @@ from netlists.converter import Boost
 from netlists.steady.bench import Bench
 from netlists.steady.plain import plain_bench
 from studies.circuits.harvest_report import DEFINITIONS
-from studies.circuits.schematics import schematic
+from studies.circuits.schematic import schematic
 from studies.frame.figures import new_figure
 from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
@@ -111,7 +111,7 @@ def report_design(
     run.report.section(
         "Rectifier",
         headline,
-        schematic(run, rectifier.built_in, rectifier.deck, design.parameters),
+        schematic(run, rectifier, design.parameters),
         chosen,
         conditions,
         _surroundings(run, design, engine),

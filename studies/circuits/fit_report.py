@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 from cosim.designing.fitting import Fit
 from cosim.designing.fitting_search import LOOSEST_FACTOR, TOLERATED_RISE
+from cosim.plot.panels import evenly_picked
 from studies.frame.figures import new_figure
-from studies.frame.panels import evenly_picked
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 

@@ -7,10 +7,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cosim.plot.panels import evenly_picked
 from cosim.startup.settling import StartUp
 from netlists.startup.charging import START_V
 from studies.frame.figures import new_figure
-from studies.frame.panels import evenly_picked
 from studies.frame.report import Report, Table, quantity
 from studies.frame.run import Run
 

@@ -81,8 +81,8 @@ def harvest(
             run.summary.append(f"One circuit, matched at {matched}; --match-hz moves that.")
     drawing = None
     if rectifier.built_in:
-        from studies.circuits.schematics import schematic
+        from studies.circuits.schematic import schematic
 
-        drawing = schematic(run, rectifier.built_in, rectifier.deck, frame.attrs["parameters"])
+        drawing = schematic(run, rectifier, frame.attrs["parameters"])
     report_harvest(run, rectifier.name, frame, drawing)
     run.csv("harvest.csv", add_touchstone(run, frame) if touchstone else frame)

@@ -1,27 +1,43 @@
-"""Figures in one style, sized for a paper's columns.
+"""A report's figures: in the paper style, and unknown to pyplot.
 
 Text is never read as mathtext, so a user's names are safe in it. For a formula, use Unicode or
 pass `parse_math=True`.
 """
 
 import io
-from pathlib import Path
+from collections.abc import Callable
+from typing import Any, ParamSpec
 
 import matplotlib.style
+import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-COLUMN_WIDTH_IN = 3.5
-# Without dates, the same figure gives the same file.
-_METADATA: dict[str, dict] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+from cosim.plot.axes import COLUMN_WIDTH_IN, ROW_HEIGHT_IN, detached
+from cosim.plot.styling import PAPER_STYLE, write
+
+Arguments = ParamSpec("Arguments")
+
+
+def _use_style() -> None:
+    matplotlib.style.use(["default", PAPER_STYLE, {"text.parse_math": False}])
+
+
+def drawn(
+    function: Callable[Arguments, Any], *arguments: Arguments.args, **keywords: Arguments.kwargs
+) -> Figure:
+    """The figure that a function of `cosim.plot` makes."""
+    _use_style()
+    with detached():
+        return np.ravel(function(*arguments, **keywords))[0].figure
 
 
 def new_figure(
-    columns: int = 1, rows: int = 1, *, row_height_in: float = 2.8, sharey: bool = False
+    columns: int = 1, rows: int = 1, *, row_height_in: float = ROW_HEIGHT_IN, sharey: bool = False
 ) -> tuple[Figure, list[Axes]]:
     """A figure one column wide, or two for several panels, and its axes in reading order."""
-    matplotlib.style.use(["default", Path(__file__).with_name("paper.mplstyle")])
+    _use_style()
     size_in = (COLUMN_WIDTH_IN * min(columns, 2), row_height_in * rows)
     figure = Figure(figsize=size_in, layout="constrained")
     return figure, list(figure.subplots(rows, columns, sharey=sharey, squeeze=False).flat)
@@ -39,5 +55,5 @@ def render(figure: Figure, file_format: str) -> bytes:
     file = io.BytesIO()
     # Every name has its tick by now. Those that the layout makes room for are numbers.
     with matplotlib.rc_context({"text.parse_math": True}):
-        figure.savefig(file, format=file_format, metadata=_METADATA.get(file_format))
+        write(figure, file, file_format)
     return file.getvalue()

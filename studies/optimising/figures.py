@@ -11,11 +11,12 @@ from cosim.optimising.goals import HOPELESS, user_weights
 from cosim.optimising.keys import MODEL, PARAMETER
 from cosim.optimising.optimum import Optimum
 from cosim.outages.model import NOTABLE_SHARE, OutageModel
+from cosim.plot.axes import shared_legend
+from cosim.plot.panels import outage_axis, shortened
 from cosim.sweeping.curves import scenario_table
 from cosim.wording import capitalised
 from link.units import dbm_to_w, to_db
 from studies.frame.figures import new_figure
-from studies.frame.panels import outage_axis, shared_legend, shortened
 
 _SPAN_DB = np.linspace(-8, 8, 65)
 _MOST_BARS = 12

@@ -12,11 +12,11 @@ import pandas as pd
 import cosim
 import netlists
 from cosim.errors import InputError
+from cosim.plot.axes import shared_legend
 from link.units import dbm_to_w
 from studies.circuits.fit_report import ERROR_FORMATS, fit_figure
 from studies.frame.claims import add_ledger, incomparable
 from studies.frame.figures import new_figure
-from studies.frame.panels import shared_legend
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 

@@ -2,12 +2,13 @@
 
 import itertools
 
+from cosim.plot.axes import shared_legend
+from cosim.plot.panels import outage_axis
 from cosim.sweeping.analysis import SweepAnalysis
 from cosim.tracking.comparison import EstimatorComparison, compare_estimators
 from cosim.wording import percent
 from link.relay.outage import USERS
 from studies.frame.figures import new_figure
-from studies.frame.panels import outage_axis, shared_legend
 from studies.frame.report import Picture, Table
 from studies.frame.run import Run
 

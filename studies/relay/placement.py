@@ -11,11 +11,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from cosim.outages.model import NOTABLE_SHARE
+from cosim.plot.axes import shared_legend
 from cosim.scenarios.model import Scenario
 from cosim.systems.relay.placement import COORDINATES, HarvestingPlacement, place_harvesting_relay
 from cosim.wording import percent
 from studies.frame.figures import new_figure
-from studies.frame.panels import shared_legend
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.optimising.scenario_file import scenario_text

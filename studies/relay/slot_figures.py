@@ -8,11 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cosim.plot.axes import shared_legend
+from cosim.plot.panels import axis_scale, outage_axis
 from cosim.systems.relay.slots.flights import SlotAnalysis
 from link.storage.ledger import POLICIES
 from link.units import w_to_dbm
 from studies.frame.figures import new_figure
-from studies.frame.panels import axis_scale, outage_axis, shared_legend
 
 
 def rows_at(frame: pd.DataFrame, where: dict[str, float], free: str = "") -> pd.DataFrame:

@@ -1,58 +1,15 @@
-"""The figures and report of `cosim sweep --compare`."""
+"""The report of `cosim sweep --compare`."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
-
+from cosim import plot
 from cosim.sweeping.comparison import Comparison
 from cosim.wording import percent
-from link.units import dbm_to_w
-from studies.frame.figures import new_figure
-from studies.frame.panels import outage_axis, shared_legend, shortened
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
-from studies.sweep.charts import panels_for
 from studies.sweep.report import record, settings_table
-
-
-def _style(index: int, name: str) -> dict[str, Any]:
-    # The legend would leave out a label that starts with an underscore.
-    label = f" {shortened(name)}"
-    return {"color": f"C{index}", "linestyle": ["-", "--", "-."][index % 3], "label": label}
-
-
-def _outage_figure(comparison: Comparison) -> Figure:
-    frame, model = comparison.outage, comparison.model
-    figure, panels = panels_for(len(model.users), sharey=True)
-    for axes, user in zip(panels, model.users, strict=True):
-        for index, name in enumerate(comparison.harvesters):
-            rows = frame[frame.harvester == name].sort_values("input_dbm")
-            outage, marker = rows[model.column(user)].clip(lower=1e-99), "o" * (len(rows) < 8)
-            axes.plot(rows.input_dbm, outage, marker=marker, **_style(index, name))
-        axes.set(
-            title=model.title(user),
-            xlabel="Mean input power (dBm)",
-        )
-        outage_axis(axes, frame[model.columns].to_numpy())
-    panels[0].set_ylabel("Outage probability")
-    shared_legend(figure, panels)
-    return figure
-
-
-def _efficiency_figure(comparison: Comparison) -> Figure:
-    figure, (axes,) = new_figure(row_height_in=3.2)
-    swept = comparison.outage.input_dbm
-    input_dbm = np.linspace(swept.min() - 10, swept.max() + 10, 400)
-    input_w = dbm_to_w(input_dbm)
-    for index, (name, harvester) in enumerate(comparison.harvesters.items()):
-        pce = harvester(input_w) / input_w
-        axes.plot(input_dbm, 100 * pce, **_style(index, name))
-    axes.set(xlabel="Available RF power (dBm)", ylabel="Efficiency (%)", ylim=(0, None))
-    figure.legend(loc="outside upper center", ncols=2)
-    return figure
 
 
 def _verdicts(comparison: Comparison) -> Iterator[str]:
@@ -96,9 +53,10 @@ def present_comparison(comparison: Comparison, run: Run) -> None:
     )
     report.section("Findings", verdicts, table)
     caption = f"Outage against {comparison.model.input_meaning}."
-    report.section("Outage", run.figure("outage", _outage_figure(comparison), caption), check)
+    report.section("Outage", run.figure("outage", drawn(plot.sweep, comparison), caption), check)
     caption = "Usable DC output over the RF power available."
-    report.section("Harvesters", run.figure("harvester", _efficiency_figure(comparison), caption))
+    figure = drawn(plot.efficiency, comparison)
+    report.section("Harvesters", run.figure("harvester", figure, caption))
     assumed = [line for one in comparison.scenarios.values() for line in findings.assumptions(one)]
     report.section("What is assumed ideal", list(dict.fromkeys(assumed)))
     report.section("Scenario", settings_table(run.settings, "Every key in force"))

@@ -1,30 +1,15 @@
-"""The figures and report of a sweep over other keys than the input power."""
+"""The report of a sweep over other keys than the input power."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-from matplotlib.figure import Figure
-
-from cosim.outages.model import Chart
+from cosim import plot
 from cosim.sweeping.grid import GridAnalysis
-from cosim.wording import capitalised, percent
+from cosim.wording import percent
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
-from studies.sweep.charts import chart_figure
 from studies.sweep.report import circuit_picture, record, settings_table
-
-_MOST_LINES = 7
-
-
-def grid_figure(frame: pd.DataFrame, names: tuple[str, ...], labels: Mapping[str, str]) -> Figure:
-    """A panel for each column in `labels`: lines, or a map where both axes have many values."""
-    fewest_first = sorted(names, key=lambda name: frame[name].nunique())
-    axes: dict[str, Any] = {"x": fewest_first[-1], "by": fewest_first[0] if names[1:] else None}
-    if axes["by"] and frame[axes["by"]].nunique() > _MOST_LINES:
-        axes = {"x": names[1], "y": names[0]}
-    return chart_figure(Chart(table=frame, panels=tuple(labels), labels=labels, **axes))
 
 
 def _best_points(analysis: GridAnalysis) -> list[str]:
@@ -51,10 +36,9 @@ def present_grid(analysis: GridAnalysis, run: Run) -> None:
     record(run, analysis.scenario, analysis.harvesters, analysis.warnings, analysis.monte_carlo)
     run.csv("outage.csv", frame)
     model = analysis.model
-    outages = {model.column(u): capitalised(f"outage of {model.label(u)}") for u in model.users}
-    pictures = [run.figure("outage", grid_figure(frame, names, outages), "Each user's outage.")]
+    pictures = [run.figure("outage", drawn(plot.sweep, analysis), "Each user's outage.")]
     if model.metrics:
-        figure = grid_figure(frame, names, model.metrics)
+        figure = drawn(plot.metrics, analysis)
         pictures.append(
             run.figure(model.metrics_name, figure, model.metrics_caption, ["outage.csv"])
         )
@@ -77,5 +61,5 @@ def present_grid(analysis: GridAnalysis, run: Run) -> None:
         list(findings.assumptions(analysis.scenario, analysis.harvesters[0])),
     )
     report.section("Scenario", settings_table(run.settings, "Every key in force"))
-    shown = frame[[*names, *outages, *list(model.metrics)[:1]]]
+    shown = frame[[*names, *model.columns, *list(model.metrics)[:1]]]
     run.summary += [Table(shown), *best, *filter(None, [check])]

@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 import netlists
+from cosim import plot
 from cosim.harvesters.base import Harvester
 from cosim.harvesters.described import ScenarioHarvester
 from cosim.scenarios.model import Scenario
 from cosim.sweeping.analysis import SweepAnalysis
+from cosim.sweeping.checks import FEWEST_FAILURES
 from cosim.wording import percent, quantity
 from link.units import dbm_to_w, w_to_dbm
+from studies.frame.figures import drawn
 from studies.frame.report import Picture, Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
-from studies.sweep.charts import chart_figure
-from studies.sweep.figures import FEWEST_FAILURES, harvester_figure, metrics_figure, outage_figure
 
 
 def _harvester_table(analysis: SweepAnalysis) -> pd.DataFrame:
@@ -100,11 +101,11 @@ def circuit_picture(scenario: Scenario, harvester: Harvester, run: Run) -> Pictu
     if not is_built_in or harvester.kind == "function":
         return None
     from cosim.circuits.rectifier import Rectifier
-    from studies.circuits.schematics import schematic
+    from studies.circuits.schematic import schematic
 
     rectifier = Rectifier(keys.circuit, subckt=keys.subckt, ports=keys.ports, runner=run.runner)
     parameters = rectifier.parameters(scenario.frequency_hz, keys.parameters)
-    return schematic(run, rectifier.built_in, rectifier.deck, parameters)
+    return schematic(run, rectifier, parameters)
 
 
 def present(
@@ -142,14 +143,14 @@ def present(
         )
     report.section(
         "Outage",
-        run.figure("outage", outage_figure(analysis), caption),
+        run.figure("outage", drawn(plot.sweep, analysis), caption),
         check,
         Table(analysis.outage, "The values, as in outage.csv", folded=True),
     )
     if extra:
         report.section(*extra)
     if model.metrics:
-        figure, name = metrics_figure(analysis), model.metrics_name
+        figure, name = drawn(plot.metrics, analysis), model.metrics_name
         report.section(
             name.capitalize(), run.figure(name, figure, model.metrics_caption, ["outage.csv"])
         )
@@ -157,14 +158,14 @@ def present(
         run.csv(f"{chart.name}.csv", chart.table)
         if chart.panels:
             report.section(
-                chart.heading, run.figure(chart.name, chart_figure(chart), chart.caption)
+                chart.heading, run.figure(chart.name, drawn(plot.chart, chart), chart.caption)
             )
         else:
             report.section(chart.heading, Table(chart.table, chart.caption))
     caption = "The harvester's DC output and efficiency against the RF power of one block."
     report.section(
         "Harvester",
-        run.figure("harvester", harvester_figure(analysis), caption),
+        run.figure("harvester", drawn(plot.harvester, analysis), caption),
         list(findings.harvester_facts(analysis)),
         circuit_picture(scenario, harvester, run),
         settings_table(harvester.settings, "The converter as it was simulated", folded=True),

@@ -4,13 +4,13 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.stats import rice
 
 import cosim
 import netlists
 from cosim.designing.converter import size_converter
 from cosim.search.ranges import Range
-from netlists.sizing import literal_values
 from studies.cli import main
 from tests.netlists.plain_transient import plain_transient
 
@@ -197,11 +197,9 @@ def test_the_command_writes_decks_that_run(tmp_path):
     "name", ["tg-dickson", "dickson", "greinacher", "cross-coupled", "tuned-bridge"]
 )
 def test_schematics_show_the_values_in_force(name):
-    from studies.circuits.schematics import draw
-
-    values = literal_values(netlists.load_deck(name)) | {"l_match": 12.3e-9, "stages": 3}
-    figure, _ = draw(netlists.BUILT_IN[name], values)
-    assert "12.3 nH" in [text.get_text() for text in figure.axes[0].texts]
+    values = {"l_match": 12.3e-9, "stages": 3}
+    axes = cosim.plot.schematic(name, Figure().subplots(), parameters=values)
+    assert "12.3 nH" in [text.get_text() for text in axes.texts]
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import pytest
 from matplotlib.contour import ContourSet
 
 import cosim
+from cosim.plot.sweeps import grid_chart
 from link.units import dbm_to_w
+from studies.frame.figures import drawn
 from studies.frame.run import start_run
 from studies.sweep import findings
-from studies.sweep.figures import metrics_figure, outage_figure
-from studies.sweep.grid import grid_figure
 from studies.sweep.report import circuit_picture
 
 
@@ -23,7 +23,7 @@ def test_the_text_and_the_figure_start_over_stress_at_the_exact_power():
     # A Rayleigh gain passes ln 100 in 1 % of blocks, and the stress passes 1 at -10 dBm.
     exact_dbm = -10 - 10 * np.log10(np.log(100))
     assert f"from a mean input of {exact_dbm:.1f} dBm" in next(findings.limits(analysis))
-    (shade,) = outage_figure(analysis).axes[0].patches
+    (shade,) = drawn(cosim.plot.sweep, analysis).axes[0].patches
     assert shade.get_x() == pytest.approx(exact_dbm, abs=1e-3)
 
 
@@ -31,7 +31,9 @@ def test_a_maps_contours_show_on_any_colour_and_the_bar_names_them():
     x, y = np.mgrid[:10, :10].reshape(2, -1)
     outage = 10 ** (-0.7 * x)
     frame = pd.DataFrame({"x": x, "y": y, "outage_far": outage, "outage_near": outage})
-    axes, bar = grid_figure(frame, ("x", "y"), {"outage_far": "Outage"}).axes
+    axes, bar = drawn(
+        cosim.plot.chart, grid_chart(frame, ("x", "y"), {"outage_far": "Outage"})
+    ).axes
     (contours,) = [one for one in axes.collections if isinstance(one, ContourSet)]
     assert not axes.texts
     assert contours.get_edgecolor()[[0, -1], 0].tolist() == [0, 1]  # On yellow, and on blue.
@@ -51,4 +53,4 @@ def test_a_sensor_that_never_sends_is_drawn():
     keys = {"system": "sensor", "harvester.efficiency": 0.5, "sweep.input_dbm": "-70,-60"}
     analysis = cosim.analyse_sweep(cosim.Scenario().with_overrides(keys), targets=[0.1])
     assert analysis.outage.first_packet_s.isna().all()
-    assert [axes.get_ylim() for axes in metrics_figure(analysis).axes] == [(0, 1)] * 2
+    assert [axes.get_ylim() for axes in drawn(cosim.plot.metrics, analysis).axes] == [(0, 1)] * 2

@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.optimize import brentq
 
+from cosim.plot.axes import shared_legend
+from cosim.plot.panels import outage_axis
 from link.fading.hops import ErrorVariance, Hop, UserHop
 from link.fading.power import Array
 from link.relay.estimates import pilot_error
@@ -14,7 +16,6 @@ from link.relay.outage import USERS, RelayLink, User
 from link.units import from_db, to_db
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.figures import new_figure
-from studies.frame.panels import outage_axis, shared_legend
 from studies.frame.report import Report
 from studies.frame.run import Run
 

@@ -7,6 +7,8 @@ from matplotlib.figure import Figure
 import netlists
 from cosim.building.harvester import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import LinearHarvester
+from cosim.plot.axes import shared_legend
+from cosim.plot.panels import outage_axis
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import scenario_table
 from cosim.systems.relay import RelayScenario
@@ -15,7 +17,6 @@ from link.relay.outage import USERS
 from link.units import dbm_to_w
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.figures import new_figure
-from studies.frame.panels import outage_axis, shared_legend
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings

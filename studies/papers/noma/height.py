@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from cosim.plot.axes import shared_legend
+from cosim.plot.panels import outage_axis
 from cosim.scenarios.hops import HopSection
 from link.budget import free_space_loss_db
 from link.fading.hops import Hop
 from link.units import from_db
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.figures import new_figure
-from studies.frame.panels import outage_axis, shared_legend
 from studies.frame.report import Report
 from studies.frame.run import Run
 

@@ -7,9 +7,9 @@ from typing import Any
 import cosim
 from cosim.harvesters.described import ScenarioHarvester
 from cosim.outages.model import Chart
+from studies.frame.figures import drawn
 from studies.frame.report import Report
 from studies.frame.run import Run
-from studies.sweep.charts import chart_figure
 
 IDEAL, BUILT_IN, BOARD = "ideal", "built-in", "measured"
 BOARD_NAME = "sms7630_915mhz"
@@ -49,7 +49,7 @@ class Plan:
 
     def show(self, chart: Chart, *texts: str) -> None:
         self.run.csv(f"{chart.name}.csv", chart.table)
-        picture = self.run.figure(chart.name, chart_figure(chart), chart.caption)
+        picture = self.run.figure(chart.name, drawn(cosim.plot.chart, chart), chart.caption)
         self.report.section(chart.heading, *texts, picture)
 
 

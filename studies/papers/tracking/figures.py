@@ -6,9 +6,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cosim.plot.axes import shared_legend
 from learning.tracking.paper_network import LAYERS
 from studies.frame.figures import new_figure
-from studies.frame.panels import shared_legend
 from studies.papers.tracking.plan import INFORMED, PAPER, PERFECT, SETUPS
 from studies.papers.tracking.receivers import PILOTS_ONLY
 from studies.papers.tracking.training import VARIANTS

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 import cosim
+from cosim.plot.axes import shared_legend
 from link.units import to_db
 from link.waveforms.envelopes import Envelope
 from netlists.builtin import BUILT_IN
 from studies.circuits.waveform_report import METHOD, envelope_figure
 from studies.frame.claims import Claim, judged
 from studies.frame.figures import new_figure
-from studies.frame.panels import shared_legend
 from studies.frame.report import Report, quantity
 from studies.frame.run import Run
 

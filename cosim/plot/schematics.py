@@ -4,16 +4,19 @@ from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any
 
+import matplotlib
 import schemdraw
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from schemdraw import elements as elm
 
-from netlists.builtin import PARTS, BuiltIn
-from netlists.loader.deck import Deck
+from cosim.circuits.rectifier import Rectifier
+from cosim.errors import InputError
+from cosim.plot.axes import given_or_new
+from cosim.plot.checks import require
+from cosim.plot.panels import ink, width
+from cosim.wording import quantity
+from netlists.builtin import BUILT_IN, PARTS
 from netlists.sizing import literal_values
-from studies.frame.figures import new_figure
-from studies.frame.report import Picture, quantity
-from studies.frame.run import Run
 
 Point = tuple[float, float]
 _TOP, _BOTTOM = 4.0, -0.5
@@ -173,25 +176,64 @@ _LAYOUTS: dict[str, Callable[[_Sheet], str]] = {
 }
 
 
-def draw(entry: BuiltIn, values: Mapping[str, float]) -> tuple[Figure, str]:
-    """The schematic of a built-in with every parameter in `values`, and its caption."""
-    figure, (axes,) = new_figure()
-    drawing = schemdraw.Drawing(canvas=axes, show=False, fontsize=8, font="STIXGeneral", lw=0.9)
-    note = _LAYOUTS[entry.file](_Sheet(drawing, values))
-    drawing.draw(show=False)
-    left, bottom, right, top = drawing.get_bbox()
-    axes.set(xlim=(left - 0.6, right + 0.6), ylim=(bottom - 0.4, top + 0.4), aspect="equal")
-    axes.set_axis_off()
-    figure.set_size_inches(0.33 * (right - left + 1.2), 0.33 * (top - bottom + 0.8))
-    pads = [f"{name} = {values[name] * 1e15:g} fF" for name in _PARASITICS if values.get(name)]
-    note += f" Simulated but not drawn: {', '.join(pads)}." * bool(pads)
-    return figure, f"The circuit. Inductors have a Q of {values['q']:g}. {note}"
+def has_schematic(rectifier: Rectifier) -> bool:
+    return rectifier.built_in is not None and rectifier.built_in.file in _LAYOUTS
 
 
 def schematic(
-    run: Run, entry: BuiltIn | None, deck: Deck, parameters: Mapping[str, float]
-) -> Picture | None:
-    """The picture for a report; none for a user's deck."""
-    if entry is None or entry.file not in _LAYOUTS:
-        return None
-    return run.figure("schematic", *draw(entry, literal_values(deck) | dict(parameters)))
+    circuit: str | Rectifier,
+    ax: Axes | None = None,
+    *,
+    parameters: Mapping[str, float] | None = None,
+    frequency_hz: float | None = None,
+) -> Axes:
+    """Draw the schematic of a built-in rectifier, with the values of its parts.
+
+    Parameters
+    ----------
+    circuit : str or Rectifier
+        A built-in, such as `"doubler"`. Your own decks and the `"board"` have no schematic.
+    ax : matplotlib.axes.Axes, optional
+        By default those of a new pyplot figure.
+    parameters : dict, optional
+        Values in SI units in place of the built-in's own, such as `Design.parameters`.
+    frequency_hz : float, optional
+        Show the parts that match the circuit at this carrier, which may take a simulation. By
+        default the values are those of the built-in's file.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Its `get_label()` is a caption, which names the devices and what is not drawn.
+    """
+    if not isinstance(circuit, str):
+        require(circuit, "cosim.Rectifier", "Rectifier")
+    rectifier = Rectifier(circuit) if isinstance(circuit, str) else circuit
+    if (entry := rectifier.built_in) is None or not has_schematic(rectifier):
+        names = [name for name, one in BUILT_IN.items() if one.file in _LAYOUTS]
+        raise InputError(f"{rectifier.name} has no schematic; these do: {', '.join(names)}")
+    given = {name.lower(): value for name, value in (parameters or {}).items()}
+    if frequency_hz is not None:
+        given = rectifier.parameters(frequency_hz, given)
+    values = literal_values(rectifier.deck) | dict(entry.preset) | given
+    own, points = given_or_new(ax), matplotlib.rcParams["font.size"] - 1
+    drawing = schemdraw.Drawing(
+        canvas=own,
+        show=False,
+        fontsize=points,
+        font=matplotlib.rcParams["font.family"][0],
+        color=matplotlib.colors.to_hex(ink()),
+        lw=width(0.7),
+    )
+    note = _LAYOUTS[entry.file](_Sheet(drawing, values))
+    drawing.draw(show=False)
+    left, bottom, right, top = drawing.get_bbox()
+    own.set(xlim=(left - 0.6, right + 0.6), ylim=(bottom - 0.4, top + 0.4), aspect="equal")
+    own.set_axis_off()
+    if ax is None:
+        unit_in, figure = 0.33 * points / 8, own.get_figure()
+        figure.set_size_inches(unit_in * (right - left + 1.2), unit_in * (top - bottom + 0.8))  # type: ignore[union-attr]
+    pads = [f"{name} = {values[name] * 1e15:g} fF" for name in _PARASITICS if values.get(name)]
+    note += f" Simulated but not drawn: {', '.join(pads)}." * bool(pads)
+    own.set_label(f"The circuit. Inductors have a Q of {values['q']:g}. {note}")
+    return own
