@@ -8,6 +8,7 @@ import time
 import timeit
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,9 +46,9 @@ POWERS_DBM = np.arange(-30, 11)
 FREQUENCY_HZ = 900e6
 
 
-def _workload_deck(folder: str) -> Path:
+def _workload_deck(folder: str, output: str = "1n") -> Path:
     path = Path(folder, "doubler.cir")
-    path.write_text(DOUBLER.read_text().replace("Cout out ref 10p", "Cout out ref 1n"))
+    path.write_text(DOUBLER.read_text().replace("Cout out ref 10p", f"Cout out ref {output}"))
     return path
 
 
@@ -83,9 +84,9 @@ def _plain_transient_s(deck: Path) -> float:
     return time.perf_counter() - started
 
 
-def whole_command(with_peer: bool) -> Iterator[dict]:
+def whole_command(name: str, output: str, with_peer: bool) -> Iterator[dict]:
     with tempfile.TemporaryDirectory() as folder:
-        deck = _workload_deck(folder)
+        deck = _workload_deck(folder, output)
         peer = {}
         if with_peer and shutil.which("ngspice"):
             peer = {"peer": "plain ngspice transients", "peer_rate": 1 / _plain_transient_s(deck)}
@@ -112,7 +113,7 @@ def whole_command(with_peer: bool) -> Iterator[dict]:
             other_w["auto"] = other_w.get("auto", output_w)
             error = np.abs(output_w / other_w[engine] - 1).max()
             yield {
-                "workload": f"C1-{engine}",
+                "workload": name if engine == "auto" else f"{name}-{engine}",
                 "rate": len(POWERS_DBM) / seconds,
                 "unit": "points/s",
                 "error": error,
@@ -136,14 +137,10 @@ def _time_solvers(benches: list[netlists.Bench], every: int) -> tuple[dict, list
 def solver_alone(with_peer: bool) -> Iterator[dict]:
     with tempfile.TemporaryDirectory() as folder:
         row, checks = _time_solvers(_benches(netlists.load_circuit(_workload_deck(folder)), 1e4), 1)
-    if with_peer and (peer := run_peer("circulax_doubler.py", *(p.output_v for p in checks))):
-        row |= {
-            "peer": "circulax",
-            "peer_rate": peer["rate"],
-            "peer_harmonics": peer["harmonics"],
-            "ratio_to_told_peer": row["rate"] / peer["told_rate"],
-        }
-    yield row
+    peer = with_peer and run_peer("circulax_doubler.py", *(p.output_v for p in checks))
+    yield {"workload": "C2-circulax"} | row | (peer or {})
+    peer = with_peer and run_peer("vacask_sweeps.py", "C2", *(p.output_w for p in checks))
+    yield {"workload": "C2-vacask"} | row | (peer or {})
 
 
 def two_carriers(with_peer: bool) -> Iterator[dict]:
@@ -152,9 +149,8 @@ def two_carriers(with_peer: bool) -> Iterator[dict]:
     benches = [replace(b, tones=(Tone(2.45e9, b.input_w),)) for b in _benches(circuit, 1e4)[:21]]
     row, _ = _time_solvers(benches, 10)
     points = Engine("hb", cosim.Runner(jobs=1, cache=False)).solve(benches)
-    if with_peer and (peer := run_peer("vacask_two_bands.py", *(p.output_w for p in points))):
-        row |= {"peer": "VACASK", **peer}
-    yield row
+    peer = with_peer and run_peer("vacask_sweeps.py", "C3", *(p.output_w for p in points))
+    yield row | (peer or {})
 
 
 def boards(_with_peer: bool) -> Iterator[dict]:
@@ -225,7 +221,8 @@ def designs(_with_peer: bool) -> Iterator[dict]:
 
 
 WORKLOADS = {
-    "C1": whole_command,
+    "C1": partial(whole_command, "C1", "1n"),
+    "C1-small": partial(whole_command, "C1-small", "10p"),
     "C2": solver_alone,
     "C3": two_carriers,
     "boards": boards,

@@ -1,8 +1,8 @@
 """C2 in circulax. Arguments: the true output voltages at -30 to 10 dBm.
 
 It is compiled beforehand, and starts each point from its neighbour. It cannot choose its harmonics,
-so it is given the fastest count that holds the whole sweep within 0.5 %. `told_rate` goes further,
-and uses the true answers to pick the fastest count for each point.
+so the true answers are used to pick, for each point, the fastest count that holds 0.5 %.
+`peer_one_count_rate` is with the fastest single count that holds the whole sweep.
 """
 
 import json
@@ -97,5 +97,6 @@ counts = np.array([3, 5, 8, 10, 12, 14, 16, 20, 24, 32])
 seconds, volts = np.stack([sweep(doubler, int(count)) for count in counts], axis=1)
 accurate = np.abs((volts / true_v) ** 2 - 1) < 0.005
 whole_s = np.where(accurate.all(axis=1), seconds.mean(axis=1), np.inf)
-row = {"rate": 1 / whole_s.min(), "harmonics": int(counts[whole_s.argmin()])}
-print(json.dumps(row | {"told_rate": 1 / np.where(accurate, seconds, np.inf).min(axis=0).mean()}))
+told_s = np.where(accurate, seconds, np.inf).min(axis=0).mean()
+row = {"peer": "circulax", "peer_rate": 1 / told_s, "peer_one_count_rate": 1 / whole_s.min()}
+print(json.dumps(row))
