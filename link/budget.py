@@ -1,5 +1,7 @@
 """Link budgets: free space and thermal noise."""
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -25,15 +27,34 @@ def free_space_loss_db(distance_m: float, frequency_hz: float) -> float:
 
 
 def path_loss_db(distance_m: float, frequency_hz: float, exponent: float = 2.0) -> float:
-    """The log-distance loss between isotropic antennas: free space to 1 m, then `exponent`.
+    r"""Return the log-distance path loss between isotropic antennas.
+
+    The loss is that of free space for the first metre, and grows with the exponent n beyond it:
+
+    .. math::
+
+        L = 20 \log_{10} \frac{4 \pi d}{\lambda} + 10 (n - 2) \log_{10} \max(d / 1\,\mathrm{m}, 1).
 
     Parameters
     ----------
     distance_m : float
-        At least a wavelength.
+        The distance d in metres. The model is a far-field one, so less than a wavelength is
+        refused.
     frequency_hz : float
+        The carrier frequency in hertz.
     exponent : float
-        From 1 to 8. 2 is free space.
+        The path-loss exponent n, from 1 to 8. 2 is free space.
+
+    Returns
+    -------
+    float
+        The loss in dB.
+
+    Examples
+    --------
+    >>> import link
+    >>> round(link.path_loss_db(10, 900e6, exponent=3), 1)
+    61.5
     """
     require_within(1, 8, path_loss_exponent=exponent)
     free_db = free_space_loss_db(distance_m, frequency_hz)
@@ -49,13 +70,39 @@ def path_range_m(loss_db: ArrayLike, frequency_hz: float, exponent: float) -> ND
 def free_space_range_m(
     eirp_w: ArrayLike, received_w: ArrayLike, *, frequency_hz: float, gain_dbi: float = 0.0
 ) -> NDArray[np.float64]:
-    """The distance at which an antenna of `gain_dbi` has `received_w` available.
+    r"""Return the distance in free space at which an antenna has a given power available.
 
-    The model is a far-field one, so a distance under one wavelength comes back as NaN.
+    By Friis's formula, with the polarisations aligned,
+
+    .. math::
+
+        d = \frac{\lambda}{4 \pi} \sqrt{\frac{\mathrm{EIRP} \cdot G}{P_r}}.
+
+    Parameters
+    ----------
+    eirp_w : array_like, shape (...)
+        The transmit power times the transmit antenna's gain, in watts.
+    received_w : array_like, shape (...)
+        The power into a conjugate-matched load, in watts. It is broadcast against `eirp_w`.
+    frequency_hz : float
+        The carrier frequency in hertz.
+    gain_dbi : float
+        The receiving antenna's gain G, in dBi.
+
+    Returns
+    -------
+    ndarray, shape (...)
+        Metres. The model is a far-field one, so a distance under one wavelength comes back as NaN.
 
     References
     ----------
-    .. [1] H. T. Friis, Proc. IRE 34(5), 1946, doi:10.1109/JRPROC.1946.234568.
+    - H. T. Friis, Proc. IRE 34(5), 1946, doi:10.1109/JRPROC.1946.234568.
+
+    Examples
+    --------
+    >>> import link
+    >>> link.free_space_range_m(4.0, [1e-5, 1e-4], frequency_hz=900e6).round(1)
+    array([16.8,  5.3])
     """
     if not frequency_hz > 0:
         raise InputError(f"frequency_hz must be positive, got {frequency_hz}")

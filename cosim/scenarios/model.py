@@ -132,12 +132,17 @@ class Scenario(Document):
         return ()
 
     def block_assumptions(self, settle_s: float | None) -> Iterator[str]:
-        """Yield what is assumed of the harvester's settling, in sentences.
+        """Yield what is assumed of the harvester's settling.
 
         Parameters
         ----------
         settle_s : float or None
             Its settling time in seconds, if that is known.
+
+        Yields
+        ------
+        str
+            A sentence for the report.
         """
         steady = "The harvester is in its steady state throughout the harvest time"
         if settle_s is not None:
@@ -237,14 +242,9 @@ class Scenario(Document):
 
     @classmethod
     def of(cls, scenario: "Scenario", purpose: str = "this") -> Self:
-        """Return `scenario` if it is of this class's system, and otherwise refuse it.
+        """Return `scenario` if it is of this class's system, and otherwise refuse it for `purpose`.
 
-        Parameters
-        ----------
-        scenario : Scenario
-            The one to check.
-        purpose : str
-            What needs this system, for the message.
+        :meta private:
         """
         if not isinstance(scenario, cls):
             name = cls.model_fields["system"].default
@@ -271,6 +271,10 @@ class Scenario(Document):
         ----------
         slots : bool
             Include the sections that only `cosim.slots` reads.
+
+        Returns
+        -------
+        dict
         """
         idle = self.all_idle_keys().keys() | self.sweep.axes.keys()
         idle |= set(() if slots else self.slot_sections)
@@ -356,6 +360,10 @@ class Scenario(Document):
 
     @classmethod
     def merged_as_own(cls, settings: Settings, changes: Settings, places: dict[Key, str]) -> Self:
+        """`Document.merged`, once the system is chosen.
+
+        :meta private:
+        """
         return super().merged(settings, changes, places)
 
     @model_validator(mode="before")
@@ -418,7 +426,10 @@ class Scenario(Document):
 
     @classmethod
     def name_of(cls, key: Key) -> Key:
-        """The key to which a setting gives a value, or a list of values."""
+        """The key to which a setting gives a value, or a list of values.
+
+        :meta private:
+        """
         if key[0] != "sweep" or key == INPUT_KEY:
             return key
         return tuple(".".join(key[1:]).removeprefix("axes.").split("."))
@@ -432,7 +443,18 @@ class Scenario(Document):
         super().displace(settings, changes)
 
     def settings(self, *, exclude_defaults: bool = False) -> Settings:
-        """The keys as they would be written: without those that follow from others."""
+        """Return the keys as they would be written, without those that follow from others.
+
+        Parameters
+        ----------
+        exclude_defaults : bool
+            Leave out the keys that are at their defaults.
+
+        Returns
+        -------
+        dict
+            Each value by its full key, such as ``("relay", "antennas")``.
+        """
         settings = {
             ("sweep", *key[2:]) if key[:2] == ("sweep", "axes") else key: value
             for key, value in super().settings(exclude_defaults=exclude_defaults).items()

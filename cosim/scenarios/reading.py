@@ -51,7 +51,10 @@ class Document(Section):
 
     @classmethod
     def read(cls, path: str | os.PathLike[str] | None) -> tuple[Settings, dict[Key, str]]:
-        """A file's values, with its paths made absolute, and where each was written."""
+        """A file's values, with its paths made absolute, and where each was written.
+
+        :meta private:
+        """
         if path is None:
             return {}, {}
         settings, places = read_settings(Path(path))
@@ -60,7 +63,10 @@ class Document(Section):
 
     @classmethod
     def changes(cls, overrides: Overrides) -> tuple[Settings, dict[Key, str]]:
-        """As `read`, for overrides."""
+        """As `read`, for overrides.
+
+        :meta private:
+        """
         changes = override_settings(overrides)
         cls.anchor_paths(changes, Path.cwd())
         origin = "override" if isinstance(overrides, Mapping) else "--set"
@@ -92,21 +98,34 @@ class Document(Section):
         ----------
         exclude_defaults : bool
             Leave out the keys that are at their defaults.
+
+        Returns
+        -------
+        dict
         """
         return dict(flatten(self.model_dump(exclude_none=True, exclude_defaults=exclude_defaults)))
 
     @classmethod
     def anchor_paths(cls, settings: Settings, folder: Path) -> None:
-        """Make the values that are file names absolute, from `folder`."""
+        """Make the values that are file names absolute, from `folder`.
+
+        :meta private:
+        """
 
     @classmethod
     def name_of(cls, key: Key) -> Key:
-        """The key to which a setting gives a value."""
+        """The key to which a setting gives a value.
+
+        :meta private:
+        """
         return key
 
     @classmethod
     def displace(cls, settings: Settings, changes: Settings) -> None:
-        """Add to `changes` what they imply, and remove the settings that they are rivals to."""
+        """Add to `changes` what they imply, and remove the settings that they are rivals to.
+
+        :meta private:
+        """
         named = {cls.name_of(key): value for key, value in changes.items()}
         dropped = set()
         for prefix, section in cls.sections():
@@ -122,7 +141,10 @@ class Document(Section):
 
     @classmethod
     def drop(cls, settings: Settings, names: Collection[Key]) -> bool:
-        """Remove the settings of these keys or tables, and say whether there were any."""
+        """Remove the settings of these keys or tables, and say whether there were any.
+
+        :meta private:
+        """
         found = [k for k in settings if any(cls.name_of(k)[: len(n)] == n for n in names)]
         for key in found:
             del settings[key]
@@ -132,13 +154,19 @@ class Document(Section):
     def from_settings(
         cls, settings: Settings, overrides: Overrides, places: dict[Key, str]
     ) -> Self:
-        """A document from its values and `overrides`. `places` says where each was written."""
+        """A document from its values and `overrides`. `places` says where each was written.
+
+        :meta private:
+        """
         changes, origins = cls.changes(overrides)
         return cls.merged(settings, changes, places | origins)
 
     @classmethod
     def merged(cls, settings: Settings, changes: Settings, places: dict[Key, str]) -> Self:
-        """`settings` under `changes`, without the keys that the changes leave idle."""
+        """`settings` under `changes`, without the keys that the changes leave idle.
+
+        :meta private:
+        """
         kept, changes = dict(settings), dict(changes)
         cls.displace(kept, changes)
         while True:

@@ -51,18 +51,26 @@ class Section(BaseModel):
 
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The values that the keys in `given` stand for, such as the model that they belong to."""
+        """The values that the keys in `given` stand for, such as the model that they belong to.
+
+        :meta private:
+        """
         return {}
 
     def idle_keys(self) -> dict[str, str]:
         """The keys without effect, each with its cause: `needs …`, or what follows `has no effect`.
 
         A dotted name is that of a key in an inner section.
+
+        :meta private:
         """
         return {}
 
     def all_idle_keys(self) -> dict[str, str]:
-        """`idle_keys`, with those of the inner sections and the alternatives not taken."""
+        """`idle_keys`, with those of the inner sections and the alternatives not taken.
+
+        :meta private:
+        """
         idle: dict[str, str] = {}
         for name, inner in self:
             if isinstance(inner, Section):
@@ -100,7 +108,10 @@ class Section(BaseModel):
         return self
 
     def is_default(self, name: str) -> bool:
-        """Whether a key, which may be one of an inner section, is at its default or none."""
+        """Whether a key, which may be one of an inner section, is at its default or none.
+
+        :meta private:
+        """
         outer, _, key = name.partition(".")
         if key:
             return bool(getattr(self, outer).is_default(key))
@@ -108,7 +119,10 @@ class Section(BaseModel):
 
     @classmethod
     def sections(cls, prefix: Key = ()) -> Iterator[tuple[Key, type["Section"]]]:
-        """This section and those inside it, each with its full key."""
+        """This section and those inside it, each with its full key.
+
+        :meta private:
+        """
         yield prefix, cls
         for name, default in _defaults(cls).items():
             if isinstance(default, Section):

@@ -33,7 +33,17 @@ FARTHEST_M = {"inf": 600, "office": 150}
 
 
 class IndoorLoss(NamedTuple):
-    """The median loss between isotropic antennas, and the standard deviation about it."""
+    """The path loss and shadowing that `indoor` returns.
+
+    Attributes
+    ----------
+    path_loss_db : float
+        The median loss between isotropic antennas, in dB.
+    shadowing_db : float
+        The standard deviation of log-normal shadowing about it, in dB.
+    line_of_sight : bool
+        Whether the model is one with line of sight.
+    """
 
     path_loss_db: float
     shadowing_db: float
@@ -41,23 +51,49 @@ class IndoorLoss(NamedTuple):
 
 
 def indoor(model: str, distance_m: float, frequency_hz: float) -> IndoorLoss:
-    """The path loss and shadowing in a factory or an office.
+    r"""Return the path loss and shadowing in a factory or an office, by 3GPP TR 38.901.
+
+    At d metres and f GHz the median loss is :math:`A + B \log_{10} d + C \log_{10} f` dB:
+
+    =============== ================================== ===== ==== ==== ==============
+    Model           Place                              A     B    C    Shadowing (dB)
+    =============== ================================== ===== ==== ==== ==============
+    ``inf-los``     Factory, line of sight             31.84 21.5 19   4.3
+    ``inf-sl``      Factory, sparse clutter, low mast  33    25.5 20   5.7
+    ``inf-dl``      Factory, dense clutter, low mast   18.6  35.7 20   7.2
+    ``inf-sh``      Factory, sparse clutter, high mast 32.4  23   20   5.9
+    ``inf-dh``      Factory, dense clutter, high mast  33.63 21.9 20   4.0
+    ``office-los``  Office, line of sight              32.4  17.3 20   3.0
+    ``office-nlos`` Office, no line of sight           17.3  38.3 24.9 8.03
+    =============== ================================== ===== ==== ==== ==============
+
+    A model without line of sight loses at least what its building's line of sight does, and
+    ``inf-dl`` at least what ``inf-sl`` does.
 
     Parameters
     ----------
     model : str
-        "inf-los" or "office-los" with line of sight. Without it, "office-nlos", or "inf-sl",
-        "inf-dl", "inf-sh" or "inf-dh": a factory with sparse or dense clutter, and a low or high
-        base station.
+        A name from the table.
     distance_m : float
-        In three dimensions, from 1 m to 600 m in a factory and 150 m in an office.
+        The distance in three dimensions, from 1 m to 600 m in a factory and 150 m in an office.
     frequency_hz : float
-        From 0.5 to 100 GHz.
+        The carrier frequency in hertz, from 0.5 to 100 GHz.
 
     Returns
     -------
     IndoorLoss
-        `path_loss_db`, `shadowing_db` and `line_of_sight`.
+
+    References
+    ----------
+    - 3GPP TR 38.901. The constants were checked against public transcriptions, not against the
+      standard's own text.
+
+    Examples
+    --------
+    >>> import link
+    >>> loss = link.indoor("inf-dh", 20, 900e6)
+    >>> round(loss.path_loss_db, 1), loss.shadowing_db
+    (61.2, 4.0)
     """
     require_choice(INDOOR_MODELS, model=model)
     require_within(1, FARTHEST_M[model.split("-")[0]], distance_m=distance_m)

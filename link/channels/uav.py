@@ -33,6 +33,8 @@ ENVIRONMENTS = {
     "dense-urban": Environment(12.08, 0.11, 1.6, 23, 0.5, 300, 20),
     "high-rise-urban": Environment(27.23, 0.08, 2.3, 34, 0.5, 300, 50),
 }
+"""The kinds of town that `al_hourani` and `air_to_air` take, each with its constants: "suburban",
+"urban", "dense-urban" and "high-rise-urban"."""
 # 3GPP TR 36.777, Annex B: the mast, the height that the UAV must exceed, the longest ground range.
 TR36777_LIMITS_M = {"rma-av": (35, 10, 10e3), "uma-av": (25, 22.5, 4e3), "umi-av": (10, 22.5, 4e3)}
 # An assumption of this product, from neither source: K at the horizon and overhead.
@@ -41,7 +43,23 @@ LOS_K_DB = (5.0, 15.0)
 
 @dataclass(frozen=True, kw_only=True)
 class HopState:
-    """With `probability`, the loss in dB is normal about `path_loss_db`, under Rician fading."""
+    """A UAV's hop with or without line of sight.
+
+    Average outage over a hop's states, because a mean loss in decibels understates it.
+
+    Attributes
+    ----------
+    line_of_sight : bool
+        Whether this is the state with line of sight.
+    probability : float
+        The probability of this state.
+    path_loss_db : float
+        The median loss between isotropic antennas, in dB.
+    shadowing_db : float
+        The standard deviation of log-normal shadowing about it, in dB.
+    rician_k : float
+        The linear K-factor of the fast fading. It is 0, for Rayleigh fading, without line of sight.
+    """
 
     line_of_sight: bool
     probability: float
@@ -88,11 +106,49 @@ def al_hourani(
     shadowing_db: tuple[float, float] = (0.0, 0.0),
     los_k_db: tuple[float, float] = LOS_K_DB,
 ) -> tuple[HopState, ...]:
-    """Between a UAV and a terminal on the ground, in one of `ENVIRONMENTS`.
+    r"""Return the states of a hop between a UAV and the ground, by Al-Hourani's model.
 
-    The model has mean excess losses only, so `shadowing_db` (with and without line of sight) is the
-    caller's. K in dB runs linearly with elevation between `los_k_db`. Without line of sight the
-    fading is Rayleigh.
+    At the elevation θ in degrees, there is line of sight with the probability
+
+    .. math::
+
+        P_\mathrm{LoS} = \frac{1}{1 + a e^{-b (\theta - a)}}.
+
+    Each state's loss is that of free space plus a fixed excess. The environment gives a, b and the
+    two excesses. The source has neither shadowing nor a K-factor, so those are assumptions.
+
+    Parameters
+    ----------
+    environment : {"suburban", "urban", "dense-urban", "high-rise-urban"}
+        The kind of town.
+    height_m : float
+        The UAV's height above the terminal, in metres.
+    ground_distance_m : float
+        The horizontal distance, in metres.
+    frequency_hz : float
+        The carrier frequency in hertz.
+    shadowing_db : (float, float)
+        The standard deviation of shadowing with and without line of sight, in dB.
+    los_k_db : (float, float)
+        The K-factor in dB with line of sight, at the horizon and overhead. It is linear in the
+        elevation between them. Without line of sight the fading is Rayleigh.
+
+    Returns
+    -------
+    tuple of HopState
+        The state with line of sight, then that without. One of probability 0 is left out.
+
+    References
+    ----------
+    - Al-Hourani, Kandeepan and Lardner, IEEE Wireless Commun. Lett. 3(6), 2014. The constants were
+      checked against public implementations.
+
+    Examples
+    --------
+    >>> import link
+    >>> clear, _ = link.al_hourani("urban", height_m=50, ground_distance_m=50, frequency_hz=900e6)
+    >>> round(clear.probability, 2), round(clear.path_loss_db, 1)
+    (0.97, 69.5)
     """
     city = _environment(environment)
     require_positive(height_m=height_m)
@@ -117,11 +173,41 @@ def air_to_air(
     shadowing_db: tuple[float, float] = (0.0, 0.0),
     rician_k: float = 10 ** (LOS_K_DB[1] / 10),
 ) -> tuple[HopState, ...]:
-    """Between two UAVs over one of `ENVIRONMENTS`.
+    r"""Return the states of a hop between two UAVs over a town.
 
-    There is line of sight if the ray clears every building below it, their heights being Rayleigh
-    distributed (ITU-R P.1410). The rest is this product's assumption: free space and `rician_k` if
-    it does; Al-Hourani's excess loss and Rayleigh fading if not.
+    There is line of sight if the ray clears every building below it. Their heights are Rayleigh
+    distributed with the scale γ, so with the ray at the height :math:`h_n` over building n,
+
+    .. math::
+
+        P_\mathrm{LoS} = \prod_n \left(1 - e^{-h_n^2 / 2 \gamma^2}\right).
+
+    The rest is assumed here: free space and Rician fading with line of sight, and Al-Hourani's
+    excess loss and Rayleigh fading without.
+
+    Parameters
+    ----------
+    environment : {"suburban", "urban", "dense-urban", "high-rise-urban"}
+        The kind of town, which gives the density and the heights of the buildings.
+    height_m, other_height_m : float
+        The two UAVs' heights above the ground, in metres.
+    ground_distance_m : float
+        The horizontal distance, in metres, up to 100 km.
+    frequency_hz : float
+        The carrier frequency in hertz.
+    shadowing_db : (float, float)
+        The standard deviation of shadowing with and without line of sight, in dB.
+    rician_k : float
+        The linear K-factor with line of sight. The default is 15 dB.
+
+    Returns
+    -------
+    tuple of HopState
+        The state with line of sight, then that without. One of probability 0 is left out.
+
+    References
+    ----------
+    - ITU-R P.1410, for the probability of line of sight.
     """
     city = _environment(environment)
     require_positive(height_m=height_m, other_height_m=other_height_m)
@@ -142,9 +228,41 @@ def tr36777(
     frequency_hz: float,
     los_k_db: tuple[float, float] = LOS_K_DB,
 ) -> tuple[HopState, ...]:
-    """Between a base station and a UAV by 3GPP TR 36.777, Annex B: "rma-av", "uma-av" or "umi-av".
+    r"""Return the states of a hop between a base station and a UAV, by 3GPP TR 36.777.
 
-    The mast has the scenario's height. K is not the standard's: see `al_hourani`.
+    The standard gives each state's loss and shadowing. At the ground distance r, there is line of
+    sight up to :math:`d_1`, and beyond it with the probability
+
+    .. math::
+
+        P_\mathrm{LoS} = \frac{d_1}{r} + \left(1 - \frac{d_1}{r}\right) e^{-r / p_1},
+
+    where :math:`d_1` and :math:`p_1` grow with the UAV's height.
+
+    Parameters
+    ----------
+    scenario : {"rma-av", "uma-av", "umi-av"}
+        A rural macrocell with a mast of 35 m, an urban macrocell with one of 25 m, or an urban
+        microcell with one of 10 m.
+    height_m : float
+        The UAV's height in metres: above 22.5 m (10 m for "rma-av"), and up to 300 m.
+    ground_distance_m : float
+        The horizontal distance in metres, up to 4 km (10 km for "rma-av").
+    frequency_hz : float
+        The carrier frequency in hertz.
+    los_k_db : (float, float)
+        The K-factor in dB with line of sight, at the horizon and overhead. It is an assumption, and
+        not the standard's. Without line of sight the fading is Rayleigh.
+
+    Returns
+    -------
+    tuple of HopState
+        The state with line of sight, then that without. One of probability 0 is left out.
+
+    References
+    ----------
+    - 3GPP TR 36.777, Annex B. The constants were checked against public implementations, not
+      against the standard's own text.
     """
     require_choice(TR36777_LIMITS_M, scenario=scenario)
     mast_m, lowest_m, farthest_m = TR36777_LIMITS_M[scenario]

@@ -1,5 +1,7 @@
 """Fading across an array: correlated antennas, and the direction of a ray."""
 
+from __future__ import annotations
+
 import functools
 import math
 from dataclasses import dataclass
@@ -18,7 +20,19 @@ Matrix = tuple[tuple[complex, ...], ...]
 
 
 def exponential_correlation(antennas: int, neighbours: float) -> NDArray[np.float64]:
-    """The matrix ρ^|i − j| of a line of antennas, where ρ is the correlation of `neighbours`."""
+    r"""Return the correlation matrix :math:`R_{ij} = \rho^{|i - j|}` of a line of antennas.
+
+    Parameters
+    ----------
+    antennas : int
+        The number of antennas.
+    neighbours : float
+        The correlation ρ of neighbouring antennas, from -1 to 1.
+
+    Returns
+    -------
+    ndarray, shape (antennas, antennas)
+    """
     require_within(-1, 1, correlation=neighbours)
     index = np.arange(antennas)
     return float(neighbours) ** np.abs(index[:, None] - index)
@@ -67,17 +81,25 @@ def _last_axes(shape: Shape, count: int, what: str) -> range:
 
 @dataclass(frozen=True, init=False)
 class Correlated(Fading):
-    """`law` on antennas whose scatter is correlated, by the Kronecker model.
+    """A fading law on antennas whose scatter is correlated, by the Kronecker model.
 
-    Each gain keeps its own law. For Rayleigh and Rician fading the correlation is that of the
-    scattered parts; any other law follows correlated Rayleigh gains, quantile by quantile.
+    With two axes, independent Rayleigh gains W become :math:`R_1^{1/2} W (R_2^{1/2})^T`. Each gain
+    keeps its own law. For Rayleigh and Rician fading the correlation is that of the scattered
+    parts. Any other law follows the correlated Rayleigh gains, quantile by quantile. This law can
+    be sampled, but not integrated by quadrature.
 
     Parameters
     ----------
     law : Fading
+        The fast fading. Put `Shadowed` and `Mixture` outside this law.
     *correlations : float or array_like
-        One for each of the array's last axes: a Hermitian matrix, or the correlation ρ of
-        neighbours in a line, which gives ρ^|i − j|.
+        One for each of the array's last axes: a Hermitian matrix R, or the correlation ρ of
+        neighbours in a line, as for `exponential_correlation`.
+
+    Examples
+    --------
+    >>> import link
+    >>> mimo = link.Gains(link.Correlated(link.RAYLEIGH, 0.3, 0.7), (2, 4))
     """
 
     law: Fading
@@ -115,17 +137,19 @@ class Correlated(Fading):
 
 @dataclass(frozen=True, init=False)
 class Steered(Fading):
-    """`law` seen by uniform lines of antennas from a direction off broadside.
+    r"""A fading law as uniform linear arrays see it from a direction off broadside.
 
-    Antenna n is turned by exp(-2πj·n·d·sin θ), which points a Rician ray and correlated scatter.
+    Antenna n is turned by :math:`e^{-2 \pi j n d \sin\theta}`, which points a Rician ray and
+    correlated scatter.
 
     Parameters
     ----------
     law : Fading
+        The fast fading. Put `Shadowed` and `Mixture` outside this law.
     *angles_deg : float
-        θ for each of the array's last axes, from -90 to 90.
+        The angle θ for each of the array's last axes, from -90 to 90 degrees.
     spacing_wavelengths : float
-        d, between neighbours.
+        The spacing d of neighbouring antennas, in wavelengths.
     """
 
     law: Fading
@@ -144,7 +168,17 @@ class Steered(Fading):
         object.__setattr__(self, "spacing_wavelengths", spacing_wavelengths)
 
     def steering(self, shape: Shape) -> Complex:
-        """The factor on each gain of an array of that shape."""
+        """Return the steering vector: the complex factor on each gain of an array.
+
+        Parameters
+        ----------
+        shape : tuple of int
+            The shape of the array, and of the result.
+
+        Returns
+        -------
+        ndarray of complex
+        """
         return _steering(self.angles_deg, self.spacing_wavelengths, shape).copy()
 
     def summed_power(self, count: int) -> GainLaw:

@@ -25,15 +25,30 @@ A function takes the linear SNR at one antenna: after path loss and shadowing, b
 
 @dataclass(frozen=True, kw_only=True)
 class Hop:
-    """A channel's fading, and how many antennas its receiver selects from."""
+    """A hop's fading, its receiver's antennas, and the quality of its CSI.
+
+    The antennas share each block's state and shadowing. Their fast fading is independent.
+
+    Parameters
+    ----------
+    antennas : int
+        The number of antennas from which the receiver selects.
+    rician_k : float
+        The linear K-factor. 0 is Rayleigh fading.
+    fading : Fading, optional
+        Any law, in place of `rician_k`.
+    states : tuple of State
+        The states of which each block is in one, in place of `rician_k` and `fading`.
+    error_variance : float or callable
+        The variance of the channel estimate's error over the channel's mean power, from 0 for
+        perfect CSI to under 1. A function, such as that of `pilot_error`, takes the linear SNR at
+        one antenna, after path loss and shadowing and before fast fading.
+    """
 
     antennas: int
     rician_k: float = 0.0
-    """Linear; 0 is Rayleigh."""
     fading: Fading | None = None
-    """Any law, in place of `rician_k`."""
     states: tuple[State, ...] = ()
-    """If given, they replace both, and each block is in one of them."""
     error_variance: ErrorVariance = 0.0
 
     def __post_init__(self) -> None:
@@ -64,25 +79,54 @@ class Hop:
         return states_of(self.law)
 
     def error_at(self, snr: Array) -> Array:
-        """The variance of the estimate's error at each mean SNR."""
+        """Return the variance of the channel estimate's error, with the shape of `snr`.
+
+        Parameters
+        ----------
+        snr : ndarray
+            Linear mean SNRs at one antenna.
+
+        Returns
+        -------
+        ndarray
+        """
         error = self.error_variance(snr) if callable(self.error_variance) else self.error_variance
         if not np.all((np.asarray(error) >= 0) & (np.asarray(error) <= 1)):
             raise InputError("the estimator gave an error variance that is not from 0 to 1")
         return np.broadcast_to(np.minimum(error, 1 - 1e-12), np.shape(snr))
 
     def gain(self, transmit_antennas: int = 1) -> GainLaw | MixedLaw:
-        """The law of the best gain, where the sender too selects from `transmit_antennas`."""
+        """Return the distribution of the power gain after antenna selection.
+
+        Parameters
+        ----------
+        transmit_antennas : int
+            The number of antennas from which the sender selects too.
+
+        Returns
+        -------
+        GainLaw or MixedLaw
+        """
         return self.law.power(best_of=self.antennas * transmit_antennas)
 
     def total_gain(self) -> GainLaw | MixedLaw:
-        """The law of the sum of the antennas' gains."""
+        """Return the distribution of the sum of the antennas' power gains."""
         return self.law.power(summed=self.antennas)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UserHop(Hop):
-    """The channel from the relay to a user, and what that user's message needs."""
+    """The hop from a relay to a user, with the SINR that the user's message needs.
+
+    Parameters
+    ----------
+    antennas, rician_k, fading, states, error_variance
+        As for `Hop`.
+    path_loss_db : float
+        The loss in dB in the hop's best state, antenna gains included.
+    sinr_threshold : float
+        The linear SINR needed by a message that has all of the relay's data time.
+    """
 
     path_loss_db: float
     sinr_threshold: float
-    """Linear, for a message that has all of the relay's data time."""

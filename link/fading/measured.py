@@ -1,5 +1,7 @@
 """Fading that repeats measured gains."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -16,20 +18,28 @@ _DEEPEST = 1e-12
 
 
 class MeasuredFading(Fading):
-    """Each block has one of the measured gains, all equally likely.
+    """Fading that repeats measured gains: each block has one of them, all equally likely.
 
     Nothing rarer than one sample is known, so an outage under 1/samples comes out as zero. Fit a
-    law, such as `Nakagami`, to look further.
+    law, such as `Nakagami`, to look further. Quadrature spreads each sample by 0.25 dB.
 
     Parameters
     ----------
-    gains : array_like of complex, shape (samples, ...)
-        With further axes each sample is a whole array's snapshot, which keeps its correlation.
-        Without, an array's gains are drawn independently.
-    power : array_like of float, shape (samples, ...)
+    gains : array_like of complex, shape (samples, ...), optional
+        Complex amplitude gains. With one axis, an array's gains are drawn independently. With more,
+        each sample is a snapshot of a whole array, which keeps its correlation, but has no Doppler
+        trace and no quadrature.
+    power : array_like of float, shape (samples, ...), optional
         Linear powers, in place of `gains`. Their phases are then uniform.
     normalise : bool
         Scale the gains to a mean power of 1, which removes the measurement's path loss.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> rssi_dbm = np.array([-61.0, -58.5, -70.2, -63.1])
+    >>> law = link.MeasuredFading(power=10 ** (rssi_dbm / 10))
     """
 
     def __init__(

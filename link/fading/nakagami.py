@@ -15,12 +15,24 @@ NAKAGAMI_M = (0.5, 1e4)
 
 @dataclass(frozen=True)
 class Nakagami(Fading):
-    """Gamma-distributed power of mean 1, with a uniform phase.
+    r"""Nakagami-m fading, with a uniform phase.
+
+    The power gain g has a gamma distribution of mean 1:
+
+    .. math::
+
+        f(g) = \frac{m^m g^{m - 1}}{\Gamma(m)} e^{-m g}.
 
     Parameters
     ----------
     m : float
-        The shape, from 0.5 to 10,000. 1 is Rayleigh, and more is milder fading.
+        The shape, from 0.5 to 10,000. 1 is Rayleigh fading, and more is milder fading.
+
+    Examples
+    --------
+    >>> import link
+    >>> round(float(link.Nakagami(2).power().cdf(0.1)), 4)  # a fade of 10 dB or more
+    0.0175
     """
 
     m: float

@@ -12,18 +12,22 @@ from link.fading.power import Array
 
 
 class OwnFading(Fading):
-    """Gains with a uniform phase, whose power or amplitude follows a SciPy distribution.
+    """Fading with a uniform phase, whose power or amplitude follows any SciPy distribution.
 
     Parameters
     ----------
-    power, amplitude : frozen `scipy.stats` distribution
-        Of |h|², or of |h|: give one. It may be discrete, though quadrature then refuses it.
+    power, amplitude : frozen distribution of scipy.stats
+        That of the power gain, or that of the amplitude: give one. It may be discrete, although
+        quadrature then refuses it.
     normalise : bool
         Scale the gains to a mean power of 1, as every built-in law has.
 
     Examples
     --------
-    >>> weibull = OwnFading(amplitude=scipy.stats.weibull_min(2.5))
+    >>> import scipy.stats
+    >>> import link
+    >>> link.OwnFading(amplitude=scipy.stats.weibull_min(2.5))
+    OwnFading(amplitude=weibull_min(2.5))
     """
 
     def __init__(self, *, power: Any = None, amplitude: Any = None, normalise: bool = True) -> None:

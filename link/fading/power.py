@@ -1,5 +1,7 @@
 """Distributions of a channel's power gain, tabulated in logarithms so that tails stay exact."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -58,22 +60,50 @@ def _log(gain: ArrayLike) -> Array:
 
 @dataclass(frozen=True)
 class GainLaw:
-    """The distribution of a power gain g, as functions of ln g."""
+    """The distribution of a power gain g, as `Fading.power` returns it.
+
+    It is tabulated in logarithms, so probabilities keep their relative accuracy down to 1e-80.
+
+    Attributes
+    ----------
+    log_density : callable
+        The logarithm of the density of ln g, as a function of ln g.
+    log_cdf : callable
+        The logarithm of the distribution function, as a function of ln g.
+    spread : float
+        The scale in ln g on which the density changes.
+
+    Examples
+    --------
+    >>> import link
+    >>> law = link.RAYLEIGH.power()
+    >>> round(law.quantile(0.5), 3), round(float(law.summed(2).cdf(1.0)), 3)
+    (0.693, 0.264)
+    """
 
     log_density: _EvenCurve
-    """The logarithm of the density of ln g."""
     log_cdf: _EvenCurve
     spread: float
-    """The scale in ln g on which the density changes."""
 
     @classmethod
     def from_density(
         cls, log_density: Callable[[Array], Array], lowest: float, highest: float, spread: float
     ) -> Self:
-        """Tabulate any smooth law from the log density of ln g, which need not be normalised.
+        """Tabulate any smooth law, and return it.
 
-        Below ln g = `lowest` the density must be a power of g or negligible, and above `highest`
-        negligible.
+        Parameters
+        ----------
+        log_density : callable
+            The logarithm of the density of ln g, up to a constant.
+        lowest, highest : float
+            The ends of the table in ln g. Below `lowest` the density must be a power of g or
+            negligible, and above `highest` negligible.
+        spread : float
+            The scale in ln g on which the density changes.
+
+        Returns
+        -------
+        GainLaw
         """
         step = spread / _STEPS_PER_SPREAD
         grid = lowest + step * np.arange(np.ceil((highest - lowest) / step) + 1)
@@ -92,7 +122,17 @@ class GainLaw:
 
     @classmethod
     def around_peak(cls, log_density: Callable[[Array], Array]) -> Self:
-        """`from_density` for a law of mean near 1, whose ends and spread are found here."""
+        """Return `from_density` for a law of mean near 1, whose ends and spread are found here.
+
+        Parameters
+        ----------
+        log_density : callable
+            The logarithm of the density of ln g, up to a constant.
+
+        Returns
+        -------
+        GainLaw
+        """
         grid = np.sinh(np.linspace(-1, 1, 4001) * np.arcsinh(_WIDEST_LOG_GAIN / 1e-5)) * 1e-5
         with np.errstate(all="ignore"):
             values = np.nan_to_num(log_density(grid), nan=-np.inf, neginf=-np.inf)
@@ -106,14 +146,38 @@ class GainLaw:
 
     @classmethod
     def from_samples(cls, grid: Array, log_density: Array, spread: float) -> Self:
-        """The law with this density on an even grid of ln g, less its negligible ends."""
+        """Return the law with a tabulated density, less its negligible ends.
+
+        Parameters
+        ----------
+        grid : ndarray, shape (n,)
+            Evenly spaced values of ln g.
+        log_density : ndarray, shape (n,)
+            The logarithm of the density there, up to a constant.
+        spread : float
+            The scale in ln g on which the density changes.
+
+        Returns
+        -------
+        GainLaw
+        """
         peak = log_density.max()
         first, last = np.flatnonzero(log_density > peak + np.log(NEGLIGIBLE) - 20)[[0, -1]]
         curve = _EvenCurve(grid[0], grid[1] - grid[0], log_density - peak)
         return cls.from_density(curve, grid[first], grid[last], spread)
 
     def plus(self, other: "GainLaw") -> "GainLaw":
-        """The law of the sum of this gain and an independent one."""
+        """Return the law of the sum of this gain and an independent one.
+
+        Parameters
+        ----------
+        other : GainLaw
+            The law of the other gain.
+
+        Returns
+        -------
+        GainLaw
+        """
         spread = min(self.spread, other.spread) / np.sqrt(2)
         (low, high), (other_low, other_high) = self.log_support, other.log_support
         lowest = max(np.logaddexp(low, other_low), -_WIDEST_LOG_GAIN)
@@ -128,14 +192,34 @@ class GainLaw:
         return self.from_samples(grid, values, spread)
 
     def summed(self, count: int) -> "GainLaw":
-        """The law of the sum of `count` independent gains."""
+        """Return the law of the sum of independent gains, as in maximal-ratio combining.
+
+        Parameters
+        ----------
+        count : int
+            The number of gains.
+
+        Returns
+        -------
+        GainLaw
+        """
         if count == 1:
             return self
         half = self.summed(count // 2)
         return half.plus(half).plus(self) if count % 2 else half.plus(half)
 
     def best_of(self, count: int) -> "GainLaw":
-        """The law of the greatest of `count` independent gains."""
+        """Return the law of the greatest of independent gains, as in antenna selection.
+
+        Parameters
+        ----------
+        count : int
+            The number of gains.
+
+        Returns
+        -------
+        GainLaw
+        """
         start, step, log_cdf = self.log_cdf.start, self.log_cdf.step, self.log_cdf.samples
         log_density = np.log(count) + (count - 1) * log_cdf + self.log_density.samples
         return GainLaw(
@@ -145,7 +229,17 @@ class GainLaw:
         )
 
     def shadowed(self, sigma: float) -> "GainLaw":
-        """The law of this gain times an independent factor whose logarithm is N(0, `sigma`²)."""
+        """Return the law of this gain under log-normal shadowing of median 1.
+
+        Parameters
+        ----------
+        sigma : float
+            The standard deviation of the shadowing's natural logarithm: 0.2303 times that in dB.
+
+        Returns
+        -------
+        GainLaw
+        """
         if sigma < 1e-6 * self.spread:
             return self
         table, reach = self.log_density, _NORMAL_REACH * sigma
@@ -163,17 +257,47 @@ class GainLaw:
         return self.from_samples(grid[:, 0], values, spread)
 
     def cdf(self, gain: ArrayLike) -> Array:
-        """The probability of a gain below `gain`, which may be zero or infinite."""
+        """Return the probability of a smaller gain, with the shape of `gain`.
+
+        Parameters
+        ----------
+        gain : array_like
+            Linear power gains, which may be zero or infinite.
+
+        Returns
+        -------
+        ndarray
+        """
         return np.exp(np.minimum(self.log_cdf(_log(gain)), 0)) * np.greater(gain, 0)
 
     def survival(self, gain: ArrayLike) -> Array:
-        """The probability of a gain above `gain`: `1 - cdf`, without its loss of digits."""
+        """Return the probability of a greater gain: ``1 - cdf``, without its loss of digits.
+
+        Parameters
+        ----------
+        gain : array_like
+            Linear power gains.
+
+        Returns
+        -------
+        ndarray
+        """
         log_survival = np.log(-np.expm1(self.log_cdf.samples))
         curve = _EvenCurve(self.log_cdf.start, self.log_cdf.step, log_survival)
         return np.exp(np.minimum(curve(_log(gain)), 0))
 
     def at_log_cdf(self, log_probability: Array) -> Array:
-        """The gains at which the logarithm of `cdf` has these values."""
+        """Return the linear gains at which the logarithm of `cdf` has the given values.
+
+        Parameters
+        ----------
+        log_probability : ndarray
+            Natural logarithms of probabilities.
+
+        Returns
+        -------
+        ndarray
+        """
         curve = self.log_cdf
         # The log odds are nearly straight in both tails, where the probability is not.
         odds, wanted = (x - np.log(-np.expm1(x)) for x in (curve.samples, log_probability))
@@ -184,18 +308,48 @@ class GainLaw:
         return np.exp(curve.start + curve.step * place)
 
     def quantile(self, probability: float) -> float:
-        """The gain whose `cdf` is `probability`."""
+        """Return the linear gain at which `cdf` has a given value.
+
+        Parameters
+        ----------
+        probability : float
+            That value, between 0 and 1.
+
+        Returns
+        -------
+        float
+        """
         return float(self.at_log_cdf(np.minimum(np.log(probability), -NEGLIGIBLE)))
 
     def smooth_mean(self, function: Callable[[Array], Array]) -> float:
-        """The mean of a smooth function of the gain, by the trapezoid rule on the table's nodes."""
+        """Return the mean of a smooth function of the gain, by the trapezoid rule.
+
+        Parameters
+        ----------
+        function : callable
+            Maps an array of linear gains to values. For one with kinks or steps, use `fading_mean`.
+
+        Returns
+        -------
+        float
+        """
         table = self.log_density
         below = max(0, int((table.start - self.log_support[0]) / table.step))
         log_gain = table.start + table.step * np.arange(-below, len(table.samples))
         return float(table.step * np.exp(table(log_gain)) @ function(np.exp(log_gain)))
 
     def times(self, factor: float) -> "GainLaw":
-        """The law of `factor` times this gain."""
+        """Return the law of a multiple of this gain.
+
+        Parameters
+        ----------
+        factor : float
+            The linear factor.
+
+        Returns
+        -------
+        GainLaw
+        """
         start = self.log_cdf.start + np.log(factor)
         moved = (replace(curve, start=start) for curve in (self.log_density, self.log_cdf))
         return GainLaw(next(moved), next(moved), self.spread)
@@ -210,27 +364,51 @@ class GainLaw:
 
 @dataclass(frozen=True)
 class MixedLaw:
-    """A gain that follows one of several laws, with the methods of a `GainLaw` that describe it."""
+    """The distribution of a power gain that follows one of several laws, as under blockage.
+
+    Its methods `log_density`, `cdf`, `survival`, `quantile` and `smooth_mean` are those of a
+    `GainLaw`.
+
+    Attributes
+    ----------
+    parts : tuple of (float, float, GainLaw)
+        Each part's probability, the linear factor on its gain, and its law.
+    """
 
     parts: tuple[tuple[float, float, GainLaw], ...]
-    """Each part's probability, the factor on its gain, and its law."""
 
     def log_density(self, log_gain: Array) -> Array:
+        """As `GainLaw.log_density`.
+
+        :meta private:
+        """
         terms = [np.log(p) + law.log_density(log_gain - np.log(by)) for p, by, law in self.parts]
         return logsumexp(terms, axis=0)
 
     def cdf(self, gain: ArrayLike) -> Array:
+        """As `GainLaw.cdf`.
+
+        :meta private:
+        """
         return np.minimum(sum(p * law.cdf(np.divide(gain, by)) for p, by, law in self.parts), 1)
 
     def survival(self, gain: ArrayLike) -> Array:
+        """As `GainLaw.survival`.
+
+        :meta private:
+        """
         terms = (p * law.survival(np.divide(gain, by)) for p, by, law in self.parts)
         return np.minimum(sum(terms), 1)
 
     def smooth_mean(self, function: Callable[[Array], Array]) -> float:
+        """As `GainLaw.smooth_mean`.
+
+        :meta private:
+        """
         return sum(p * law.times(by).smooth_mean(function) for p, by, law in self.parts)
 
     def merged(self) -> GainLaw:
-        """The same law as one table."""
+        """Return the same distribution as one `GainLaw`."""
         spread = min(law.spread for _, _, law in self.parts)
         ends = [np.add(law.log_support, np.log(by)) for _, by, law in self.parts]
         low = max(np.min(ends), min(np.log(by) for _, by, _ in self.parts) - 2 * _WIDEST_LOG_GAIN)
@@ -241,11 +419,27 @@ class MixedLaw:
 
     @classmethod
     def scaled(cls, law: "GainLaw | MixedLaw", factor: float) -> Self:
-        """The law of `factor` times a gain."""
+        """Return the law of a multiple of a gain.
+
+        Parameters
+        ----------
+        law : GainLaw or MixedLaw
+            The law of the gain.
+        factor : float
+            The linear factor.
+
+        Returns
+        -------
+        MixedLaw
+        """
         parts = law.parts if isinstance(law, MixedLaw) else ((1.0, 1.0, law),)
         return cls(tuple((p, factor * by, part) for p, by, part in parts))
 
     def quantile(self, probability: float) -> float:
+        """As `GainLaw.quantile`.
+
+        :meta private:
+        """
         # It lies among the parts' own quantiles.
         own = [by * law.quantile(probability) for _, by, law in self.parts]
         gains = np.geomspace(min(own), max(own), 4000)
@@ -260,7 +454,21 @@ def log_normal_gain(sigma: float) -> GainLaw:
 
 @functools.lru_cache(maxsize=64)
 def rician_gain(k: float) -> GainLaw:
-    """The power gain, of mean 1, of Rician fading with the linear factor `k`; 0 is Rayleigh."""
+    r"""Return the distribution of the power gain under Rician fading, with a mean of 1.
+
+    .. math::
+
+        f(g) = (K + 1) \, e^{-K - (K + 1) g} \, I_0\left(2 \sqrt{K (K + 1) g}\right)
+
+    Parameters
+    ----------
+    k : float
+        The K-factor, linear, up to 1e9. 0 is Rayleigh fading.
+
+    Returns
+    -------
+    GainLaw
+    """
     if not 0 <= k <= MAX_RICIAN_K:
         raise InputError(f"rician_k must be between 0 and {MAX_RICIAN_K:g}, got {k}")
     direct = np.sqrt(k)

@@ -5,6 +5,8 @@ density shifts. So neighbouring mean powers share one adaptive mesh, and the fun
 costly and awkward part, is evaluated once for all of them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np
@@ -48,25 +50,47 @@ def fading_mean(
     breaks_w: ArrayLike = (),
     above_w: float = 0.0,
 ) -> Array:
-    """The mean of `function(mean_w * g)` over the gain g, to a small relative error.
+    r"""Average a function of the received power over fading, by quadrature.
+
+    For the power gain g and each mean power P, this is
+
+    .. math::
+
+        \mathrm{E}[F(P g)] = \int_0^\infty F(P g) f(g) \, dg.
 
     Parameters
     ----------
-    function
-        Maps a one-dimensional array of received powers, in watts, to finite values.
-    law
+    function : callable
+        F, which maps a one-dimensional array of received powers, in watts, to finite values.
+    law : Fading, GainLaw or MixedLaw
         The fading, or the distribution of its power gain.
     mean_w : array_like, shape (...)
-        Mean received powers.
+        The mean received powers P, in watts. Any other unit, such as a linear SNR, does as well.
     breaks_w : array_like
         Powers at which `function` may have a kink, a jump or a narrow peak. Kinks and jumps are
-        found without it; a peak much narrower than the fading's spread is not.
+        found without it, but a peak much narrower than the fading's spread is not.
     above_w : float
-        The function counts as zero below this power.
+        The power below which the function counts as zero.
 
     Returns
     -------
     ndarray, shape (...)
+        The means. One under 1e-100 is taken as 0.
+
+    Notes
+    -----
+    In the logarithm of received power only the density depends on P, so neighbouring mean powers
+    share one adaptive Clenshaw–Curtis mesh. A panel is split until its error estimate is under 2e-6
+    of the whole integral.
+
+    Examples
+    --------
+    The ergodic capacity of Rayleigh fading at an SNR of 20 dB:
+
+    >>> import numpy as np
+    >>> import link
+    >>> round(float(link.fading_mean(lambda snr: np.log2(1 + snr), link.RAYLEIGH, 100)), 3)
+    5.884
     """
     mean_w = np.asarray(mean_w, dtype=float)
     if not np.all((mean_w > 0) & (mean_w < np.inf)):

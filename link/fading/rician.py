@@ -17,7 +17,11 @@ _ROWS, _COLUMNS_PER_SIGMA, _PHASE_REACH = 256, 48, 10
 
 @dataclass(frozen=True)
 class Rician(Fading):
-    """A steady ray and scatter, of mean power 1 together.
+    r"""Rician fading: a line-of-sight ray and scatter, of mean power 1 together.
+
+    .. math::
+
+        h = \sqrt{\frac{K}{K + 1}} + \sqrt{\frac{1}{K + 1}} \, w, \qquad w \sim \mathcal{CN}(0, 1).
 
     The ray has phase zero at every antenna, as between broadside arrays far apart. `Steered` turns
     it.
@@ -25,7 +29,7 @@ class Rician(Fading):
     Parameters
     ----------
     k : float
-        The ray's power over the scatter's, linear, up to 1e9. 0 is Rayleigh.
+        The K-factor: the ray's power over the scatter's, linear, up to 1e9. 0 is Rayleigh fading.
     """
 
     k: float = 0.0
@@ -61,6 +65,7 @@ class Rician(Fading):
 
 
 RAYLEIGH = Rician(0.0)
+"""Rayleigh fading, which is ``Rician(0)``. Its power gain is exponential, with a mean of 1."""
 
 
 @functools.lru_cache(maxsize=64)

@@ -26,15 +26,25 @@ MAX_SHADOWING_DB = 20.0
 
 @dataclass(frozen=True, kw_only=True)
 class State:
-    """With `probability`, a hop loses `extra_loss_db` more, give or take normal shadowing.
+    """One of the slowly changing states of a hop, such as line of sight or blockage.
 
-    Its fast fading is `fading`, or else Rician with the linear factor `rician_k`.
+    Parameters
+    ----------
+    probability : float
+        The share of blocks in this state.
+    extra_loss_db : float
+        The median loss in dB beyond the hop's path loss.
+    shadowing_db : float
+        The standard deviation of log-normal shadowing in dB, up to 20.
+    rician_k : float
+        The linear K-factor of the fast fading. 0 is Rayleigh fading.
+    fading : Fading, optional
+        Any law of fast fading, in place of `rician_k`.
     """
 
     probability: float = 1.0
     extra_loss_db: float = 0.0
     shadowing_db: float = 0.0
-    """The standard deviation."""
     rician_k: float = 0.0
     fading: Fading | None = None
 
@@ -56,6 +66,7 @@ class State:
 
     @property
     def median_gain(self) -> float:
+        """The linear power gain that `extra_loss_db` stands for."""
         return 10 ** (-self.extra_loss_db / 10)
 
 
@@ -153,17 +164,20 @@ def in_states(
 
 @dataclass(frozen=True)
 class Shadowed(SlowFading):
-    """A law under log-normal shadowing and a fixed loss.
+    r"""A fading law under log-normal shadowing and a fixed loss.
 
-    As in path-loss models, the shadowing's median is 0 dB, so it raises the mean power.
+    The power gain is multiplied by :math:`10^{(\sigma x - L) / 10}`, where x is a standard normal
+    variable that an array's antennas share. As in path-loss models, the shadowing's median is 0 dB,
+    so it raises the mean power.
 
     Parameters
     ----------
     law : Fading
+        The fading before shadowing.
     shadowing_db : float
-        The standard deviation, up to 20.
+        The standard deviation σ in dB, up to 20.
     loss_db : float
-        A further loss, such as that of a blocked state. Negative is a gain.
+        A further loss L in dB, such as that of a blocked state. A negative one is a gain.
     """
 
     law: Fading
@@ -189,7 +203,10 @@ class Shadowed(SlowFading):
 
 @dataclass(frozen=True, init=False)
 class Mixture(SlowFading):
-    """Each block follows one of several laws, such as one with line of sight and one without.
+    """Fading that follows one of several laws in each block, as with and without line of sight.
+
+    An array's antennas share each block's law. The distribution of the power gain is the sum of the
+    parts' distributions, weighted by their probabilities.
 
     Parameters
     ----------
@@ -198,8 +215,11 @@ class Mixture(SlowFading):
 
     Examples
     --------
-    >>> blocked = Shadowed(RAYLEIGH, shadowing_db=6, loss_db=20)
-    >>> law = Mixture([(0.9, Rician(10)), (0.1, blocked)])
+    >>> import link
+    >>> blocked = link.Shadowed(link.RAYLEIGH, shadowing_db=6, loss_db=20)
+    >>> law = link.Mixture([(0.9, link.Rician(10)), (0.1, blocked)])
+    >>> round(float(law.power().cdf(0.1)), 2)
+    0.1
     """
 
     parts: tuple[State, ...]
@@ -228,7 +248,9 @@ class Mixture(SlowFading):
 
 @dataclass(frozen=True)
 class Independent(Fading):
-    """`law`, with a state and shadowing of its own for each gain of an array, as for users apart.
+    """A law whose shadowing and blockage are independent between gains, as for users far apart.
+
+    Without it, all the gains of an array share each block's state and shadowing.
 
     Parameters
     ----------

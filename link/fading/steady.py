@@ -26,3 +26,4 @@ class Steady(Fading):
 
 
 STEADY = Steady()
+"""A channel that does not fade: its gain is exactly 1."""

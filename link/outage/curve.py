@@ -1,5 +1,7 @@
 """A system's outage against its input power."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Callable, Collection
 
@@ -31,23 +33,29 @@ def estimate_outage(
     lowest: float = LOWEST,
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Estimate]:
-    """The probability that each of a system's margins is under 1, however rare that is.
+    """Estimate the probability that each of a system's margins is under 1, however rare that is.
+
+    `cosim.outage` does the same in dBm, with a cache, and returns a table.
 
     Parameters
     ----------
     system : System
-        Only its function is used, even if it has an exact outage.
+        The system. Only its function is used, even if it has an exact outage.
     harvest : callable
-        DC watts against RF watts.
+        A function from an array of RF watts to DC watts.
     input_w : array_like, shape (...)
-        Mean RF powers in watts. They share their work, so give a whole curve at once.
+        Mean RF powers in watts. They share their work, so give a whole curve at once. Their errors
+        are therefore not independent.
     rng : numpy.random.Generator
+        The source of randomness.
     precision : float
-        The half-width of the 95 % interval over the outage, from 0.002 to 1.
+        The half-width of the 95 % interval over the outage, from 0.002 to 1. Ten times the
+        precision takes up to a hundred times the work.
     margins : collection of str, optional
-        By default all. A margin's result does not depend on which others are asked for.
+        The margins to estimate, by default all. One's result does not depend on which others are
+        asked for.
     lowest : float
-        An outage well under this is only bounded. At least 1e-24.
+        An outage well under this is only bounded from above. It is at least 1e-24.
     progress : callable, optional
         Called with the number of margins done, and their total.
 
@@ -55,7 +63,55 @@ def estimate_outage(
     -------
     dict of str to Estimate
         For each margin, arrays of shape (...). `precise` is false where the work allowed did not
-        reach `precision`.
+        reach `precision`. That work is a count of draws, not a time, so a seed always gives the
+        same numbers.
+
+    Notes
+    -----
+    Every gain is written as a function of independent standard normals, in which a deep fade is a
+    very negative one. Common outage, from 0.3 % up at the default precision, is counted in plain
+    draws, with Clopper and Pearson's interval. Rarer outage takes four steps:
+
+    1. Multilevel splitting carries 1,000 failing draws to ever rarer levels. It goes up the input
+       powers, which a dead zone, a plateau or a boolean margin does not flatten, and down them if
+       too much power also fails. It also goes down the values of the margin with an ample
+       harvester, which leads to paths that cancel.
+    2. A search fades and boosts the gains singly, by rows and in sets, and relaxes each trial until
+       it only just fails. This finds a way to fail that is negligible at low power and decides at
+       high power, such as a floor.
+    3. Importance sampling draws from a normal mixture that is fitted to all of those.
+    4. A check weighs splitting's draws under that mixture. If the mixture would seldom make some of
+       them, a limit on the weight cuts the outage in two. Importance sampling estimates the part
+       under the limit, and more splitting the rest.
+
+    A way to fail is missed if no fade or boost of the gains meets it, and neither the power nor the
+    margin leads to it. An example is a boolean margin that also fails, one time in 1e8, where two
+    phases cancel.
+
+    Failure by cancellation, as in zero forcing, unaligned phases or a correlated Rician array, is
+    left to splitting. That takes about ten times as many draws: some five million for a curve down
+    to 1e-9. Where an outage needs a cancellation and a deep fade elsewhere at once, the work
+    allowed may run out near 1e-9.
+
+    The function is also called at powers up to 140 dB below and 55 dB above those asked for, with
+    extreme gains, and with a linear harvester. A matrix that is singular in such a draw does no
+    harm. A margin that is NaN in draws that count is refused.
+
+    References
+    ----------
+    - S.-K. Au and J. L. Beck, Probabilistic Engineering Mechanics 16(4), 2001.
+    - H. P. Chan and T. L. Lai, Annals of Statistics 41(6), 2013.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> def node(input_w, harvest, *, h):
+    ...     return {"node": harvest(input_w * abs(h) ** 2) / 1e-9}
+    >>> system, rng = link.System(node, h=link.Gains(link.RAYLEIGH)), np.random.default_rng(0)
+    >>> found = link.estimate_outage(system, lambda rf_w: rf_w / 2, 1e-3, rng=rng)
+    >>> print(f"{found['node'].value:.0e}")
+    2e-06
     """
     require_within(*PRECISIONS, precision=precision)
     require_within(1e-24, 1, lowest=lowest)

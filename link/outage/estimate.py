@@ -16,12 +16,15 @@ STANDARD_ERRORS = 1.96
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure at each input power or target, with its 95 % interval.
+    """A sampled outage or mean at each input power, with its 95 % confidence interval.
 
     Attributes
     ----------
-    value, low, high : ndarray
-    precise : ndarray of bool
+    value : ndarray, shape (...)
+        The estimate.
+    low, high : ndarray, shape (...)
+        The ends of its interval.
+    precise : ndarray of bool, shape (...)
         Whether the interval is as narrow as was asked. An outage of which no case was found, or
         which lies under the lowest asked for, has `value` and `low` 0, and is not precise.
     """

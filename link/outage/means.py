@@ -1,5 +1,7 @@
 """The mean of each of a system's margins, such as an ergodic rate or a harvested power."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
 
 import numpy as np
@@ -30,25 +32,37 @@ def estimate_mean(
     margins: Collection[str] | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> dict[str, Estimate]:
-    """The mean over the fading of each value that a system's function returns.
+    """Estimate the mean over fading of each value that a system's function returns.
 
-    A quarter of the draws are of wider fading, and weighted to match, so a mean that rests on rare
-    peaks, as in a harvester's dead zone, is found too.
+    `cosim.mean` does the same in dBm, with a cache, and returns a table.
 
     Parameters
     ----------
-    system, harvest, input_w, rng, margins
-        As for `estimate_outage`.
+    system : System
+        The system. Its function may return any finite values, such as rates.
+    harvest : callable
+        A function from an array of RF watts to DC watts.
+    input_w : array_like, shape (...)
+        Mean RF powers in watts.
+    rng : numpy.random.Generator
+        The source of randomness.
     precision : float
         The half-width of the 95 % interval over the mean's size, from 1e-4 to 1.
+    margins : collection of str, optional
+        The values to average, by default all.
     progress : callable, optional
         Called with the number of powers done, and their total.
 
     Returns
     -------
     dict of str to Estimate
-        For each margin, arrays with the shape of `input_w`. `precise` is false where the work
-        allowed did not reach `precision`, or where a few draws hold most of the variance.
+        For each value, arrays of shape (...). `precise` is false where the work allowed did not
+        reach `precision`, or where a few draws hold most of the variance.
+
+    Notes
+    -----
+    A quarter of the draws are of wider fading, and weighted to match. So a mean that rests on rare
+    peaks, as in a harvester's dead zone, is found too.
     """
     require_within(1e-4, 1, precision=precision)
     given_w = checked_powers(input_w)

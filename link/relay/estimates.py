@@ -32,7 +32,27 @@ _NEARLY_NORMAL_K = 1e6
 
 
 def pilot_error(symbols: float) -> Curve:
-    """The error variance of the least-mean-square estimate from `symbols` pilots an antenna."""
+    """Return the error variance of an MMSE channel estimate from pilots, as a function of the SNR.
+
+    With n pilots at the linear SNR s, the variance over the channel's mean power is :math:`1 / (1 +
+    n s)`.
+
+    Parameters
+    ----------
+    symbols : float
+        The number n of pilot symbols for each antenna.
+
+    Returns
+    -------
+    callable
+        A function of the SNR, for a `Hop`'s `error_variance`.
+
+    Examples
+    --------
+    >>> import link
+    >>> link.pilot_error(4)(1.0)
+    0.2
+    """
     if not symbols > 0:
         raise InputError(f"the number of pilot symbols must be positive, got {symbols}")
     return lambda snr: 1 / (1 + symbols * snr)

@@ -1,5 +1,7 @@
 """The relay's outage by drawing channels, with none of the quadrature's formulas."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,17 +18,36 @@ _GAINS_AT_ONCE = 2**17
 
 @dataclass(frozen=True)
 class OutageCount:
-    """How many of `blocks` failed, at each input power."""
+    """The outages counted in a Monte Carlo simulation, as `simulate_outage` returns them.
+
+    Attributes
+    ----------
+    failures : ndarray of int, shape (...)
+        The number of blocks in outage at each input power.
+    blocks : int
+        The number of blocks simulated at each.
+    """
 
     failures: NDArray[np.int64]
     blocks: int
 
     @property
     def outage(self) -> Array:
+        """The share of blocks that failed, at each input power."""
         return self.failures / self.blocks
 
     def interval(self, confidence: float = 0.95) -> tuple[Array, Array]:
-        """Clopper and Pearson's exact interval, which holds where no failure was seen too."""
+        """Return Clopper and Pearson's exact interval, which holds even if no block failed.
+
+        Parameters
+        ----------
+        confidence : float
+            The probability that the interval covers the outage.
+
+        Returns
+        -------
+        low, high : ndarray, shape (...)
+        """
         return clopper_pearson(self.failures, self.blocks - self.failures, confidence)
 
 
@@ -77,9 +98,30 @@ def _served(link: RelayLink, user: User, relay_snr: Array, snr: Array) -> NDArra
 def simulate_outage(
     link: RelayLink, harvest: Harvest, input_w: ArrayLike, *, blocks: int, rng: np.random.Generator
 ) -> dict[User, OutageCount]:
-    """Count each user's outages over `blocks` fading blocks, in memory that does not grow.
+    """Count each user's outages behind a relay by Monte Carlo.
 
-    Every power in `input_w` sees the same channels, so its count does not depend on the others.
+    It draws the states, the shadowing, the complex channels and their estimates, and applies the
+    SINRs directly. It shares no formula with `RelayLink.outage`, and so checks it. Its memory does
+    not grow with `blocks`.
+
+    Parameters
+    ----------
+    link : RelayLink
+        The relay and its users.
+    harvest : callable
+        A function from an array of RF watts to DC watts.
+    input_w : array_like, shape (...)
+        The mean RF powers available at each relay antenna, in watts. All see the same channels, so
+        one count does not depend on which others are asked for.
+    blocks : int
+        The number of independent fading blocks.
+    rng : numpy.random.Generator
+        The source of randomness.
+
+    Returns
+    -------
+    dict of str to OutageCount
+        The counts of "far" and, unless access is single, of "near".
     """
     if blocks < 1:
         raise InputError(f"blocks must be at least 1, got {blocks}")

@@ -1,5 +1,7 @@
 """What an energy-harvesting relay does with a block: its shares of time and power, and its SNRs."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,20 +24,38 @@ MAX_COMBINED_K = 1000.0
 
 
 def sinr_threshold(rate_bps_hz: float, time_share: float) -> float:
-    """The SINR at which `time_share` of a block carries `rate_bps_hz` over the whole of it."""
+    r"""Return the SINR at which a share τ of a block carries the rate R, at Shannon's capacity.
+
+    .. math::
+
+        \gamma = 2^{R / \tau} - 1
+
+    Parameters
+    ----------
+    rate_bps_hz : float
+        The rate R over the whole block, in bit/s/Hz.
+    time_share : float
+        The share τ of the block in which the message is sent.
+
+    Returns
+    -------
+    float
+        The linear SINR.
+
+    Examples
+    --------
+    >>> import link
+    >>> round(link.sinr_threshold(1.0, 0.5), 6)
+    3.0
+    """
     exponent = math.log(2) * rate_bps_hz / time_share
     return math.expm1(exponent) if exponent < 700 else math.inf
 
 
 @dataclass(frozen=True, kw_only=True)
 class RelayProtocol:
-    """Source to relay to two users, under independent block fading with antenna selection.
-
-    The relay harvests for `harvest_fraction` of a block, and spends that energy in `transmit_share`
-    of the rest, from the antenna that suits the far user. It listens for as long as it sends.
-    Under orthogonal access the users take turns on both hops, each with all the power and with the
-    antenna that suits it. Single access serves the far user alone, and `near` must equal it.
-    """
+    """A relay's shares of time and power, and the SNRs that they need. `RelayLink` has the
+    fields."""
 
     relay: Hop
     far: UserHop
@@ -48,18 +68,12 @@ class RelayProtocol:
     circuit_power_w: float = 0.0
     access: Access = "noma"
     far_time_share: float = 0.5
-    """The far user's turn under orthogonal access."""
     sic_residual: float = 0.0
-    """The share of the far user's power that cancellation leaves behind."""
     pilot_share: float = 0.0
-    """The share of the sending time that carries pilots, at the data's power."""
     power_split: float = 0.0
-    """The share of the power that is harvested while listening; `harvest_fraction` is then 0."""
     antenna_noise_w: float = 0.0
-    """The part of `noise_w` that arrives with the signal, so that a splitter lowers it too."""
     forwarding: Forwarding = "decode"
     combining: Combining = "selection"
-    """Harvesting on the best antenna, with a rectifier on each, or on their sum in phase."""
 
     def __post_init__(self) -> None:
         if self.power_split and self.harvest_fraction:
@@ -108,7 +122,7 @@ class RelayProtocol:
 
     @property
     def users(self) -> tuple[User, ...]:
-        """Those who are served."""
+        """The users that are served: "far" and, unless access is single, "near"."""
         return USERS[:1] if self.access == "single" else USERS
 
     @property
@@ -118,11 +132,13 @@ class RelayProtocol:
 
     @property
     def rectifiers(self) -> int:
+        """The number of rectifiers, which is one except under DC combining."""
         return self.relay.antennas if self.combining == "dc" else 1
 
     @property
     def is_basic(self) -> bool:
-        """Whether it switches in time on its best antenna, and decodes for two users."""
+        """Whether this is a time-switching, decode-and-forward relay for two users, with
+        selection."""
         varied = self.power_split or self.combines or self.forwarding == "amplify"
         return not (varied or self.access == "single")
 
@@ -138,7 +154,7 @@ class RelayProtocol:
 
     @property
     def feed_share(self) -> float:
-        """The share of an antenna's power that the harvester then gets."""
+        """The share of an antenna's power that the harvester gets while it is fed."""
         return self.power_split or 1.0
 
     @property
@@ -153,11 +169,32 @@ class RelayProtocol:
         return self.noise_w + own_w * self.power_split / (1 - self.power_split)
 
     def selects_sender(self, user: User) -> bool:
-        """Whether the relay sends from the antenna that suits `user`."""
+        """Return whether the relay selects its transmit antenna for a user.
+
+        Parameters
+        ----------
+        user : {"far", "near"}
+            The user. Under NOMA the antenna is selected for the far one only.
+
+        Returns
+        -------
+        bool
+        """
         return user == "far" or self.access != "noma"
 
     def needed_snr(self, user: User) -> float:
-        """The SNR that decodes `user`'s message; infinite if interference forbids it."""
+        """Return the linear SNR at which a receiver decodes a user's message.
+
+        Parameters
+        ----------
+        user : {"far", "near"}
+            The user. Under NOMA the near one must decode the far one's message first.
+
+        Returns
+        -------
+        float
+            It is infinite if interference forbids decoding.
+        """
         if self.access == "single":
             return self.far.sinr_threshold
         if self.access == "orthogonal":
@@ -177,30 +214,81 @@ class RelayProtocol:
         return snr
 
     def sensitivity_w(self, user: User) -> float:
-        """The received power that decodes `user`'s message on a known channel."""
+        """Return the received power in watts at which the relay decodes, with perfect CSI.
+
+        Parameters
+        ----------
+        user : {"far", "near"}
+            The user whose message it decodes.
+
+        Returns
+        -------
+        float
+        """
         return self.needed_snr(user) * self.relay_noise_w
 
-    def useful_share(self, user: User, received_w: Array) -> Array:
-        """The share of the relay's power that a decoding relay would need to serve `user` as well.
+    def amplify_factor(self, user: User, received_w: Array) -> Array:
+        """Return the factor that makes amplify-and-forward an equivalent decode-and-forward hop.
 
-        An amplifier passes its noise on. With the hops' SNRs x and y, the user's is
-        x·y / (x + y + 1), which reaches t just when y·(x - t) / (x + 1) does.
+        With the hops' SNRs γ₁ and γ₂, the user's SNR is γ₁γ₂ / (γ₁ + γ₂ + 1). That reaches the
+        threshold t exactly when γ₂ times the factor (γ₁ − t) / (γ₁ + 1) does.
+
+        Parameters
+        ----------
+        user : {"far", "near"}
+            The user whose threshold applies.
+        received_w : ndarray, shape (...)
+            The power at the relay's best antenna, in watts.
+
+        Returns
+        -------
+        ndarray, shape (...)
         """
         spare_w = np.maximum(received_w - self.sensitivity_w(user), 0)
         return spare_w / (received_w + self.relay_noise_w)
 
     def rate_bps_hz(self, user: User) -> float:
-        """What `user` receives, over a whole block, when it is not in outage."""
+        """Return the rate in bit/s/Hz, over a whole block, of a user that is not in outage.
+
+        Parameters
+        ----------
+        user : {"far", "near"}
+            The user.
+
+        Returns
+        -------
+        float
+        """
         data_share = self.send_share * (1 - self.pilot_share)
         return data_share * math.log1p(getattr(self, user).sinr_threshold) / math.log(2)
 
     def throughput_bps_hz(self, outage: Mapping[User, ArrayLike]) -> Array:
-        """What the users receive together, given each one's outage."""
+        """Return the sum over the users of rate × (1 − outage), in bit/s/Hz.
+
+        Parameters
+        ----------
+        outage : mapping of str to array_like
+            Each user's outage probability.
+
+        Returns
+        -------
+        ndarray
+        """
         rates = {user: np.nan_to_num(self.rate_bps_hz(user), posinf=0) for user in self.users}
         return np.sum([rate * np.subtract(1, outage[u]) for u, rate in rates.items()], axis=0)
 
     def transmit_power_w(self, harvested_w: ArrayLike) -> Array:
-        """What the relay sends with, in a block in which its harvester delivers `harvested_w`."""
+        """Return the power in watts with which the relay sends in a block.
+
+        Parameters
+        ----------
+        harvested_w : array_like
+            The DC power that its harvester delivers while it is fed, in watts.
+
+        Returns
+        -------
+        ndarray
+        """
         rest = 1 - self.harvest_fraction
         spare_w = self.harvest_share * np.asarray(harvested_w) - rest * self.circuit_power_w
         return np.maximum(spare_w, 0) * (self.pa_efficiency / self.send_share)

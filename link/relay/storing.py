@@ -108,7 +108,7 @@ def arrivals_at(relay: StoringRelay, source: Channels, input_w: float, volts: Ar
     link = relay.link
     snr, rf_w = first_hop(link, source, input_w)
     useful = {
-        user: link.useful_share(user, snr * link.relay_noise_w)
+        user: link.amplify_factor(user, snr * link.relay_noise_w)
         if link.forwarding == "amplify"
         else snr >= link.needed_snr(user)
         for user in link.users

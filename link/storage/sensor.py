@@ -1,4 +1,16 @@
-"""A batteryless sensor in time: its reports, under fading of any speed."""
+"""A batteryless sensor in time: its reports, under fading of any speed.
+
+The channel is a trace of 262,144 samples, at 16 to a Doppler cycle, or 64 if the store lasts for
+under half a cycle. The harvest goes through the same settling, idle draw and charger's sampling as
+the relay's slots do. It is averaged over windows of a thirty-second of the time for which the store
+lasts, and where the mean decides, the trace's mean is set to the exact one.
+
+Within a window the times to each threshold have closed forms, so the cost does not depend on the
+interval, the store or the Doppler shift. Reports that are more than eight of the store's times
+apart are brought that close, at the same mean demand. Shadowing that lasts 400 times as long as the
+store does is taken to stand still, and is swept through its values. The interval of outage comes
+from 20 batches.
+"""
 
 import functools
 import math

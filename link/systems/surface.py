@@ -82,20 +82,38 @@ def surface_gain(
     phase_bits: int | None = None,
     phase_noise_deg: float = 0.0,
 ) -> float:
-    """The mean power through a reflecting surface, over that through one of its elements.
+    r"""Return the mean power through a reflecting surface, over that through one of its elements.
 
-    It is N + N(N − 1)·(E|a|·E|b|·E exp(jφ))², which is N + N(N − 1)π²/16 for Rayleigh fading and
-    exact phases.
+    With the gains a and b to and from an element, and its phase error φ, this is
+
+    .. math::
+
+        N + N (N - 1) \left(\mathrm{E}|a| \, \mathrm{E}|b| \, \mathrm{E}\, e^{j \varphi}\right)^2,
+
+    which is N + N(N − 1)π²/16 for Rayleigh fading and exact phases.
 
     Parameters
     ----------
     elements : int
+        The number of elements N.
     incoming, outgoing : Fading
         The fast fading to and from each element, independent between elements.
     phase_bits : int, optional
-        Phases are rounded to 2^bits levels. 0 leaves them random.
+        The resolution of the phases, which are rounded to 2^bits levels. 0 leaves them random. By
+        default they are exact.
     phase_noise_deg : float
-        The standard deviation of a further, normal error.
+        The standard deviation of a further, normal error in each phase, in degrees.
+
+    Returns
+    -------
+    float
+        The linear power gain.
+
+    Examples
+    --------
+    >>> import link
+    >>> round(link.surface_gain(16)), round(link.surface_gain(16, phase_bits=1))
+    (164, 76)
     """
     require_count(10**7, elements=elements)
     coherence = PhaseError(phase_bits, phase_noise_deg).mean

@@ -6,6 +6,8 @@ References
 .. [2] X. Zhou, R. Zhang and C. K. Ho, IEEE Trans. Commun. 61(11), 2013.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -27,18 +29,29 @@ _TILTS = 1 - np.linspace(1, 0, 25) ** 2
 
 @dataclass(frozen=True, kw_only=True)
 class SwiptReceiver:
-    """How a receiver parts its signal between a decoder and a harvester.
+    r"""How a receiver parts its signal between a decoder and a harvester.
+
+    Under power splitting, with the share ρ to the harvester and the power P at one antenna, the
+    decoder's SNR is
+
+    .. math::
+
+        \frac{(1 - \rho) P}{(1 - \rho) N_a + N}.
 
     Parameters
     ----------
     protocol : {"time-switching", "power-splitting", "ideal"}
         "ideal" both decodes and harvests all of the signal, which bounds what any receiver can do.
     noise_w : float
-        Added after the splitter, at each antenna's decoder.
+        The noise N that is added after the splitter, at each antenna's decoder, in watts.
     antenna_noise_w : float
-        Added before it.
+        The noise Nₐ that is added before it, in watts.
     combining : {"dc", "rf"}
         A rectifier at each antenna, or one that is given all their power.
+
+    References
+    ----------
+    - X. Zhou, R. Zhang and C. K. Ho, IEEE Trans. Commun. 61(11), 2013.
     """
 
     protocol: Protocol
@@ -58,6 +71,8 @@ class SwiptReceiver:
         """Each block's rate, and its DC power while harvesting, with `share` to the harvester.
 
         The sender's powers go from the best for the rate (`tilt` 0) to one beam (1).
+
+        :meta private:
         """
         split = share if self.protocol == "power-splitting" else 1.0
         kept = 1 - share if self.protocol == "power-splitting" else 1.0
@@ -124,13 +139,16 @@ def margins(
 
 @dataclass(frozen=True)
 class RateEnergyRegion:
-    """The points on the region's edge, from the most rate to the most power.
+    """The points on the edge of a rate-energy region, from the most rate to the most power.
 
     Attributes
     ----------
-    rate_bps_hz, dc_power_w : ndarray, shape (points,)
+    rate_bps_hz : ndarray, shape (points,)
+        The mean rate, in bit/s/Hz.
+    dc_power_w : ndarray, shape (points,)
+        The mean harvested power, in watts.
     share : ndarray, shape (points,)
-        Of the time or of the power, to the harvester.
+        The share of the time or of the power that goes to the harvester.
     """
 
     rate_bps_hz: Array
@@ -141,26 +159,48 @@ class RateEnergyRegion:
 def rate_energy_region(
     channel: ArrayLike, harvest: Harvest, input_w: float, receiver: SwiptReceiver
 ) -> RateEnergyRegion:
-    """The rates and harvested powers that a link can have together, on any harvester.
+    r"""Return the rates and harvested powers that a link can have together, on any harvester.
 
-    The sender knows the channel, and shares its power between the eigenmodes. That is optimal for
-    one rectifier whose output rises with its input. With several on a curve that is not straight,
-    the region can be reached, but a beam at one of them may do better.
+    The sender knows the channel, and shares its power between the eigenmodes. With their SNRs
+    :math:`\gamma_i` and shares :math:`p_i`, the rate is :math:`\sum_i \log_2(1 + p_i \gamma_i)`.
+    The shares go from water-filling to a single beam.
+
+    That is optimal for one rectifier whose output rises with its input. With several rectifiers on
+    a curve that is not straight, the region can be reached, but a beam at one of them may do
+    better.
 
     Parameters
     ----------
     channel : array_like, shape (), (rx, tx) or (blocks, rx, tx)
-        Complex amplitude gains. Blocks are averaged over, each with the same share.
+        Complex amplitude gains. Blocks are averaged over, each with the same share to the
+        harvester.
     harvest : callable
-        DC watts against RF watts. Give a `Harvester`'s `net_power_w` to count what it draws.
+        A function from an array of RF watts to DC watts. Give a harvester's `net_power_w` to count
+        what it draws.
     input_w : float
-        The RF power that a gain of 1 brings from all of the sender's power.
+        The RF power in watts that a gain of 1 brings from all of the sender's power.
     receiver : SwiptReceiver
+        The protocol and the noise.
 
     Returns
     -------
     RateEnergyRegion
-        At shares in steps of 0.01, less the points that another betters in both.
+        The points at shares in steps of 0.01, less those that another betters in both rate and
+        power.
+
+    References
+    ----------
+    - R. Zhang and C. K. Ho, IEEE Trans. Wireless Commun. 12(5), 2013.
+
+    Examples
+    --------
+    The corners of Zhang and Ho's region for co-located receivers:
+
+    >>> import link
+    >>> ideal = link.SwiptReceiver(protocol="ideal", noise_w=1)
+    >>> region = link.rate_energy_region([[1, 0.5], [0.5, 1]], lambda rf_w: rf_w, 100, ideal)
+    >>> print(region.rate_bps_hz[[0, -1]].round(3), region.dc_power_w[[0, -1]].round(2))
+    [10.583  7.82 ] [128.56 225.  ]
     """
     require_positive(input_w=input_w)
     gains = np.asarray(channel, complex)

@@ -32,33 +32,41 @@ _RANDOM = (
 
 
 class System:
-    """A link written as NumPy: its random gains, and when it works.
+    """A link written in NumPy: its random channel gains, and a function that says when it works.
+
+    The function returns a margin for each user in each fading block. A margin is what the link has
+    over what it needs, such as the SNR over its threshold, so the outage is P(margin < 1).
+    `cosim.System` and `link.System` are the same class.
 
     Parameters
     ----------
     function : callable
-        `function(input_w, harvest, *, gains..., parameters...)`. `input_w` is a float, the mean RF
-        power in watts, and `harvest` maps RF watts to DC watts. Each gain is a complex array of
-        shape (draws, *shape). It returns a dictionary of margins of shape (draws,), or one such
-        array, which is then named "link". A margin is what the link has over what it needs, so
-        under 1 is an outage; a boolean is true where the link works.
+        It is called as ``function(input_w, harvest, **gains, **parameters)``. `input_w` is the mean
+        RF power in watts, as a float, and `harvest` maps an array of RF watts to DC watts. Each
+        gain is a complex array with the draws on its first axis. It returns a dictionary of margins
+        of shape (draws,), or one such array, which is then named "link". A boolean margin is true
+        where the link works.
     exact_outage : callable, optional
-        `exact_outage(input_w, harvest, **parameters)` for an array of powers: a dictionary of each
-        margin's outage. It is then used in place of sampling.
+        A closed form, called as ``exact_outage(input_w, harvest, **parameters)`` with an array of
+        powers. It returns a dictionary of each margin's outage, and is then used in place of
+        sampling. A sweep's Monte Carlo checks it against the margins.
     **arguments
-        A `Gains` for each random argument of `function`, and values for any of its others.
+        A `Gains` for each random argument of `function`, and a value for any of its others.
 
     Attributes
     ----------
     gains : dict of str to Gains
+        The random arguments of `function`.
     parameters : dict
-        Every other keyword argument of `function`, with its value.
+        Its other keyword arguments, with their values. They can be set, swept and optimised.
 
     Examples
     --------
-    >>> def sensor(input_w, harvest, *, h, needed_w=1e-6):
+    >>> import link
+    >>> def node(input_w, harvest, *, h, needed_w=1e-6):
     ...     return {"node": harvest(input_w * abs(h) ** 2) / needed_w}
-    >>> System(sensor, h=Gains(RAYLEIGH)).with_parameters(needed_w=2e-6).parameters
+    >>> system = link.System(node, h=link.Gains(link.RAYLEIGH))
+    >>> system.with_parameters(needed_w=2e-6).parameters
     {'needed_w': 2e-06}
     """
 
@@ -88,7 +96,17 @@ class System:
         return f"System({', '.join([self.name, *arguments])})"
 
     def with_parameters(self, **changes: Any) -> Self:
-        """A copy with other values for some parameters or gains."""
+        """Return a copy with other values for some parameters or gains.
+
+        Parameters
+        ----------
+        **changes
+            The new values, by the names of the function's arguments.
+
+        Returns
+        -------
+        System
+        """
         changed = copy.copy(self)
         changed._assign(changes)
         return changed
@@ -114,19 +132,60 @@ class System:
         self.parameters = {name: v for name, v in arguments.items() if name not in self.gains}
 
     def draw(self, draws: int, rng: np.random.Generator) -> dict[str, Complex]:
-        """Every gain in that many independent blocks."""
+        """Draw every gain in independent fading blocks.
+
+        Parameters
+        ----------
+        draws : int
+            The number of blocks.
+        rng : numpy.random.Generator
+            The source of randomness.
+
+        Returns
+        -------
+        dict of str to ndarray of complex, shape (draws, ...)
+        """
         return {name: gains.draw(draws, rng) for name, gains in self.gains.items()}
 
     def margins(
         self, input_w: float, harvest: Harvest, gains: Mapping[str, Complex]
     ) -> dict[str, Array]:
-        """Each margin in each of the blocks of `gains`, with the shape (draws,)."""
+        """Evaluate every margin in given fading blocks.
+
+        Parameters
+        ----------
+        input_w : float
+            The mean RF power, in watts.
+        harvest : callable
+            A function from an array of RF watts to DC watts.
+        gains : mapping of str to ndarray
+            The blocks, as `draw` returns them.
+
+        Returns
+        -------
+        dict of str to ndarray, shape (draws,)
+        """
         draws = len(next(iter(gains.values()))) if gains else 1
         named = self._call(input_w, harvest, gains)
         return {str(name): self._checked(str(name), named[name], draws) for name in named}
 
     def margin_names(self, input_w: Iterable[float], harvest: Harvest) -> list[str]:
-        """The margins' names, once the function is seen to take each draw by itself."""
+        """Check the function on trial draws, and return the names of its margins.
+
+        A function is refused if it is written for one draw, mixes the draws, or draws random
+        numbers itself.
+
+        Parameters
+        ----------
+        input_w : iterable of float
+            The mean RF powers to try, in watts.
+        harvest : callable
+            A function from an array of RF watts to DC watts.
+
+        Returns
+        -------
+        list of str
+        """
         gains, names = self.draw(_TRIAL_DRAWS, np.random.default_rng(0)), list[str]()
         for power_w in input_w:
             try:

@@ -1,5 +1,7 @@
 """The beams and time shares that give a wireless-powered network its best sum or least rate."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from typing import Literal
@@ -26,16 +28,18 @@ _LN2 = math.log(2)
 
 @dataclass(frozen=True)
 class Allocation:
-    """How a block is shared. All the shares add up to 1.
+    """A wireless-powered network's beams and time shares. All the shares add up to 1.
 
     Attributes
     ----------
-    beams : ndarray, shape (beams, antennas)
-        Weights of unit norm. User k receives `input_w`·|Σ channel[k]·beam|².
+    beams : ndarray of complex, shape (beams, antennas)
+        Weights of unit norm. User k receives ``input_w * abs(channel[k] @ beam) ** 2``.
     beam_shares : ndarray, shape (beams,)
-        The time for which the beacon sends each beam.
-    uplink_shares, rates_bps_hz : ndarray, shape (users,)
-        Each user's turn, and its rate over the whole block.
+        The share of a block for which the beacon sends each beam.
+    uplink_shares : ndarray, shape (users,)
+        The share of a block in which each user sends.
+    rates_bps_hz : ndarray, shape (users,)
+        Each user's rate over the whole block, in bit/s/Hz.
     """
 
     beams: Complex
@@ -45,7 +49,7 @@ class Allocation:
 
     @property
     def harvest_share(self) -> float:
-        """The time for which the beacon sends."""
+        """The share of a block for which the beacon sends."""
         return float(self.beam_shares.sum())
 
 
@@ -57,29 +61,54 @@ def best_allocation(
     *,
     objective: Objective = "sum",
 ) -> Allocation:
-    """Harvest-then-transmit's best beams and time shares, for a known channel and any harvester.
+    r"""Find the best beams and time shares of harvest-then-transmit, with perfect CSI.
 
-    User k sends what it has harvested, E, in its turn τ, at the rate τ·log₂(1 + `snr_per_w`·E/τ).
-    The shares are optimal for the beams. The beams come from a search with many starts, since a
-    real curve is not concave; the least rate may take several in turn.
+    The beacon sends one energy beam at a time, at full power. User k then spends the energy
+    :math:`E_k` that it has harvested, in its share :math:`\tau_k` of the block, at the rate
+
+    .. math::
+
+        R_k = \tau_k \log_2\left(1 + s_k E_k / \tau_k\right).
 
     Parameters
     ----------
     channel : array_like, shape (users, antennas)
         Complex amplitude gains from the beacon. One axis means one antenna.
     harvest : callable
-        DC watts against RF watts. Give a `Harvester`'s `net_power_w` to count what it draws: a
-        negative value at 0 W is paid while the beacon is silent.
+        A function from an array of RF watts to DC watts. Give a harvester's `net_power_w` to count
+        what it draws: a negative value at 0 W is paid while the beacon is silent.
     input_w : float
-        The RF power that a gain of 1 brings.
+        The RF power in watts that a gain of 1 brings.
     snr_per_w : array_like, shape (users,)
-        The SNR at the beacon for each watt of DC power that a user spends.
+        The linear SNR s at the beacon for each watt of DC power that a user spends.
     objective : {"sum", "least"}
-        The rate to make the greatest: all users' together, or the weakest user's.
+        The rate to maximise: the sum rate, or the weakest user's (max-min fairness).
 
     Returns
     -------
     Allocation
+
+    Notes
+    -----
+    The shares are optimal for the beams: in closed form for the sum rate, and by linear programming
+    for the least rate, which may take several beams in turn. A real harvester's curve is not
+    concave, so each beam is the best of many starts, and is not proved optimal.
+
+    References
+    ----------
+    - H. Ju and R. Zhang, "Throughput maximization in wireless powered communication networks",
+      arXiv:1304.7886.
+
+    Examples
+    --------
+    Ju and Zhang's two users, whose end-to-end gains are 22 and 10 dB, on a lossless harvester:
+
+    >>> import link
+    >>> plan = link.best_allocation([1, 1], lambda rf_w: rf_w, 1.0, snr_per_w=[10**2.2, 10])
+    >>> print(round(plan.harvest_share, 5), plan.uplink_shares.round(5))
+    0.24447 [0.71068 0.04484]
+    >>> print(plan.rates_bps_hz.sum().round(5))
+    4.37822
     """
     require_choice(("sum", "least"), objective=objective)
     require_positive(input_w=input_w, snr_per_w=snr_per_w)
