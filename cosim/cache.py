@@ -68,8 +68,8 @@ def save(store: Store, key: str, arrays: Arrays) -> None:
 
 
 def file_stem(name: str, ngspice_version: str) -> str:
-    """What an entry's file is called. Other code, or another ngspice, gives another file."""
-    return _name(source_digest(("netlists", "link", "learning", "cosim")) + ngspice_version + name)
+    """What an entry's file is called. Another ngspice gives another file."""
+    return _name(f"{ngspice_version} {name}")
 
 
 class DiskCache:

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numpy as np
 
 from cosim.cache import Arrays, load, save
+from cosim.cache_code import code_of
 from cosim.errors import InputError
 from cosim.places import Map, Results, current_place
 
@@ -108,6 +109,7 @@ class Runner:
         """The cached result of a simulation. `key` must spell out all that it depends on."""
         if (store := current_place().store(self.cache)) is None:
             return compute()
+        key = f"{code_of(compute, store, inert=Runner).digest} {key}"
         if (arrays := load(store, key)) is None:
             save(store, key, arrays := compute())
         return arrays
