@@ -1,5 +1,7 @@
 """The measurements behind `cosim validate`: the source paper's harvester under each reading."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -40,20 +42,39 @@ _AT: dict[str, Any] = {"frequency_hz": FREQUENCY_HZ, "input_dbm": INPUT_DBM}
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Validation:
+    """The simulations behind ``cosim validate``, as `validate` returns them.
+
+    Attributes
+    ----------
+    budgets : DataFrame
+        The columns of `losses` at -12 dBm, indexed by the match (``real`` or ``lossless``) and then
+        by ``rectifier`` or ``chain``.
+    sweep : DataFrame
+        The power budget of the rectifier and its converter against input power.
+    built_ins : DataFrame
+        Each built-in ``circuit`` at -12 dBm into its own load, with its ``pce`` and its count of
+        ``transistors``.
+    settling : DataFrame
+        The columns of `settle` for the rectifier alone, with its own output capacitor ``c_out_f``
+        and with 1 nF.
+    cold, precharged : StartUp
+        The start-up of the rectifier and its converter from an empty store, and from 1.2 V.
+    converter : dict
+        The efficiencies, ripples and final voltages of the converter alone, fed with all of -12 dBm
+        at 0.8 V.
+    checks : DataFrame
+        Each ``check`` of one solver against another, with its ``difference``, its ``limit`` and
+        whether it ``passed``.
+    """
+
     budgets: pd.DataFrame
-    """As `losses.csv` at -12 dBm, indexed by `real` or `lossless`, then `rectifier` or `chain`."""
     sweep: pd.DataFrame
-    """The whole chain's budget against input power."""
     built_ins: pd.DataFrame
-    """Every built-in at -12 dBm into its own load, with its count of `transistors`."""
     settling: pd.DataFrame
-    """The rectifier alone, with its own output capacitor `c_out_f` and with 1 nF."""
     cold: StartUp
     precharged: StartUp
     converter: dict[str, float]
-    """The converter alone, fed with all of -12 dBm at 0.8 V."""
     checks: pd.DataFrame
-    """`check, difference, limit, passed`: each solver against another."""
 
     __repr__ = brief
 
@@ -158,7 +179,21 @@ def _solver_checks(name: str, runner: Runner, how: dict) -> list[tuple[str, floa
 def validate(
     *, jobs: int | None = None, cache: bool = True, progress: Progress | None = None
 ) -> Validation:
-    """Simulate the paper's harvester, and check the solvers against each other."""
+    """Simulate the source paper's harvester, and check the solvers against each other.
+
+    The harvester is the built-in ``tg-dickson`` at 900 MHz and -12 dBm, followed by the boost
+    converter on its free-running timer.
+
+    Parameters
+    ----------
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    Validation
+        The power budgets, the start-up and the checks.
+    """
     runner = Runner(jobs, cache, progress)
     how: dict[str, Any] = {"jobs": 1, "cache": cache}
     quiet, load_ohm = Runner(1, cache), BUILT_IN[CIRCUIT].load_ohm

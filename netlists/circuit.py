@@ -27,17 +27,34 @@ STAND_IN_HZ = 1e9
 
 @dataclass(frozen=True)
 class Element:
-    """One line of the flat netlist. Its kind is the first letter of its name, as in SPICE."""
+    """One element of a flat `Circuit`.
+
+    Parameters
+    ----------
+    name : str
+        Its SPICE name in lower case, whose first letter gives its kind.
+    nodes : tuple of str
+        The nodes that it connects.
+    rest : str
+        What follows the nodes: a value or a model's name, then parameters.
+    data : object, optional
+        For a behavioural source or a part given by frequency, the formula or the file's content
+        that `rest` stands for.
+
+    Examples
+    --------
+    >>> Element("c1", ("out", "0"), "1e-09").card
+    'c1 out 0 1e-09'
+    """
 
     name: str
     nodes: tuple[str, ...]
     rest: str
-    """What follows the nodes: a value or a model's name, then parameters."""
     data: Any = field(default=None, compare=False, repr=False)
-    """The formula's tree, or the file's content, that the `rest` of a B or P element stands for."""
 
     @property
     def kind(self) -> str:
+        """The first letter of its name, such as ``"d"`` for a diode."""
         return self.name[0]
 
     @property
@@ -47,6 +64,7 @@ class Element:
 
     @property
     def card(self) -> str:
+        """Its line in a SPICE netlist."""
         return " ".join([self.name, *self.nodes, self.rest])
 
     @property
@@ -61,7 +79,17 @@ class Element:
 
 @dataclass(frozen=True)
 class Model:
-    """A `.model` card, with its parameters evaluated."""
+    """A device's ``.model`` card, with its parameters evaluated.
+
+    Parameters
+    ----------
+    name : str
+        The name by which elements refer to it.
+    kind : str
+        Its SPICE type, such as ``"d"`` or ``"nmos"``.
+    rest : str
+        Its parameters, as ``name=value`` pairs.
+    """
 
     name: str
     kind: str
@@ -69,10 +97,12 @@ class Model:
 
     @cached_property
     def parameters(self) -> dict[str, str]:
+        """The text of each parameter's value, by name."""
         return split_assignments(self.rest)[1]
 
     @property
     def card(self) -> str:
+        """Its ``.model`` line in a SPICE netlist."""
         return f".model {self.name} {self.kind} {self.rest}"
 
 
@@ -93,30 +123,72 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Circuit:
-    """A rectifier, fed between `RF` and `rf_return`, and loaded between `OUT` and `GROUND`.
+    """A rectifier as a flat netlist, which `load_circuit` makes and the solvers take.
 
-    Two circuits are equal, and have the same `repr`, when their flat netlists are the same.
+    It is fed between the node ``port_rf`` and `rf_return`, and loaded between ``port_out`` and
+    ground. Two circuits are equal, and have the same ``repr``, when their flat netlists are.
+
+    Attributes
+    ----------
+    name : str
+        The name of its subcircuit.
+    elements : tuple of Element
+        Its parts, with all subcircuits expanded.
+    models : tuple of Model
+        The device models that they use.
+    rf_return : str
+        The source's other terminal: ground, or a node of its own for a differential input.
+    options : tuple of str
+        The deck's ``.options`` cards that affect the devices.
+    warnings : tuple of str
+        What the loader found doubtful.
+    files : tuple of Path
+        The files that it was read from.
+    parameters : dict
+        The values that were given in place of the deck's own ``.param`` values.
+    origin : object or None
+        How it came from its deck, which lets it be evaluated again at another temperature.
     """
 
     name: str
     elements: tuple[Element, ...]
     models: tuple[Model, ...]
     rf_return: str = GROUND
-    """The source's other terminal: a node of its own where it is not the load's return."""
     options: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     parameters: dict[str, float] = field(default_factory=dict)
-    """The values that were given in place of the deck's own `.param`s."""
     origin: Origin | None = None
 
     def models_of(self, element: Element) -> list[Model]:
-        """The element's model, or nothing for an element that has none."""
+        """The device model of an element.
+
+        Parameters
+        ----------
+        element : Element
+            One of `elements`.
+
+        Returns
+        -------
+        list of Model
+            Its model, or nothing if it has none.
+        """
         name = element.rest.partition(" ")[0]
         return [model for model in self.models if model.name == name]
 
     def at(self, temperature_c: float) -> Circuit:
-        """The circuit with its formulas worked out for a temperature."""
+        """The circuit with its formulas evaluated at a temperature.
+
+        Parameters
+        ----------
+        temperature_c : float
+            The temperature in degrees Celsius.
+
+        Returns
+        -------
+        Circuit
+            The circuit itself, if no formula in it depends on temperature.
+        """
         origin = self.origin
         if not origin or not origin.remake or temperature_c == origin.temperature_c:
             return self
@@ -130,7 +202,10 @@ class Circuit:
         return {}
 
     def changed(self, change: Callable[[Circuit], Circuit]) -> Circuit:
-        """`change(self)`, in a form that keeps the change at every temperature."""
+        """`change(self)`, in a form that keeps the change at every temperature.
+
+        :meta private:
+        """
         result = change(self)
         if not self.origin or not self.origin.remake:
             return result
@@ -139,23 +214,33 @@ class Circuit:
         return replace(result, origin=origin)
 
     def hierarchy(self) -> list[str] | None:
-        """Its deck's cards, with the subcircuits not expanded; none if it has been changed."""
+        """Its deck's cards, with the subcircuits not expanded; none if it has been changed.
+
+        :meta private:
+        """
         origin = self.origin
         is_as_loaded = origin and origin.netlist == self.netlist_digest
         return origin.hierarchy() if origin and origin.hierarchy and is_as_loaded else None
 
     @cached_property
     def definitions(self) -> list[str]:
-        """The cards other than elements."""
+        """The cards other than elements.
+
+        :meta private:
+        """
         return [*self.options, *(model.card for model in self.models)]
 
     @cached_property
     def cards(self) -> list[str]:
+        """The whole flat netlist, as a list of SPICE lines."""
         return [*self.definitions, *(element.card for element in self.elements)]
 
     @cached_property
     def stand_in_cards(self) -> list[str]:
-        """`cards`, with stand-ins for what is given by frequency: to check the rest in ngspice."""
+        """`cards`, with stand-ins for what is given by frequency: to check the rest in ngspice.
+
+        :meta private:
+        """
         cards = list(self.definitions)
         for element in self.elements:
             form, *given = [*element.rest.split(), ""]
@@ -173,10 +258,18 @@ class Circuit:
 
     @cached_property
     def netlist_digest(self) -> str:
+        """A SHA-256 hash of the flat netlist.
+
+        :meta private:
+        """
         return hashlib.sha256("\n".join([*self.cards, self.rf_return]).encode()).hexdigest()
 
     @cached_property
     def digest(self) -> str:
+        """A hash of the netlist and its dependence on temperature, which keys the cache.
+
+        :meta private:
+        """
         return self.netlist_digest + (self.origin.temperature_law if self.origin else "")
 
     def __eq__(self, other: object) -> bool:

@@ -10,7 +10,23 @@ MAX_FILE_BYTES = 64 * 2**20
 
 
 def read_text(path: Path) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, or an `InputError` that says why not."""
+    """Read a text file in any of the encodings that SPICE programs and instruments write.
+
+    Parameters
+    ----------
+    path : Path
+        A UTF-8, UTF-16 or Windows-1252 file of up to 64 MiB.
+
+    Returns
+    -------
+    str
+        Its text.
+
+    Raises
+    ------
+    ValueError
+        If it is missing, unreadable, too large or not text.
+    """
     try:
         if not path.is_file():
             raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}")

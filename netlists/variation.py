@@ -21,7 +21,41 @@ _SPICE_LEVELS = (1, 2, 3, 9)
 
 @dataclass(frozen=True, kw_only=True)
 class Spread:
-    """Each quantity's limit, at three standard deviations. All but the threshold are shares."""
+    """Process spreads and component tolerances, for `cosim.corners`.
+
+    Each is the 3σ limit of a normal distribution, which is clipped there. All but the threshold are
+    fractions of the nominal value, and 0 switches one off. The defaults are assumptions, and
+    describe no foundry or vendor.
+
+    Parameters
+    ----------
+    threshold_v : float, default 0.03
+        The MOS threshold voltage, in volts. All NMOS move together, and so do all PMOS.
+    mobility : float, default 0.10
+        The MOS mobility, which is higher where the threshold is lower.
+    diode_is : float, default 0.30
+        The saturation current of all diode models together.
+    diode_rs : float, default 0.20
+        Their series resistance, drawn independently.
+    diode_cjo : float, default 0.15
+        Their junction capacitance, drawn independently.
+    inductor : float, default 0.02
+        The tolerance of each inductor on its own, parasitics included.
+    capacitor : float, default 0.05
+        That of each capacitor.
+    resistor : float, default 0.05
+        That of each resistor.
+
+    Notes
+    -----
+    BSIM4, and BSIM3 from version 3.2, are shifted by ``delvto`` and ``mulu0``. MOS levels 1, 2, 3
+    and 9 and older BSIM3 are shifted on their cards, and other MOS models are refused.
+
+    Examples
+    --------
+    >>> Spread(inductor=0.05, resistor=0).inductor
+    0.05
+    """
 
     threshold_v: float = 0.03
     mobility: float = 0.10

@@ -1,5 +1,7 @@
 """From a scenario's `[harvester]` keys to a curve, with what is known about that curve."""
 
+from __future__ import annotations
+
 import math
 import os
 from collections.abc import Callable, Mapping
@@ -45,33 +47,75 @@ def harvester(
     progress: Progress | None = None,
     **keys: Any,
 ) -> ScenarioHarvester:
-    """A harvester in one line: a callable from available RF power to DC power, both in watts.
+    """Make a harvester from a circuit, a table of measurements or a formula.
 
     Parameters
     ----------
     source : str, Path, Scenario or callable, optional
         A built-in rectifier's name, a SPICE file, a table of measurements, a scenario or its file,
-        or a function, which goes to `as_harvester` with `keys`. Left out, `keys` choose the model.
+        or a function. If it is left out, the keywords choose the model.
     frequency_hz : float, optional
-        The carrier. By default the scenario's, which is 900 MHz.
+        The carrier. By default the scenario's, or else 900 MHz.
     waveform : str or mapping, optional
-        What modulates the carrier, as in a scenario's `[waveform]`. By default nothing does.
-    highest_dbm : float
-        How far up a circuit is simulated, at most 30 dBm. Its output is constant above that.
+        What modulates the carrier: a kind such as ``"ofdm"``, or the keys of a scenario's
+        ``[waveform]``. By default the carrier is unmodulated.
+    highest_dbm : float, default 30
+        The highest input power at which a circuit is simulated, from -50 to 30 dBm. Its output is
+        constant above that. A lower value saves time.
     jobs, cache, progress
-        As for `harvest`.
+        How the work is run; see `Runner`.
     **keys
-        The keys of a scenario's `[harvester]`, such as `converter`, `load_ohm` or `efficiency`.
+        The keys of a scenario's ``[harvester]``, which the scenario reference describes:
+
+        - for a circuit, ``subckt``, ``ports``, ``parameters``, ``temperature_c``, ``engine``,
+          ``source_ohm``, ``antenna``, ``antenna_dc`` and ``antenna_harmonics``;
+        - for its load, ``converter``, ``load_ohm``, ``voc_share``, ``hold_v``, ``tracking``,
+          ``limit_v``, ``output_v``, ``inductor_h``, ``controller_w``, ``design_input_dbm``,
+          ``converter_columns`` and ``converter_rows``;
+        - for a table, ``table_columns``, ``table_rows``, ``load_ohm``, ``hold_v`` and ``settle_s``;
+        - for a formula, ``efficiency``, or ``saturation_w``, ``knee_w`` and ``steepness_per_w``;
+          and ``settle_s``.
+
+        With a function they are the keywords of `as_harvester` instead.
 
     Returns
     -------
     ScenarioHarvester
-        See `Harvester` for what it knows besides its curve.
+        A callable from available RF power to DC power, both in watts. `Harvester` lists what else
+        it can tell you.
+
+    Notes
+    -----
+    A circuit is followed by the default boost converter unless you give ``converter`` or
+    ``load_ohm``. At each power, the rectifier and the converter settle at the voltage at which
+    their DC currents are equal.
+
+    The curve is sampled from -60 dBm up, and each interval is halved until a straight line is
+    within 0.4 % of its middle. Sampling twenty times finer moves the input power that an outage
+    target needs by under 0.01 dB. With the engine ``"auto"``, ngspice checks the middle and the top
+    of every 10 dB, up to 1.3 times the devices' voltage ratings, and simulates the whole of any
+    span in which it disagrees with harmonic balance. Above 10 dBm the curve ends early if no solver
+    can follow a circuit that is already over-stressed.
+
+    The default converter (`netlists.converter.SkippingBoost`) is set for each rectifier from its
+    maximum-power points around ``design_input_dbm``:
+
+    - Its input resistance is the best load at the design power.
+    - Its floor is the best voltage 8 dB below the design power, and at least 0.3 of the best
+      voltage at the design power.
+    - Its limit, unless ``limit_v`` gives it, is the best voltage 6 dB above the design power. It is
+      lowered until every device is under 0.95 of its rating at 20 dB above the design power (10 dBm
+      at most), but stays above 0.75 of the best voltage at the design power and under 0.6 of
+      ``output_v``.
+    - With ``voc_share``, both thresholds follow the sampled open-circuit voltage, between the floor
+      and 0.6 of ``output_v``. The sampling is that of TI's chargers.
 
     Examples
     --------
     >>> float(harvester(efficiency=0.5)(1e-4))
     5e-05
+    >>> harvest = harvester("doubler", frequency_hz=915e6, converter="bq25570")  # doctest: +SKIP
+    >>> harvest([1e-5, 1e-4])  # doctest: +SKIP
     """
     if not (source is None or isinstance(source, str | os.PathLike | Scenario)):
         if frequency_hz is not None or waveform is not None:
@@ -113,9 +157,25 @@ def with_own_circuit(scenario: Scenario, given: OfPower | None) -> tuple[Scenari
 def build_harvester(
     scenario: Scenario, runner: Runner, *, highest_dbm: float | None = None
 ) -> ScenarioHarvester:
-    """Evaluate, read or simulate the scenario's harvester.
+    """Build the harvester that a scenario describes.
 
-    A circuit is simulated up to `highest_dbm`: by default as far as the scenario's fading reaches.
+    `harvester` does the same with fewer arguments.
+
+    Parameters
+    ----------
+    scenario : Scenario
+        Its ``[harvester]``, ``[waveform]`` and ``frequency_hz`` are used.
+    runner : Runner
+        How the work is run.
+    highest_dbm : float, optional
+        The highest input power at which a circuit is simulated. By default it is the first of 10,
+        20 and 30 dBm that is 15 dB above the scenario's sweep and that fading passes in under one
+        block in ten million, or else 30 dBm.
+
+    Returns
+    -------
+    ScenarioHarvester
+        A callable from RF watts to DC watts. Its ``model`` is the bare curve.
     """
     keys = scenario.harvester
     if keys.model == "circuit":
@@ -157,7 +217,7 @@ def simulated_reach_dbm(scenario: Scenario) -> float:
     return float(np.clip(decade_dbm, *_SIMULATED_LIMITS_DBM))
 
 
-def scenario_chain(scenario: Scenario, runner: Runner) -> "tuple[str, Chain, tuple[Path, ...]]":
+def scenario_chain(scenario: Scenario, runner: Runner) -> tuple[str, Chain, tuple[Path, ...]]:
     """The name of a scenario's circuit, its chain, and the files that they were read from."""
     from cosim.building.chain import Chain
     from cosim.circuits.antennas import check_antenna
@@ -233,7 +293,7 @@ def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> Scenari
     return replace(built, name=name, files=files, current_a=surface, warnings=warnings)
 
 
-def chain_harvester(chain: "Chain", curve: "ChainCurve", runner: Runner) -> ScenarioHarvester:
+def chain_harvester(chain: Chain, curve: ChainCurve, runner: Runner) -> ScenarioHarvester:
     """A chain's curve, with how it starts, leaks and samples, which is simulated if it is asked."""
     from cosim.building.off_steady import OffSteady
 

@@ -3,6 +3,8 @@
 Any load, tracker or storage capacitor follows from it with no more circuit simulation.
 """
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -33,28 +35,34 @@ _SLACK = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Simulated on a grid, and a bicubic spline between its points. It is not extrapolated.
+    """A rectifier's DC current against RF power and output voltage, I(P, V).
 
-    Each power has the same shares of its own last voltage.
+    `surface` returns one. It is a bicubic spline through the simulated grid, and refuses to
+    extrapolate.
+
+    Attributes
+    ----------
+    table : DataFrame
+        As ``surface.csv``: the columns of `harvest` for each ``input_dbm`` and ``held_v``.
     """
 
     table: pd.DataFrame
-    """As `cosim.harvest` returns it for `held_v`, a power at a time, and as `surface.csv`."""
 
     __repr__ = brief
 
     @functools.cached_property
     def input_w(self) -> NDArray[np.float64]:
+        """The available RF powers of the grid in watts, shape (powers,)."""
         return dbm_to_w(self.table["input_dbm"].unique())
 
     @functools.cached_property
     def grid_v(self) -> NDArray[np.float64]:
-        """The voltages that were held, shape (powers, voltages)."""
+        """The output voltages of the grid, shape (powers, voltages)."""
         return self.table["held_v"].to_numpy().reshape(len(self.input_w), -1)
 
     @functools.cached_property
     def grid_a(self) -> NDArray[np.float64]:
-        """The currents at `grid_v`."""
+        """The DC currents in amperes at `grid_v`, shape (powers, voltages)."""
         return self.table["output_a"].to_numpy().reshape(self.grid_v.shape)
 
     @property
@@ -74,7 +82,20 @@ class Surface:
         return lambda at: np.copysign(np.exp(log_v(at)), last_v[-1]), current.ev
 
     def current_a(self, input_w: ArrayLike, output_v: ArrayLike) -> NDArray[np.float64]:
-        """The DC current out of the rectifier, negative above its open-circuit voltage."""
+        """The DC current out of the rectifier.
+
+        Parameters
+        ----------
+        input_w : array_like, shape (...)
+            Available RF power in watts, within the grid.
+        output_v : array_like, shape (...)
+            The output voltage, within the grid. It is broadcast against `input_w`.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            Amperes, negative above the open-circuit voltage.
+        """
         input_w, (last_v, current) = np.asarray(input_w, dtype=float), self._splines
         low_w, high_w = self.input_w[[0, -1]]
         if not np.all((low_w * (1 - _SLACK) <= input_w) & (input_w <= high_w * (1 + _SLACK))):
@@ -90,12 +111,36 @@ class Surface:
         return volts, self.current_a(input_w, volts)
 
     def best(self, input_w: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The voltage and the power of the maximum-power point."""
+        """The maximum power point, which ideal MPPT would find.
+
+        Parameters
+        ----------
+        input_w : array_like, shape (...)
+            Available RF power in watts, within the grid.
+
+        Returns
+        -------
+        output_v, output_w : ndarray, shape (...)
+            The output voltage and the DC power there.
+        """
         volts, amps = self._fine(input_w)
         return _at(volts, (volts * amps).argmax(axis=-1)), (volts * amps).max(axis=-1)
 
     def loaded_v(self, input_w: ArrayLike, load_ohm: float) -> NDArray[np.float64]:
-        """The output voltage into a resistor beside a large capacitor: 0 and `inf` included."""
+        """The output voltage into a resistor with a large capacitor across it.
+
+        Parameters
+        ----------
+        input_w : array_like, shape (...)
+            Available RF power in watts, within the grid.
+        load_ohm : float
+            The resistor. It may be 0 or infinite.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            The voltage that solves I(P, V) = V / R.
+        """
         if not load_ohm >= 0:
             raise InputError(f"load_ohm cannot be negative, got {load_ohm}")
         volts, amps = self._fine(input_w)
@@ -140,10 +185,37 @@ def surface(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Surface:
-    """I(P, V) at the voltages `output_v`. See `harvest` for the other arguments.
+    """Simulate a rectifier's DC current against RF power and output voltage.
 
-    By default each power goes from short circuit to its own open circuit and no further: an output
-    held above that feeds the rectifier, and a cross-coupled one then oscillates.
+    The output into any load, and the maximum power point, follow from the result with no more
+    simulation.
+
+    Parameters
+    ----------
+    circuit : str, Path or Rectifier
+        A built-in's name, a SPICE file or a `Rectifier`.
+    frequency_hz : float
+        The carrier frequency.
+    input_dbm : array_like or str
+        At least two available powers.
+    output_v : array_like or str, optional
+        The voltages at which the output is held. By default each power has 26, from short circuit
+        to its own open circuit. Higher voltages give the reverse current, though a cross-coupled
+        rectifier oscillates there.
+    temperature_c, parameters, source, engine : optional
+        As for `harvest`, with one value each.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    Surface
+        The simulated grid, with methods that interpolate it.
+
+    Examples
+    --------
+    >>> found = surface("doubler", frequency_hz=900e6, input_dbm="-30:0:2")  # doctest: +SKIP
+    >>> best_v, best_w = found.best(50e-6)  # doctest: +SKIP
     """
     runner = Runner(jobs, cache, progress)
     solver = Engine(engine, runner)

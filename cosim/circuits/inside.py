@@ -1,5 +1,7 @@
 """`cosim.inspect`: every node's and every element's waveform and spectrum, at one point."""
 
+from __future__ import annotations
+
 import contextlib
 import difflib
 import re
@@ -35,23 +37,30 @@ _LEAST_W = 1e-30
 
 @dataclass(frozen=True)
 class Inside:
-    """A rectifier's steady state at one point, seen from inside.
+    """A rectifier's waveforms and spectra at one operating point, as `inspect` returns them.
 
-    Signals are named as in SPICE: `v(node)` over the load's return, and `i(element)` into its first
-    node. An element with more terminals has `i(element:node)` for each.
+    Signals are named as in SPICE. ``v(x1.a)`` is the voltage of node ``a`` in subcircuit ``X1``,
+    over the load's return. ``i(d1)`` is the current into an element's first node, which for a diode
+    includes that of its capacitance. An element with more terminals has ``i(m1:node)`` for each. In
+    a circuit of over 200 elements, only the devices' currents are measured.
 
     Attributes
     ----------
     waves : DataFrame
-        `time_s` through one cycle from the source's peak, and a column for each signal.
+        As ``waves.csv``: ``time_s`` through one cycle from the source's peak, and a column for each
+        signal in volts or amperes.
     spectrum : DataFrame
-        `signal`, `harmonic`, `frequency_hz`, and the peak `amplitude` and `phase_deg` of a cosine.
+        As ``spectrum.csv``: for each ``signal`` at DC and 8 harmonics, the ``harmonic``, its
+        ``frequency_hz``, and the peak ``amplitude`` and ``phase_deg`` of a cosine.
     radiated : DataFrame
-        What goes back to the antenna: `harmonic`, `frequency_hz`, `power_w`, `power_dbm`, and `dbc`
-        against the available power. The first harmonic's is the reflected wave.
+        As ``radiated.csv``: the power that goes back into the antenna at each ``harmonic`` and
+        ``frequency_hz``, as ``power_w``, ``power_dbm``, and ``dbc`` against the available power.
+        The first harmonic's is the reflected wave. The antenna's own losses are not subtracted.
     usual : list of str
-        The signals that are drawn by default: the ports' voltages, and the devices' own signals.
-    point : OperatingPoint
+        The signals that are drawn by default: the ports' voltages, and each device's voltage and
+        current.
+    point : netlists.OperatingPoint
+        The DC output, the input impedance and the stress.
     """
 
     waves: pd.DataFrame
@@ -63,7 +72,18 @@ class Inside:
     __repr__ = brief
 
     def wave(self, signal: str) -> pd.Series:
-        """One signal against `time_s`. It may also be a difference, as `v(a,b)`."""
+        """One signal over a carrier cycle.
+
+        Parameters
+        ----------
+        signal : str
+            A column of `waves`, or a difference of two nodes such as ``"v(a,b)"``.
+
+        Returns
+        -------
+        Series
+            Volts or amperes, indexed by ``time_s``.
+        """
         name, waves = signal.lower().replace(" ", ""), self.waves.set_index("time_s")
         if pair := re.fullmatch(r"v\((.+),(.+)\)", name):
             return (self.wave(f"v({pair[1]})") - self.wave(f"v({pair[2]})")).rename(name)
@@ -131,13 +151,30 @@ def inspect(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Inside:
-    """Every waveform and spectrum in a rectifier, and the harmonics that its antenna sends again.
+    """Simulate every waveform and spectrum in a rectifier, and the harmonics that it reradiates.
 
-    The arguments are those of `harvest`, with one value each.
+    Parameters
+    ----------
+    circuit : str, Path or Rectifier
+        A built-in's name, a SPICE file or a `Rectifier`.
+    frequency_hz, input_dbm, load_ohm : float, optional
+        The carrier, the available power and the load resistor. By default the deck's own.
+    temperature_c, parameters, source, engine : optional
+        As for `harvest`, with one value each.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     Inside
+        The tables, which `cosim.plot.waveforms` and `cosim.plot.spectrum` draw.
+
+    Examples
+    --------
+    >>> found = inspect(
+    ...     "doubler", frequency_hz=900e6, input_dbm=-12, load_ohm=1e4
+    ... )  # doctest: +SKIP
+    >>> found.wave("v(rf,out)").max()  # doctest: +SKIP
     """
     solver = Engine(engine, Runner(jobs, cache, progress))
     rectifier = Rectifier.of(circuit, solver.runner)

@@ -1,5 +1,7 @@
 """`cosim.source_pull`: efficiency against the source's impedance at the carrier."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -66,21 +68,33 @@ def source_pull(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The steady state behind each of many source impedances, at the same available power.
+    """Source pull: simulate a rectifier behind many source impedances at one available power.
+
+    Only the impedance at the carrier is pulled, as by an ideal fundamental tuner.
 
     Parameters
     ----------
-    impedances_ohm : array_like of complex, optional
-        At the carrier. By default, rings around the conjugate of the rectifier's input impedance.
-    source
-        Sets the impedance at DC and at the harmonics, which the pull leaves alone.
-
-    The rest are as for `harvest`, with one value each.
+    circuit : str, Path or Rectifier
+        A built-in's name, a SPICE file or a `Rectifier`.
+    frequency_hz, input_dbm, load_ohm : float, optional
+        The carrier, the available power and the load resistor. By default the deck's own.
+    impedances_ohm : array_like of complex, shape (points,), optional
+        Up to 10,000 source impedances at the carrier. By default they lie on rings of equal
+        mismatch around the conjugate of the rectifier's input impedance.
+    temperature_c, parameters : optional
+        As for `harvest`, with one value each.
+    source : complex, str, Path or netlists.Antenna, optional
+        The source whose impedance at DC and at the harmonics is kept, as for `harvest`.
+    engine : {"auto", "hb", "ngspice"}, default "auto"
+        The solver, as for `harvest`.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     DataFrame
-        `source_real_ohm` and `source_imag_ohm`, then the columns of `harvest`.
+        A row for each impedance: ``source_real_ohm``, ``source_imag_ohm``, and the columns of
+        `harvest`. `cosim.plot.source_pull` draws it on a Smith chart.
     """
     solver = Engine(engine, Runner(jobs, cache, progress))
     rectifier = Rectifier.of(circuit, solver.runner)

@@ -1,5 +1,7 @@
 """A rectifier as users name it: a file, which is never altered, or a built-in, which is matched."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -33,7 +35,34 @@ def _checked_hz(frequency_hz: float) -> float:
 
 
 class Rectifier:
-    """A built-in's name or a SPICE file, with `subckt` and `ports` as for `netlists.load_deck`."""
+    """A loaded rectifier, which any function that takes a circuit accepts.
+
+    Make one where the subcircuit or its ports must be chosen, or to read a large deck only once. A
+    built-in is matched for the frequency at which it is used, and a deck of your own is never
+    altered.
+
+    Parameters
+    ----------
+    source : str or Path
+        A built-in's name or a SPICE file.
+    subckt : str, optional
+        The subcircuit to use, as for `netlists.load_deck`.
+    ports : sequence of str, optional
+        Its three or four ports, as for `netlists.load_deck`.
+    runner : Runner, optional
+        How the matching of a built-in is run.
+
+    Attributes
+    ----------
+    name : str
+        The built-in's name, or the subcircuit's.
+    deck : netlists.Deck
+        The netlist as it was written.
+
+    Examples
+    --------
+    >>> mine = Rectifier("chip.spice", subckt="rect", ports=["in", "vdd", "vss"])  # doctest: +SKIP
+    """
 
     def __init__(
         self,
@@ -50,19 +79,28 @@ class Rectifier:
         self._matched = functools.cache(self._match)
 
     @classmethod
-    def of(cls, circuit: "str | Path | Rectifier", runner: Runner) -> "Rectifier":
-        """`circuit` itself, or the rectifier that it names."""
+    def of(cls, circuit: str | Path | Rectifier, runner: Runner) -> Rectifier:
+        """`circuit` itself, or the rectifier that it names.
+
+        :meta private:
+        """
         return circuit if isinstance(circuit, Rectifier) else cls(circuit, runner=runner)
 
     def written(self, name: str) -> float | None:
-        """The `frequency_hz`, `input_dbm`, `load_ohm` or the like of the deck's own bench."""
+        """The `frequency_hz`, `input_dbm`, `load_ohm` or the like of the deck's own bench.
+
+        :meta private:
+        """
         bench = self.deck.bench
         if name == "input_dbm":
             return bench.input_w and round(float(w_to_dbm(bench.input_w)), 9)
         return getattr(bench, name)
 
     def condition(self, name: str, given: Any) -> Any:
-        """`given`, or else the value in the deck's own bench, or else 50 Ω or 27 °C."""
+        """`given`, or else the value in the deck's own bench, or else 50 Ω or 27 °C.
+
+        :meta private:
+        """
         for value in (given, self.written(name), _USUAL.get(name)):
             if value is not None:
                 return value
@@ -72,14 +110,31 @@ class Rectifier:
         )
 
     def source(self, given: Source) -> complex | Antenna:
-        """The source that `given` stands for, as a `Bench` takes it."""
+        """The source that `given` stands for, as a `Bench` takes it.
+
+        :meta private:
+        """
         source = self.condition("source_ohm", given)
         if isinstance(source, str | Path):
             return Antenna(source)
         return source if isinstance(source, Antenna) or source.imag else float(source.real)
 
     def parameters(self, frequency_hz: float, given: Mapping[str, float]) -> dict[str, float]:
-        """`given`, over the values that suit a built-in to the frequency, part and stage count."""
+        """The ``.param`` values with which the circuit is simulated at a frequency.
+
+        Parameters
+        ----------
+        frequency_hz : float
+            The carrier. A built-in can be matched from 1 MHz to 30 GHz.
+        given : mapping
+            Values by name, which override all others.
+
+        Returns
+        -------
+        dict
+            `given` and, for a built-in, the values that match it to 50 Ω at -12 dBm into its best
+            load, for this frequency, diode and number of stages.
+        """
         given = {name.lower(): float(value) for name, value in given.items()}
         if self.built_in is None:
             return given
@@ -94,7 +149,19 @@ class Rectifier:
     def circuit(
         self, frequency_hz: float, parameters: Mapping[str, float] | None = None
     ) -> Circuit:
-        """The circuit to use at `frequency_hz`."""
+        """The flat circuit to simulate at a frequency.
+
+        Parameters
+        ----------
+        frequency_hz : float
+            The carrier, for which a built-in is matched.
+        parameters : mapping, optional
+            Values that replace the deck's own ``.param`` values.
+
+        Returns
+        -------
+        netlists.Circuit
+        """
         return self.deck.circuit(self.parameters(frequency_hz, parameters or {}))
 
     def _match(
@@ -116,7 +183,10 @@ class Rectifier:
     def sized(
         self, frequency_hz: float, ranges: Ranges, held: Mapping[str, float]
     ) -> dict[str, float]:
-        """`held`, and the best load and values of `ranges` for a 50 Ω source at -12 dBm."""
+        """`held`, and the best load and values of `ranges` for a 50 Ω source at -12 dBm.
+
+        :meta private:
+        """
         bench = Bench(
             circuit=self.deck.circuit(held),
             frequency_hz=frequency_hz,

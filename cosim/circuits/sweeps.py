@@ -1,5 +1,7 @@
 """`cosim.harvest`: a rectifier's steady state over a grid of conditions."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -43,35 +45,113 @@ def harvest(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The steady state at every combination of the values given, as `harvest.csv`.
+    r"""Simulate a rectifier's steady state at every combination of the values given.
 
-    What is left out is taken from the deck's own bench, if it has one. Otherwise the source is 50 Ω
-    and the temperature 27 °C.
+    The rectifier is fed by a sine source and loaded by a resistor or a DC voltage. Its power
+    conversion efficiency counts only the DC output, over the power available from the source:
+
+    .. math:: \mathrm{PCE} = \bar V_\mathrm{out} \bar I_\mathrm{out} / P_\mathrm{avail}
+
+    Each condition may be a number, a sequence, or text such as ``"-30:0:1"`` or ``"10k,20k"``. One
+    that is left out is taken from the deck's own source, load and ``.temp``, if it has them.
 
     Parameters
     ----------
-    circuit
-        A built-in's name, a SPICE file, or a `Rectifier` where a subcircuit must be chosen.
-    input_dbm
-        The power available from the source.
-    load_ohm, held_v
-        One of the two: a resistor on the output, or a DC voltage at which it is held.
-    parameters
-        Values for the deck's `.param`s. Each gets the column `param_NAME`.
-    source
-        The source's impedance in ohms, or an `Antenna` or its Touchstone file.
-    tones
-        Up to three further carriers, each as `"2.45e9@-15"` or `(2.45e9, -15)`, in hertz and dBm.
-        One given by its frequency alone follows `input_dbm`. `pce` is over the sum of the powers.
-    match_hz
-        The frequency for which a built-in is matched: by default the one of the sweep that is
-        nearest its middle. "each" matches it anew at every frequency.
+    circuit : str, Path or Rectifier
+        A built-in's name (see `netlists.BUILT_IN`), a SPICE file, or a `Rectifier` where the
+        subcircuit or its ports must be chosen.
+    frequency_hz : float, array_like or str, optional
+        The carrier frequency.
+    input_dbm : float, array_like or str, optional
+        The power available from the source, from -120 to 60 dBm.
+    load_ohm : float, array_like or str, optional
+        A resistor across the output.
+    held_v : float, array_like or str, optional
+        A DC voltage at which the output is held, in place of `load_ohm`.
+    temperature_c : float, array_like or str, optional
+        The circuit's temperature. By default the deck's, or else 27 °C.
+    parameters : mapping, optional
+        One or several values for any ``.param`` of the deck, by name.
+    source : complex, str, Path or netlists.Antenna, optional
+        The source's impedance in ohms, or an antenna or its Touchstone file. By default the deck's,
+        or else 50 Ω. An impedance is exact at the carrier. At DC and the harmonics it is R and L in
+        series or R and C in parallel, so it passes DC.
+    tones : str or sequence, optional
+        Up to three further carriers, each as ``"2.45e9@-15"`` or ``(2.45e9, -15)`` in hertz and
+        dBm. One given by its frequency alone follows `input_dbm`.
+    match_hz : float or "each", optional
+        The frequency for which a built-in is matched. By default it is the swept frequency nearest
+        the middle, so that a sweep shows one circuit. ``"each"`` matches it anew at each of up to
+        200 frequencies.
+    engine : {"auto", "hb", "ngspice"}, default "auto"
+        The solver; see Notes.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     DataFrame
-        A row for each combination, with `input_dbm` changing fastest. `attrs` holds the deck's
-        `warnings` and `files`, the `parameters` of the first row's circuit, and `match_hz`.
+        As ``harvest.csv``, with a row for each combination and ``input_dbm`` changing fastest. Its
+        columns are the conditions, with ``param_NAME`` for each parameter, and:
+
+        - ``output_v``, ``output_a``, ``output_w``: the means at the load, and their product.
+        - ``absorbed_w``: the power that enters the RF port.
+        - ``pce``, ``pce_absorbed``: ``output_w`` over the available and over the absorbed power.
+        - ``z_in_real_ohm``, ``z_in_imag_ohm``: the large-signal input impedance at the carrier.
+        - ``s11_db``: the reflected power, referred to the source's own impedance.
+        - ``ripple_v``: the output's peak-to-peak ripple.
+        - ``stress``: the highest peak voltage of any device over its rating.
+        - ``engine``: the solver that made the row.
+
+        With `tones`, ``pce`` is over the sum of the powers, ``total_input_dbm``, and the impedance
+        is at the first carrier. ``tone1_hz`` and ``tone1_dbm`` describe each further carrier, and
+        ``alone_w`` and ``tone1_alone_w`` are what each gives without the others.
+
+        ``attrs`` holds the deck's ``warnings`` and ``files``, the ``parameters`` of the first row's
+        circuit, and ``match_hz``.
+
+    Notes
+    -----
+    A sweep may have 1,000,000 points, and 20,000 combinations of circuit, temperature and
+    frequency. A point that does not converge is never returned: the run fails and names it.
+
+    **ngspice** finds the steady state by shooting on ngspice's own transient. It takes any circuit
+    that the loader accepts, and checks that the cycle is stable.
+
+    **hb** is harmonic balance on device tables that ngspice makes. It covers R, L, C, K, linear
+    controlled sources, DC sources, lines, parts given by frequency, behavioural sources, nonlinear
+    R, L and C, diodes, BSIM3, BSIM4, MOS levels 1 to 3 without ``TOX``, and bipolars that do not
+    have both resistances and capacitances. It cannot see an oscillation, and where a circuit has
+    two stable states it follows the sweep upwards.
+
+    **auto** uses ngspice for a sweep too short to repay the tables, which is about ten points, and
+    otherwise harmonic balance. ngspice then checks both ends and the middle of the sweep, the least
+    and the most stressed point, and one more point for each doubling past 32. Where a check differs
+    by over 0.25 %, the sweep is bisected, and ngspice solves every point that does not lie between
+    two checks that agree. The choice depends only on the deck and the sweep.
+
+    **Accuracy** is relative down to a PCE of 1e-7. Below that, errors count against that floor, and
+    a difference in PCE under 1e-10 (1e-5 for a held output) is ignored. At such a point, and with
+    several carriers, the absorbed power and the input impedance are held five times less tightly.
+
+    **Several carriers** drift in phase against one another, so for 900 and 1800 MHz the result is
+    that of the mean output voltage over their relative phase. The order of intermodulation rises
+    until the output moves by under 0.2 % (0.3 % with more than two carriers), to at most 56, 17 or
+    11 for two, three or four carriers. ngspice needs a period that the carriers share, so the spot
+    checks run both engines with the further carriers moved by up to 1.5 %. Where that period is
+    over 20 cycles and the circuit has lines or S-parameters, they put the whole power on the first
+    carrier. The engine ``"ngspice"`` takes only carriers that repeat together within 200 cycles and
+    are in no simple ratio.
+
+    Results are cached by the flat netlist and the antenna's data, so editing an included file is
+    noticed. Device tables are cached separately, and serve every circuit with that device.
+
+    Examples
+    --------
+    >>> sweep = harvest(
+    ...     "doubler", frequency_hz=900e6, input_dbm="-30:0:1", load_ohm=1e4
+    ... )  # doctest: +SKIP
+    >>> sweep.plot("input_dbm", "pce")  # doctest: +SKIP
     """
     runner = Runner(jobs, cache, progress)
     solver = Engine(engine, runner)

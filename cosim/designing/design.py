@@ -1,5 +1,7 @@
 """`cosim.design`: the match, the sizes, the stage count and the load that harvest most."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -54,37 +56,66 @@ _CHECKED_TO = 0.005
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """The best circuit found. Its figures are ngspice's, unless the engine is `hb`."""
+    """The best circuit that `design` found. Its figures are ngspice's, unless the engine is "hb".
+
+    Attributes
+    ----------
+    text : str
+        As ``design.cir``: a self-contained SPICE file of the rectifier and its models.
+    subckt : str
+        The name of the rectifier's subcircuit in `text`.
+    nodes : tuple of str
+        The node of a test bench that connects to each of its ports.
+    match : str
+        The matching network that was put in front of the rectifier, in words; empty if none was.
+    parameters : dict
+        Every ``.param`` that was set or chosen.
+    varied : tuple of str
+        The names of those that were chosen.
+    bench : netlists.Bench
+        The circuit and its load, at the frequency and the power with the worst PCE.
+    point : netlists.OperatingPoint
+        The steady state of `bench`.
+    pce : float
+        The worst PCE of the `conditions`, or their mean where that was the objective.
+    stress : float
+        The highest device voltage over its rating in any of the `conditions`.
+    conditions : DataFrame
+        For each ``frequency_hz`` and ``input_dbm``: ``load_ohm``, ``pce``, ``pce_absorbed``,
+        ``output_v``, ``output_w`` and ``stress``. Under fading, ``pce`` is the mean output over the
+        mean input, and ``stress`` is that at the power which 1 % of blocks exceed. A design for
+        outage adds the worst user's ``outage``.
+    trials : DataFrame
+        The best result of each number of stages, or each family of matching network, that was
+        tried.
+    warnings : tuple of str
+        Reasons for doubt, such as a value at the end of its range.
+    """
 
     text: str = field(repr=False)
-    """A self-contained SPICE file, as `design.cir`."""
     subckt: str
     nodes: tuple[str, ...]
-    """What a bench connects to each of its ports."""
     match: str
-    """The network that was put in front of the rectifier, in words; empty if none was."""
     parameters: dict[str, float]
-    """Every `.param` that was set or chosen."""
     varied: tuple[str, ...]
     bench: Bench
-    """The circuit and its load, at the frequency and the power at which it does worst."""
     point: OperatingPoint
     pce: float
-    """The worst of the `conditions`, or their mean where that was the objective."""
     stress: float
-    """The highest of the `conditions`."""
     conditions: pd.DataFrame = field(repr=False)
-    """A row for each `frequency_hz` and `input_dbm`. Under fading, `pce` is the mean output over
-    the mean input, and `stress` is that at the power which 1 % of blocks pass. A design by
-    outage has the worst user's `outage`."""
     trials: pd.DataFrame = field(repr=False)
-    """The best of each stage count, or of each family of `match`, that was tried."""
     warnings: tuple[str, ...]
 
     __repr__ = brief
 
     def table(self) -> pd.DataFrame:
-        """`design.csv`: the `conditions`, each with the values."""
+        """The table of ``design.csv``.
+
+        Returns
+        -------
+        DataFrame
+            The `conditions`, with a column for each of the `parameters`.
+        """
         values = {n: v for n, v in self.parameters.items() if n not in self.conditions}
         return self.conditions.assign(**values)
 
@@ -176,42 +207,105 @@ def design(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Design:
-    """Choose a circuit's values for the most DC power.
+    """Choose a rectifier's matching network, device sizes, stages and load for the most DC power.
 
     Parameters
     ----------
-    frequency_hz, input_dbm
-        One circuit, with one load, serves each frequency alone at each available power.
-    objective
-        `worst` or `mean`: the PCE over those conditions that is to be highest; by default the
-        worst. Or `outage`: the worst user's, in the worst condition, is to be least.
-    vary
-        The `.param`s to choose, as `name`, `name=low:high`, `name=first:last:step` or
-        `name=low:high:E24`. By default a built-in's match, widths and stage count; in your own
-        deck, those that size an inductor, a capacitor, a line or a transistor, parasitics apart.
-    series
-        Such as `E12` or `E24`: the preferred values from which inductors, capacitors and resistors
-        are chosen, all together.
-    match
-        The networks to try in front of your deck: some of `l`, `pi`, `t`, `double-l` and `stub`, or
-        `all` or `none`. With `auto`, they are tried if the deck has no coil or line to tune and
-        reflects over 20 % of the power. Two L sections are tried only for several frequencies.
-    substrate
-        The `h`, `er`, `tand` and `t` of a stub's board; by default 0.8 mm FR-4.
-    scenario
-        The system whose outage counts, with its fading. It runs on this circuit and its load.
-    inductor_q
-        The deck's parameter `q`, which is 80 in the built-ins, and the Q of a proposed match.
-    parameters, load_ohm
-        Values to hold.
-    rician_k, antennas
-        Design for the mean output when the best of `antennas` fades with this K; 0 is Rayleigh.
-    within_ratings
+    circuit : str, Path or Rectifier
+        A built-in's name, a SPICE file or a `Rectifier`.
+    frequency_hz, input_dbm : float, array_like or str
+        The carriers and the available powers, in up to 200 combinations. One circuit with one load
+        serves each of them, one carrier at a time.
+    objective : {"worst", "mean", "outage"}, optional
+        Maximise the worst or the mean PCE over those conditions, or minimise the worst user's
+        outage in the worst condition. By default ``"worst"``, or ``"outage"`` with a `scenario`.
+    vary : str or sequence of str, optional
+        The ``.param`` values to choose, each as ``name``, ``name=low:high``,
+        ``name=first:last:step`` or ``name=low:high:E24``. By default a built-in's match, widths and
+        number of stages; for your own deck see Notes.
+    series : str, optional
+        The E series, from ``"E3"`` to ``"E96"``, from which inductors, capacitors and resistors
+        take their values. By default they are continuous.
+    match : str, default "auto"
+        The matching networks to try in front of your deck: ``"all"``, ``"none"``, or some of
+        ``"l,pi,t,double-l,stub"``. With ``"auto"`` they are tried if the deck has no coil or line
+        to tune and reflects over 20 % of the power; two L sections are then tried only for several
+        frequencies, and a stub only for three ports.
+    substrate : mapping, optional
+        The ``h``, ``er``, ``tand`` and ``t`` of a stub's board, in SI units. By default 0.8 mm
+        FR-4, with 4.3, 0.02 and 35 µm.
+    scenario : Scenario or System, optional
+        The system whose outage is minimised. The powers are then means under its fading. It runs on
+        this circuit and its load, with no converter, so its ``[harvester]`` is not used.
+    inductor_q : float, optional
+        The deck's parameter ``q``, and the Q of the inductors in a new matching network, 80 by
+        default. A built-in's coils have their Q at the geometric middle of the band.
+    parameters : mapping, optional
+        The ``.param`` values to hold fixed.
+    load_ohm : float, optional
+        The load to hold fixed. By default it is chosen.
+    rician_k : float, optional
+        Maximise the mean output under Rician fading with this linear K-factor; 0 is Rayleigh. By
+        default there is no fading.
+    antennas : int, default 1
+        Under that fading, the number of antennas of which the best is selected.
+    within_ratings : bool, default True
         Keep every device within its voltage rating; under fading, in 99 % of blocks.
+    temperature_c, source, engine : optional
+        As for `harvest`, with one value each.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     Design
+        The deck, its values, and its PCE and stress in each condition.
+
+    Notes
+    -----
+    **What is chosen** in your own deck, unless `vary` says otherwise, is the load and each
+    ``.param`` that sizes one of these:
+
+    - A capacitor or a transistor's width, within a factor of 30. A transistor sized through ``m=``
+      needs no new device table, and is far quicker than one sized through ``w=``.
+    - An inductor, within a factor of 30 and up to 700 Ω of reactance, where a real coil nears its
+      self-resonance.
+    - A line's length within a factor of 10, or its width or impedance within a factor of 3, from
+      0.2 mm to half a wavelength in air.
+
+    A parameter that changes only resistors, models or the substrate is left alone. So is a
+    parasitic, and a warning lists those: whatever is in a two-pin subcircuit around one diode, or
+    has a name such as ``cpad``, ``l_pkg``, ``lbond`` or ``c_stray``.
+
+    **The search** is sequential quadratic programming on the logarithm of the PCE, from the deck's
+    own values. It uses the adjoint derivatives of `gradients`, or finite differences in ngspice
+    where harmonic balance does not cover the circuit. If it ends with over 20 % of the power
+    reflected, as on a harmonic's resonance, it scans each passive part's range and then up to 512
+    points over all of them, and starts again from the best. It proves no global optimum. ngspice
+    simulates the result, and if that differs by over 0.5 % the search continues in ngspice. Stages
+    are added while each gains at least 0.5 % in power. For outage, the harvester's curve has a
+    point about every 3 dB, and at most 14.
+
+    **Standard values** start at 0.5 nH and 0.1 pF, unless a range in `vary` says otherwise. The
+    part may follow ``hertz``, be a Laplace formula, or be half or twice the parameter. Lines,
+    widths and the load stay continuous. Rounding each part alone would detune the match, so the
+    part that costs most to round is fixed first, at the value on either side, and the others are
+    chosen again. The two best branches go on to the next part. Last, every step of one part, or of
+    two at once, is tried.
+
+    **Matching networks** are, from the antenna: a series and a shunt part in either order (``l``);
+    shunt, series, shunt (``pi``); series, shunt, series (``t``); two L sections (``double-l``); and
+    an open or shorted microstrip stub before a line, after it or between two (``stub``). Each
+    lumped part may be a coil with a series resistance or an ideal capacitor. Every arrangement is
+    first fitted to the rectifier's large-signal impedance, and the best two of each family are then
+    sized on the whole circuit. A later family must add 0.5 % to the power.
+
+    Examples
+    --------
+    >>> found = design(
+    ...     "doubler", frequency_hz=2.45e9, input_dbm=-15, series="E24"
+    ... )  # doctest: +SKIP
+    >>> found.pce, found.parameters  # doctest: +SKIP
     """
     runner = Runner(jobs, cache, progress)
     aim = checked_objective(objective or ("worst" if scenario is None else "outage"))

@@ -1,5 +1,7 @@
 """`cosim.gradients`: how a rectifier's efficiency and stress answer to each of its parameters."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -36,26 +38,44 @@ def gradients(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The slopes of PCE and stress in a deck's `.param`s and its load, by the adjoint.
-
-    They come from the Jacobian of harmonic balance, with no further solve and no check by ngspice.
+    """The derivatives of a rectifier's PCE and stress with respect to its parameters and load.
 
     Parameters
     ----------
-    circuit, frequency_hz, input_dbm, load_ohm, parameters, temperature_c, source
-        As for `harvest`, with one load and one value of each parameter.
+    circuit : str, Path or Rectifier
+        A built-in's name, a SPICE file or a `Rectifier`. Harmonic balance must cover it.
+    frequency_hz, input_dbm : float, array_like or str
+        The carriers and the available powers, in up to 10,000 combinations.
+    load_ohm : float
+        The load resistor.
     vary : str or sequence of str, optional
-        The `.param`s. By default those that `design` would choose in a deck of your own.
+        The names of the ``.param`` values. By default those that `design` would choose in a deck of
+        your own.
+    parameters, temperature_c, source : optional
+        As for `harvest`, with one value each.
     jobs, cache, progress
-        As for `harvest`.
+        How the work is run; see `Runner`.
 
     Returns
     -------
     DataFrame
-        A row for each `frequency_hz`, `input_dbm` and `parameter`, the last of which is `load_ohm`:
-        its `value`, the `pce` and `stress` there, and `pce_slope` and `stress_slope`, which are per
-        unit of the parameter. A slope in a device's model or `w=` is a difference of two tables,
-        and good to about 1 %.
+        A row for each ``frequency_hz``, ``input_dbm`` and ``parameter``, the last of which is
+        ``load_ohm``. It has the parameter's ``value``, the ``pce`` and ``stress`` there, and
+        ``pce_slope`` and ``stress_slope`` per unit of the parameter.
+
+    Notes
+    -----
+    The derivatives come from the adjoint of harmonic balance, so one solve with the transposed
+    Jacobian serves all parameters. ngspice does not check them. In the tests they are within 1e-4
+    of finite differences of whole steady states, as a share of the largest derivative with respect
+    to a parameter's logarithm. One with respect to a device's model or ``w=`` is a difference of
+    two device tables, and is good to about 1 %.
+
+    Examples
+    --------
+    >>> gradients(
+    ...     "doubler", frequency_hz=900e6, input_dbm=-12, load_ohm=1e4, vary="l_match,q"
+    ... )  # doctest: +SKIP
     """
     from netlists.harmonic.gradients import Gradients, RewiredError
 

@@ -1,5 +1,7 @@
 """`cosim.fit_curve`: a harvester as a table and as the field's formulas, with their errors."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,19 +26,29 @@ _FINER = 4
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CurveFits:
-    """A harvester's curve, ready to take away.
+    """A harvester's curve as a table and as fitted formulas, as `fit_curve` returns it.
 
     Attributes
     ----------
+    name : str
+        The harvester's name.
     table : DataFrame
-        As `curve.csv`: `input_dbm`, `input_w`, `output_w`, `pce`, and each formula's output.
+        As ``curve.csv``: ``input_dbm``, ``input_w``, ``output_w``, ``pce``, and each formula's
+        output in watts.
     errors : DataFrame
-        As `formulas.csv`: for each `formula`, its `rms_db` and `worst_db` over the harvester,
-        `worst_at_dbm`, its `peak_pce` at any power, whether it `is_physical`, and its equation.
-    formulas : dict
-        Each as a `Formula`, by name. `"table"` joins the samples.
-    python, matlab : str
-        The source of `harvester_curve.py` and `harvester_curve.m`.
+        As ``formulas.csv``: for each ``formula``, its errors ``rms_db`` and ``worst_db``,
+        ``worst_at_dbm``, its ``equation`` and ``coefficients``, and its ``peak_pce`` between -80
+        and 50 dBm. ``is_physical`` is false if that peak is above 1.
+    formulas : dict of Formula
+        Each formula by name. ``"table"`` interpolates the samples.
+    python : str
+        The source of ``harvester_curve.py``, which has ``table(rf_power_w)`` and a function for
+        each formula, and needs only NumPy.
+    matlab : str
+        The source of ``harvester_curve.m``. Call it as ``harvester_curve(rf_power_w, 'rational')``;
+        the default is ``'table'``. It is tested in Octave 10.
+    warnings : tuple of str
+        Reasons to doubt the fits, such as powers outside the measured range.
     """
 
     name: str
@@ -119,25 +131,49 @@ def fit_curve(
     order: int = 3,
     baselines: Mapping[str, Sequence[float]] | None = None,
 ) -> CurveFits:
-    """Fit the field's formulas to a harvester, by least squares in decibels.
+    r"""Fit the usual harvester models to a harvester, by least squares in decibels.
+
+    With :math:`P` the available RF power in watts, and :math:`c` and :math:`d` polynomials of
+    degree `order`, the DC power is:
+
+    - ``linear``: :math:`\eta P`.
+    - ``logistic``: :math:`M (1 - e^{-aP}) / (1 + e^{-a(P - b)})`, held under an efficiency of 1;
+      see `LogisticHarvester`.
+    - ``piecewise-linear``: `order` straight pieces in watts, whose knots are fitted too.
+    - ``polynomial``: :math:`c(P)`.
+    - ``polynomial-dbm``: :math:`P \, c(P_\mathrm{dBm})`.
+    - ``rational``: :math:`c(P) / d(P)`, with :math:`c(0) = 0`, :math:`d(0) = 1` and no negative
+      coefficient, so that it has no pole.
 
     Parameters
     ----------
     harvester : Harvester or callable
-        From RF watts to DC watts, such as `cosim.harvester` gives.
-    input_dbm : array_like or str
-        The powers to tabulate and to fit, each with the same weight.
-    formulas : sequence of str
-        Any of linear, logistic, piecewise-linear, polynomial, polynomial-dbm and rational.
-    order : int
+        From RF watts to DC watts, such as `cosim.harvester` returns.
+    input_dbm : array_like or str, default "-30:0:0.5"
+        The powers to tabulate and to fit, each with the same weight: up to 2,000, from -80 to
+        50 dBm.
+    formulas : str or sequence of str, optional
+        Those of the names above to fit. By default all.
+    order : int, default 3
         The polynomials' degree and the number of straight pieces, up to 12.
     baselines : mapping, optional
         Published logistic sets by name, each as (M, a, b) in W, 1/W and W. They are compared as
-        they are, even if they give more power out than in.
+        they are, and are marked if they give more power out than in.
 
     Returns
     -------
     CurveFits
+        The table, the formulas with their errors, and their source for Python and MATLAB.
+
+    Notes
+    -----
+    The errors are taken on a grid four times as fine as `input_dbm`, and hold over that range only.
+    Powers at which the harvester gives nothing have no error in dB, so they are left out with a
+    warning.
+
+    The linear and logistic formulas can be evaluated at any power. The others are constant above
+    the range. Below it they follow the square law, or are zero if the range starts where the
+    harvester is off.
 
     Examples
     --------

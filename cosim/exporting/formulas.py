@@ -18,18 +18,23 @@ _RATIONAL_STARTS = (0.1, 0.35, 0.65, 0.9)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Formula(Harvester):
-    """A formula with its coefficients. Like any `Harvester`, it is called with RF watts.
+    """A formula that `fit_curve` fitted. Like any `Harvester`, it is called with RF watts.
 
     Attributes
     ----------
     name, equation : str
+        The formula's name, and its equation as text.
     coefficients : mapping
-        Numbers or lists in SI units, polynomials with their highest power first.
+        Numbers or lists in SI units. Polynomials have their highest power first.
+    function : callable
+        ``function(rf_w, **coefficients)`` evaluates the bare formula.
     python, matlab : str
-        An expression in the coefficients and `x`, the RF power in watts.
-    valid_w : (float, float) or None
-        Outside these powers the formula is not evaluated. The output is then constant above, and
-        below it follows the square law, or is zero if the harvester `is_off_below`.
+        The formula as an expression in the coefficients and ``x``, the RF power in watts.
+    valid_w : tuple of float or None
+        The RF powers in watts between which the formula is evaluated. Above them the output is
+        constant, and below them it follows the square law.
+    is_off_below : bool
+        Whether the output is zero below `valid_w` instead.
     """
 
     name: str = field()

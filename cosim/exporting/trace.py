@@ -1,5 +1,7 @@
 """`cosim.power_trace`: the harvested power in time, for simulators that take a trace."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -61,29 +63,42 @@ def power_trace(
     rows: RowChoices | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """The harvested power at each step in time, under fading or a measured RF power.
+    """The harvested power against time, under fading or a measured RF power.
+
+    Use it to drive a simulator that takes a power trace. Each step has the harvester's steady-state
+    output, with a warning if the harvester takes longer than a step to settle.
 
     Parameters
     ----------
     harvester : Harvester or callable
-        From RF watts to DC watts. It is taken to settle within a step.
-    input_dbm : float, or str or Path
-        The mean available power; or a table of `time_s` and `input_dbm`, whose own times are kept.
-    duration_s, step_s : float
-        Of a drawn trace, of up to two million steps.
-    doppler_hz : float
-        The greatest Doppler shift of Clarke's spectrum, at most half of the steps a second.
-    fading : link.Fading
-        The law of the gain at each moment.
+        From RF watts to DC watts.
+    input_dbm : float, str or Path
+        The mean available power, about which fading is drawn. Or a table of ``time_s`` and
+        ``input_dbm``, whose own times are kept.
+    duration_s : float, default 60
+        The length of a drawn trace, which may have up to two million steps.
+    step_s : float, default 0.01
+        The time between its samples.
+    doppler_hz : float, default 1
+        The maximum Doppler shift of Clarke's spectrum, at most ``0.5 / step_s``.
+    fading : link.Fading, default link.RAYLEIGH
+        The distribution of the gain at each moment.
     columns, rows : mapping, optional
-        For a table, as in `read_measurements`.
-    seed : int
+        The columns and rows to take from a table, as in `read_measurements`.
+    seed : int, default 0
+        Seeds the fading.
 
     Returns
     -------
     DataFrame
-        `time_s`, `input_w`, `output_w`, and `net_w`, which is negative where the harvester drains
-        its store.
+        ``time_s``, ``input_w``, ``output_w``, and ``net_w``, which is negative where the harvester
+        drains its store. ``attrs["warnings"]`` holds any warning.
+
+    Examples
+    --------
+    >>> trace = power_trace(lambda rf_w: 0.5 * rf_w, -15, duration_s=1, doppler_hz=5)
+    >>> len(trace), list(trace)
+    (100, ['time_s', 'input_w', 'output_w', 'net_w'])
     """
     if isinstance(input_dbm, str | Path):
         needs = [["time_s"], ["input_w"]]

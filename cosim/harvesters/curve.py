@@ -16,19 +16,32 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class HarvestCurve(Harvester):
-    """Samples joined by straight lines in efficiency against log power.
+    """A harvester given by samples of its DC power against RF power.
 
-    That keeps the efficiency between its samples, so never above 1. Below the first sample the
-    output follows the square law, and above the last it is constant. A drain on the store is
-    joined by straight lines too, and is constant past both ends.
+    The efficiency is interpolated linearly against the power in dBm, which keeps it between its
+    samples and so never above 1. Below the first sample the output follows the square law, and
+    above the last it is constant.
+
+    Parameters
+    ----------
+    input_w : array_like, shape (samples,)
+        Available RF power in watts, positive and increasing.
+    output_w : array_like, shape (samples,)
+        The DC power delivered, in watts.
+    net_w : ndarray, shape (samples,), optional
+        As `output_w`, but negative where the harvester drains its store. The drain is interpolated
+        in the same way, and is constant past both ends.
+
+    Examples
+    --------
+    >>> curve = HarvestCurve(input_w=[1e-5, 1e-3], output_w=[2e-6, 6e-4])
+    >>> round(float(curve(1e-4)) / 1e-4, 3)
+    0.4
     """
 
     input_w: Array
-    """Available RF power, increasing."""
     output_w: Array
-    """DC power delivered."""
     net_w: Array | None = None
-    """As `output_w`, but negative where the harvester drains its store."""
     name, kind = "sampled curve", "table"
 
     __repr__ = brief

@@ -18,7 +18,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class LinearHarvester(Harvester):
-    """The same efficiency at every power."""
+    r"""The linear harvester model, which has the same efficiency at every power.
+
+    .. math:: P_\mathrm{DC} = \eta P_\mathrm{RF}
+
+    A real rectifier's efficiency falls at low power, so this model promises too little outage under
+    fading.
+
+    Parameters
+    ----------
+    efficiency : float
+        :math:`\eta`, above 0 and at most 1.
+
+    Examples
+    --------
+    >>> float(LinearHarvester(efficiency=0.5)(1e-4))
+    5e-05
+    """
 
     efficiency: float
     name, kind = "linear harvester", "linear"
@@ -39,10 +55,32 @@ class LinearHarvester(Harvester):
 
 @dataclass(frozen=True, kw_only=True)
 class LogisticHarvester(Harvester):
-    """A curve that starts at zero, rises around `knee_w` and levels off.
+    r"""The logistic (sigmoid) nonlinear harvester model.
 
-    The model of Boshkovska et al., IEEE Commun. Lett. 19(12), 2015. Parameters that would give more
-    power out than in are refused, although some are in print.
+    .. math:: P_\mathrm{DC} = M \, \frac{1 - e^{-a P_\mathrm{RF}}}{1 + e^{-a (P_\mathrm{RF} - b)}}
+
+    The output starts at zero, rises around :math:`b` and saturates at :math:`M`. Parameters that
+    would give more power out than in at any power are refused, although some such sets are in
+    print. `fit_curve` fits the model to any harvester.
+
+    Parameters
+    ----------
+    saturation_w : float
+        :math:`M`, the highest DC power, in watts.
+    knee_w : float
+        :math:`b`, the RF power in watts at which the curve is steepest.
+    steepness_per_w : float
+        :math:`a`, per watt.
+
+    References
+    ----------
+    - Boshkovska, Ng, Zlatanov and Schober, IEEE Commun. Lett. 19(12), 2015.
+
+    Examples
+    --------
+    >>> harvest = LogisticHarvester(saturation_w=24e-3, knee_w=14e-3, steepness_per_w=150)
+    >>> round(float(harvest(14e-3)), 4)
+    0.0105
     """
 
     saturation_w: float

@@ -23,11 +23,25 @@ _VISIBLE_PCE = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class MeasuredCurve(HarvestCurve):
+    """A `HarvestCurve` that `measured_curve` made from a table of measurements.
+
+    Attributes
+    ----------
+    input_w, output_w : ndarray, shape (samples,)
+        The available RF power and the DC power, in watts.
+    net_w : ndarray, shape (samples,), or None
+        The signed net power, where the table has that column, as ``harvester.csv`` does.
+    notes : tuple of str
+        The choices that were made in reducing the table to one curve.
+    warnings : tuple of str
+        The rows that were left out, and what was interpolated.
+    current_a : callable or None
+        ``current_a(rf_w, output_v)``, where the table has several loads or voltages at each power.
+    """
+
     notes: tuple[str, ...] = ()
-    """The choices that were made in reducing the table to one curve."""
     warnings: tuple[str, ...] = ()
     current_a: MeasuredSurface | None = None
-    """Where the table has several loads or voltages at each power."""
 
     __repr__ = brief
 
@@ -40,24 +54,28 @@ def measured_curve(
     columns: ColumnChoices | None = None,
     rows: RowChoices | None = None,
 ) -> MeasuredCurve:
-    """A harvester's curve from a table of measurements.
+    """A harvester's curve at one frequency, from a table of measurements.
 
     Parameters
     ----------
-    path : Path
-        A CSV or text file, or an Excel workbook.
+    path : str or Path
+        A CSV or text file, or an Excel workbook. `read_measurements` describes its columns.
     frequency_hz : float
-        The carrier. A table that states its frequencies must have rows at or closely around it.
+        The carrier. Rows within 0.1 % of it are used. Between two measured frequencies that are at
+        most 5 % apart the efficiency is interpolated, with a warning, and any other frequency is
+        refused. A table that states no frequency is taken to hold at this one.
     load_ohm : float, optional
-        The load to choose, or that of a table which has only a voltage or a current. By default
-        the best load is taken at each power.
+        The load to choose. Between measured loads the efficiency is interpolated, with a warning.
+        For a table with only a voltage or a current, it says what the load was. By default the best
+        load is taken at each power, as by ideal MPPT, which is an upper bound for any fixed load.
     columns, rows : mapping, optional
-        As in `read_measurements`.
+        The columns and rows to use, as in `read_measurements`.
 
     Returns
     -------
     MeasuredCurve
-        With `notes` on the choices made, and `warnings` that name the rows left out.
+        A callable from RF watts to DC watts, with ``notes`` on the choices made and ``warnings``
+        that name the rows left out.
     """
     path = Path(path)
     table = read_bench(path, Choices(columns, rows, TABLE_OPTIONS), load_ohm)

@@ -1,5 +1,7 @@
 """The rows of a harvester's bench table: what went in, what came out, and under which settings."""
 
+from __future__ import annotations
+
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -86,23 +88,80 @@ _SETTINGS = {
 def read_measurements(
     path: Path, *, columns: ColumnChoices | None = None, rows: RowChoices | None = None
 ) -> pd.DataFrame:
-    """The usable rows of a harvester's table, in SI units.
+    """Read the usable rows of a harvester's measurements, in SI units.
+
+    Whatever could change the table's meaning is either understood, or is refused with the argument
+    that settles it.
 
     Parameters
     ----------
-    path : Path
-        A CSV or text file, or an Excel workbook.
+    path : str or Path
+        A ``.csv``, ``.tsv``, ``.txt`` or ``.dat`` file of up to a million rows, or an ``.xlsx``
+        workbook.
     columns : mapping, optional
         Headers, or column numbers from 1, under a name that gives the quantity and its unit, as in
         ``{"output_uw": "Channel 2"}``. Those under ``"ignore"`` are set aside.
     rows : mapping, optional
-        Only the rows with this value under each header, as in ``{"board": "B"}``.
+        Keeps only the rows with this value under each header, as in ``{"board": "B"}``. The key
+        ``"line"`` takes ranges such as ``"2:8,12:20"``, and ``"sheet"`` a workbook's sheet.
 
     Returns
     -------
     DataFrame
-        By line: `input_w`, `output_w`, and whichever of `frequency_hz`, `load_ohm`, `output_v` and
-        `output_a` the table gives or implies. ``attrs["warnings"]`` names the rows left out.
+        Indexed by line, with ``input_w``, ``output_w``, and whichever of ``frequency_hz``,
+        ``load_ohm``, ``output_v`` and ``output_a`` the table gives or implies.
+        ``attrs["warnings"]`` names the rows left out.
+
+    Notes
+    -----
+    **Columns.** The table needs the input power, and the output as a power, an efficiency, or any
+    two of voltage, current and load. Any other column, such as the time or S11, is passed over.
+
+    ============== =========================================================== ===================
+    Quantity       Headers such as                                             Units
+    ============== =========================================================== ===================
+    Input          ``input_dbm``, ``Pin (dBm)``, ``P_RF [µW]``, ``Pin (-dBm)`` dBm, dBW, W to pW
+    Output         ``output_w``, ``p_dc_uw``, ``DC power (mW)``                The same
+    Efficiency     ``pce``, ``Efficiency (%)``                                 Percent or fraction
+    Voltage        ``Vout (mV)``                                               V to µV
+    Current        ``Idc (µA)``                                                A to pA
+    Load           ``load_ohm``, ``RL (kΩ)``                                   Ω, kΩ, MΩ
+    Frequency      ``frequency_hz``, ``Carrier (MHz)``                         Hz to GHz
+    Target voltage ``target_voltage_v``, to which the load is steered          V, mV
+    ============== =========================================================== ===================
+
+    - An efficiency without a unit takes the one that agrees with the other columns. Alone, it is a
+      fraction if it is headed ``pce``, or if the table reaches -15 dBm, where any harvester passes
+      1 %.
+    - A title such as ``Board A, 2.45 GHz`` gives the frequency of the rows below it, if no column
+      does. A load in a title must agree with the one that you give. ``{"ignore": "titles"}`` turns
+      both off.
+    - A negative reading is under the meter's noise floor. It is left out with a warning, as are the
+      faint positive readings around it. Where the square law would put over 5 % efficiency in its
+      place, the curve is zero there.
+    - A voltage or current that is negative at the highest power is reversed throughout.
+    - A row with a load of 0 Ω or a meter's overflow is left out with a warning. More power out than
+      in is refused.
+    - Repeated readings that agree are averaged. If they differ by over 0.5 dB (1 dB at any one
+      power), or the efficiencies zigzag, the table is refused as holding two sweeps. ``{"ignore":
+      "repeats"}`` takes their mean anyway.
+    - Temperatures more than 15 °C apart count as separate series, of which you must choose one.
+
+    **Every table** in the package, of whatever quantity, is read by these rules:
+
+    - Cells may be separated by commas, semicolons, tabs, bars or spaces. Titles, comments, a row of
+      units, repeated headers, and rows of totals or means are recognised.
+    - Numbers may have either decimal mark. A cell's own unit or prefix, such as ``10k``, ``4k7``,
+      ``350 mV`` or ``12 %``, overrides its header's. A workbook's percent format counts.
+    - ``9.9e37``, ``OVLD``, ``OL``, ``inf``, a full 32-bit counter and a level such as -999 dBm are
+      overflows. A harvester's table loses that row and a channel that sample; other tables are
+      refused.
+    - Two columns for one quantity, such as ``Pout`` and ``PCE``, fill each other's gaps. They must
+      agree within 5 % and the rounding of their cells.
+    - A column is refused until you name or ignore it if it may hold what would otherwise be assumed
+      (``Band``), or may alter the others (``Cable loss (dB)``).
+    - Positions in bare ``x`` and ``y`` that all lie within 2 of each other may be degrees or
+      kilometres, so their unit must be given, as in ``{"x_km": "X"}``. Project degrees first.
     """
     table = read_bench(Path(path), Choices(columns, rows, ("columns", "rows")))
     frame = table.values[~table.values.under_noise].drop(columns=["under_noise", "series"])

@@ -40,46 +40,129 @@ Termination = Literal["open", "short"] | Annotated[float, Field(ge=0)]
 
 
 class HarvesterSection(Section):
+    """The harvester: a simulated circuit, a table of measurements or a formula."""
+
     alternatives = (Alternatives("antenna", "source_ohm", "the source's impedance"),)
 
     model: Literal["circuit", "table", "linear", "logistic"] = "circuit"
+    """What the harvester is made from. If it is left out, it follows from the other keys."""
 
     circuit: PathText = "tg-dickson"
+    """The rectifier: a built-in's name or a SPICE file. It is simulated from -60 dBm to 10, 20 or
+    30 dBm, whichever covers the sweep and its fading.
+    """
     subckt: str | None = None
+    """The subcircuit to use, where the file has several that could be the rectifier."""
     ports: tuple[str, ...] | None = None
+    """The names of its RF input, DC output and reference, or of RF+, RF-, OUT+ and OUT-. They are
+    needed only for a flat netlist or for ports in another order.
+    """
     parameters: dict[str, float] = Field(default_factory=dict)
+    """Values that replace the deck's own `.param` values, as in `{ c_out = 1e-9 }`."""
     converter: float | str | None = "boost"
-    """A built-in converter's or a charger's name, an efficiency or a file; None for a resistor."""
+    """What loads the rectifier and charges the store.
+
+    `"boost"` is the simulated boost converter with pulse-skipping control, and `"timer"` has the
+    same switches on a free-running timer. `"bq25504"`, `"bq25570"` and `"aem30940"` are commercial
+    chargers. A number up to 1 is a constant efficiency, behind the rectifier's best load at
+    `design_input_dbm`.
+
+    A table gives `efficiency` or `output_w` against `input_w`, or against `input_v` and `input_a`.
+    Its input is a fixed resistance unless another key says otherwise. Curves at several voltages
+    are interpolated, and below the lowest voltage the converter is off. Below a curve's lowest
+    power the loss is constant, and above its highest the output is.
+
+    A SPICE file holds `.subckt NAME in out ref`, either clocked by its own PULSE sources or as an
+    averaged model with no inductor. It runs between two stiff voltages until its means repeat
+    within 0.4 %. What its own voltage sources deliver is subtracted from the output.
+    """
     converter_columns: dict[str, str | int | list[str | int]] = Field(default_factory=dict)
+    """The headers of the converter's table by quantity and unit, where they are not recognised."""
     converter_rows: dict[str, str | float] = Field(default_factory=dict)
+    """Keeps only the rows of the converter's table that have this value under each header."""
     load_ohm: Positive | None = None
+    """Alone, a resistor in the converter's place. With a converter given as an efficiency or a
+    table, its input resistance. For a measured table, the load to choose, or the load that a
+    voltage or current was measured at; by default the best load is taken at each power, which is an
+    upper bound. Give at most one of `load_ohm`, `voc_share`, `hold_v` and `tracking`.
+    """
     output_v: Positive = kinds.OUTPUT_V
+    """The voltage of the store that the converter charges. The boost converter takes 1.2 to 6 V.
+    The AEM30940 defaults to its highest, 4.5 V.
+    """
     inductor_h: Positive = 100e-6
+    """The inductor of `"boost"` or `"timer"`, from 10 nH to 100 mH."""
     controller_w: Annotated[float, Field(ge=0)] | None = None
+    """The converter's quiescent power, which it draws at all times. By default 0.75 µW for
+    `"boost"`, 0.5 µW for `"timer"`, a charger's own, and otherwise none.
+    """
     voc_share: Share | None = None
+    """Fractional open-circuit-voltage MPPT: the converter holds its input at this share of the
+    rectifier's open-circuit voltage. A charger uses 0.5 by default. It also goes with `"boost"`, an
+    efficiency or a converter's table.
+    """
     hold_v: Positive | None = None
+    """A fixed voltage at which the converter holds its input, which is left open if the rectifier
+    cannot reach it. A measured table then needs several loads or voltages at each power.
+    """
     limit_v: Positive | None = None
+    """The input voltage above which `"boost"` pulses faster to protect the rectifier, at most 0.6
+    of `output_v`. By default it is chosen from the devices' voltage ratings.
+    """
     design_input_dbm: Annotated[float, Field(ge=-60, le=30)] = -12.0
+    """The available RF power for which the converter's load and timing are set."""
     tracking: bool = False
+    """Ideal maximum power point tracking (MPPT): the rectifier is at its best voltage at every
+    power, at no cost. It gives an upper bound, for any converter but a SPICE file.
+    """
     engine: Literal["auto", "ngspice", "hb"] = "auto"
+    """The solver: harmonic balance (`"hb"`), shooting on ngspice's transient (`"ngspice"`), or
+    harmonic balance with spot checks by ngspice (`"auto"`).
+    """
     temperature_c: Annotated[float, Field(ge=-200, le=300)] = 27.0
+    """The rectifier's temperature."""
     source_ohm: Positive | None = None
-    """By default that of the deck's own source, or else 50."""
+    """The antenna's resistance. By default that of the deck's own source, or else 50 Ω."""
     antenna: PathText | None = None
+    """A one-port Touchstone file of the antenna, in place of `source_ohm`. The circuit's matching
+    network is not changed for it.
+    """
     antenna_dc: Termination | None = None
+    """What the antenna is at DC: `"open"` for a dipole or a patch, `"short"` for a loop, a slot or
+    an inverted F, or a resistance in ohms. By default the file's lowest rows decide.
+    """
     antenna_harmonics: Termination | Literal["extend"] | None = None
+    """What the antenna is beyond its file's band: `"open"`, `"short"`, a resistance in ohms, or
+    `"extend"` to continue it as a series RL or a parallel RC. It is needed only if it changes the
+    output by over 3 %, which is tested at `design_input_dbm` and 10 dB either side.
+    """
 
     table: PathText | None = None
+    """A table of measured output against input power. Rows within 0.1 % of `frequency_hz` are used,
+    or two frequencies at most 5 % apart are interpolated. Efficiency is linear in dBm between rows.
+    The output follows the square law below the table and is constant above it.
+    """
     table_columns: dict[str, str | int | list[str | int]] = Field(default_factory=dict)
+    """The table's headers by quantity and unit, where they are not recognised, as in `{ input_dbm =
+    "Level", ignore = ["Band"] }`.
+    """
     table_rows: dict[str, str | float] = Field(default_factory=dict)
+    """Keeps only the rows with this value under each header, as in `{ board = "B" }`."""
 
     efficiency: Efficiency | None = None
+    """The constant RF-to-DC efficiency of the linear model."""
 
     saturation_w: Positive | None = None
+    """M, the highest output of the logistic model M (1 - exp(-a P)) / (1 + exp(-a (P - b))).
+    Parameters that give more power out than in at any power are refused.
+    """
     knee_w: Positive | None = None
+    """b, the input power at which the logistic model is steepest."""
     steepness_per_w: Positive | None = None
+    """a, the steepness of the logistic model."""
 
     settle_s: Positive | None = None
+    """The settling time of a table or a formula. A circuit's is simulated."""
 
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:

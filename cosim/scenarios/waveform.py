@@ -23,19 +23,40 @@ KIND_KEYS = {
 
 
 class WaveformSection(Section):
+    """The signal that the harvester receives.
+
+    It changes the harvester's curve only: the fading stays flat, and the receivers' thresholds stay
+    as they are. The converter is set for the waveform's best load at the design power, and its
+    input capacitor is part of the output filter; a converter given as an efficiency has an infinite
+    one. A linear harvester is indifferent to the waveform. A logistic one, or a table with one
+    load, describes only an unmodulated carrier and is refused.
+    """
+
     kind: Annotated[Kind, BeforeValidator(any_case)] = "tone"
+    """The modulation. `"tone"` is an unmodulated carrier. In `"spatial"`, for spatial modulation,
+    each symbol has its antenna's Rayleigh gain, drawn for 128 blocks of equal mean power. `waveform
+    = "ofdm"` is short for `waveform.kind = "ofdm"`.
+    """
     bandwidth_hz: Annotated[float, Field(ge=1e-3, le=1e11)] | None = None
-    """From the lowest frequency to the highest. By default the link's, or else 1 MHz."""
+    """The span from the lowest frequency to the highest. By default the link's, or else 1 MHz."""
     tones: Annotated[int, Field(ge=2, le=1024)] = 8
+    """The number of a multisine's equal, evenly spaced tones."""
     phases: Annotated[Literal["aligned", "random", "schroeder"], BeforeValidator(any_case)] = (
         "aligned"
     )
+    """A multisine's phases. `"aligned"` gives the highest PAPR, and `"schroeder"` a low one."""
     subcarriers: Annotated[int, Field(ge=2, le=8192)] = 64
+    """The number of OFDM subcarriers."""
     modulation: Annotated[str, BeforeValidator(any_case)] = "qpsk"
+    """The constellation of an OFDM, single-carrier or spatial signal."""
     roll_off: Annotated[float, Field(ge=0, le=1)] = 0.25
+    """The roll-off of the root-raised-cosine pulse of a single-carrier or spatial signal."""
     antennas: Annotated[int, Field(ge=2, le=256)] = 4
+    """The number of transmit antennas in spatial modulation."""
     seed: Annotated[int, Field(ge=0)] = 0
+    """Seeds the data symbols, or a multisine's random phases."""
     recording: PathText | None = None
+    """A SigMF file of one complex channel with its sample rate, centred on the carrier."""
 
     @classmethod
     def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:

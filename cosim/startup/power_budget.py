@@ -1,5 +1,7 @@
 """`cosim.losses`: where the available power goes."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,14 +42,76 @@ def losses(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The power budget at each input power, as `losses.csv`.
+    """Measure where a harvester's input power goes.
 
-    Give `load_ohm` for the rectifier alone, or a `converter` for the whole chain into a store at
-    `output_v`. That and its settings are as in a scenario's `[harvester]`. `delivered_w` is then
-    `net_w` of `harvester.csv`, and is negative where the converter drains the store.
+    Parameters
+    ----------
+    circuit : str, Path or Rectifier
+        A built-in's name, a SPICE file or a `Rectifier`.
+    frequency_hz : float
+        The carrier frequency.
+    input_dbm : float, array_like or str
+        Up to 1,000 available powers.
+    load_ohm : float, optional
+        The load resistor, for the rectifier alone.
+    converter : str, float or Path, optional
+        In place of `load_ohm`: ``"boost"``, ``"timer"``, a charger's name, an efficiency or a file,
+        as in a scenario's ``[harvester]``.
+    output_v : float, default 5
+        The voltage of the store that the converter charges.
+    inductor_h : float, default 100e-6
+        The boost converter's inductor.
+    voc_share, hold_v, limit_v, controller_w : float, optional
+        The converter's MPPT fraction, fixed input voltage, input limit and quiescent power, as in a
+        scenario's ``[harvester]``.
+    temperature_c, parameters, source : optional
+        As for `harvest`, with one value each.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
-    Each share is measured on its own. `accounted` is what they take over what the source and the
-    store give. If that is not 1 within 1 %, a `SimulationError` is raised.
+    Returns
+    -------
+    DataFrame
+        As ``losses.csv``, with a row for each ``input_dbm`` and ``input_w``:
+
+        - ``reflected_w``: the power wave that returns at the carrier, and what leaves the RF port
+          at DC and the harmonics.
+        - ``matching_w``: the RF part of the loss in resistors and lossy lines.
+        - ``conduction_w``: the loss in devices while they are forward-biased, and the DC part of
+          that in resistors. A converter adds its winding, core, switches and body diodes.
+        - ``leakage_w``: the loss in devices while they are reverse-biased, with breakdown, and in a
+          converter's switches at rest.
+        - ``gate_drive_w``: the cost of charging transistors through their gate and body
+          resistances, which is their loss beyond that of their static currents, and the supply of a
+          converter's drivers.
+        - ``controller_w``: the converter's quiescent power.
+        - ``bias_w``: the power into the deck's own DC sources, negative where they supply it.
+        - ``ripple_w``: what the carrier's ripple leaves in the load.
+        - ``delivered_w``, ``pce``: the DC power into the load, or the net power into the store, and
+          its share of the input. It is negative where the converter drains the store.
+        - ``accounted``: the sum of these over what the source, and a store that drains, supply.
+        - ``rectified_v``: the rectifier's output voltage.
+        - ``converter_loss_w``: the converter's part of the losses, if there is one.
+
+    Raises
+    ------
+    RuntimeError
+        If ``accounted`` differs from 1 by over 1 %.
+
+    Notes
+    -----
+    Every element that can dissipate gets an ammeter in each terminal, and each share is measured
+    over a converged cycle of ngspice's transient. None is a remainder, so their sum tests the
+    result.
+
+    A diode's forward direction is its own, and any other device's is the direction of its mean
+    current. A diode's series resistance counts in the half of the cycle in which it dissipates. The
+    boost converter's shares are measured on its pulses. For any other converter, ``conduction_w``
+    takes whatever its output and its quiescent power leave of its input.
+
+    Examples
+    --------
+    >>> losses("doubler", frequency_hz=900e6, input_dbm="-24:0:6", load_ohm=21e3)  # doctest: +SKIP
     """
     if load_ohm is not None and converter is not None:
         raise InputError("the converter is the rectifier's load, so give no load_ohm with it")

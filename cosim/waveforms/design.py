@@ -1,5 +1,7 @@
 """`cosim.design_multisine`: tones, phases and beam chosen on the real rectifier."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -37,18 +39,25 @@ _RANDOM_STARTS = 2
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MultisineDesign:
-    """The chosen multisine beside its rivals, at each power.
+    """The multisine that `design_multisine` chose at each power, beside three from the literature.
 
     Attributes
     ----------
     table : DataFrame
-        As `multisine.csv`: for each `input_dbm` and `waveform`, its `output_w`, its `gain_db` over
-        the best tone, `received_dbm`, `papr_db`, `output_v`, `load_ohm` and `method`.
+        As ``multisine.csv``: for each ``input_dbm`` and ``waveform``, its ``output_w``, its
+        ``gain_db`` over the best single tone, ``received_dbm``, ``papr_db``, ``output_v``,
+        ``load_ohm``, a circuit's ``stress``, and the ``method`` as in `harvest_waveform`.
     frequencies_hz : ndarray, shape (tones,)
-    channel : ndarray, shape (tones, antennas)
-    weights : ndarray, shape (rows, tones, antennas)
-        What each antenna sends on each tone, for each row of `table`. The squares sum to 1.
-    files, warnings : tuple
+        The tones' frequencies.
+    channel : ndarray of complex, shape (tones, antennas)
+        The channel's gains.
+    weights : ndarray of complex, shape (rows, tones, antennas)
+        What each antenna sends on each tone, for each row of `table`. The squared magnitudes of a
+        row sum to 1.
+    files : tuple of Path
+        The files that were read.
+    warnings : tuple of str
+        Reasons for doubt, such as peaks that over-stress a device.
     """
 
     table: pd.DataFrame
@@ -61,16 +70,31 @@ class MultisineDesign:
 
     @property
     def received(self) -> Tones:
-        """The tones that arrive, (rows, tones), in units of the root of the power sent."""
+        """The complex tones that arrive for a unit of power sent, shape (rows, tones)."""
         return (self.weights * self.channel).sum(axis=-1)
 
     def envelope(self, row: int = 0) -> Envelope:
-        """What arrives in a row of `table`, for `harvest_waveform` at its `received_dbm`."""
+        """The signal that arrives at the rectifier.
+
+        Parameters
+        ----------
+        row : int, default 0
+            The row of `table`.
+
+        Returns
+        -------
+        link.Envelope
+            One period, to give to `harvest_waveform` at that row's ``received_dbm``.
+        """
         return from_tones(self.received[row], np.ptp(self.frequencies_hz), self.table.waveform[row])
 
     @property
     def tones(self) -> pd.DataFrame:
-        """As `tones.csv`: a row for each power, waveform, tone and antenna."""
+        """The DataFrame of ``tones.csv``, with a row for each power, waveform, tone and antenna.
+
+        It has the ``amplitude`` and ``phase_deg`` to send, and the same with the prefixes
+        ``channel_`` and ``received_``.
+        """
         row, tone, antenna = np.indices(self.weights.shape).reshape(3, -1)
         columns = {name: self.table[name].to_numpy()[row] for name in ("input_dbm", "waveform")}
         columns |= {"frequency_hz": self.frequencies_hz[tone], "antenna": antenna + 1}
@@ -156,43 +180,86 @@ def design_multisine(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> MultisineDesign:
-    """The multisine and beam that give a rectifier the most DC power over a known channel.
+    r"""Choose the multisine and the beamformer that give a rectifier the most DC power.
+
+    The transmitter has perfect CSI. Each tone is sent by maximum-ratio transmission, which is best
+    for one receiving antenna whatever the rectifier. The result is compared with three waveforms
+    whose tones arrive in phase:
+
+    - ``best tone`` puts all the power on the strongest tone.
+    - ``scaled matched filter`` has amplitudes in proportion to the cube of each tone's gain.
+    - ``fourth-order optimum`` maximises the diode's Taylor model :math:`k_2 R \, E[y^2] + k_4 R^2
+      E[y^4]`, with :math:`k_2 = 0.0034`, :math:`k_4 = 0.3829` and R = 50 Ω.
 
     Parameters
     ----------
     rectifier : str, Path or Rectifier
-        A built-in's name, a SPICE file, or a table with several loads or voltages.
-    channel : str, Path, link.DelayProfile or array_like
-        ``"flat"``; a profile, drawn for each antenna with unit mean gain; a table of gains;
-        or the complex gains themselves, shape (tones,) or (tones, antennas).
-    frequency_hz, bandwidth_hz : float
-        The middle of the tones, and the span from the lowest to the highest.
-    input_dbm : array_like or str
-        The power of all antennas together, as it would arrive through a gain of 1.
-    tones, antennas : int, optional
-        By default the channel's own, or else 8 and 1.
+        A built-in's name, a SPICE file, or a measured table with several loads or voltages.
+    channel : str, Path, link.DelayProfile or array_like, default "tdl-a"
+        ``"flat"``; or a delay profile (``"tdl-a"`` to ``"tdl-e"``, ``"epa"``, ``"eva"``,
+        ``"etu"``), drawn with unit mean gain for each antenna; or complex gains of shape (tones,)
+        or (tones, antennas); or a table of them. A table has ``real`` and ``imag``, or
+        ``magnitude`` and ``phase_deg``, and may have ``antenna``. With a ``frequency_hz`` column it
+        is interpolated to the tones, and otherwise each row is a tone. Gains count as they are,
+        path loss included.
+    frequency_hz : float
+        The centre frequency.
+    input_dbm : float, array_like or str
+        Up to 200 powers of all antennas together, as they would arrive through a gain of 1.
+    tones : int, optional
+        The number of evenly spaced tones, up to 128. By default the channel's, or else 8.
+    bandwidth_hz : float, default 10e6
+        The span from the lowest tone to the highest.
+    antennas : int, optional
+        The number of transmit antennas, up to 256. By default the channel's, or else 1.
     delay_spread_s : float, optional
-        Of a TDL profile; 100 ns by default.
-    load_ohm, output_f : float, optional
-        A resistor, and a capacitor beside it. Without them each waveform has its own best load,
-        behind a capacitor that holds the output steady.
+        The RMS delay spread of a TDL profile, 100 ns by default.
+    load_ohm : float, optional
+        The load resistor. By default each waveform has its own best load, behind a capacitor that
+        holds the output steady.
+    output_f : float, default 0
+        A capacitor across `load_ohm`, in addition to the circuit's own.
     held_v : float, optional
         For a table, in place of `load_ohm`: the voltage that the load is steered to.
-    temperature_c, parameters, source, engine, jobs, cache, progress
-        As for `harvest`.
-    columns, rows, channel_columns, channel_rows : mapping, optional
-        For the two tables, as in `read_measurements`.
-    seed : int
-        Of the channel's draw and the search's starts.
+    temperature_c, parameters, source, engine : optional
+        For a circuit, as for `harvest`, with one value each.
+    columns, rows : mapping, optional
+        For the rectifier's table, as in `read_measurements`.
+    channel_columns, channel_rows : mapping, optional
+        The same for the channel's table.
+    seed : int, default 0
+        Seeds the channel and the search's starting points.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     MultisineDesign
+        The four waveforms' outputs and weights at each power.
+
+    Notes
+    -----
+    The search is a gradient ascent over the complex amplitudes, on the equation of
+    `harvest_waveform` and with gradients from its adjoint. Each tone is weighted by how well the
+    matching network accepts it. It starts from the three reference waveforms and five other points,
+    and proves no global optimum.
+
+    Every waveform is then replayed on the whole circuit, by envelope harmonic balance or by a
+    transient. The search's result is kept only if it beats the best reference by 1 % (0.1 % on a
+    table), and otherwise that reference is the ``chosen`` waveform. The PAPR is not limited, and a
+    warning says if the peaks over-stress a device.
 
     References
     ----------
-    .. [1] B. Clerckx and E. Bayguzina, IEEE Trans. Signal Process. 64(23), 2016: the fourth-order
-       model.
+    - B. Clerckx and E. Bayguzina, IEEE Trans. Signal Process. 64(23), 2016, for the fourth-order
+      model.
+
+    Examples
+    --------
+    >>> gains = [[1.0, 0.3j], [0.5 - 0.8j, 0.4], [-0.9j, 0.2]]
+    >>> found = design_multisine(
+    ...     "doubler", gains, frequency_hz=900e6, input_dbm=-25
+    ... )  # doctest: +SKIP
     """
     runner, powers_dbm = Runner(jobs, cache, progress), as_values("input_dbm", input_dbm)
     require_positive(frequency_hz=frequency_hz, bandwidth_hz=bandwidth_hz)

@@ -1,5 +1,7 @@
 """`cosim.harvest_waveform`: what a rectifier makes of any complex envelope."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -142,33 +144,101 @@ def harvest_waveform(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The mean power into a resistor under waveforms that repeat, as `waveform.csv`.
+    r"""Simulate a rectifier under modulated carriers, and compare it with an unmodulated one.
+
+    With :math:`x(t)` the envelope at unit mean power and :math:`I(P, V)` the rectifier's DC
+    current, the output voltage is the periodic solution of
+
+    .. math:: C \frac{dV}{dt} = I\left(\bar P \, |x(t)|^2, V\right) - \frac{V}{R}
+
+    which is then checked, and corrected, on the whole circuit.
 
     Parameters
     ----------
-    circuit
-        As for `harvest`, or a measured table with several loads or voltages at each power.
-    waveforms
-        One or several: an `Envelope`, or a name or SigMF file as `cosim.waveform` takes them.
-    input_dbm
-        The mean power available from the source.
-    output_f
-        A capacitor beside the load, in addition to the circuit's own.
-    held_v
-        For a table, in place of `load_ohm`: the voltage that the load is steered to. With neither,
-        each waveform has its best voltage.
-    columns, rows
+    circuit : str, Path or Rectifier
+        A built-in's name, a SPICE file, a `Rectifier`, or a measured table with several loads or
+        voltages at each power.
+    waveforms : link.Envelope, str, Path or a sequence of them
+        Envelopes, or kinds or SigMF files as `waveform` takes them. Each is taken to repeat. It is
+        resampled to seven times its bandwidth, and may then have 8.4 million samples.
+    frequency_hz : float
+        The carrier frequency.
+    input_dbm : float, array_like or str
+        The mean available power, silences included, from -80 to 40 dBm.
+    load_ohm : float, array_like or str, optional
+        The load resistor, which a circuit needs.
+    output_f : float, array_like or str, default 0
+        A capacitor across the load, in addition to the circuit's own.
+    held_v : float, array_like or str, optional
+        For a table, in place of `load_ohm`: the voltage that the load is steered to. A voltage out
+        of reach gives way to the table's lightest load. With neither, each waveform has its best
+        load within the table.
+    temperature_c, parameters, source, engine : optional
+        For a circuit, as for `harvest`, with one value each.
+    columns, rows : mapping, optional
         For a table, as in `read_measurements`.
-
-    The rest are as for `harvest`.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     DataFrame
-        A row for each combination, with `input_dbm` changing fastest. `tone_w` is what an
-        unmodulated carrier of the same power gives, and `gain_db` the waveform's gain over it.
-        `surface_w` is by I(P, V) alone, and `method` says what checked or replaced it.
-        `attrs["warnings"]` tells of any that replaced it.
+        As ``waveform.csv``, with a row for each of up to 20,000 combinations of ``waveform``,
+        ``load_ohm``, ``output_f`` and ``input_dbm``:
+
+        - ``output_w``, ``pce``: the mean of V²/R without the carrier's own ripple, and its share of
+          the mean input.
+        - ``output_v``, ``ripple_v``, ``time_constant_s``: the mean of V, its swing, and how fast it
+          settles.
+        - ``tone_w``, ``gain_db``: the output for an unmodulated carrier of the same power, and the
+          waveform's gain over it.
+        - ``surface_w``, ``method``: the result of the equation alone, and what checked or replaced
+          it.
+        - ``stress``: the highest device voltage over its rating, at the waveform's peaks.
+        - ``papr_db``, ``rms_bandwidth_hz``: the PAPR, and the width of a flat band with the same
+          mean square frequency.
+
+        A table has no ripple, time constant or stress. It adds ``beyond_table``, the share of the
+        energy that arrives above its powers or at under 0.7 of its lowest voltage; over 5 % gives a
+        warning. ``attrs["warnings"]`` holds the warnings.
+
+    Notes
+    -----
+    **A circuit's** I(P, V) is simulated wherever the waveform goes, also above open circuit. Where
+    a held output makes the rectifier oscillate, as a cross-coupled one does, it is the mean of a
+    transient. C counts each capacitor by the square of its share of the output voltage.
+
+    The equation leaves out the matching network's bandwidth and the dynamics of the inner
+    capacitors. So a stretch of the waveform is replayed on the whole circuit, and the ratio of the
+    two results corrects the output. The ``method`` is:
+
+    - ``surface`` if envelope harmonic balance confirms that the waveform's speed changes the power
+      by under 1.5 %.
+    - ``transient`` if it does not, or does not apply, so that ngspice ran the modulated carrier.
+    - ``envelope`` if a transient would need over 30,000 carrier cycles or the engine is ``"hb"``,
+      so that the result is that of envelope harmonic balance.
+    - ``unchecked`` if neither replay is possible.
+
+    All but the first give a warning. A transient covers the whole period if that is under 8,000
+    carrier cycles, and otherwise its strongest stretch of that length, or of 32 over the bandwidth
+    if that is longer. Capacitors too large to settle in that time are reduced until the equation's
+    voltage moves by 0.4 %, which the ratio takes out again. Where the spectrum moves, as a chirp's
+    does, up to eight stretches are replayed and weighted by their energy. The ratio is interpolated
+    between powers up to 5 dB apart at which it agrees. A scenario also interpolates between its
+    transients, and runs none where the output is under 10 nW or a tone would stress a device to 1.3
+    times its rating.
+
+    **A table** says nothing of speed, so the output is taken to be steady and the current is
+    averaged over the envelope. The current is linear in amplitude above the table's powers, and in
+    power below them. Above open circuit, as in every trough, it flows back, up to a leakage
+    current. That follows from how the current curves at the lowest powers, or else is a doubler's:
+    54 mV times the slope at open circuit.
+
+    Examples
+    --------
+    >>> harvest_waveform(
+    ...     "doubler", ["two-tone", "ofdm"], frequency_hz=900e6, input_dbm=-25, load_ohm=21e3
+    ... )  # doctest: +SKIP
     """
     runner = Runner(jobs, cache, progress)
     solver = Engine(engine, runner)

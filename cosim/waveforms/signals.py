@@ -100,7 +100,34 @@ def shared_keys(kinds: Sequence[str], overrides: Overrides) -> list[WaveformSect
 
 
 def waveform(kind: str | Path, **keys: Any) -> Envelope:
-    """A kind of waveform with the keys of a scenario's `[waveform]`, or a SigMF recording."""
+    """Make one period of a modulated carrier's complex envelope.
+
+    Parameters
+    ----------
+    kind : str or Path
+        ``"tone"``, ``"two-tone"``, ``"multisine"``, ``"ofdm"``, ``"single-carrier"``,
+        ``"spatial"``, or a SigMF recording of one complex channel.
+    **keys
+        The keys of a scenario's ``[waveform]``, which the scenario reference describes. A key that
+        the kind does not use is refused.
+
+        - ``bandwidth_hz`` (1e6) goes with every kind but a tone and a recording.
+        - ``tones`` (8) and ``phases`` ("aligned") go with a multisine.
+        - ``modulation`` ("qpsk") goes with the three data signals: OFDM with ``subcarriers`` (64),
+          single-carrier with ``roll_off`` (0.25), and spatial with ``roll_off`` and ``antennas``
+          (4).
+        - ``seed`` (0) goes with a multisine and the data signals.
+
+    Returns
+    -------
+    link.Envelope
+        The envelope, for `harvest_waveform`. A data signal holds 16,384 symbols.
+
+    Examples
+    --------
+    >>> round(waveform("multisine", tones=4).papr, 1)
+    4.0
+    """
     return build_envelope(_section(kind, keys))
 
 

@@ -12,7 +12,11 @@ from netlists.errors import InputError
 _PACKAGE = Path(__file__).parents[1]
 
 CONTROLLER_W = 0.5e-6
-"""The default draw of the oscillator and logic: 100 nA at 5 V. See docs/converter.md."""
+"""The default quiescent power of the boost converter's oscillator and logic: 100 nA at 5 V.
+
+It is an assumption. For comparison, TI's bq25505 draws 325 nA, about 0.7 µW at 2.1 V, and the
+bq25504 under 330 nA; both also do MPPT and manage a battery.
+"""
 LOWEST_OUTPUT_V = 1.2
 HIGHEST_OUTPUT_V = 6.0
 EDGE_S = 1e-9
@@ -22,21 +26,50 @@ SHORTEST_S = 1.5 * EDGE_S
 
 @dataclass(frozen=True, kw_only=True)
 class Boost:
-    """A synchronous boost converter with fixed timing, into a store held at `output_v`."""
+    """A synchronous boost converter with fixed timing, which charges a store at `output_v`.
+
+    `design_boost` chooses these values, and `characterise_boost` simulates them.
+
+    Parameters
+    ----------
+    output_v : float
+        The store's voltage, from 1.2 to 6 V.
+    inductor_h : float
+        The inductance.
+    winding_ohm, winding_f : float
+        The inductor's series resistance and its self-capacitance.
+    core_ohm : float
+        The core loss, as a resistance across the inductor. It damps the ringing after a pulse.
+    nmos_width_m, pmos_width_m : float
+        The widths of the low-side and the high-side switch.
+    on_s : float
+        How long the NMOS switch charges the inductor.
+    dead_s : float
+        The dead time between the two switches.
+    off_s : float
+        How long the PMOS switch then conducts.
+    period_s : float
+        The switching period.
+    controller_w : float, default 0.5e-6
+        The quiescent power, drawn from the store at all times.
+
+    Notes
+    -----
+    The switches use the thick-oxide cards at 27 °C, with junction areas and no substrate bipolar
+    current. The store powers their drivers, with 30 % more oxide capacitance for the pre-drivers.
+    The control is made of ideal elements, with no offset or delay. The inductor does not saturate.
+    """
 
     output_v: float
     inductor_h: float
     winding_ohm: float
     winding_f: float
     core_ohm: float
-    """In parallel with the inductor. It damps the ringing after a pulse."""
     nmos_width_m: float
     pmos_width_m: float
     on_s: float
-    """How long the NMOS switch charges the inductor."""
     dead_s: float
     off_s: float
-    """How long the PMOS switch then conducts."""
     period_s: float
     controller_w: float = CONTROLLER_W
 
@@ -55,16 +88,33 @@ class Boost:
 
     @classmethod
     def among(cls, values: Mapping[str, float]) -> Self:
-        """The converter whose fields are among `values`, such as a chain's settings."""
+        """Make the converter from a mapping that holds its fields.
+
+        Parameters
+        ----------
+        values : mapping
+            Such as the ``settings`` of a `cosim.Harvester`. Other keys are ignored.
+
+        Returns
+        -------
+        Boost
+        """
         return cls(**{field.name: values[field.name] for field in fields(cls)})
 
     @property
     def pulse_s(self) -> float:
-        """From the start of a period until both switches are off again."""
+        """The time from the start of a period until both switches are off again."""
         return self.on_s + self.dead_s + self.off_s + 2 * EDGE_S
 
     def cards(self) -> list[str]:
-        """The models, the subcircuit and its instance `x1` on nodes `in`, `out`, `drive` and 0."""
+        """The converter as SPICE lines, for a test bench to build on.
+
+        Returns
+        -------
+        list of str
+            The models, the subcircuit, and its instance ``x1`` on the nodes ``in``, ``out``,
+            ``drive`` and 0.
+        """
         lines = deck_lines("circuits/boost.cir")
         first, last = (
             next(i for i, line in enumerate(lines) if line.startswith(word))
@@ -80,7 +130,13 @@ class Boost:
         ]
 
     def text(self) -> str:
-        """A self-contained SPICE file with `.subckt converter in out ref`."""
+        """The converter as a self-contained SPICE file.
+
+        Returns
+        -------
+        str
+            A deck that defines ``.subckt converter in out ref``.
+        """
         *definitions, instance = self.cards()
         return "\n".join(
             [
@@ -130,7 +186,15 @@ def switch_models() -> tuple[str, ...]:
 
 
 def deck_text() -> str:
-    """The deck and its model cards. With a `Boost`'s repr, it determines every result."""
+    """The boost converter's netlist, with its control and its model cards.
+
+    Together with the fields of a `Boost`, it determines every result.
+
+    Returns
+    -------
+    str
+        SPICE lines without comments. `Boost.text` gives a deck that is ready to include.
+    """
     return "\n".join(
         [
             *switch_models(),

@@ -26,17 +26,46 @@ def design_boost(
     inductor_h: float = 100e-6,
     controller_w: float = CONTROLLER_W,
 ) -> Boost:
-    """The converter that draws `input_w` at `input_v` and delivers the most of it to the store.
+    r"""Design the boost converter that delivers the most power from one operating point.
 
-    A closed-form loss model chooses the switch widths and the on-time, and simulated pulses refine
-    them. The PMOS switch opens at zero current, and the period sets the power. A poor choice of
-    inductor gives a poor converter, even one with a net loss, and not an error.
+    Parameters
+    ----------
+    input_v : float
+        The input voltage, below `output_v`.
+    input_w : float
+        The power to draw at that voltage.
+    output_v : float, default 5
+        The store's voltage, from 1.2 to 6 V.
+    inductor_h : float, default 100e-6
+        The inductance, from 10 nH to 100 mH. A poor choice gives a poor converter, even one with a
+        net loss, and not an error.
+    controller_w : float, default 0.5e-6
+        The quiescent power.
+
+    Returns
+    -------
+    Boost
+        A converter in discontinuous conduction mode.
 
     Raises
     ------
     ValueError
-        If the output is not above the input or is beyond the switches' rating, or if no timing
-        draws this power in discontinuous mode.
+        If a value is out of range, or no timing draws this power in discontinuous mode.
+
+    Notes
+    -----
+    A closed-form loss model chooses the switch widths, from 10 µm to 50 mm, and the on-time.
+    Simulated pulses then refine them. The PMOS switch opens at zero current, and the period sets
+    the power.
+
+    The inductor is taken to be like a 4 mm shielded ferrite part. With :math:`x = L /
+    100\,\mu\mathrm{H}`, it has :math:`1.4 x^{0.95}` Ω plus 0.1 Ω for bond wires and tracks,
+    :math:`4 x^{0.15}` pF, and a Q of 15 at self-resonance.
+
+    Examples
+    --------
+    >>> boost = design_boost(0.8, 50e-6)  # doctest: +SKIP
+    >>> characterise_boost(boost).output_w(0.8)  # doctest: +SKIP
     """
     check_positive("input_v", input_v)
     check_positive("input_w", input_w)

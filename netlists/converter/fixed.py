@@ -1,5 +1,7 @@
 """The converter with fixed timing, as a table against its input voltage."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,17 +24,41 @@ _MOST_POINTS = 90
 
 @dataclass(frozen=True, eq=False)
 class BoostTable:
-    """Mean current and losses at the voltages `grid_v`, with a stiff input and a stiff store.
+    """A fixed-timing boost converter's mean current and losses against its input voltage.
 
-    The output is the input less the losses, none of which is negative, so it never exceeds the
-    input. Well below the design voltage the inductor's current reverses, and the converter pumps
-    charge from the store back to its input: current and output are then both negative.
+    `characterise_boost` returns one. The output is the input less the losses, none of which is
+    negative.
+
+    Attributes
+    ----------
+    grid_v : ndarray, shape (points,)
+        The input voltages that were simulated.
+    current_a : ndarray, shape (points,)
+        The mean input current.
+    conduction_w : ndarray, shape (points,)
+        The loss in the switches, body diodes, winding and core, and in the switch node's ringing.
+    gate_drive_w : ndarray, shape (points,)
+        The power that the gate drivers take.
+    controller_w : ndarray, shape (points,)
+        The quiescent power.
+    leakage_w : ndarray, shape (points,)
+        The loss in the switches at rest.
+
+    Notes
+    -----
+    Below the design voltage, the inductor's current reverses and ends in the NMOS body diode. Below
+    about half of it, the store is pumped back into the input, so current and output are negative.
+    Above the design voltage the PMOS body diode finishes the pulse. Near the output voltage
+    conduction becomes continuous, and above it the current flows straight through the diode.
+
+    The input and the store are stiff over a pulse. An input ripple of 1 % takes a capacitor of 100
+    × current × period / voltage, which is 3.6 µF for 50 µW at 0.8 V through 100 µH. Small inductors
+    are efficient only with large, rare pulses, which need far more.
     """
 
     grid_v: np.ndarray
     current_a: np.ndarray
     conduction_w: np.ndarray
-    """Switches, body diodes, winding, core and the switch node's ringing."""
     gate_drive_w: np.ndarray
     controller_w: np.ndarray
     leakage_w: np.ndarray
@@ -57,16 +83,49 @@ class BoostTable:
         return rows
 
     def input_a(self, input_v: ArrayLike) -> np.ndarray:
-        """The mean input current. It is smooth, and rises with the voltage."""
+        """The mean input current, which is smooth and rises with the voltage.
+
+        Parameters
+        ----------
+        input_v : array_like, shape (...)
+            The input voltage, zero or positive.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            Amperes.
+        """
         return self._at(input_v)[0]
 
     def output_w(self, input_v: ArrayLike) -> np.ndarray:
-        """The net power into the store, which may be negative."""
+        """The net power into the store.
+
+        Parameters
+        ----------
+        input_v : array_like, shape (...)
+            The input voltage, zero or positive.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            Watts, negative where the converter drains the store.
+        """
         rows = self._at(input_v)
         return np.asarray(input_v) * rows[0] - rows[1:].sum(axis=0)
 
     def losses_w(self, input_v: ArrayLike) -> dict[str, np.ndarray]:
-        """The losses by name. With `output_w` they add up to the input power."""
+        """The losses, which add up with `output_w` to the input power.
+
+        Parameters
+        ----------
+        input_v : array_like, shape (...)
+            The input voltage, zero or positive.
+
+        Returns
+        -------
+        dict of ndarray, shape (...)
+            Watts under ``"conduction"``, ``"gate_drive"``, ``"controller"`` and ``"leakage"``.
+        """
         names = ("conduction", "gate_drive", "controller", "leakage")
         return dict(zip(names, self._at(input_v)[1:], strict=True))
 
@@ -91,10 +150,31 @@ def _table(rows: list[list[float]]) -> BoostTable:
 
 
 def characterise_boost(boost: Boost, span_v: tuple[float, float] | None = None) -> BoostTable:
-    """Simulate the converter on a grid that is refined where it bends.
+    """Simulate a fixed-timing boost converter against its input voltage.
 
-    The grid covers `span_v`, and by default runs from 0 V to past the output. So does a span that
-    ends at infinity.
+    Parameters
+    ----------
+    boost : Boost
+        The converter.
+    span_v : tuple of float, optional
+        The lowest and the highest input voltage. By default the table runs from 0 V to past the
+        output voltage, where it also ends if the highest is infinite.
+
+    Returns
+    -------
+    BoostTable
+        On a grid that is refined where the curves bend.
+
+    Notes
+    -----
+    One pulse is simulated in ngspice at each voltage, and scaled by the pulse rate. Where a pulse
+    would meet the ringing or the current of the one before, periods are simulated until they
+    repeat.
+
+    The tests hold the current, the net output and the gate power to 2 % of a switched transient
+    with a resistive source and an input capacitor, for 1 µH to 3 mH and from a fifth of the design
+    voltage to above the output. Right at the onset of continuous conduction the current is so steep
+    that an input ripple of 1 % moves it by more than that.
     """
     output_v = boost.output_v
     balanced_v = output_v * boost.off_s / (boost.on_s + boost.off_s)

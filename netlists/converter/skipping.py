@@ -24,10 +24,62 @@ _MOST_TICKS = 128
 
 @dataclass(frozen=True, kw_only=True)
 class SkippingBoost:
-    """`boost`, with a comparator that decides at each tick of a clock whether a pulse is made.
+    """A boost converter with pulse-skipping control, which is the default converter.
 
-    Once in the `period_s` of `boost` the input need only be above `floor_v`. At the other ticks it
-    must be above `limit_v`. The `controller_w` of `boost` pays for all of that, all the time.
+    The control is a clock, one strobed comparator and a latch, and senses no current. At each tick
+    it makes a pulse if the input is above `limit_v`. Once in each period of `boost`, the lower
+    `floor_v` is enough. So the converter holds a weak rectifier at the floor, acts as a resistor in
+    between, and holds a strong one at the limit until it pulses at every tick.
+
+    Parameters
+    ----------
+    boost : Boost
+        The switches and the pulse. Its ``controller_w`` pays for the whole control, at all times.
+    floor_v : float
+        The input voltage below which no pulse is made.
+    limit_v : float
+        The input voltage above which every tick makes a pulse.
+    tick_s : float
+        The period of the comparator's clock.
+    input_capacitor_f : float
+        The capacitor across the input.
+
+    Notes
+    -----
+    Behind ``tg-dickson`` with the default settings, it makes no pulse under -26 dBm, holds the
+    floor of 0.34 V up to -19 dBm, and acts as 22 kΩ up to -13 dBm. It then holds the limit of
+    0.72 V, which keeps the rectifier within its ratings up to 20 dBm.
+
+    A harvester's curve averages over simulated pulses, and allows for the input's ripple at each
+    threshold. ``python -m scripts.check_chain`` compares that with the deck of `text`, switched in
+    ngspice. The rectifier there is its DC current against voltage, from transients of its own,
+    since milliseconds of a 900 MHz carrier are out of reach. For ``tg-dickson`` the net powers are:
+
+    ========= =========== ============== ==============
+    Converter Input (dBm) Averaged (µW)  Switched (µW)
+    ========= =========== ============== ==============
+    boost     -30         -0.751         -0.751
+    boost     -23         -0.137         -0.137
+    boost     -20         2.062          2.065
+    boost     -16         9.40           9.34
+    boost     -13.2       21.22          21.16
+    boost     -12         27.98          27.92
+    boost     -6          83.0           83.1
+    boost     8           582            584
+    timer     -30         -9.23          -9.19
+    timer     -20         -4.32          -4.31
+    timer     -18         0.592          0.592
+    timer     -12         32.14          31.99
+    ========= =========== ============== ==============
+
+    The same script finds the ``doubler``, held at 50 % and 80 % of its open-circuit voltage, within
+    0.2 % of plain transients at -30, -20 and -10 dBm.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> harvest = cosim.harvester("doubler", highest_dbm=0)  # doctest: +SKIP
+    >>> deck = SkippingBoost.among(harvest.settings).text()  # doctest: +SKIP
     """
 
     boost: Boost
@@ -48,19 +100,31 @@ class SkippingBoost:
 
     @classmethod
     def among(cls, values: Mapping[str, float]) -> Self:
-        """The converter whose fields, and those of its `boost`, are among `values`."""
+        """Make the converter from a mapping that holds its fields and those of its `boost`.
+
+        Parameters
+        ----------
+        values : mapping
+            Such as the ``settings`` of a `cosim.Harvester`. Other keys are ignored.
+
+        Returns
+        -------
+        SkippingBoost
+        """
         own = {name: values[name] for name in ("floor_v", "limit_v", "tick_s", "input_capacitor_f")}
         return cls(boost=Boost.among(values), **own)
 
     @property
     def flat_out(self) -> Boost:
-        """What it is once it skips nothing."""
+        """The fixed-timing `Boost` that it becomes when it pulses at every tick."""
         return replace(self.boost, period_s=self.tick_s)
 
     def pulses_a_period(self, before_v: ArrayLike, drop_v: ArrayLike) -> np.ndarray:
         """The mean count, where the input is `before_v` at a pulse and each lowers it by `drop_v`.
 
         The input overshoots a threshold by half of what it gains between two looks, on average.
+
+        :meta private:
         """
         ticks = self.boost.period_s / self.tick_s
         slow, fast = (
@@ -70,7 +134,13 @@ class SkippingBoost:
         return np.maximum(slow, ticks * fast)
 
     def text(self) -> str:
-        """A self-contained SPICE file with `.subckt converter in out ref`, control included."""
+        """The converter and its control as a self-contained SPICE file.
+
+        Returns
+        -------
+        str
+            A deck that defines ``.subckt converter in out ref``.
+        """
         boost = self.boost
         control = (
             f"Xcontrol in cn cp ref control v_floor={self.floor_v} v_limit={self.limit_v} "
@@ -99,7 +169,7 @@ def design_skipping_boost(
     inductor_h: float = 100e-6,
     controller_w: float = SKIPPING_W,
 ) -> SkippingBoost:
-    """The converter that holds its input from `floor_v` to `limit_v`, and is `load_ohm` between.
+    """Design a pulse-skipping boost converter for a range of input voltages.
 
     Its pulse is that of `design_boost` at the floor, so the inductor's current never reverses. At a
     higher input the PMOS switch's body diode finishes the pulse.
@@ -107,11 +177,16 @@ def design_skipping_boost(
     Parameters
     ----------
     load_ohm : float
-        The input resistance at the floor, with a pulse in every period.
+        The input resistance at the floor, with one pulse in every period.
     floor_v, limit_v : float
-        The comparator's thresholds. The limit may be at most 0.6 of `output_v`.
-    output_v, inductor_h, controller_w : float
-        As for `design_boost`.
+        The comparator's lower and upper threshold. The limit may be at most 0.6 of `output_v`.
+    output_v : float, default 5
+        The store's voltage, from 1.2 to 6 V.
+    inductor_h : float, default 100e-6
+        The inductance.
+    controller_w : float, default 0.75e-6
+        The quiescent power: `CONTROLLER_W`, and 0.25 µW for the comparator, its reference and the
+        faster clock.
 
     Returns
     -------

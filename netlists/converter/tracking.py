@@ -1,5 +1,7 @@
 """An upper bound: the same hardware, timed ideally at every input voltage and power."""
 
+from __future__ import annotations
+
 from dataclasses import astuple, dataclass
 from functools import cached_property
 
@@ -18,18 +20,24 @@ _LOWEST_V = 2e-3
 
 @dataclass(frozen=True, eq=False)
 class TrackingTable:
-    """The best efficiency of a pulse, after gate drive, at the voltages `grid_v`.
+    """A boost converter's output under ideal MPPT, as `characterise_tracking` returns it.
 
-    The last of them is the output voltage. Tracking is taken to cost no more than the fixed
-    timing's controller.
+    Attributes
+    ----------
+    grid_v : ndarray, shape (points,)
+        Input voltages, of which the last is the output voltage.
+    efficiency : ndarray, shape (points,)
+        The best efficiency of a pulse at each, after gate drive.
+    least_ohm : float
+        The least resistance in the inductor's path.
+    fixed_rows : ndarray, shape (6, voltages)
+        The fields of the `BoostTable`, whose timing ideal MPPT is free to use too.
     """
 
     grid_v: np.ndarray
     efficiency: np.ndarray
     least_ohm: float
-    """The least resistance in the inductor's path."""
     fixed_rows: np.ndarray
-    """The fields of the `BoostTable`, whose timing a tracker is free to use too."""
 
     @cached_property
     def _fixed(self) -> BoostTable:
@@ -40,7 +48,20 @@ class TrackingTable:
         return PchipInterpolator(np.log(self.grid_v), self.efficiency)
 
     def output_w(self, input_v: ArrayLike, input_w: ArrayLike) -> np.ndarray:
-        """The net power into the store when `input_w` is drawn at `input_v`; they broadcast."""
+        """The net power into the store.
+
+        Parameters
+        ----------
+        input_v : array_like, shape (...)
+            The input voltage.
+        input_w : array_like, shape (...)
+            The power drawn at that voltage, broadcast against it.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            Watts, negative where the quiescent power and the leakage exceed what is passed on.
+        """
         losses = self._fixed.losses_w(input_v)
         standing_w = losses["controller"] + losses["leakage"]
         volts = np.maximum(input_v, self.grid_v[0])
@@ -84,7 +105,24 @@ def _best_efficiency(boost: Boost, input_v: float) -> float:
 
 
 def characterise_tracking(boost: Boost, fixed: BoostTable | None = None) -> TrackingTable:
-    """The ideal-tracking bound of `boost`. Pass its fixed-timing table if that is at hand."""
+    """Simulate a boost converter under ideal maximum power point tracking (MPPT).
+
+    This is an upper bound for the same hardware. It has the best on-time and zero-current turn-off
+    at every voltage, a pulse rate that follows the power, and no extra cost for the sensing. It is
+    capped by the resistance in the inductor's path, and is never below fixed timing.
+
+    Parameters
+    ----------
+    boost : Boost
+        The converter.
+    fixed : BoostTable, optional
+        Its table from `characterise_boost`, which is otherwise simulated again.
+
+    Returns
+    -------
+    TrackingTable
+        The output against input voltage and power.
+    """
     output_v = boost.output_v
     low = np.geomspace(_LOWEST_V, output_v / 2, 14)
     grid_v = np.concatenate([low, output_v * np.array([0.7, 0.85, 0.95, 1])])

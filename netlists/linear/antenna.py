@@ -41,28 +41,50 @@ def _termination_ohm(name: str, value: str | float, *more: str) -> float:
 class Antenna:
     """A receiving antenna, given by a one-port Touchstone file.
 
+    Pass it as the ``source`` of any function that takes a circuit. A rectifier also sees its
+    antenna at DC and at the harmonics, which a measurement often does not cover.
+
     Parameters
     ----------
     path : str or Path
-        The file: version 1 or 2, with S, Y or Z parameters.
+        The Touchstone file.
     dc : {"open", "short"} or float, optional
         What the antenna is at DC, or its resistance there in ohms. A dipole or a patch is open, and
-        a loop, a slot or an inverted F is a short. By default the file's lowest rows tell.
+        a loop, a slot or an inverted F is a short. By default a row at 0 Hz decides, or else the
+        trend of the lowest rows, if they start below a sixth of the carrier and their phase heads
+        for the real axis. Over 20 kΩ counts as open.
     harmonics : {"open", "short", "extend"} or float, optional
-        What it is beyond the file's band. "extend" continues it as R and L in series, or R and C in
-        parallel, from the highest harmonic that the file reaches.
+        What it is beyond the file's band, or its resistance there in ohms. ``"extend"`` continues
+        it from the highest harmonic in the file, as R and L in series or R and C in parallel.
+    data : object, optional
+        The file's content, if it has already been read.
 
     Notes
     -----
-    What neither the file nor these arguments settle is extended from the carrier. The functions of
-    `cosim` then test whether the result hangs on that, and refuse if it does.
+    What neither the file nor the arguments settle is extended from the carrier. The functions of
+    `cosim` then solve the ends and the middle of their sweep again with an open circuit and with a
+    short in its place, and refuse to run if that moves the output by over 3 %.
+
+    Within the file's band the reflection is a cubic spline through the rows, with their median
+    delay taken out, so a cable may turn the phase by up to about 300° a row. A carrier at which
+    linear interpolation differs from the spline by over 0.1 in S11 is refused.
+
+    Touchstone versions 1 and 2 are read, with S, Y, Z, G or H parameters, the options in any order
+    or left out, decimal commas, and rows in any order. ``Port Impedance`` comments, as HFSS writes
+    them, give the reference impedance, with travelling waves unless a comment says ``S-parameter
+    uses the power definition`` (or ``pseudo``). Mixed-mode files, and files without an option line,
+    are refused.
+
+    Examples
+    --------
+    >>> patch = Antenna("patch.s1p", dc="open", harmonics="extend")  # doctest: +SKIP
+    >>> patch.impedance_ohm(915e6)  # doctest: +SKIP
     """
 
     path: str | Path
     dc: str | float | None = None
     harmonics: str | float | None = None
     data: Sampled = field(default=None, kw_only=True)  # type: ignore[assignment]
-    """The file's content."""
 
     def __post_init__(self) -> None:
         if self.data is None:
@@ -91,21 +113,51 @@ class Antenna:
         return hash(repr(self))
 
     def impedance_ohm(self, frequency_hz: float) -> complex:
-        """The impedance at a carrier, or an `InputError` where the file cannot give it."""
+        """The antenna's impedance at a carrier.
+
+        Parameters
+        ----------
+        frequency_hz : float
+            The carrier, which the file must cover.
+
+        Returns
+        -------
+        complex
+            Ohms.
+        """
         return _carrier_ohm(self, frequency_hz)
 
     def knows_dc(self, carrier_hz: float) -> bool:
-        """Whether `dc` or the file settles what the antenna is at DC."""
+        """Whether `dc` or the file settles what the antenna is at DC.
+
+        :meta private:
+        """
         reaches = self.data.frequency_hz[0] <= _DC_REACH * carrier_hz
         return self.dc is not None or bool(reaches and self.data.dc[1])
 
     def is_only_carrier(self, carrier_hz: float) -> bool:
-        """Whether the impedance at the carrier is all that is known."""
+        """Whether the impedance at the carrier is all that is known.
+
+        :meta private:
+        """
         reaches = self.data.covers(np.array([2 * carrier_hz]))[0]
         return not (reaches or self.knows_dc(carrier_hz) or self._beyond_ohm is not None)
 
     def scattering(self, carrier_hz: float, frequency_hz: Frequencies) -> Matrices:
-        """The reflection at any frequencies from 0 up, for a bench with that carrier."""
+        """The antenna's reflection coefficient at any frequencies, within the file or beyond it.
+
+        Parameters
+        ----------
+        carrier_hz : float
+            The carrier, from whose harmonics the file is extended.
+        frequency_hz : ndarray, shape (frequencies,)
+            From 0 Hz up.
+
+        Returns
+        -------
+        ndarray of complex, shape (frequencies, 1, 1)
+            S11, referred to 50 Ω.
+        """
         data = self.data
         reached = max(1, math.floor(data.frequency_hz[-1] * (1 + 1e-9) / carrier_hz))
         anchors_hz = np.where(frequency_hz > carrier_hz, reached, 1) * carrier_hz

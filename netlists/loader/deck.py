@@ -23,7 +23,21 @@ from netlists.loader.statements import Reader
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Deck:
-    """A rectifier as it was written, with its parameters not yet evaluated."""
+    """A rectifier as it was written, with its parameters not yet evaluated.
+
+    `load_deck` returns one.
+
+    Attributes
+    ----------
+    choice : object
+        Which part of the file is the rectifier, and which port is which.
+    warnings : tuple of str
+        What the loader found doubtful.
+    files : tuple of Path
+        The file and all that it includes.
+    clocked : bool
+        Whether it may hold PULSE sources, as a converter does and a rectifier may not.
+    """
 
     choice: Choice
     warnings: tuple[str, ...]
@@ -37,16 +51,21 @@ class Deck:
 
     @property
     def name(self) -> str:
-        """That of its subcircuit in `text`."""
+        """The name of the rectifier's subcircuit in `text`."""
         return self._outline.name
 
     @property
     def nodes(self) -> tuple[str, ...]:
-        """What the bench connects to each port of the subcircuit."""
+        """The node of a `Bench` that connects to each port of the subcircuit."""
         return self.choice.nodes
 
     @property
     def bench(self) -> WrittenBench:
+        """The conditions of the deck's own test bench.
+
+        It has ``frequency_hz``, ``input_w``, ``source_ohm``, ``load_ohm`` and ``temperature_c``,
+        each of which is None if the deck does not set it.
+        """
         return self.choice.bench
 
     @cached_property
@@ -59,7 +78,7 @@ class Deck:
 
     @cached_property
     def parameters(self) -> dict[str, str]:
-        """The formula of each `.param` that the circuit can be given a value for."""
+        """The formula of each ``.param`` that can be given a value, as text by name."""
         return {
             name: write(self._outline.formula(level, name))
             for level in (self._root, self.choice.top)
@@ -68,7 +87,10 @@ class Deck:
         }
 
     def check_parameters(self, parameters: Mapping[str, float]) -> dict[str, float]:
-        """`parameters` under lower-case names, or an error for one that the deck does not use."""
+        """`parameters` under lower-case names, or an error for one that the deck does not use.
+
+        :meta private:
+        """
         given = {name.lower(): float(value) for name, value in parameters.items()}
         for name, value in given.items():
             if name not in self.parameters:
@@ -81,12 +103,38 @@ class Deck:
         return given
 
     def text(self, parameters: Mapping[str, float], title: str = "") -> str:
-        """One SPICE file with all that the subcircuit needs, for `.include` in plain ngspice."""
+        """Write the rectifier as one SPICE file, for ``.include`` in plain ngspice.
+
+        Parameters
+        ----------
+        parameters : mapping
+            Values that replace the deck's own ``.param`` values.
+        title : str, optional
+            The file's first line. By default the subcircuit's name.
+
+        Returns
+        -------
+        str
+            The subcircuit with every model and definition that it needs.
+        """
         given = self.check_parameters(parameters)
         return Hierarchy(self.choice.top, given, self.choice.ground_pin).text(title or self.name)
 
     def values(self, names: Iterable[str], parameters: Mapping[str, float]) -> dict[str, float]:
-        """The numbers that the formulas of some of its `.param`s come to, given `parameters`."""
+        """Evaluate some of the deck's parameters.
+
+        Parameters
+        ----------
+        names : iterable of str
+            The parameters to evaluate.
+        parameters : mapping
+            Values that replace the deck's own ``.param`` values first.
+
+        Returns
+        -------
+        dict
+            Each number, by name.
+        """
         top = self._top(Flat(given=self.check_parameters(parameters)))
         assert self.choice.top.header
         return {name: top.number(name, self.choice.top.header) for name in names}
@@ -108,9 +156,20 @@ class Deck:
     def circuit(
         self, parameters: Mapping[str, float] | None = None, temperature_c: float = 27.0
     ) -> Circuit:
-        """The flat circuit, with `parameters` in place of the deck's own values.
+        """Evaluate the parameters and expand the subcircuits.
 
-        A `Bench` remakes it for its own temperature, where a formula depends on that.
+        Parameters
+        ----------
+        parameters : mapping, optional
+            Values that replace the deck's own ``.param`` values.
+        temperature_c : float, default 27
+            The temperature at which formulas are evaluated. A `Bench` evaluates them again at its
+            own.
+
+        Returns
+        -------
+        Circuit
+            The flat circuit, which ngspice has been shown to load.
         """
         parameters = dict(parameters or {})
         flat = self._flatten(parameters, temperature_c)
@@ -153,7 +212,10 @@ class Deck:
         return hashlib.sha256("\n".join(self._outline.cards()).encode()).hexdigest()
 
     def hierarchy_cards(self, parameters: Mapping[str, float], temperature_c: float) -> list[str]:
-        """The same circuit as `circuit` gives, with its subcircuits left for ngspice to expand."""
+        """The same circuit as `circuit` gives, with its subcircuits left for ngspice to expand.
+
+        :meta private:
+        """
         flat = self._flatten(parameters, temperature_c)
         hierarchy = Hierarchy(self.choice.top, flat.given, self.choice.ground_pin, flat)
         return [*hierarchy.cards(), f"x1 {' '.join(self.nodes)} {hierarchy.name}"]

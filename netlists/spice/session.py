@@ -155,7 +155,10 @@ def stop_idle_workers() -> None:
 
 @atexit.register
 def stop_workers() -> None:
-    """End every ngspice worker now. A later run starts new ones."""
+    """End the ngspice processes now.
+
+    They otherwise end with Python. A later simulation starts new ones.
+    """
     _pool().idle.clear()
     for worker in list(_pool().living):
         worker.close()
@@ -163,7 +166,18 @@ def stop_workers() -> None:
 
 @functools.cache
 def ngspice_version() -> str:
-    """The version of the ngspice that the workers load, such as `39`."""
+    """The version of the ngspice library in use.
+
+    Returns
+    -------
+    str
+        Such as ``"39"``.
+
+    Raises
+    ------
+    NgspiceMissingError
+        If the library cannot be found or loaded.
+    """
     if not _pool().idle:
         # Whatever keeps the short script from answering, a worker explains.
         with (

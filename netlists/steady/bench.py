@@ -37,25 +37,55 @@ _USUAL_HARMONICS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Bench:
-    """A sine source across the circuit's input, and a load across its output.
+    r"""A rectifier on its test bench, with a sine source across its input and a load on its output.
 
-    The load is `load_ohm` in series with a DC source of `load_v`: a plain resistor when `load_v`
-    is 0, and an output held at `load_v` when `load_ohm` is 0.
+    The source has the peak voltage :math:`\sqrt{8 R P}` behind a resistance :math:`R`, which makes
+    the power :math:`P` available. The load is `load_ohm` in series with a DC source of `load_v`.
+
+    Parameters
+    ----------
+    circuit : Circuit
+        The rectifier.
+    frequency_hz : float
+        The carrier, from 1 kHz to 1 THz.
+    input_w : float
+        The power available from the source.
+    load_ohm : float
+        The load resistor. With 0, the output is held at `load_v`.
+    load_v : float, default 0
+        The DC voltage behind the load resistor.
+    smoothed : bool, default False
+        Whether a large capacitor lies across `load_ohm`, as at a converter's input.
+    source_ohm : complex or Antenna, default 50
+        The source's impedance. A number holds at the carrier, and is built as R and L in series or
+        R and C in parallel.
+    temperature_c : float, default 27
+        The circuit's temperature.
+    tones : tuple, optional
+        Up to three further carriers, each with a ``frequency_hz`` and an ``input_w``.
+
+    Notes
+    -----
+    ngspice cannot run a file of S-parameters, and cannot restart a transmission line. A steady
+    state meets such a part only at DC and the harmonics, so ngspice gets a lumped equivalent
+    network with exactly the part's S-parameters there. It is passive by construction (boundary
+    Nevanlinna–Pick interpolation), and parts that touch share one. It keeps the charge that the
+    part stores at DC, except in a steady state, where a large charge only slows the search.
+
+    Shooting starts with 4 harmonics and adds more, up to 48, until the power that the rest could
+    move is under 0.04 % of the output. Start-up, modulated carriers and ``bench.cir`` use 8
+    harmonics, and ngspice's own lossless lines.
     """
 
     circuit: Circuit
     frequency_hz: float
     input_w: float
-    """Power available from the source."""
     load_ohm: float
     load_v: float = 0.0
     smoothed: bool = False
-    """Whether a large capacitor lies across `load_ohm`, as at a converter's input."""
     source_ohm: complex | Antenna = 50.0
-    """A number holds at the carrier, and is built as R and L in series, or R and C in parallel."""
     temperature_c: float = 27.0
     tones: tuple[Tone, ...] = ()
-    """Further carriers."""
 
     def __post_init__(self) -> None:
         for name, value, lowest, highest in [
@@ -84,7 +114,17 @@ class Bench:
             self.alone(index)
 
     def alone(self, index: int) -> "Bench":
-        """The bench with only one of its carriers."""
+        """The bench with only one of its carriers.
+
+        Parameters
+        ----------
+        index : int
+            The carrier's place in `carriers_hz`.
+
+        Returns
+        -------
+        Bench
+        """
         frequency_hz, input_w = (Tone(self.frequency_hz, self.input_w), *self.tones)[index]
         source = self.source_ohm
         if index and not isinstance(source, Antenna):  # The same R and L, or R and C.
@@ -96,6 +136,7 @@ class Bench:
 
     @property
     def carriers_hz(self) -> tuple[float, ...]:
+        """The frequencies of all the carriers, with `frequency_hz` first."""
         return self.frequency_hz, *(tone.frequency_hz for tone in self.tones)
 
     @property
@@ -119,7 +160,10 @@ class Bench:
 
     @property
     def antenna(self) -> Antenna | None:
-        """The source, if more is known of it than its impedance at the carrier."""
+        """The source, if more is known of it than its impedance at the carrier.
+
+        :meta private:
+        """
         source = self.source_ohm
         is_known = isinstance(source, Antenna) and (
             self.tones or not source.is_only_carrier(self.frequency_hz)
@@ -128,7 +172,10 @@ class Bench:
 
     @property
     def parts(self) -> list[Part]:
-        """What is given by frequency, and so is no element that ngspice could run."""
+        """What is given by frequency, and so is no element that ngspice could run.
+
+        :meta private:
+        """
         if antenna := self.antenna:
             scattering = functools.partial(antenna.scattering, self.frequency_hz)
             return [Part("antenna", (_ANTENNA,), scattering), *parts_of(self.circuit)]
@@ -136,11 +183,17 @@ class Bench:
 
     @property
     def plain_elements(self) -> list[Element]:
-        """The circuit's elements other than its `parts`."""
+        """The circuit's elements other than its `parts`.
+
+        :meta private:
+        """
         return [element for element in self.circuit.elements if element.kind not in BY_FREQUENCY]
 
     def joined_parts(self, *, lines: bool) -> list[Part]:
-        """`parts`, and the lossless lines if asked, with those that touch made one."""
+        """`parts`, and the lossless lines if asked, with those that touch made one.
+
+        :meta private:
+        """
         own = [e for e in self.plain_elements if lines and e.kind == "t"]
         others = [e for e in (*self.plain_elements, *self.source_elements("0")) if e not in own]
         outside = {OUT, *(node for element in others for node in element.nodes)}
@@ -171,16 +224,25 @@ class Bench:
 
     @property
     def short_f(self) -> float:
-        """A capacitor this large has 5 mΩ at the carrier, so a larger one changes nothing."""
+        """A capacitor this large has 5 mΩ at the carrier, so a larger one changes nothing.
+
+        :meta private:
+        """
         return 1 / (2 * math.pi * min(self.carriers_hz) * 0.005)
 
     @property
     def load_f(self) -> float:
-        """What smooths the load: a quarter of an ohm, on which shooting converges far sooner."""
+        """What smooths the load: a quarter of an ohm, on which shooting converges far sooner.
+
+        :meta private:
+        """
         return self.short_f / 50 if self.smoothed else 0.0
 
     def source_elements(self, drive: str) -> list[Element]:
-        """The source, but for an antenna. `drive` is a SPICE value, or `v=` and a formula."""
+        """The source, but for an antenna. `drive` is a SPICE value, or `v=` and a formula.
+
+        :meta private:
+        """
         omega, z_ohm, back = (
             2 * math.pi * self.frequency_hz,
             self.carrier_ohm,
@@ -200,7 +262,10 @@ class Bench:
         return [*elements, Element("vbench_rf", (node, RF), "0")]
 
     def lumped_parts(self, steps: int = 0, harmonics: int = _USUAL_HARMONICS) -> list[Element]:
-        """`parts` as elements: exact up to `harmonics`, in a transient of `steps` a cycle."""
+        """`parts` as elements: exact up to `harmonics`, in a transient of `steps` a cycle.
+
+        :meta private:
+        """
         step_s = 1 / self.frequency_hz / steps if steps else 0.0
         return [
             e
@@ -212,6 +277,8 @@ class Bench:
         """The source, the load and the temperature, for a transient that also has `lumped_parts`.
 
         A `drive` takes the place of the sine.
+
+        :meta private:
         """
         sine = f"sin(0 {self.amplitude_v:.15g} {self.frequency_hz:.15g})"
         cards = [f".options temp={self.temperature_c:.15g}"]
@@ -233,20 +300,33 @@ class Bench:
 
 @dataclass(frozen=True, kw_only=True)
 class OperatingPoint:
-    """Means over one cycle of the periodic steady state."""
+    """A rectifier's periodic steady state, as means over one carrier cycle.
+
+    Attributes
+    ----------
+    output_v, output_a : float
+        The mean voltage and current at the load.
+    output_w : float
+        The DC power, which is their product. The ripple's power is not counted.
+    absorbed_w : float
+        The power that enters the RF port.
+    z_in_ohm : complex
+        The large-signal input impedance at the carrier.
+    ripple_v : float
+        The output's peak-to-peak ripple.
+    stress : float
+        The highest peak voltage of any device over its rating. Above 1, a device is over-stressed.
+    engine : {"hb", "ngspice"}
+        The solver that found it.
+    """
 
     output_v: float
     output_a: float
     output_w: float
-    """DC power: the product of the two means. The ripple's power is not harvested."""
     absorbed_w: float
-    """Power that enters the port `rf`."""
     z_in_ohm: complex
-    """Voltage over current at `rf`, at the fundamental."""
     ripple_v: float
-    """Peak to peak at `out`."""
     stress: float
-    """The highest peak voltage of any device over its rating: above 1 is over-stress."""
     engine: str
 
 
@@ -255,8 +335,13 @@ class ConvergenceError(SimulationError):
 
 
 SteadyStateSolver = Callable[[Bench], OperatingPoint]
-"""A solver for benches that come one at a time, each much like the last."""
+"""The type of a solver: a function from a `Bench` to its `OperatingPoint`.
+
+A solver may start from its last solution, so it is quickest when each bench is much like the one
+before.
+"""
 Follow = SteadyStateSolver
+"""Another name for `SteadyStateSolver`."""
 
 
 def between(vectors: Vectors, plus: str, minus: str) -> np.ndarray:
