@@ -5,6 +5,8 @@ Gaussian by Box and Muller's transform: 42 bits for the power and 22 for the pha
 the power, strong noise and deep fades, are thus resolved to a probability of 2e-13.
 """
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -89,9 +91,36 @@ def noise_variance_at(ebn0_db: float, bits_per_symbol: int) -> float:
 def add_awgn(
     signal: ArrayLike, noise_variance: float, rng: np.random.Generator, *, overwrite: bool = False
 ) -> Samples:
-    """`signal` plus circular Gaussian noise with E|n|² = `noise_variance`, half in each dimension.
+    """Add circular complex Gaussian noise to a signal.
 
-    With `overwrite`, a contiguous complex64 `signal` is changed in place.
+    Parameters
+    ----------
+    signal : array_like, shape (...)
+        The complex samples.
+    noise_variance : float
+        The mean noise power :math:`E|n|^2` of a sample. Half of it lies in each real dimension.
+    rng : numpy.random.Generator
+        The source of the random draws.
+    overwrite : bool, default False
+        Change `signal` in place, if it is a contiguous complex64 array.
+
+    Returns
+    -------
+    ndarray of complex64, shape (...)
+        The noisy samples.
+
+    Notes
+    -----
+    Both tails of the noise power are resolved to a probability of 2e-13.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> rng = np.random.default_rng(0)
+    >>> noisy = link.add_awgn(np.ones(100_000), 0.5, rng)
+    >>> print(f"{np.var(noisy):.1f}")
+    0.5
     """
     require_within(0, np.inf, noise_variance=noise_variance)
     noisy = np.array(signal, np.complex64, order="C", copy=None if overwrite else True)
@@ -100,5 +129,18 @@ def add_awgn(
 
 
 def complex_normal(shape: int | tuple[int, ...], rng: np.random.Generator) -> Samples:
-    """Circular Gaussian samples of unit variance."""
+    """Draw circular complex Gaussian samples of zero mean and unit variance.
+
+    Parameters
+    ----------
+    shape : int or tuple of int
+        The shape of the result.
+    rng : numpy.random.Generator
+        The source of the random draws.
+
+    Returns
+    -------
+    ndarray of complex64
+        Independent samples, which also serve as Rayleigh fading gains.
+    """
     return add_awgn(np.zeros(shape, np.complex64), 1.0, rng, overwrite=True)

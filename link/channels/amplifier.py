@@ -1,5 +1,7 @@
 """Power amplifiers."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,10 +25,24 @@ def _second_order(signal: Samples, scale: float, out: Samples) -> None:
 
 @dataclass(frozen=True)
 class Rapp:
-    """A solid-state amplifier, x / (1 + (|x|/A)^2p)^(1/2p), with p = `smoothness`.
+    r"""Rapp's model of a solid-state power amplifier.
 
-    Small signals have unit gain, and the phase is left alone. The saturation power A² lies
-    `backoff_db` above the mean input power.
+    .. math:: y = \frac{x}{\left(1 + (|x| / A)^{2p}\right)^{1/2p}}
+
+    Small signals have unit gain. The model is memoryless, and has AM/AM distortion but no AM/PM.
+
+    Parameters
+    ----------
+    backoff_db : float
+        The input back-off: the saturation power :math:`A^2` over the mean input power.
+    smoothness : float, default 2
+        The exponent :math:`p`. A large one gives a hard limiter.
+
+    Examples
+    --------
+    >>> import link
+    >>> print(f"{abs(link.Rapp(backoff_db=0).amplify([1])[0]):.3f}")
+    0.841
     """
 
     backoff_db: float
@@ -37,7 +53,19 @@ class Rapp:
         require_within(-100, 100, backoff_db=self.backoff_db)
 
     def amplify(self, signal: ArrayLike, mean_power: float = 1.0) -> Samples:
-        """The output for a `signal` whose nominal power is `mean_power`."""
+        """Pass a signal through the amplifier.
+
+        Parameters
+        ----------
+        signal : array_like, shape (...)
+            The complex envelope.
+        mean_power : float, default 1
+            The nominal mean power of `signal`, to which the back-off refers. It is not measured.
+
+        Returns
+        -------
+        ndarray of complex64, shape (...)
+        """
         require_positive(mean_power=mean_power)
         signal, p = as_samples(signal), float(self.smoothness)
         scale = 10 ** (-self.backoff_db / 10) / mean_power

@@ -1,5 +1,7 @@
 """Correlation between antennas, and y = Hx."""
 
+from __future__ import annotations
+
 import math
 from functools import lru_cache
 
@@ -24,9 +26,21 @@ def _root(correlation: ArrayLike, antennas: int) -> Samples:
 
 
 def correlate_antennas(channel: ArrayLike, *, rx: ArrayLike = 0, tx: ArrayLike = 0) -> Samples:
-    """Independent zero-mean gains (..., rx, tx, n), made E h[a, b]·h[c, d]* = rx[a, c]·tx[b, d].
+    r"""Correlate the gains of a MIMO channel by the Kronecker model.
 
-    Each side is a matrix, or the correlation of neighbours in `exponential_correlation`.
+    .. math:: E[h_{ab} h_{cd}^*] = R^\mathrm{rx}_{ac} R^\mathrm{tx}_{bd}
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, tx, n)
+        Independent gains of zero mean and unit variance.
+    rx, tx : float or array_like, default 0
+        The correlation matrix at each end. A number is the correlation of neighbouring antennas, as
+        in `exponential_correlation`.
+
+    Returns
+    -------
+    ndarray of complex64, shape (..., rx, tx, n)
     """
     channel = as_samples(channel)
     *batch, receivers, senders, _ = channel.shape
@@ -78,7 +92,20 @@ def convolve(taps: Samples, sent: Samples, received: Samples) -> None:
 
 
 def apply_channel(channel: ArrayLike, signal: ArrayLike) -> Samples:
-    """Hx for a channel (..., rx, tx, n or 1) and a signal (..., tx, n): shape (..., rx, n)."""
+    """Send a signal through a flat MIMO channel, :math:`y = Hx`, without noise.
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, tx, n)
+        The complex gains at each of n channel uses. The last axis may be 1 for a constant channel.
+    signal : array_like, shape (..., tx, n)
+        What each transmit antenna sends.
+
+    Returns
+    -------
+    ndarray of complex64, shape (..., rx, n)
+        What each receive antenna gets.
+    """
     channel, signal, batch = stack_channel(channel, signal, -2)
     count, receivers, senders, uses = channel.shape
     received = np.zeros((count, receivers, uses), np.complex64)

@@ -5,6 +5,8 @@ it is oversampled, the sum is taken only at Chebyshev nodes, and polynomials int
 between them to the rounding error of single precision.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import lru_cache
@@ -186,13 +188,50 @@ def jakes(
     sinusoids: int = 64,
     ergodic: bool = True,
 ) -> Samples:
-    """Independent traces of unit power, shape (processes, steps).
+    r"""Draw time-varying fading gains with Clarke and Jakes's Doppler spectrum.
 
-    `doppler_per_step` is the maximum Doppler shift times the step. The scatter's autocorrelation is
-    J0(2π · doppler_per_step · lag). A Rician ray has 0.7 of the maximum shift, as in TR 38.901.
-    If `ergodic`, each long trace has unit power by itself, and deep fades are rarer than Rayleigh's
-    by about 1 / (2 · sinusoids); if not, gains are exactly Rayleigh over many traces. A predictor
-    that remembers more Doppler cycles than there are sinusoids can resolve them.
+    The scattered part of each trace has the autocorrelation
+
+    .. math:: R(k) = J_0(2\pi f_D T k)
+
+    so that the coherence time is about :math:`0.4 / (f_D T)` steps. A line-of-sight component has
+    0.7 of the maximum Doppler shift, as in 3GPP TR 38.901.
+
+    Parameters
+    ----------
+    processes : int
+        The number of independent traces.
+    steps : int
+        The length of each trace.
+    doppler_per_step : float
+        The maximum Doppler shift times the duration of a step, :math:`f_D T`.
+    rng : numpy.random.Generator
+        The source of the random draws.
+    rician_k : float, default 0
+        The Rician K-factor, as a ratio. 0 gives Rayleigh fading.
+    sinusoids : int, default 64
+        The number of sinusoids in a trace. A predictor that remembers more Doppler cycles than this
+        can resolve them, and will look better than it is.
+    ergodic : bool, default True
+        If true, each long trace has unit power by itself, and deep fades are rarer than Rayleigh's
+        by about ``1 / (2 * sinusoids)``. If false, the gains are exactly Rayleigh over many traces.
+
+    Returns
+    -------
+    ndarray of complex64, shape (processes, steps)
+        Gains of unit mean power.
+
+    Notes
+    -----
+    A trace is a sum of sinusoids, with one angle of arrival from each equal arc of the circle.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> rng = np.random.default_rng(0)
+    >>> link.jakes(2, 1000, 0.01, rng).shape
+    (2, 1000)
     """
     require_count(2**31, processes=processes)
     require_within(0, np.inf, rician_k=rician_k)

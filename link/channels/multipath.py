@@ -1,5 +1,7 @@
 """Tapped delay lines whose paths fade in time, seen per subcarrier or per sample."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,13 +20,37 @@ from link.kernels import Samples, Singles, as_samples, kernel
 from link.units import from_db
 
 PROFILES = (*TDL_PATHS, *LTE_PATHS)
+"""The names that `DelayProfile.standard` takes: TDL-A to TDL-E, EPA, EVA and ETU."""
 # Samples of each path's sinc pulse that are kept before the first path and after the last.
 SINC_MARGIN = 6
 
 
 @dataclass(frozen=True)
 class DelayProfile:
-    """Rayleigh paths, and perhaps a line-of-sight ray with the first; scaled to unit power."""
+    """A power-delay profile: Rayleigh paths, and optionally a line of sight.
+
+    The powers are scaled to a sum of 1.
+
+    Parameters
+    ----------
+    delays_s : sequence of float
+        The delay of each scattered path.
+    powers_db : sequence of float
+        The relative mean power of each.
+    los_power_db : float, optional
+        The power of a line-of-sight component, on the same scale. It arrives with the first path.
+
+    References
+    ----------
+    - 3GPP TR 38.901, for TDL-A to TDL-E.
+    - 3GPP TS 36.104, for EPA, EVA and ETU.
+
+    Examples
+    --------
+    >>> import link
+    >>> len(link.DelayProfile.standard("tdl-a", delay_spread_s=300e-9).delays_s)
+    23
+    """
 
     delays_s: tuple[float, ...]
     powers_db: tuple[float, ...]
@@ -40,8 +66,20 @@ class DelayProfile:
             require_within(-300, 300, powers_db=power_db, los_power_db=self.los_power_db or 0)
 
     @classmethod
-    def standard(cls, name: str, delay_spread_s: float | None = None) -> "DelayProfile":
-        """One of `PROFILES`. TDL-A to E need an RMS delay spread; the others have their own."""
+    def standard(cls, name: str, delay_spread_s: float | None = None) -> DelayProfile:
+        """Give one of the 3GPP profiles.
+
+        Parameters
+        ----------
+        name : str
+            One of `PROFILES`.
+        delay_spread_s : float, optional
+            The RMS delay spread. TDL-A to TDL-E need one, and the others take none.
+
+        Returns
+        -------
+        DelayProfile
+        """
         name = name.strip().lower().replace("_", "-")
         require_choice(PROFILES, profile=name)
         if (name in TDL_PATHS) == (delay_spread_s is None):
@@ -55,7 +93,7 @@ class DelayProfile:
 
     @cached_property
     def paths(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """Delays in seconds and amplitudes, the line-of-sight ray last."""
+        """The delays in seconds and the RMS amplitudes, with any line of sight last."""
         delays_s, powers_db = self.delays_s, self.powers_db
         if self.los_power_db is not None:
             delays_s, powers_db = (*delays_s, min(delays_s)), (*powers_db, self.los_power_db)
@@ -63,13 +101,34 @@ class DelayProfile:
         return np.array(delays_s), np.sqrt(powers / powers.sum())
 
     def frequency_response(self, frequencies_hz: ArrayLike) -> Samples:
-        """What each path adds at each frequency, shape (paths, frequencies)."""
+        """Give each path's contribution to the frequency response, before fading.
+
+        Parameters
+        ----------
+        frequencies_hz : array_like, shape (frequencies,)
+            Offsets from the carrier.
+
+        Returns
+        -------
+        ndarray of complex64, shape (paths, frequencies)
+        """
         delays_s, amplitudes = self.paths
         turns = np.outer(delays_s, np.asarray(frequencies_hz))
         return as_samples(amplitudes[:, None] * np.exp(-2j * np.pi * turns))
 
     def impulse_response(self, sample_rate_hz: float) -> Samples:
-        """What each path adds at each lag from -SINC_MARGIN on, shape (paths, lags)."""
+        """Give each path's contribution to the sampled impulse response, before fading.
+
+        Parameters
+        ----------
+        sample_rate_hz : float
+            The sample rate. The longest delay may be up to 4,096 samples.
+
+        Returns
+        -------
+        ndarray of complex64, shape (paths, lags)
+            Sinc pulses, from 6 samples before zero delay to 6 after the last path.
+        """
         require_positive(sample_rate_hz=sample_rate_hz)
         delays_s, amplitudes = self.paths
         delays = delays_s * sample_rate_hz
@@ -111,10 +170,19 @@ def _carry(
 
 @dataclass(frozen=True)
 class Multipath:
-    """A delay profile between two arrays, each path with the Jakes spectrum.
+    """A MIMO tapped delay line, whose paths each fade with the Jakes spectrum.
 
-    The correlations are those of neighbouring antennas, and apply to the scattered paths. The ray
-    has an independent phase for each pair of antennas.
+    Parameters
+    ----------
+    profile : DelayProfile
+        The paths' delays and mean powers.
+    doppler_hz : float, default 0
+        The maximum Doppler shift. At 0 the channel is constant over a frame.
+    rx_correlation, tx_correlation : float, default 0
+        The correlation of neighbouring antennas, which applies to the scattered paths. The line of
+        sight has an independent phase for each pair of antennas.
+    sinusoids : int, default 20
+        The number of sinusoids that make up each path's fading; see `jakes`.
     """
 
     profile: DelayProfile
@@ -150,9 +218,24 @@ class Multipath:
         response: Samples,
         rng: np.random.Generator,
     ) -> Samples:
-        """Gains (frames, rx, tx, steps, frequencies), for `shape` = (frames, rx, tx).
+        """Draw the frequency response of independent frames.
 
-        `response` is the profile's `frequency_response`. Frames are independent.
+        Parameters
+        ----------
+        shape : tuple of three int
+            The numbers of frames, receive antennas and transmit antennas.
+        steps : int
+            The number of instants in a frame, such as its OFDM symbols.
+        step_s : float
+            The time between them.
+        response : ndarray, shape (paths, frequencies)
+            The result of the profile's `DelayProfile.frequency_response`.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        ndarray of complex64, shape (frames, rx, tx, steps, frequencies)
         """
         times = doppler.sampling(steps, self.doppler_hz * step_s)
         gains = times.fill(self._path_gains(shape, times, rng)).swapaxes(-1, -2)
@@ -165,9 +248,23 @@ class Multipath:
         sample_rate_hz: float,
         rng: np.random.Generator,
     ) -> Iterator[Samples]:
-        """Each frame's taps (rx, tx, lags, samples) for `apply_taps`, from lag -SINC_MARGIN on.
+        """Draw the time-varying impulse response of independent frames, for `apply_taps`.
 
-        They are large, so a frame's are made only when it is asked for.
+        Parameters
+        ----------
+        shape : tuple of three int
+            The numbers of frames, receive antennas and transmit antennas.
+        samples : int
+            The length of a frame.
+        sample_rate_hz : float
+            The sample rate.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        iterator of ndarray, each of shape (rx, tx, lags, samples)
+            The taps from a lag of -6 on. They are large, so each frame's are made when needed.
         """
         times = doppler.sampling(samples, self.doppler_hz / sample_rate_hz)
         response = _lags_by_path(self.profile, sample_rate_hz)
@@ -182,10 +279,29 @@ class Multipath:
         rng: np.random.Generator,
         windows: ArrayLike = (),
     ) -> tuple[Samples, Samples]:
-        """`apply_taps` of `draw_taps` on a signal (frames, tx, n), without ever holding the taps.
+        """Send frames through the channel, as `draw_taps` and `apply_taps` do, in less memory.
 
-        Gives what arrives, (frames, rx, samples), and the taps' means (frames, rx, tx, windows,
-        lags) over each of `windows`, which are pairs of a first sample and one past the last.
+        Parameters
+        ----------
+        signal : ndarray, shape (frames, tx, n)
+            What each transmit antenna sends.
+        receivers : int
+            The number of receive antennas.
+        samples : int
+            The number of samples to receive in each frame.
+        sample_rate_hz : float
+            The sample rate.
+        rng : numpy.random.Generator
+            The source of the random draws.
+        windows : array_like of int, shape (windows, 2), optional
+            Spans over which to average the taps, each as its first sample and one past its last.
+
+        Returns
+        -------
+        received : ndarray of complex64, shape (frames, rx, samples)
+            What arrives, delayed by 6 samples and without noise.
+        mean_taps : ndarray of complex64, shape (frames, rx, tx, windows, lags)
+            The mean impulse response over each window.
         """
         shape = (len(signal), receivers, signal.shape[1])
         spans = np.array(windows, np.intp).reshape(-1, 2)
@@ -200,10 +316,22 @@ class Multipath:
 
 
 def apply_taps(taps: ArrayLike, signal: ArrayLike) -> Samples:
-    """y[n] = Σ h[l, n]·x[n − l], summed over senders, for x that is zero outside `signal`.
+    r"""Send a signal through a time-varying MIMO impulse response, without noise.
 
-    Taps (..., rx, tx, lags, n) and a signal (..., tx, up to n) give shape (..., rx, n). For fixed
-    taps use `scipy.signal.lfilter`.
+    .. math:: y_r[n] = \sum_t \sum_l h_{rt}[l, n]\, x_t[n - l]
+
+    For constant taps, use `scipy.signal.lfilter`.
+
+    Parameters
+    ----------
+    taps : array_like, shape (..., rx, tx, lags, n)
+        The impulse response at each sample, as from `Multipath.draw_taps`.
+    signal : array_like, shape (..., tx, m)
+        What each antenna sends, with m at most n. It is zero before and after.
+
+    Returns
+    -------
+    ndarray of complex64, shape (..., rx, n)
     """
     taps, signal = as_samples(taps), as_samples(signal)
     if taps.ndim < 4 or signal.shape[:-1] != (*taps.shape[:-4], taps.shape[-3]):

@@ -1,5 +1,7 @@
 """The BCH and LDPC codes of DVB-S2 (ETSI EN 302 307-1, 5.3), for normal and short frames."""
 
+from __future__ import annotations
+
 import functools
 import tomllib
 from dataclasses import dataclass
@@ -55,7 +57,17 @@ def _rate_name(rate: object, names: tuple[str, ...]) -> str:
 
 
 class Decoded(NamedTuple):
-    """Each frame's message, whether it passed the BCH check, and its LDPC iterations."""
+    """The result of `Dvbs2Code.decode_fully`.
+
+    Attributes
+    ----------
+    bits : ndarray of uint8, shape (..., k)
+        Each frame's message.
+    valid : ndarray of bool, shape (...)
+        Whether the frame passed the BCH check or, without BCH, the LDPC check.
+    iterations : ndarray of int, shape (...)
+        The LDPC iterations that the frame took.
+    """
 
     bits: Labels
     valid: NDArray[np.bool_]
@@ -64,23 +76,60 @@ class Decoded(NamedTuple):
 
 @dataclass(frozen=True, init=False)
 class Dvbs2Code:
-    """A systematic code: the message, then the BCH parity, then the LDPC parity.
+    """The concatenated BCH and LDPC code of DVB-S2.
+
+    There are eleven rates with normal frames, and ten with short ones. The code is systematic: a
+    frame holds the message, then the BCH parity, then the LDPC parity. The standard's framing,
+    block interleaver and APSK constellations are not included.
 
     Parameters
     ----------
-    rate
-        The standard's name for it, such as "1/2", or that number. The true one is `k / frame_bits`.
-    frame_bits
-        64800 or 16200.
-    iterations
-        The most passes of the layered decoder, each worth about two of a flooding one.
-    bch
-        False leaves the LDPC code alone.
+    rate : str or float
+        The standard's name for the rate, such as "3/4", or that number. The true rate is ``k /
+        frame_bits``, which is lower, especially for most short frames.
+    frame_bits : {64800, 16200}, default 64800
+        The length of a normal or a short frame.
+    iterations : int, default 50
+        The most iterations of the layered decoder. Each is worth about two of a flooding decoder.
+    bch : bool, default True
+        If false, the LDPC code is used alone. A short frame then keeps three or four wrong bits
+        more often than in a floating-point decoder: 7 frames in 8,000 at rate 5/6 and an Eb/N0 of
+        3.2 dB, where AFF3CT's published curve has 1.4. The BCH code corrects them.
+
+    Notes
+    -----
+    The decoder is layered belief propagation with the approximate-min* rule, in 8-bit arithmetic,
+    and stops at a codeword. Each frame's LLRs are first scaled to claim just the information that
+    the code needs, so their own scale does not matter. A frame that fails after being scaled well
+    down gets a second try, of as many iterations, at face value.
+
+    These checks were simulated over AWGN with random messages:
+
+    - Normal frames, 0.05 dB above the standard's QPSK thresholds (Table 13), had no error in 1,000
+      frames at each of the 11 rates.
+    - Short frames without BCH were compared with AFF3CT's published curves at a BER of 1e-4. They
+      are within 0.01 dB of layered sum-product with 50 iterations (3 curves), and 0.01 to 0.10 dB
+      better than layered normalised min-sum at equal iterations (14 curves). With 5 iterations they
+      are 0.08 to 0.14 dB worse than 10 flooding iterations (4 curves).
+    - A normal frame first decodes 0.07 dB later than with floating-point layered sum-product on the
+      same noise at rate 1/4, and at most 0.02 dB later from rate 2/3 up (3 frames a rate).
+    - All 21 codes gave identical bits and iteration counts, for frames that decode and frames that
+      fail, with AVX-512, with SSE2, and on aarch64 under QEMU. Speed on Arm was not measured.
+
+    The first decode compiles for some seconds, and numba then caches the result.
+
+    References
+    ----------
+    - ETSI EN 302 307-1, clause 5.3.
+    - Jones et al., "Approximate-MIN* constraint node updating for LDPC code decoding", MILCOM 2003.
 
     Examples
     --------
-    >>> code = Dvbs2Code("1/2")
-    >>> bits = np.random.default_rng(0).integers(0, 2, (3, code.k))
+    >>> import numpy as np
+    >>> import link
+    >>> rng = np.random.default_rng(0)
+    >>> code = link.Dvbs2Code("1/2")
+    >>> bits = rng.integers(0, 2, (3, code.k))
     >>> np.array_equal(code.decode(1.0 - 2.0 * code.encode(bits)), bits)
     True
     """
@@ -114,7 +163,7 @@ class Dvbs2Code:
 
     @functools.cached_property
     def k_ldpc(self) -> int:
-        """The bits before the LDPC parity."""
+        """The bits that the LDPC code protects: the message and the BCH parity."""
         return self.frame_bits - CYCLE * (self._graph.bounds.size - 1)
 
     @functools.cached_property
@@ -129,11 +178,26 @@ class Dvbs2Code:
         return rate + 0.08 - 0.06 * rate
 
     def parity_checks(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The row and the column of each 1 in the LDPC parity-check matrix."""
+        """Give the positions of the ones in the LDPC parity-check matrix.
+
+        Returns
+        -------
+        rows, columns : ndarray of int, shape (ones,)
+        """
         return list_edges(self._graph)
 
     def encode(self, bits: ArrayLike) -> Labels:
-        """Messages (..., k) as frames (..., frame_bits)."""
+        """Encode messages into frames.
+
+        Parameters
+        ----------
+        bits : array_like, shape (..., k)
+            Zeros and ones.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., frame_bits)
+        """
         bits = np.asarray(bits)
         _require_frames("bits", bits, self.k)
         if np.any((bits != 0) & (bits != 1)):
@@ -147,15 +211,33 @@ class Dvbs2Code:
         return coded
 
     def decode(self, llr: ArrayLike) -> Labels:
-        """LLRs (..., frame_bits), above 0 for bit 0, as messages (..., k).
+        """Decode frames from their log-likelihood ratios.
 
-        Their scale is free, and may differ between frames. 0 is an erasure, and ±inf is allowed.
-        A frame that cannot be decoded gives the last decisions: `decode_fully` says which.
+        Parameters
+        ----------
+        llr : array_like, shape (..., frame_bits)
+            Positive for bit 0. The scale is free, and may differ between frames. 0 is an erasure,
+            infinities are allowed, and NaN is refused.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., k)
+            The messages. A frame that fails gives the last decisions; `decode_fully` says which.
         """
         return self.decode_fully(llr).bits
 
     def decode_fully(self, llr: ArrayLike) -> Decoded:
-        """As `decode`, with each frame's outcome. Without BCH, `valid` is the LDPC check."""
+        """Decode frames, and also say which are valid and how many iterations they took.
+
+        Parameters
+        ----------
+        llr : array_like, shape (..., frame_bits)
+            As in `decode`.
+
+        Returns
+        -------
+        Decoded
+        """
         llr = np.asarray(llr)
         _require_frames("llr", llr, self.frame_bits)
         if llr.dtype.kind in "bu":

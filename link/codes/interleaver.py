@@ -1,5 +1,7 @@
 """A pseudo-random bit interleaver."""
 
+from __future__ import annotations
+
 import functools
 from dataclasses import dataclass
 
@@ -12,7 +14,22 @@ from link.errors import InputError
 
 @dataclass(frozen=True)
 class Interleaver:
-    """A permutation of `length` places, the same for a `seed` on every machine and version."""
+    """A fixed pseudo-random bit interleaver.
+
+    Parameters
+    ----------
+    length : int
+        The number of positions to permute.
+    seed : int, default 0
+        Chooses the permutation, which is the same on every machine and in every version.
+
+    Examples
+    --------
+    >>> import link
+    >>> interleaver = link.Interleaver(4)
+    >>> interleaver.deinterleave(interleaver.interleave([1, 2, 3, 4])).tolist()
+    [1, 2, 3, 4]
+    """
 
     length: int
     seed: int = 0
@@ -33,11 +50,31 @@ class Interleaver:
         return np.argsort(self.order)
 
     def interleave(self, values: ArrayLike) -> np.ndarray:
-        """Permute the last axis."""
+        """Permute the last axis.
+
+        Parameters
+        ----------
+        values : array_like, shape (..., length)
+            Bits, or anything else.
+
+        Returns
+        -------
+        ndarray, shape (..., length)
+        """
         return self._take(values, self.order)
 
     def deinterleave(self, values: ArrayLike) -> np.ndarray:
-        """Undo `interleave`."""
+        """Undo `interleave`.
+
+        Parameters
+        ----------
+        values : array_like, shape (..., length)
+            LLRs, or anything else.
+
+        Returns
+        -------
+        ndarray, shape (..., length)
+        """
         return self._take(values, self.places)
 
     def _take(self, values: ArrayLike, indices: NDArray[np.intp]) -> np.ndarray:

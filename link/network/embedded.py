@@ -1,5 +1,7 @@
 """The embedded 802.11 model: fading, retries, contention, hidden terminals and finite queues."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -42,17 +44,97 @@ class Congestion:
 
 @dataclass(frozen=True)
 class EmbeddedNetwork:
-    """Long-run means from a fixed point. Nothing is drawn, so equal calls give equal results."""
+    r"""An analytical model of the 802.11 DCF, with fading, hidden terminals and finite queues.
+
+    It solves for the steady state in which every UAV's attempt rate agrees with the channel that
+    all the attempts make. Its constants are the standard's, and none is fitted. Nothing is drawn at
+    random, so equal calls give equal results. `congestion` says whether it can be trusted on a
+    given network.
+
+    Parameters
+    ----------
+    wifi : Wifi, optional
+        The network's settings and each UAV's load.
+    groups : int, default 12
+        With more UAVs than this, neighbours share one view of the channel, but keep their own link,
+        retries and queue. The cost is then linear in the number of UAVs.
+
+    Notes
+    -----
+    The model has these parts:
+
+    - **Frames** have ERP-OFDM durations, and the 20 µs slot of an ad hoc network. Their error rate
+      is the union bound of the convolutional code, averaged over the fading.
+    - **Backoff** stage k has the weight :math:`p^k`, for a failure probability :math:`p`, and a
+      contention window of :math:`16 \cdot 2^k - 1` slots, up to 1023. As in ns-3, a dropped packet
+      leaves the window as it is, and the next failure resets it.
+    - **Carrier sensing** succeeds with a probability for each pair of UAVs. Frames of total load
+      :math:`u` leave a UAV free for :math:`(1 - eu)^{1/e}` of the time, where :math:`e` is the
+      share of them that exclude each other. A frame that is detected and not decoded costs an EIFS.
+    - **Collisions** happen in the same slot, or with a hidden UAV before or during the frame, and
+      again when both retry. The stronger frame may be captured, unless the relay has locked on to
+      the other.
+    - **Short-term unfairness** arises because a backlogged UAV with a small window keeps its hidden
+      rivals' windows large. The odds of a collision therefore depend on the backoff stage: they
+      follow the rivals' attempt rate, which to first order falls as the UAV's own rises.
+    - **The queue** is M/G/1 with finite room, from two moments of the service time.
+
+    Total throughput was compared with ns-3 on 29 networks that helped to choose the equations
+    (``pytest -s tests/link/network/test_ns3.py``). The worst differences were 5.1 % for 1, 3 or 10
+    UAVs at 50 to 520 m, lightly loaded to saturated (19 networks); 3.3 % for up to 50 UAVs at
+    unequal distances, with other rates, fading and queues (6); 0.8 % with hidden terminals in two
+    light swarms or an overloaded ring (2); and 8.5 % with two saturated swarms or a saturated pair
+    that are hidden (2). The manual gives the comparison on networks that were held out.
+
+    Its limits are these:
+
+    - Where many hidden UAVs overload the channel, few frames survive, so a small error in their
+      overlap is a large one in throughput, of either sign. ns-3 also defers to the summed power of
+      weak frames, which the model takes one at a time. A few saturated hidden UAVs can be
+      understated by somewhat more than 10 %.
+    - In such networks the iteration may stop at its limit of 400 rounds, and each UAV's share is
+      less certain than the total. If the total still swings by a tenth, it starts again with
+      smaller steps, and then raises `SimulationError`.
+    - Near capacity, a quiet and a congested state can both exist. The model gives the congested
+      one, which lasts. A short simulation from empty queues may show the other, and less delay.
+    - The comparison with ns-3 goes up to 50 UAVs. Well beyond 100, if some are hidden, the
+      equations have several solutions: throughput can jump with position, and be wrong by a large
+      factor.
+    - Propagation delay is ignored. Beyond about 3 km, real acknowledgements come too late.
+
+    References
+    ----------
+    - IEEE Std 802.11-2020, clauses 10, 17 and 18.
+
+    Examples
+    --------
+    >>> import link
+    >>> seen = link.EmbeddedNetwork().evaluate([[0, 0, 100]], [[100, 0, 100], [900, 0, 100]])
+    >>> seen.loss.round(1).tolist()
+    [[0.0], [1.0]]
+    """
 
     wifi: Wifi = field(default_factory=Wifi)
     groups: int = 12
-    """With more UAVs than this, neighbours share one view of the channel, so cost stays linear."""
 
     def __post_init__(self) -> None:
         require_count(200, groups=self.groups)
 
     def evaluate(self, uavs_m: ArrayLike, relays_m: ArrayLike) -> Performance:
-        """What UAVs at `uavs_m` (n, 3) get from one relay, at each of `relays_m` (m, 3) in turn."""
+        """Give each UAV's throughput, loss and delay at each position of the relay.
+
+        Parameters
+        ----------
+        uavs_m : array_like, shape (n, 3)
+            The positions of 1 to 2,000 UAVs, in metres.
+        relays_m : array_like, shape (m, 3) or (3,)
+            Candidate positions of the one relay, in metres. Each is evaluated by itself.
+
+        Returns
+        -------
+        Performance
+            Long-run means. The first call compiles the model.
+        """
         uavs, relays = checked_layout(uavs_m, relays_m)
         wifi = self.wifi
         mac = Mac(
@@ -77,7 +159,32 @@ class EmbeddedNetwork:
         return Performance(rssi_dbm, wifi.load_bps * (1 - loss), loss, delay_s)
 
     def congestion(self, uavs_m: ArrayLike, relay_m: ArrayLike) -> Congestion:
-        """Of UAVs at `uavs_m` (n, 3) that send to a relay at `relay_m` (3,)."""
+        """Measure a network's congestion, and say whether the model can be trusted on it.
+
+        It cannot be with 20 to 100 UAVs if contention takes over 45 % of what the links would carry
+        alone and a frame has 0.1 or more hidden rivals on average. Nor can it with over 100 UAVs if
+        contention takes over 5 %.
+
+        Parameters
+        ----------
+        uavs_m : array_like, shape (n, 3)
+            The positions of the UAVs, in metres.
+        relay_m : array_like, shape (3,)
+            The position of the relay, in metres.
+
+        Returns
+        -------
+        Congestion
+            `is_in_range` is the verdict. `surviving_share` is the total throughput over that
+            without contention, and `hidden_rivals` the mean number of UAVs that are hidden from a
+            frame's sender and are sensed by the relay.
+
+        Notes
+        -----
+        The first rule was chosen on 160 random networks that were also run in ns-3. It takes in all
+        eight of them that have 25 or more UAVs and lose over 45 % of their packets, which is where
+        the errors above 10 % lie.
+        """
         (uavs, relay), wifi = checked_layout(uavs_m, relay_m), self.wifi
 
         def sensed(distance_m: Array) -> Array:

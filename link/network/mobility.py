@@ -4,6 +4,8 @@ They fly in the box from `low_m` to `high_m`, both (x, y, z). Where the two heig
 flight is two-dimensional.
 """
 
+from __future__ import annotations
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -40,9 +42,32 @@ def random_waypoint(
     speed_m_s: float | tuple[float, float] = (5.0, 20.0),
     pause_s: float = 0.0,
 ) -> Array:
-    """Each UAV flies straight to a uniform point at a speed uniform in `speed_m_s`, and pauses.
+    """Draw UAV tracks from the random waypoint model.
 
-    The tracks begin in the steady state, so neither density nor mean speed drifts with time.
+    Each UAV flies straight to a uniformly drawn point, pauses, and repeats. The tracks begin in the
+    steady state, so neither the density nor the mean speed drifts with time.
+
+    Parameters
+    ----------
+    count : int
+        The number of UAVs.
+    steps : int
+        The number of instants.
+    rng : numpy.random.Generator
+        The source of the random draws.
+    step_s : float, default 1
+        The time between instants.
+    low_m, high_m : array_like, shape (3,), default (0, 0, 100) and (1000, 1000, 100)
+        The corners of the box in which they fly. Equal heights make the flight two-dimensional.
+    speed_m_s : float or pair of float, default (5, 20)
+        The speed, or the limits between which each leg's speed is drawn uniformly.
+    pause_s : float, default 0
+        The pause at each waypoint.
+
+    Returns
+    -------
+    ndarray, shape (steps, count, 3)
+        The positions, in metres.
     """
     low, size = _box(count, steps, step_s, low_m, high_m)
     slowest, fastest = np.broadcast_to(speed_m_s, 2).tolist()
@@ -90,10 +115,35 @@ def gauss_markov(
     pitch_deviation_rad: float = 0.15,
     memory_s: float = 10.0,
 ) -> Array:
-    """Speed, heading and pitch wander about their means, and UAVs rebound from the box's walls.
+    r"""Draw UAV tracks from the Gauss-Markov mobility model.
 
-    Each deviation is a stationary Gauss-Markov process whose correlation from one step to the next
-    is exp(-`step_s` / `memory_s`). Mean headings are uniform, and the mean pitch is level.
+    Speed, heading and pitch each deviate from their means by a stationary process with the
+    autocorrelation :math:`e^{-t/\tau}`. Mean headings are uniform, the mean pitch is level, and
+    UAVs rebound from the walls of the box.
+
+    Parameters
+    ----------
+    count : int
+        The number of UAVs.
+    steps : int
+        The number of instants.
+    rng : numpy.random.Generator
+        The source of the random draws.
+    step_s : float, default 1
+        The time between instants.
+    low_m, high_m : array_like, shape (3,), default (0, 0, 100) and (1000, 1000, 100)
+        The corners of the box in which they fly. Equal heights make the flight two-dimensional.
+    speed_m_s, speed_deviation_m_s : float, default 12 and 3
+        The mean and the standard deviation of the speed, which is held at 0 or above.
+    heading_deviation_rad, pitch_deviation_rad : float, default 0.8 and 0.15
+        The standard deviations of the heading and the pitch.
+    memory_s : float, default 10
+        The correlation time :math:`\tau`.
+
+    Returns
+    -------
+    ndarray, shape (steps, count, 3)
+        The positions, in metres.
     """
     low, size = _box(count, steps, step_s, low_m, high_m)
     require_positive(memory_s=memory_s)

@@ -1,5 +1,7 @@
 """What every back end of the network shares: its settings, its question and its answer."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,26 +23,46 @@ MOST_UAVS = 2000
 
 @dataclass(frozen=True, kw_only=True)
 class Wifi:
-    """An 802.11g ad hoc network on channel 1, in which every UAV sends UDP packets to the relay."""
+    """The settings of an 802.11g ad hoc network, in which every UAV sends UDP to one relay.
+
+    The carrier is 2.412 GHz, and the antennas are isotropic. With the defaults, a lone UAV loses
+    next to nothing up to 350 m and most of its packets at 600 m, and UAVs more than about 1.2 km
+    apart are hidden from each other.
+
+    Parameters
+    ----------
+    transmit_dbm : float, default 20
+        The transmit power of every node.
+    load_bps : float, default 500e3
+        The payload that each UAV offers, in packets that arrive as a Poisson process.
+    rate_bps : float, default 54e6
+        The fixed bit rate of data frames: 6, 9, 12, 18, 24, 36, 48 or 54 Mbit/s.
+    packet_bytes : int, default 1000
+        The UDP payload of a packet.
+    queue_packets : int, default 50
+        The most packets that a UAV holds, including the one being sent.
+    attempts : int, default 7
+        The retry limit: the transmissions of a packet before it is dropped.
+    path_loss_exponent : float, default 2
+        The exponent beyond the first metre, which is free space.
+    nakagami_m : float, default 3
+        The fading, drawn afresh for each frame and receiver. 1 is Rayleigh, and 100 next to none.
+    noise_figure_db : float, default 7
+        The noise figure of every receiver.
+    sensitivity_dbm : float, default -82
+        The threshold both for receiving a frame and for carrier sensing.
+    """
 
     transmit_dbm: float = 20.0
     load_bps: float = 500e3
-    """Payload that each UAV offers, in packets at Poisson times."""
     rate_bps: float = 54e6
-    """The bit rate of data frames, one of `RATES_BPS`."""
     packet_bytes: int = 1000
-    """UDP payload."""
     queue_packets: int = 50
-    """The most that a UAV holds, with the one being sent."""
     attempts: int = 7
-    """Transmissions of a packet before it is given up."""
     path_loss_exponent: float = 2.0
-    """Beyond the first metre, which is free space."""
     nakagami_m: float = 3.0
-    """Fading, drawn afresh for each frame and receiver: 1 is Rayleigh, and 100 next to none."""
     noise_figure_db: float = 7.0
     sensitivity_dbm: float = -82.0
-    """A weaker frame is neither received nor deferred to."""
 
     def __post_init__(self) -> None:
         if self.rate_bps not in RATES_BPS:
@@ -59,37 +81,72 @@ class Wifi:
 
     @property
     def noise_dbm(self) -> float:
+        """The receiver's noise power in 20 MHz."""
         return float(w_to_dbm(thermal_noise_w(BANDWIDTH_HZ, self.noise_figure_db)))
 
     @property
     def packets_per_s(self) -> float:
+        """The mean rate at which each UAV offers packets."""
         return self.load_bps / (8 * self.packet_bytes)
 
     def rssi_dbm(self, distance_m: ArrayLike) -> Array:
-        """Mean received power between isotropic antennas; within a metre, that at a metre."""
+        """Give the mean received power at a distance, by the log-distance law.
+
+        Parameters
+        ----------
+        distance_m : array_like, shape (...)
+            The distance between the antennas. Less than a metre counts as a metre.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            The power in dBm.
+        """
         beyond_db = 10 * self.path_loss_exponent * np.log10(np.maximum(distance_m, 1.0))
         return self.transmit_dbm - free_space_loss_db(1.0, CARRIER_HZ) - beyond_db
 
 
 @dataclass(frozen=True)
 class Performance:
-    """Arrays of shape (relay positions, UAVs)."""
+    """What each UAV gets from the network, at each position of the relay.
+
+    Attributes
+    ----------
+    rssi_dbm : ndarray, shape (positions, UAVs)
+        The UAV's power at the relay, averaged over the fading.
+    throughput_bps : ndarray, shape (positions, UAVs)
+        The payload that reaches the relay.
+    loss : ndarray, shape (positions, UAVs)
+        The share of packets that are dropped, at a full queue or at the retry limit.
+    delay_s : ndarray, shape (positions, UAVs)
+        The mean time from entering the queue to reaching the relay, of the packets that do.
+    """
 
     rssi_dbm: Array
-    """Mean power at the relay, over the fading."""
     throughput_bps: Array
-    """Payload that reaches the relay."""
     loss: Array
-    """The share of packets that never do, for a full queue or too many attempts."""
     delay_s: Array
-    """Mean time from entering the queue to reaching the relay, of the packets that do."""
 
     __repr__ = brief
 
 
 class Network(Protocol):
+    """The protocol of a network model, which `EmbeddedNetwork` and `Ns3Network` follow."""
+
     def evaluate(self, uavs_m: ArrayLike, relays_m: ArrayLike) -> Performance:
-        """What UAVs at `uavs_m` (n, 3) get from one relay, at each of `relays_m` (m, 3) in turn."""
+        """Give each UAV's throughput, loss and delay at each position of the relay.
+
+        Parameters
+        ----------
+        uavs_m : array_like, shape (n, 3)
+            The positions of 1 to 2,000 UAVs, in metres.
+        relays_m : array_like, shape (m, 3) or (3,)
+            Candidate positions of the one relay, in metres. Each is evaluated by itself.
+
+        Returns
+        -------
+        Performance
+        """
         ...
 
 

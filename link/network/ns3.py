@@ -1,5 +1,7 @@
 """ns-3 as the packet-level back end. It is only ever loaded by a separate process."""
 
+from __future__ import annotations
+
 import importlib.util
 import json
 import re
@@ -28,16 +30,41 @@ def ns3_installed() -> bool:
 
 @dataclass(frozen=True)
 class Ns3Network:
-    """One simulation for each position of the relay, every one from the same seed."""
+    """The same 802.11 network as `EmbeddedNetwork`, simulated packet by packet in ns-3.
+
+    It needs ``pip install "swipt-cosim[ns3]"``, with `g++` and Python's headers, which the bindings
+    use when they are built and when they start. It was tested with ns-3 3.44 on x86-64 Linux.
+    Starting ns-3 takes seconds, so put all cases into one call.
+
+    Parameters
+    ----------
+    wifi : Wifi, optional
+        The network's settings and each UAV's load.
+    seconds : float, default 4
+        The simulated time that is measured. Lengthen it for UAVs that deliver few packets.
+    warm_up_s : float, default 2
+        The simulated time before that. Lengthen it if queues fill slowly.
+    seed : int, default 0
+        The seed of every simulation. A result does not depend on the other cases in the call.
+    time_limit_s : float, default 3600
+        The wall-clock limit of a whole call.
+
+    Notes
+    -----
+    The simulation uses `YansWifiPhy` with `NistErrorRateModel`, log-distance loss, Nakagami fading,
+    an ad hoc MAC at a constant rate, and UDP with ARP filled in. Loss is counted against the
+    packets sent, and throughput is the load times the share delivered.
+
+    ns-3 is GPL-2.0-only, so it is loaded only by a separate process, which imports nothing of this
+    package. Version 3.44 aborts on certain simultaneous events in networks over about 1.2 km wide,
+    so that process counts time in femtoseconds and moves each node by up to 2 cm on each axis.
+    """
 
     wifi: Wifi = field(default_factory=Wifi)
     seconds: float = 4.0
-    """Simulated time that is measured."""
     warm_up_s: float = 2.0
-    """Simulated time before that, for the queues to fill."""
     seed: int = 0
     time_limit_s: float = 3600.0
-    """For a whole call."""
 
     def __post_init__(self) -> None:
         require_positive(seconds=self.seconds, time_limit_s=self.time_limit_s)
@@ -45,15 +72,48 @@ class Ns3Network:
         require_count(2**63, 0, seed=self.seed)
 
     def evaluate(self, uavs_m: ArrayLike, relays_m: ArrayLike) -> Performance:
-        """As `Network.evaluate`. The delay is NaN for a UAV of which nothing arrived."""
+        """Run one simulation for each position of the relay.
+
+        Parameters
+        ----------
+        uavs_m : array_like, shape (n, 3)
+            The positions of 1 to 2,000 UAVs, in metres.
+        relays_m : array_like, shape (m, 3) or (3,)
+            Candidate positions of the one relay, in metres. Each is evaluated by itself.
+
+        Returns
+        -------
+        Performance
+            The delay is NaN for a UAV of which no packet arrived.
+        """
         return self.evaluate_many([(uavs_m, relays_m)])[0]
 
     def evaluate_many(self, layouts: Sequence[tuple[ArrayLike, ArrayLike]]) -> list[Performance]:
-        """`evaluate` for each (`uavs_m`, `relays_m`), starting ns-3 only once."""
+        """Evaluate several layouts, starting ns-3 only once.
+
+        Parameters
+        ----------
+        layouts : sequence of (uavs_m, relays_m)
+            The arguments of `evaluate` for each layout.
+
+        Returns
+        -------
+        list of Performance
+        """
         return self.evaluate_cases([(self.wifi, *layout) for layout in layouts])
 
     def evaluate_cases(self, cases: Sequence[Case]) -> list[Performance]:
-        """The same for each (`wifi`, `uavs_m`, `relays_m`), with its own settings."""
+        """Evaluate several layouts, each with its own settings, starting ns-3 only once.
+
+        Parameters
+        ----------
+        cases : sequence of (wifi, uavs_m, relays_m)
+            A `Wifi`, and the arguments of `evaluate`.
+
+        Returns
+        -------
+        list of Performance
+        """
         checked = [(wifi, *checked_layout(uavs, relays)) for wifi, uavs, relays in cases]
         require_count(MOST_POSITIONS, 0, positions=sum(len(relays) for *_, relays in checked))
         asked = [

@@ -1,5 +1,7 @@
 """What every way of sending bits on a block of subcarriers has in common."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -14,12 +16,19 @@ _VALUES_AT_ONCE = 2**13
 
 
 class Scheme(ABC):
-    """A transmitter of unit mean power, and its receiver. Nothing else passes between the two."""
+    """The base class of an OFDM transmitter and receiver whose PAPR is to be compared.
+
+    The transmitter has unit mean power, and the receiver gets no side information.
+    `cosim.classical_schemes` gives the classical ones, and `cosim.compare_papr` measures any. To
+    add one, subclass this and define `shape`, ``_encode(bits)`` and ``_decode(received, channel,
+    noise)``. Both methods get checked arrays with a row for each symbol, and `noise` is a column of
+    variances.
+    """
 
     @property
     @abstractmethod
     def shape(self) -> tuple[int, int]:
-        """The bits and the subcarriers of one symbol."""
+        """The numbers of bits and of subcarriers in one OFDM symbol."""
 
     @abstractmethod
     def _encode(self, bits: Labels) -> Samples:
@@ -34,7 +43,18 @@ class Scheme(ABC):
         return [slice(first, first + step) for first in range(0, rows, step)]
 
     def encode(self, bits: ArrayLike) -> Samples:
-        """The subcarriers (..., subcarriers), in FFT order, that carry `bits` (..., bits)."""
+        """Map bits to the subcarriers of OFDM symbols.
+
+        Parameters
+        ----------
+        bits : array_like, shape (..., bits)
+            Zeros and ones, with one symbol on the last axis.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., subcarriers)
+            The subcarriers in FFT order, at unit mean power.
+        """
         bits, (width, count) = np.asarray(bits), self.shape
         if bits.shape[-1:] != (width,):
             raise InputError(f"bits must have shape (n, {width}), got {bits.shape}")
@@ -47,10 +67,20 @@ class Scheme(ABC):
         return sent.reshape(*bits.shape[:-1], count)
 
     def decode(self, received: ArrayLike, channel: ArrayLike, noise_variance: ArrayLike) -> Labels:
-        """The bits (..., bits) in `received` = `channel` · subcarriers + noise (..., subcarriers).
+        """Recover the bits from received subcarriers, given the CSI.
 
-        `channel` is each subcarrier's complex gain, broadcast against `received`. `noise_variance`
-        is E|n|² on a subcarrier: one for all symbols, or one for each.
+        Parameters
+        ----------
+        received : array_like, shape (..., subcarriers)
+            Each subcarrier times its gain, plus noise.
+        channel : array_like
+            Each subcarrier's complex gain, broadcast against `received`.
+        noise_variance : float or array_like, shape (...)
+            The noise variance on a subcarrier: one for all symbols, or one for each.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., bits)
         """
         received, (width, count) = as_samples(received), self.shape
         if received.shape[-1:] != (count,):

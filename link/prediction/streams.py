@@ -4,6 +4,8 @@ Observations have shape (links, steps), with NaN for a lost sample. Column t of 
 estimate of the gain at t + 1, from the columns up to t.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -30,7 +32,16 @@ def as_gains(values: ArrayLike) -> Gains:
 
 
 class Stream(ABC):
-    """A running predictor for some independent links. How the samples are cut up has no effect."""
+    """A running channel predictor, which takes samples as they come.
+
+    `learning.ChannelTracker.stream` makes one. The predictions do not depend on how the samples are
+    divided between calls.
+
+    Parameters
+    ----------
+    links : int
+        The number of independent links that it follows.
+    """
 
     def __init__(self, links: int) -> None:
         require_count(2**24, links=links)
@@ -41,14 +52,36 @@ class Stream(ABC):
         """The predictions for the next samples, which have been checked and are not empty."""
 
     def extend(self, observed: ArrayLike) -> Gains:
-        """Take the next samples (links, steps), and return the prediction made after each."""
+        """Take a block of channel estimates, and give the prediction made after each.
+
+        Parameters
+        ----------
+        observed : array_like, shape (links, steps)
+            Noisy complex gains, with NaN for a lost sample.
+
+        Returns
+        -------
+        ndarray of complex, shape (links, steps)
+            Column t is the predicted gain at step t + 1.
+        """
         gains = as_gains(observed)
         if gains.ndim != 2 or len(gains) != self.links:
             raise InputError(f"expected samples of shape ({self.links}, steps), got {gains.shape}")
         return self._advance(gains) if gains.size else gains
 
     def step(self, samples: ArrayLike) -> Gains:
-        """Take one sample of each link, in any shape, and return the next gains in that shape."""
+        """Take one channel estimate for each link, and predict the next gains.
+
+        Parameters
+        ----------
+        samples : array_like
+            `links` noisy complex gains in any shape, with NaN for a lost one.
+
+        Returns
+        -------
+        ndarray of complex
+            The predicted gains, in the same shape.
+        """
         gains = as_gains(samples)
         if gains.size != self.links:
             raise InputError(f"expected a sample for each of {self.links} links, got {gains.size}")

@@ -15,6 +15,11 @@ _LINEAR = {
     "lmmse": mimo.lmmse,
 }
 DETECTORS = (*_LINEAR, "ml")
+"""The names that a link takes as its `detector`.
+
+They stand for `maximal_ratio` ("mrc"), `selection`, `alamouti_combine` ("alamouti"), `zero_forcing`
+("zf"), `lmmse` and `maximum_likelihood` ("ml").
+"""
 _SENDERS = {"mrc": 1, "selection": 1, "alamouti": 2}
 
 

@@ -4,6 +4,8 @@ An estimator is built once for a grid and a noise variance. It then turns receiv
 (..., rx, symbols, fft_size) into gains (..., rx, tx, n) at the grid's n data elements.
 """
 
+from __future__ import annotations
+
 from typing import Protocol
 
 import numpy as np
@@ -21,13 +23,37 @@ _NEGLIGIBLE_POWER = 1e-10
 
 
 class ChannelEstimator(Protocol):
+    """The protocol of an estimator that gets CSI from the pilots of an OFDM frame.
+
+    `LeastSquares` and `Lmmse` follow it.
+
+    Attributes
+    ----------
+    error_variance : ndarray, shape (tx, n)
+        The variance of the estimate's error at each of the grid's n data elements.
+    loading : float
+        The diagonal loading that an LMMSE detector adds to the noise variance, to allow for the
+        estimation errors of all streams.
+    """
+
     error_variance: NDArray[np.float64]
-    """Shape (tx, n)."""
 
     loading: float
-    """What an LMMSE equaliser adds to the noise variance for the errors of all streams."""
 
-    def estimate(self, frames: ArrayLike) -> Samples: ...
+    def estimate(self, frames: ArrayLike) -> Samples:
+        """Estimate the channel at the data elements of received frames.
+
+        Parameters
+        ----------
+        frames : array_like, shape (..., rx, symbols, fft_size)
+            The received resource elements, as from `OfdmGrid.demodulate`.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., rx, tx, n)
+            The gain at each of the grid's n data elements.
+        """
+        ...
 
 
 def _pilots_of(grid: OfdmGrid, antenna: int) -> tuple[Indices, Samples]:
@@ -70,9 +96,25 @@ def _through_pilots(
 
 
 class LeastSquares:
-    """y / pilot, then straight lines over frequency and over time, extended past the last pilots.
+    """Least-squares channel estimation at the pilots, with linear interpolation.
 
-    `error_variance` is that of the noise alone: a line's misfit to the channel is not known here.
+    Each received pilot is divided by its known value. The results are interpolated over frequency
+    and then over time, and extrapolated past the outermost pilots.
+
+    Parameters
+    ----------
+    grid : OfdmGrid
+        The frame's layout, with pilots for every antenna.
+    noise_variance : float
+        The noise variance on a resource element.
+
+    Attributes
+    ----------
+    error_variance : ndarray, shape (tx, n)
+        The error at each data element that is due to noise. It leaves out the interpolation's own
+        error, which depends on the channel.
+    loading : float
+        See `ChannelEstimator`.
     """
 
     def __init__(self, grid: OfdmGrid, noise_variance: float) -> None:
@@ -105,6 +147,17 @@ class LeastSquares:
         self.loading = grid.antennas * noise_variance / grid.pilot_energy
 
     def estimate(self, frames: ArrayLike) -> Samples:
+        """Estimate the channel at the data elements of received frames.
+
+        Parameters
+        ----------
+        frames : array_like, shape (..., rx, symbols, fft_size)
+            The received resource elements.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., rx, tx, n)
+        """
         flat = self._grid.flatten(frames)
         rows, (across, along) = flat.reshape(-1, flat.shape[-1]), self._steps
         gains = np.empty((len(rows), self.error_variance.size), np.complex64)
@@ -119,10 +172,35 @@ def _factor(rows: NDArray) -> NDArray[np.complex128]:
 
 
 class Lmmse:
-    """The Wiener estimate over time and frequency together, for each antenna pair by itself.
+    r"""LMMSE (Wiener) channel estimation, jointly over time and frequency.
 
-    It knows `channel`'s profile and Doppler shift, and works in the few dimensions that they span,
-    so large grids cost little. `response` (paths, fft_size) replaces the profile's own.
+    .. math:: \hat h = R_{dp} \left(R_{pp} + \frac{N_0}{E_p} I\right)^{-1} \hat h_\mathrm{LS}
+
+    The covariances between data and pilots, :math:`R_{dp}`, and among the pilots, :math:`R_{pp}`,
+    follow from the delay profile and the Doppler shift. :math:`E_p` is a pilot's energy. Each pair
+    of antennas is estimated by itself.
+
+    Parameters
+    ----------
+    grid : OfdmGrid
+        The frame's layout, with pilots for every antenna.
+    noise_variance : float
+        The noise variance :math:`N_0` on a resource element.
+    channel : Multipath
+        The statistics that the estimator assumes.
+    response : ndarray, shape (paths, fft_size), optional
+        Each path's frequency response, in place of the profile's own.
+
+    Attributes
+    ----------
+    error_variance : ndarray, shape (tx, n)
+        The mean-square error at each data element, if the assumed statistics are true.
+    loading : float
+        See `ChannelEstimator`.
+
+    Notes
+    -----
+    The filter works in the few dimensions that the channel spans, so a large grid costs little.
     """
 
     def __init__(
@@ -163,6 +241,17 @@ class Lmmse:
         self.loading = float(self.error_variance.mean(axis=1).sum())
 
     def estimate(self, frames: ArrayLike) -> Samples:
+        """Estimate the channel at the data elements of received frames.
+
+        Parameters
+        ----------
+        frames : array_like, shape (..., rx, symbols, fft_size)
+            The received resource elements.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., rx, tx, n)
+        """
         flat = self._grid.flatten(frames)
         rows = flat.reshape(-1, flat.shape[-1])
         weights = np.stack([rows.take(places, -1) @ gain for places, gain in self._filters], 1)

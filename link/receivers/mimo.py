@@ -4,6 +4,8 @@ A channel has shape (..., rx, tx, n) and what is received (..., rx, n), for n ch
 channel that holds still may have 1 for n. Streams have unit mean energy.
 """
 
+from __future__ import annotations
+
 import math
 from typing import NamedTuple
 
@@ -20,7 +22,15 @@ _TINY = f32(1e-30)
 
 
 class Equalised(NamedTuple):
-    """Unbiased symbols (..., streams, n), and the variance of noise and interference on each."""
+    """The output of a linear detector, which `Modem.llr` takes as its two arguments.
+
+    Attributes
+    ----------
+    symbols : ndarray of complex64, shape (..., streams, n)
+        Unbiased estimates of the symbols.
+    noise_variance : ndarray of float32, shape (..., streams, n)
+        The variance of the noise and interference on each, which is one over its SINR.
+    """
 
     symbols: Samples
     noise_variance: Singles
@@ -110,12 +120,62 @@ def _linear(channel: ArrayLike, received: ArrayLike, noise: float, loading: floa
 
 
 def zero_forcing(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
-    """(HᴴH)⁻¹Hᴴy."""
+    r"""Separate spatial streams by zero forcing.
+
+    .. math:: \hat x = (H^H H)^{-1} H^H y
+
+    There must be at least as many receive antennas as streams.
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, tx, n)
+        The complex gains at each of n channel uses. The last axis may be 1 for a constant channel.
+    received : array_like, shape (..., rx, n)
+        The samples at each receive antenna.
+    noise_variance : float
+        The variance of the complex noise at each antenna, for symbols of unit energy.
+
+    Returns
+    -------
+    Equalised
+        The symbols and their noise variance, each of shape (..., tx, n).
+    """
     return _linear(channel, received, noise_variance, 0.0)
 
 
 def lmmse(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
-    """Gy with G = (HᴴH + N·I)⁻¹Hᴴ, each stream divided by its own element of GH."""
+    r"""Separate spatial streams by the linear minimum mean-square error (LMMSE) detector.
+
+    .. math:: G = (H^H H + N_0 I)^{-1} H^H, \qquad \hat x_i = (G y)_i / (G H)_{ii}
+
+    The division removes the bias, so that the usual decision thresholds apply.
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, tx, n)
+        The complex gains at each of n channel uses. The last axis may be 1 for a constant channel.
+    received : array_like, shape (..., rx, n)
+        The samples at each receive antenna.
+    noise_variance : float
+        The variance of the complex noise at each antenna, for symbols of unit energy.
+
+    Returns
+    -------
+    Equalised
+        The symbols and the variance of their noise and interference, each of shape (..., tx, n).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> rng = np.random.default_rng(0)
+    >>> modem, channel = link.Modem("16qam"), link.complex_normal((3, 2, 100), rng)
+    >>> bits = rng.integers(0, 2, (2, 400))
+    >>> received = link.add_awgn(link.apply_channel(channel, modem.modulate(bits)), 1e-4, rng)
+    >>> llr = modem.llr(*link.lmmse(channel, received, 1e-4))
+    >>> np.array_equal(llr < 0, bits)
+    True
+    """
     return _linear(channel, received, noise_variance, noise_variance)
 
 
@@ -126,7 +186,25 @@ def _one_stream(channel: ArrayLike) -> ArrayLike:
 
 
 def maximal_ratio(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
-    """hᴴy / hᴴh, for one transmit antenna."""
+    r"""Combine the receive antennas by maximal-ratio combining (MRC).
+
+    .. math:: \hat x = h^H y \,/\, h^H h
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, 1, n)
+        The complex gains from the one transmit antenna. The last axis may be 1 for a constant
+        channel.
+    received : array_like, shape (..., rx, n)
+        The samples at each receive antenna.
+    noise_variance : float
+        The variance of the complex noise at each antenna, for symbols of unit energy.
+
+    Returns
+    -------
+    Equalised
+        The symbols and their noise variance, each of shape (..., 1, n).
+    """
     return zero_forcing(_one_stream(channel), received, noise_variance)
 
 
@@ -151,7 +229,23 @@ def _strongest(channel: Samples, received: Samples, gains: Samples, samples: Sam
 
 
 def selection(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
-    """The strongest receive antenna alone, for one transmit antenna."""
+    """Use only the strongest receive antenna at each channel use (selection combining).
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, 1, n)
+        The complex gains from the one transmit antenna. The last axis may be 1 for a constant
+        channel.
+    received : array_like, shape (..., rx, n)
+        The samples at each receive antenna.
+    noise_variance : float
+        The variance of the complex noise at each antenna, for symbols of unit energy.
+
+    Returns
+    -------
+    Equalised
+        The symbols and their noise variance, each of shape (..., 1, n).
+    """
     channel, received, batch = stack_channel(_one_stream(channel), received, -3)
     gains, samples = np.zeros((2, len(channel), channel.shape[-1]), np.complex64)
     _strongest(channel, received, gains, samples)
@@ -189,7 +283,22 @@ def _stack_pairs(channel: Samples, received: Samples, stacked: Samples, heard: S
 
 
 def alamouti_encode(symbols: ArrayLike) -> Samples:
-    """An even number of symbols (..., n) on two antennas (..., 2, n), which share unit power."""
+    r"""Encode pairs of symbols with Alamouti's space-time block code.
+
+    With a row for each antenna and a column for each channel use, a pair is sent as
+
+    .. math:: \frac{1}{\sqrt 2} \begin{pmatrix} x_1 & -x_2^* \\ x_2 & x_1^* \end{pmatrix}
+
+    Parameters
+    ----------
+    symbols : array_like, shape (..., n)
+        An even number of symbols.
+
+    Returns
+    -------
+    ndarray of complex64, shape (..., 2, n)
+        What the two antennas send. They share the power of one.
+    """
     symbols = as_samples(symbols)
     if symbols.shape[-1] % 2:
         raise InputError(f"Alamouti's code takes symbols in pairs, got {symbols.shape[-1]}")
@@ -200,7 +309,25 @@ def alamouti_encode(symbols: ArrayLike) -> Samples:
 
 
 def alamouti_combine(channel: ArrayLike, received: ArrayLike, noise_variance: float) -> Equalised:
-    """The one stream (..., 1, n) of `alamouti_encode`; the channel may change within a pair."""
+    """Recover the symbols that `alamouti_encode` sent.
+
+    Each pair is solved by zero forcing, which is Alamouti's combiner if the channel holds over the
+    pair, and still removes the crosstalk if it does not.
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, 2, n)
+        The complex gains. The last axis may be 1 for a constant channel.
+    received : array_like, shape (..., rx, n)
+        The samples at each receive antenna.
+    noise_variance : float
+        The variance of the complex noise at each antenna, for symbols of unit energy.
+
+    Returns
+    -------
+    Equalised
+        The symbols and their noise variance, each of shape (..., 1, n).
+    """
     channel, received, batch = stack_channel(channel, received, -3)
     if channel.shape[-2] != 2 or channel.shape[-1] % 2:
         raise InputError("Alamouti's code needs two transmit antennas and an even number of uses")
@@ -215,9 +342,34 @@ def alamouti_combine(channel: ArrayLike, received: ArrayLike, noise_variance: fl
 def capacity_bps_hz(
     channel: ArrayLike, snr: float, *, water_filling: bool = False
 ) -> NDArray[np.float64]:
-    """The capacity (..., n) of each matrix, at `snr` = total transmit power over noise, as a ratio.
+    r"""Give the Shannon capacity of each MIMO channel matrix.
 
-    Power is shared equally between antennas, unless the sender knows the channel: `water_filling`.
+    .. math:: C = \sum_i \log_2 (1 + p_i \sigma_i^2)
+
+    Here :math:`\sigma_i` are the singular values of the matrix, and :math:`p_i` the power on each
+    mode over the noise.
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, tx, n)
+        The complex gains of n matrices.
+    snr : float
+        The total transmit power over the noise power, as a ratio.
+    water_filling : bool, default False
+        Allocate the power by water-filling, which needs CSI at the transmitter. Otherwise each
+        antenna sends ``snr / tx``.
+
+    Returns
+    -------
+    ndarray, shape (..., n)
+        The capacity in bit/s/Hz.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> link.capacity_bps_hz(np.eye(2)[..., None], snr=6).round(6).tolist()
+    [4.0]
     """
     require_within(0, np.inf, snr=snr)
     matrices = np.moveaxis(np.asarray(channel, complex), -1, -3)

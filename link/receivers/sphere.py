@@ -1,5 +1,7 @@
 """Exact maximum-likelihood detection by sphere decoding."""
 
+from __future__ import annotations
+
 import math
 
 import numpy as np
@@ -100,10 +102,33 @@ def _search(channel: Samples, received: Samples, real: Singles, imag: Singles, o
 
 
 def maximum_likelihood(channel: ArrayLike, received: ArrayLike, modem: Modem) -> Labels:
-    """The labels (..., tx, n) that minimise |y − Hx|², for y (..., rx, n) and H (..., rx, tx, n).
+    r"""Detect spatial streams by maximum likelihood, with an exact sphere decoder.
 
-    The work grows steeply with the noise where there are many streams of a large constellation.
-    Past a mean of 100,000 tree nodes a symbol it raises RuntimeError, and never guesses.
+    .. math:: \hat x = \arg\min_x \| y - Hx \|^2
+
+    Parameters
+    ----------
+    channel : array_like, shape (..., rx, tx, n)
+        The complex gains at each of n channel uses. The last axis may be 1 for a constant channel.
+    received : array_like, shape (..., rx, n)
+        The samples at each receive antenna.
+    modem : Modem
+        The constellation of every stream.
+
+    Returns
+    -------
+    ndarray of uint8, shape (..., tx, n)
+        The labels, which `Modem.to_bits` turns into bits.
+
+    Raises
+    ------
+    SimulationError
+        If the search takes over 100,000 tree nodes a symbol on average, as it can with many streams
+        of a large constellation in heavy noise. It never returns a guess.
+
+    Notes
+    -----
+    The search is Schnorr and Euchner's, on a sorted QR decomposition.
     """
     channel, received, batch = stack_channel(channel, received, -3)
     count, rx, tx, uses = channel.shape

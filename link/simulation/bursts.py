@@ -1,5 +1,7 @@
 """A stretch of a link's signals, to be kept and decided later."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -13,15 +15,27 @@ from link.waveforms.modems import Modem
 
 @dataclass(frozen=True)
 class Burst:
-    """Each array has a row for each stream, antenna or pair of antennas."""
+    """A stretch of a link's signals, which can be stored and detected later.
+
+    Attributes
+    ----------
+    labels : ndarray of uint8, shape (streams, symbols)
+        The data that were sent.
+    transmitted : ndarray of complex64, shape (tx, samples)
+        What each transmit antenna sent.
+    received : ndarray of complex64, shape (rx, samples)
+        What each receive antenna got, with noise.
+    gains : ndarray of complex64, shape (rx * tx, symbols), or None
+        The CSI that the receiver is given, with the transmit antenna running fastest.
+    noise_rise_db : float
+        How far interference raises the noise level that the receiver assumes.
+    """
 
     labels: Labels
     transmitted: Samples
     received: Samples
     gains: Samples | None
-    """What the receiver is told of the channel: (rx · tx, symbols), with tx running fastest."""
     noise_rise_db: float = 0.0
-    """How far interference raises the noise that the receiver assumes."""
 
     __repr__ = brief
 

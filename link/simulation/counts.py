@@ -1,5 +1,7 @@
 """Bit errors by independent trial, and the error rate's confidence interval."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +18,19 @@ _TRIALS_FOR_A_VARIANCE = 20
 
 @dataclass(frozen=True)
 class Counts:
-    """The errors among the bits of each independent trial.
+    """The bit errors of a batch, kept apart for each independent trial.
 
-    No more than `burst_bits` bits share a draw of the channel or of the noise.
+    A trial is a run of bits, such as a frame, whose channel and noise are independent of the
+    others'. `count_errors` makes these, and `ErrorRate` sums them.
+
+    Attributes
+    ----------
+    errors : ndarray of int, shape (trials,)
+        The wrong bits in each trial.
+    bits : ndarray of int, shape (trials,)
+        The bits counted in each trial.
+    burst_bits : int
+        The most bits that share one draw of the channel or of the noise.
     """
 
     errors: NDArray[np.int64]
@@ -49,7 +61,30 @@ def _count_rows(sent: Labels, decided: Labels, errors: NDArray[np.int64]) -> Non
 def count_errors(
     sent: Labels, decided: Labels, bits_per_symbol: int, bits: int, burst_bits: int
 ) -> Counts:
-    """The errors in the first `bits` bits of labels whose first axis is the trial."""
+    """Count the bit errors of each independent trial, as a `Link` of your own must.
+
+    Parameters
+    ----------
+    sent, decided : ndarray of uint8, shape (trials, ...)
+        The labels that were sent, and the receiver's decisions.
+    bits_per_symbol : int
+        The bits in a label. Use 1 for arrays of bits.
+    bits : int
+        How many bits to count, from the start. The last trial may be counted in part.
+    burst_bits : int
+        The most bits that share one draw of the channel or of the noise.
+
+    Returns
+    -------
+    Counts
+
+    Examples
+    --------
+    >>> import link
+    >>> counts = link.count_errors([[0, 3], [1, 2]], [[0, 0], [1, 2]], 2, bits=8, burst_bits=2)
+    >>> counts.errors.tolist()
+    [2, 0]
+    """
     sent, decided = (
         np.require(x, np.uint8, ["C", "W"]).reshape(len(x), -1) for x in (sent, decided)
     )
@@ -74,7 +109,24 @@ def count_run(sent: Labels, decided: Labels, bits_per_symbol: int, trial_symbols
 
 @dataclass(frozen=True)
 class ErrorRate:
-    """Sums over trials, from which the rate and its interval follow. They add, in flat memory."""
+    """A measured bit error rate, with what is needed for its confidence interval.
+
+    Adding another `ErrorRate`, or a `Counts`, with ``+`` pools the two. Only sums are kept, so
+    memory does not grow with the number of bits.
+
+    Attributes
+    ----------
+    bits, errors : int
+        The bits counted, and the wrong ones.
+    trials, failed_trials : int
+        The independent trials, and those with at least one error.
+    errors_squared, errors_by_bits, bits_squared : int
+        The sums of these products over the trials, which give the variance between trials.
+    most_errors : int
+        The errors in the worst trial.
+    burst_bits : int
+        The most bits that share one draw of the channel or of the noise.
+    """
 
     bits: int = 0
     errors: int = 0
@@ -86,7 +138,7 @@ class ErrorRate:
     most_errors: int = 0
     burst_bits: int = 1
 
-    def __add__(self, counts: "Counts | ErrorRate") -> "ErrorRate":
+    def __add__(self, counts: Counts | ErrorRate) -> ErrorRate:
         other = counts if isinstance(counts, ErrorRate) else self.of(counts)
         sums = {name: value + getattr(other, name) for name, value in vars(self).items()}
         for name in ("most_errors", "burst_bits"):
@@ -94,7 +146,18 @@ class ErrorRate:
         return ErrorRate(**sums)
 
     @classmethod
-    def of(cls, counts: Counts) -> "ErrorRate":
+    def of(cls, counts: Counts) -> ErrorRate:
+        """Sum the errors of a batch.
+
+        Parameters
+        ----------
+        counts : Counts
+            The errors of each trial.
+
+        Returns
+        -------
+        ErrorRate
+        """
         errors, bits = counts.errors, counts.bits
         sums = [bits.sum(), errors.sum(), errors.size, np.count_nonzero(errors)]
         sums += [errors @ errors, errors @ bits, bits @ bits, errors.max(), counts.burst_bits]
@@ -102,14 +165,28 @@ class ErrorRate:
 
     @property
     def ber(self) -> float:
+        """The bit error rate, `errors` over `bits`."""
         return self.errors / self.bits
 
     def interval(self, confidence: float = 0.95) -> tuple[float, float]:
-        """Clopper and Pearson's interval, on as many independent bits as the trials are worth.
+        """Give a confidence interval for the rate that allows for bursts of errors.
 
-        That number comes from the spread between trials (Korn and Graubard), and the upper limit
-        allows for one more trial as bad as the worst seen (after Fay and Feuer). While few trials
-        have failed, errors are assumed to come in the longest bursts that the link allows.
+        Parameters
+        ----------
+        confidence : float, default 0.95
+            The two-sided confidence level.
+
+        Returns
+        -------
+        low, high : float
+            With no error seen, `low` is 0, and `high` is the result to quote.
+
+        Notes
+        -----
+        This is Clopper and Pearson's interval on an effective number of independent bits, which
+        comes from the variance between trials (Korn and Graubard). The upper limit allows for one
+        more trial as bad as the worst seen (after Fay and Feuer). Until 20 trials have failed,
+        errors are assumed to come in bursts of `burst_bits`.
         """
         if not 0 < confidence < 1:
             raise InputError(f"confidence must be between 0 and 1, got {confidence}")
@@ -128,5 +205,17 @@ class ErrorRate:
         return float(low), float(high)
 
     def is_within(self, precision: float, confidence: float = 0.95) -> bool:
-        """Whether the whole interval lies within `precision` of the rate, relatively."""
+        """Say whether the whole confidence interval is close to the rate.
+
+        Parameters
+        ----------
+        precision : float
+            The greatest distance of either limit from the rate, as a share of the rate.
+        confidence : float, default 0.95
+            The two-sided confidence level.
+
+        Returns
+        -------
+        bool
+        """
         return all(abs(end - self.ber) <= precision * self.ber for end in self.interval(confidence))

@@ -1,5 +1,7 @@
 """A single carrier over flat fading, with up to eight antennas at each end."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import partial
@@ -55,14 +57,44 @@ def _through_awgn(
 
 @dataclass(frozen=True, kw_only=True)
 class FlatLink:
-    """Uncoded symbols to a receiver that knows the channel.
+    """An uncoded single carrier over flat fading, with perfect CSI at the receiver.
 
-    `ebn0_db` is the mean energy of a bit at each receive antenna. Each antenna sends its own
-    stream, except with "alamouti". No `fading` means a gain of 1. A gain holds for `block_symbols`
-    (that many pairs with "alamouti"); with `doppler_per_symbol` its scattered part changes within
-    the block, as in `jakes`. `pulse` and `amplifier` shape and distort what each antenna sends, the
-    back-off being from that antenna's mean power; the receiver does not correct the distortion.
-    `interference` is at the symbol rate, and the receiver takes it for white noise.
+    The channel is :math:`y = Hx + n`. Each transmit antenna sends its own stream, except with
+    Alamouti's code. Timing and carrier are taken as known. Pass the link to `simulate`.
+
+    Parameters
+    ----------
+    modem : Modem
+        The constellation of every stream.
+    ebn0_db : float
+        The mean energy of a bit at each receive antenna, over the noise density there.
+    fading : Fading, optional
+        The law of each gain. By default all gains are 1, which is the AWGN channel.
+    tx_antennas, rx_antennas : int, default 1
+        Up to 8 at each end.
+    detector : str, default "lmmse"
+        One of `DETECTORS`. "mrc" and "selection" need one transmit antenna, and "alamouti" two.
+    block_symbols : int, default 1
+        The coherence time of block fading, in symbols, or in pairs of them with "alamouti".
+    doppler_per_symbol : float, default 0
+        The maximum Doppler shift times the symbol period, up to 0.5. The scattered part of each
+        gain then changes within a block, as in `jakes`.
+    tx_correlation, rx_correlation : float, default 0
+        The correlation of neighbouring antennas; see `correlate_antennas`.
+    pulse : RootRaisedCosine, optional
+        Pulse shaping and matched filtering. Without it there is one sample a symbol.
+    amplifier : Rapp, optional
+        Each antenna's amplifier, backed off from that antenna's mean power. The receiver does not
+        correct its distortion.
+    interference : Interference, optional
+        A recording at the symbol rate, which the receiver treats as white noise.
+
+    Examples
+    --------
+    >>> import link
+    >>> flat = link.FlatLink(modem=link.Modem("bpsk"), ebn0_db=10, fading=link.RAYLEIGH)
+    >>> round(flat.theory()["all"], 5)
+    0.02327
     """
 
     modem: Modem
@@ -96,6 +128,7 @@ class FlatLink:
 
     @property
     def noise_variance(self) -> float:
+        """The noise variance N0 at each receive antenna, for symbols of unit energy."""
         return noise_variance_at(self.ebn0_db, self.modem.bits_per_symbol)
 
     @property
@@ -126,12 +159,13 @@ class FlatLink:
 
     @property
     def batch_bits(self) -> int:
+        """The bits for each user in a batch that is efficient to run and small in memory."""
         uses = 2**20 if self._is_plain else BATCH_GAINS // min(self._gains, 16)
         return whole_trials(self._uses, uses) * self._streams * self.modem.bits_per_symbol
 
     @property
     def first_bits(self) -> int:
-        """Noise alone has no rare, bad trials that a short count could miss."""
+        """The size of the first batch. It is smaller in AWGN, which has no rare, bad trials."""
         return self.batch_bits // (16 if self._is_plain else 1)
 
     def _channel(self, uses: int, rng: np.random.Generator) -> Samples:
@@ -192,6 +226,20 @@ class FlatLink:
         return count_errors(sent, decided, width, bits, burst)
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        """Send random data, and count the errors. `simulate` calls this for each batch.
+
+        Parameters
+        ----------
+        bits : int
+            The exact number of bits to count for each user.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        dict of str to Counts
+            Each user's errors, by independent trial.
+        """
         modem, (interfering, noise) = self.modem, self._powers
         use_bits = self._streams * modem.bits_per_symbol
         uses = whole_trials(self._uses * use_bits, bits) // use_bits
@@ -213,7 +261,20 @@ class FlatLink:
         return {ONLY_USER: self._count(sent, decided, bits)}
 
     def burst(self, rng: np.random.Generator) -> Burst:
-        """Signals at the pulse's sample rate. Under fading, only what the filter passes arrives."""
+        """Draw about a batch of the link's signals, at the pulse's sample rate.
+
+        Under fading, the received waveform is rebuilt from what the matched filter passes, and
+        white noise is then added.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        Burst
+        """
         uses = whole_trials(self._uses, BATCH_GAINS // max(4, self._gains))
         sent, channel = (
             self.modem.random_labels((self._streams, uses), rng),
@@ -232,6 +293,18 @@ class FlatLink:
         return Burst(sent, waveform, add_awgn(received, self._powers[1], rng), gains, rise_db)
 
     def score(self, labels: Labels, received: Samples, gains: Samples | None) -> Counts:
+        """Run the link's receiver on a stored burst, and count its errors.
+
+        Parameters
+        ----------
+        labels, received, gains : ndarray
+            The attributes of a `Burst`. `gains` is None if the receiver is not given the CSI.
+
+        Returns
+        -------
+        Counts
+            The errors, by independent trial.
+        """
         shape = (self.rx_antennas, self.tx_antennas, -1)
         channel = np.ones(self._gains, np.complex64) if gains is None else gains
         heard, noise = self._matched(received), sum(self._powers)
@@ -239,7 +312,17 @@ class FlatLink:
         return self._count(labels, decided, labels.size * self.modem.bits_per_symbol)
 
     def theory(self) -> dict[str, float]:
-        """Known for one stream, and for "zf" in Rayleigh fading, with nothing else amiss."""
+        """Give the exact bit error rate, where one is known.
+
+        It is known for one stream (MRC, selection, or Alamouti without Doppler), and for zero
+        forcing in Rayleigh fading. It is not known with antenna correlation, an amplifier,
+        interference, a pulse so short that it matters, or a law that can only be sampled.
+
+        Returns
+        -------
+        dict of str to float
+            The rate under the key "all", or an empty dictionary.
+        """
         snr, branches, best_of = 1 / self.noise_variance, self.rx_antennas, 1
         leak = self.pulse.interference if self.pulse else 0
         impaired = self._correlated or self.amplifier or self.interference

@@ -1,5 +1,7 @@
 """Runs a link until its error rate is known well enough."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Protocol
@@ -12,6 +14,7 @@ from link.simulation.counts import Counts, ErrorRate
 Rates = dict[str, ErrorRate]
 # The one user of a link that has no others.
 ONLY_USER = "all"
+"""The key, "all", of the error rate of a link that has one user."""
 # About how many channel gains a batch holds.
 BATCH_GAINS = 2**16
 _BATCHES_IN_A_JOB = 8
@@ -21,22 +24,43 @@ _JOBS_IN_A_FIXED_ROUND = 512
 
 
 class Link(Protocol):
-    """A transmitter, a channel and a receiver at one operating point.
+    """The protocol of a transmitter, a channel and a receiver at one operating point.
 
-    It may also have `first_bits`, less than a batch, for a count that may stop early to start with.
+    `simulate` runs any object that has `batch_bits`, `run` and `theory`. It may also have
+    `first_bits`, a smaller size for the first batch of a count that may stop early. `run` may be
+    called from several threads at once, and must draw only from its `rng`. `count_errors` makes
+    what it returns.
     """
 
     @property
     def batch_bits(self) -> int:
-        """How many bits for each user make a batch that is efficient and small in memory."""
+        """The bits for each user in a batch that is efficient to run and small in memory."""
         ...
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
-        """Each user's errors in exactly `bits` bits."""
+        """Send random data, and count the errors. `simulate` calls this for each batch.
+
+        Parameters
+        ----------
+        bits : int
+            The exact number of bits to count for each user.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        dict of str to Counts
+            Each user's errors, by independent trial.
+        """
         ...
 
     def theory(self) -> dict[str, float]:
-        """The exact error rate of each user for whom one is known."""
+        """Give the exact bit error rate of each user for whom one is known.
+
+        Returns
+        -------
+        dict of str to float
+        """
         ...
 
 
@@ -78,11 +102,41 @@ def simulate(
     max_bits: int = 10**9,
     map: Callable[[Callable[[range], Rates], list[range]], Iterable[Rates]] = map,
 ) -> Rates:
-    """Each user's error rate, from exactly `bits` bits or else to the `precision` asked.
+    """Measure a link's bit error rate by Monte Carlo, to a precision or over a number of bits.
 
-    Without `bits` it stops once every user's interval at `confidence` lies within `precision` of
-    the rate, relatively, or at `max_bits`. `map` may be a pool's, of threads or processes: jobs
-    have their own seeds and go out in rounds of fixed sizes, so the result is the same.
+    Parameters
+    ----------
+    link : Link
+        The link to run, such as a `FlatLink` or an `OfdmLink`.
+    rng : numpy.random.Generator
+        The source of the random draws.
+    bits : int, optional
+        Count exactly this many bits for each user, in place of `precision` and `max_bits`.
+    precision : float, default 0.1
+        Stop when every user's confidence interval lies within this share of its rate.
+    confidence : float, default 0.95
+        The confidence level of that interval.
+    max_bits : int, default 1e9
+        Stop here even if the precision has not been reached.
+    map : callable, default the built-in `map`
+        A pool's `map`, to use more cores. The result does not change, since jobs have their own
+        seeds and fixed sizes. Threads suffice, as the compiled loops release the GIL; limit BLAS to
+        one thread while they run.
+
+    Returns
+    -------
+    dict of str to ErrorRate
+        The rate of each user. A link with one user has the key "all".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> rng = np.random.default_rng(0)
+    >>> qpsk = link.FlatLink(modem=link.Modem("qpsk"), ebn0_db=4)
+    >>> low, high = link.simulate(qpsk, rng, bits=100_000)["all"].interval(0.999)
+    >>> low < qpsk.theory()["all"] < high
+    True
     """
     total_bits = max_bits if bits is None else bits
     require_count(10**18, bits=total_bits)

@@ -1,5 +1,7 @@
 """Two users' symbols over one hop, through superposition and SIC or in turns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,7 +28,21 @@ Powers = NDArray[np.floating]
 
 
 def noma_ber(superposition: Superposition, user: str, snr: ArrayLike) -> Floats:
-    """The "far" or "near" user's error rate, wrong cancellations included. Not for 8PSK."""
+    """Give a NOMA user's exact bit error rate in AWGN, with SIC error propagation.
+
+    Parameters
+    ----------
+    superposition : Superposition
+        The two constellations and their powers. Neither may be 8PSK.
+    user : {"far", "near"}
+        The far user treats the other as noise. The near user first cancels the far user's symbol.
+    snr : array_like, shape (...)
+        Es/N0 of the whole superposed symbol at that user, as a ratio.
+
+    Returns
+    -------
+    ndarray, shape (...)
+    """
     far, near = superposition.far, superposition.near
     if far.axes is None or near.axes is None:
         raise InputError("no exact error rate is known for NOMA with 8PSK")
@@ -97,11 +113,26 @@ class Traffic:
 
 @dataclass(frozen=True, kw_only=True)
 class NomaLink:
-    """One sender to a "far" and a "near" user, who each select the best of `rx_antennas`.
+    """An uncoded downlink to a "far" and a "near" user, by NOMA with SIC and perfect CSI.
 
-    `ebn0_db` is the mean energy that reaches the far user, over both users' bits; the near user
-    gets `near_gain_db` more. `orthogonal` gives the baseline at the same power and rates: each user
-    has half of the time, and twice the bits in a symbol.
+    Parameters
+    ----------
+    superposition : Superposition
+        The two constellations and their powers.
+    ebn0_db : float
+        The mean energy of a whole symbol at one antenna of the far user, divided by both users'
+        bits and by the noise density.
+    near_gain_db : float, default 10
+        How much more power the near user receives.
+    fading : Fading, optional
+        The law of each gain. By default there is no fading.
+    rx_antennas : int, default 1
+        Each user selects the best of this many antennas, up to 8.
+    block_symbols : int, default 1
+        The coherence time of block fading, in symbols.
+    orthogonal : bool, default False
+        Use time division at the same power and rates instead. Each user then has half of the time,
+        and twice the bits in a symbol.
     """
 
     superposition: Superposition
@@ -132,6 +163,7 @@ class NomaLink:
 
     @property
     def batch_bits(self) -> int:
+        """The bits for each user in a batch that is efficient to run and small in memory."""
         return self._traffic.batch_bits
 
     def _turns(self) -> dict[str, FlatLink]:
@@ -150,6 +182,20 @@ class NomaLink:
         }
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        """Send random data, and count the errors. `simulate` calls this for each batch.
+
+        Parameters
+        ----------
+        bits : int
+            The exact number of bits to count for each user.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        dict of str to Counts
+            Each user's errors, by independent trial.
+        """
         if self.orthogonal:
             return {user: turn.run(bits, rng)[ONLY_USER] for user, turn in self._turns().items()}
         sent = self._traffic.draw(bits, rng)
@@ -157,7 +203,13 @@ class NomaLink:
         return self._traffic.count(sent, self._traffic.deliver(sent, snrs, rng), bits)
 
     def theory(self) -> dict[str, float]:
-        """Known for every pair of modems but those with 8PSK."""
+        """Give each user's exact bit error rate.
+
+        Returns
+        -------
+        dict of str to float
+            By "far" and "near". It is empty with 8PSK, or a law that can only be sampled.
+        """
         if self.orthogonal:
             return {user: turn.theory()[ONLY_USER] for user, turn in self._turns().items()}
         axes = self.superposition.far.axes, self.superposition.near.axes
@@ -176,21 +228,50 @@ class NomaLink:
 
 @dataclass(frozen=True)
 class AccessComparison:
-    """A `NomaLink`, and its baseline as the users "far-orthogonal" and "near-orthogonal"."""
+    """A NOMA link beside orthogonal access at the same power and rates.
+
+    Its users are "far", "near", "far-orthogonal" and "near-orthogonal".
+
+    Parameters
+    ----------
+    link : NomaLink
+        The link to run in both ways.
+    """
 
     link: NomaLink
 
     @property
     def batch_bits(self) -> int:
+        """The bits for each user in a batch that is efficient to run and small in memory."""
         return self.link.batch_bits
 
     def _links(self) -> dict[str, NomaLink]:
         return {end: replace(self.link, orthogonal=bool(end)) for end in ("", "-orthogonal")}
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        """Send random data, and count the errors. `simulate` calls this for each batch.
+
+        Parameters
+        ----------
+        bits : int
+            The exact number of bits to count for each user.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        dict of str to Counts
+            Each user's errors, by independent trial.
+        """
         links = self._links().items()
         return {user + end: x for end, link in links for user, x in link.run(bits, rng).items()}
 
     def theory(self) -> dict[str, float]:
+        """Give the exact bit error rates that `NomaLink.theory` knows.
+
+        Returns
+        -------
+        dict of str to float
+        """
         links = self._links().items()
         return {user + end: x for end, link in links for user, x in link.theory().items()}

@@ -1,5 +1,7 @@
 """MIMO-OFDM over multipath, with the channel estimated from pilots."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -39,14 +41,36 @@ def _end_to_end(frames: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True)
 class OfdmLink:
-    """Uncoded frames, each with a channel of its own; a frame is a trial.
+    """Uncoded MIMO-OFDM over multipath, with CSI that is perfect or estimated from pilots.
 
-    `ebn0_db` is the mean energy of a data bit at each receive antenna: prefix and pilots are not
-    charged. In the "frequency" `domain` each element has one gain. In the "time" domain the taps
-    change at every sample, so carriers interfere, as do symbols if the prefix is short. `estimator`
-    is "ls", "lmmse" or "perfect". "alamouti" pairs neighbouring data elements. The `amplifier` acts
-    at the sample rate, so all of its distortion falls in the band. `interference` is at the sample
-    rate too, and the receiver takes it for white noise.
+    Each frame meets an independent channel, and is one trial of the count. Timing and carrier are
+    taken as known. Pass the link to `simulate`.
+
+    Parameters
+    ----------
+    modem : Modem
+        The constellation of every data element.
+    ebn0_db : float
+        The mean energy of a data bit at each receive antenna, over the noise density there. The
+        prefix and the pilots are not charged; see `overhead_db`.
+    channel : Multipath
+        The delay profile, Doppler shift and antenna correlation.
+    grid : OfdmGrid, optional
+        The frame's layout, which includes the number of transmit antennas.
+    rx_antennas : int, default 1
+        Up to 8.
+    detector : str, default "lmmse"
+        One of `DETECTORS`. "alamouti" pairs neighbouring data elements.
+    estimator : {"ls", "lmmse", "perfect"}, default "ls"
+        `LeastSquares`, `Lmmse`, or perfect CSI.
+    domain : {"frequency", "time"}, default "frequency"
+        In the frequency domain each element has one gain. In the time domain the taps change at
+        every sample, so Doppler causes intercarrier interference, and a short prefix causes
+        intersymbol interference.
+    amplifier : Rapp, optional
+        Each antenna's amplifier. It acts at the sample rate, so all its distortion is in band.
+    interference : Interference, optional
+        A recording at the sample rate, which the receiver treats as white noise.
     """
 
     modem: Modem
@@ -75,6 +99,7 @@ class OfdmLink:
 
     @property
     def noise_variance(self) -> float:
+        """The noise variance N0 at each receive antenna, for symbols of unit energy."""
         return noise_variance_at(self.ebn0_db, self.modem.bits_per_symbol)
 
     @property
@@ -87,6 +112,7 @@ class OfdmLink:
 
     @property
     def frame_bits(self) -> int:
+        """The data bits in a frame, over all streams."""
         return self._streams * self.grid.data_at.size * self.modem.bits_per_symbol
 
     @property
@@ -95,6 +121,7 @@ class OfdmLink:
 
     @property
     def batch_bits(self) -> int:
+        """The bits for each user in a batch that is efficient to run and small in memory."""
         return self.frame_bits * max(1, _BATCH_GAINS // self._frame_gains)
 
     @cached_property
@@ -203,6 +230,20 @@ class OfdmLink:
         return count_errors(sent, decided, self.modem.bits_per_symbol, bits, self.frame_bits)
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        """Send random data, and count the errors. `simulate` calls this for each batch.
+
+        Parameters
+        ----------
+        bits : int
+            The exact number of bits to count for each user.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        dict of str to Counts
+            Each user's errors, by independent trial.
+        """
         # One name for the signal at every stage frees the last stage's array for the next.
         sent, signal = self._frames(-(-bits // self.frame_bits), rng)
         signal, known = self._arrive(signal, rng)
@@ -214,7 +255,20 @@ class OfdmLink:
         return {ONLY_USER: self._count(sent, signal, known, bits)}
 
     def burst(self, rng: np.random.Generator) -> Burst:
-        """Frames end to end. What arrives is rebuilt from the FFT windows: no prefix has echoes."""
+        """Draw up to 32 frames of the link's signals, end to end.
+
+        The received signal is rebuilt from the FFT windows, so its prefixes hold no echoes. White
+        noise is then added.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        Burst
+        """
         sent, frames = self._frames(
             max(1, min(_RECORDED_FRAMES, _MOST_RECORDED_GAINS // self._frame_gains)), rng
         )
@@ -231,6 +285,18 @@ class OfdmLink:
         )
 
     def score(self, labels: Labels, received: Samples, gains: Samples | None) -> Counts:
+        """Run the link's receiver on a stored burst, and count its errors.
+
+        Parameters
+        ----------
+        labels, received, gains : ndarray
+            The attributes of a `Burst`. `gains` is None if the receiver is not given the CSI.
+
+        Returns
+        -------
+        Counts
+            The errors, by independent trial.
+        """
         count = labels.shape[-1] // self.grid.data_at.size
         if self._estimator is None and gains is None:
             raise InputError("a receiver that knows the channel needs its gains: use an estimator")
@@ -244,7 +310,16 @@ class OfdmLink:
         return self._count(sent, data, known, count * self.frame_bits)
 
     def theory(self) -> dict[str, float]:
-        """That of flat fading, where the gains are known and carriers do not interfere."""
+        """Give the exact bit error rate, where one is known.
+
+        With perfect CSI in the frequency domain, and without Alamouti's code, it is that of
+        `FlatLink.theory`.
+
+        Returns
+        -------
+        dict of str to float
+            The rate under the key "all", or an empty dictionary.
+        """
         channel, (_, amplitudes) = self.channel, self.channel.profile.paths
         k = 0.0
         if channel.profile.los_power_db is not None:

@@ -1,5 +1,7 @@
 """Two users' symbols through the harvesting relay, which decides them and sends them on."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,11 +39,26 @@ def require_basic(relay: RelayLink) -> None:
 
 @dataclass(frozen=True, kw_only=True)
 class RelayedLink:
-    """The relay whose outage `relay` gives, carrying uncoded symbols; its thresholds play no part.
+    """Two users' uncoded symbols through the harvesting decode-and-forward relay.
 
-    In each block the relay harvests from the faded power on its best antenna, decides both users'
-    symbols by SIC, and sends its decisions on, right or wrong, with the power that it has. With
-    none, the users guess. `input_w` is the mean power available at each relay antenna.
+    In each fading block the relay harvests from the power on its best antenna, detects both users'
+    symbols by SIC, and forwards its decisions, right or wrong, with the power that it has. If it
+    has none, the users guess.
+
+    Parameters
+    ----------
+    relay : RelayLink
+        The hops and the protocol. Its rates and thresholds play no part. Orthogonal access,
+        imperfect CSI, `sic_residual`, power splitting, amplify-and-forward, combining and a single
+        user are refused.
+    harvest : callable
+        The harvester, from an array of RF watts to DC watts.
+    input_w : float
+        The mean RF power available at each relay antenna.
+    far_modem, near_modem : Modem, default QPSK
+        Each user's constellation.
+    block_symbols : int, default 16
+        The coherence time of block fading, in symbols.
     """
 
     relay: RelayLink
@@ -63,9 +80,24 @@ class RelayedLink:
 
     @property
     def batch_bits(self) -> int:
+        """The bits for each user in a batch that is efficient to run and small in memory."""
         return self._traffic.batch_bits
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        """Send random data, and count the errors. `simulate` calls this for each batch.
+
+        Parameters
+        ----------
+        bits : int
+            The exact number of bits to count for each user.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        dict of str to Counts
+            Each user's errors, by independent trial.
+        """
         traffic, relay, first = self._traffic, self.relay, self.relay.relay
         sent = traffic.draw(bits, rng)
         blocks = len(sent[0])
@@ -85,5 +117,5 @@ class RelayedLink:
         return traffic.count(sent, traffic.deliver(forwarded, snrs, rng), bits)
 
     def theory(self) -> dict[str, float]:
-        """None is known."""
+        """Return an empty dictionary, since no exact bit error rate is known."""
         return {}

@@ -1,5 +1,7 @@
 """Exact bit error rates of hard decisions. `snr` is the ratio Es/N0."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable
 
@@ -48,7 +50,28 @@ def axis_errors(strong: Floats, weak: Floats, user: int, snr: ArrayLike) -> Floa
 
 
 def awgn_ber(modem: Modem, snr: ArrayLike) -> Floats:
-    """The error rate at each `snr`, without fading."""
+    r"""Give the exact bit error rate of hard decisions in AWGN.
+
+    It is a closed form in Gaussian tails, and not a nearest-neighbour approximation. For QPSK it is
+    :math:`Q(\sqrt{E_s / N_0})`.
+
+    Parameters
+    ----------
+    modem : Modem
+        The constellation and its labelling.
+    snr : array_like, shape (...)
+        Es/N0, as a ratio.
+
+    Returns
+    -------
+    ndarray, shape (...)
+
+    Examples
+    --------
+    >>> import link
+    >>> print(f"{link.awgn_ber(link.Modem('qpsk'), snr=9):.5f}")
+    0.00135
+    """
     if modem.axes is None:
         # Two bits are signs. The third is the product of the signs on axes turned by π/4.
         close, distant = _tail(np.sin(np.pi / 8), snr), _tail(np.cos(np.pi / 8), snr)
@@ -73,9 +96,40 @@ def average_over_fading(
     combined: int = 1,
     best_of: int = 1,
 ) -> float:
-    """The mean of `error_rate`(snr · g), where g is the best of `best_of` sums of `combined` gains.
+    r"""Average an error rate over fading, with optional diversity.
 
-    The trapezoidal rule in ln g converges geometrically, and keeps tiny rates to relative accuracy.
+    .. math:: \bar P = E[P(\gamma g)]
+
+    Here :math:`g` is the largest of `best_of` independent sums, each of `combined` power gains.
+
+    Parameters
+    ----------
+    error_rate : callable
+        The rate :math:`P` without fading, for an array of SNRs given as ratios.
+    snr : float
+        The mean SNR :math:`\gamma` of one branch, as a ratio.
+    fading : Fading or None
+        The law of each gain. None means no fading.
+    combined : int, default 1
+        The number of branches joined by maximal-ratio combining.
+    best_of : int, default 1
+        The number of branches in selection combining.
+
+    Returns
+    -------
+    float
+
+    Notes
+    -----
+    The trapezoidal rule in :math:`\ln g` converges geometrically, and keeps the relative accuracy
+    of tiny rates.
+
+    Examples
+    --------
+    >>> import link
+    >>> bpsk = link.Modem("bpsk")
+    >>> round(link.average_over_fading(lambda snr: link.awgn_ber(bpsk, snr), 10, link.RAYLEIGH), 5)
+    0.02327
     """
     if fading is None:
         return float(error_rate(np.asarray(snr * combined)))

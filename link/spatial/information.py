@@ -4,6 +4,8 @@ The integrals over the noise use a fixed Sobol sequence, so results are repeatab
 the channel and the SNR. They depend on H through HᴴH alone.
 """
 
+from __future__ import annotations
+
 import functools
 
 import numpy as np
@@ -78,10 +80,31 @@ def information_moments(h: ArrayLike, snr_db: ArrayLike, modem: SpatialModem) ->
 def mutual_information(
     h: ArrayLike, snr_db: ArrayLike, modem: SpatialModem, *, bitwise: bool = False
 ) -> Array:
-    """Bits per channel use, shape (...), for matrices (..., rx, tx) and equally likely labels.
+    r"""Give the mutual information of spatial modulation with equally likely inputs.
 
-    With `bitwise` it is the sum over a label's bits, each taken alone, which is the most that a
-    binary code behind an interleaver can carry.
+    The channel is :math:`y = \sqrt{\gamma} H x + w`, with symbols and noise of unit variance.
+
+    Parameters
+    ----------
+    h : array_like, shape (..., rx, tx)
+        The channel matrices.
+    snr_db : array_like, shape (...)
+        :math:`\gamma` in dB, broadcast against the matrices.
+    modem : SpatialModem
+        The constellation, with `tx` antennas.
+    bitwise : bool, default False
+        Give the BICM capacity instead: the sum of each bit's own mutual information, which is the
+        most that a binary code behind an interleaver can carry.
+
+    Returns
+    -------
+    ndarray, shape (...)
+        Bits per channel use.
+
+    Notes
+    -----
+    The integral over the noise uses a fixed Sobol sequence, so the result is repeatable, and smooth
+    in the channel and the SNR.
     """
     if bitwise:
         return modem.bits_per_use * information_moments(h, snr_db, modem)[..., 0]

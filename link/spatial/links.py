@@ -1,5 +1,7 @@
 """Spatial modulation from end to end: uncoded, or with a DVB-S2 code behind an interleaver."""
 
+from __future__ import annotations
+
 import functools
 import math
 from dataclasses import dataclass
@@ -87,12 +89,23 @@ def frame_errors(
 
 @dataclass(frozen=True, kw_only=True)
 class SpatialLink:
-    """Spatial modulation over flat fading, to a receiver that knows the channel.
+    """Spatial modulation over flat fading with perfect CSI, uncoded or with a DVB-S2 code.
 
-    Without a `code`, detection is by maximum likelihood. With one, frames are interleaved, and
-    decoded from exact LLRs. `ebn0_db` is the mean energy of a message bit at each receive antenna.
-    A gain holds for `block_symbols` channel uses, and never past the end of a frame. No `fading`
-    means a gain of 1.
+    Parameters
+    ----------
+    modem : SpatialModem
+        The constellation and the number of transmit antennas.
+    ebn0_db : float
+        The mean energy of a message bit at each receive antenna, over the noise density there.
+    fading : Fading, optional
+        The law of each gain. By default all gains are 1, which allows only one transmit antenna.
+    rx_antennas : int, default 1
+        Up to 8.
+    block_symbols : int, default 1
+        The coherence time of block fading, in channel uses. Each coded frame starts a new block.
+    code : Dvbs2Code, optional
+        With a code, frames are interleaved and decoded from exact LLRs, and each is one trial of
+        the count. Without one, detection is by maximum likelihood.
     """
 
     modem: SpatialModem
@@ -122,10 +135,12 @@ class SpatialLink:
 
     @property
     def noise_variance(self) -> float:
+        """The noise variance N0 at each receive antenna, for symbols of unit energy."""
         return 10 ** (-self.ebn0_db / 10) * self._uses / self._trial_bits
 
     @property
     def batch_bits(self) -> int:
+        """The bits for each user in a batch that is efficient to run and small in memory."""
         trials = _FRAMES_IN_A_BATCH if self.code else -(-_BATCH_USES // self._uses)
         return trials * self._trial_bits
 
@@ -139,6 +154,20 @@ class SpatialLink:
         return gains.take(np.arange(uses) // self.block_symbols, axis=-1)
 
     def run(self, bits: int, rng: np.random.Generator) -> dict[str, Counts]:
+        """Send random data, and count the errors. `simulate` calls this for each batch.
+
+        Parameters
+        ----------
+        bits : int
+            The exact number of bits to count for each user.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        dict of str to Counts
+            Each user's errors, by independent trial.
+        """
         modem, noise, stream = self.modem, self.noise_variance, new_stream(rng)
         trials = -(-bits // self._trial_bits)
         if self.code:
@@ -157,5 +186,5 @@ class SpatialLink:
         return {ONLY_USER: count_errors(sent, decided, 1, bits, burst)}
 
     def theory(self) -> dict[str, float]:
-        """None is exact."""
+        """Return an empty dictionary, since no exact bit error rate is known."""
         return {}

@@ -1,5 +1,7 @@
 """The modem of spatial modulation: one antenna sends at a time, and its number carries bits."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +19,23 @@ ANTENNA_COUNTS = (1, 2, 4, 8)
 
 @dataclass(frozen=True)
 class SpatialModem:
-    """A channel use carries the antenna's number in binary, then a symbol of `modem`.
+    """Spatial modulation: one antenna sends at a time, and its index carries bits.
 
-    One antenna makes it an ordinary modem, with maximal-ratio combining. A channel has the shape
-    (..., rx, antennas, n or 1), as for `apply_channel`.
+    A channel use carries the antenna's index in binary, and then the bits of a symbol. With one
+    antenna this is an ordinary modem with maximal-ratio combining.
+
+    Parameters
+    ----------
+    modem : Modem or str, default QPSK
+        The constellation that the active antenna sends.
+    antennas : {1, 2, 4, 8}, default 2
+        The number of transmit antennas.
+
+    Examples
+    --------
+    >>> import link
+    >>> link.SpatialModem(link.Modem("bpsk"), antennas=2).modulate([1, 0]).real.tolist()
+    [[0.0], [1.0]]
     """
 
     modem: Modem = QPSK
@@ -35,22 +50,53 @@ class SpatialModem:
 
     @property
     def bits_per_use(self) -> int:
+        """The bits in a channel use: those of the antenna's index and those of the symbol."""
         return self.antennas.bit_length() - 1 + self.modem.bits_per_symbol
 
     def to_labels(self, bits: ArrayLike) -> WideLabels:
-        """Bits (..., n · bits_per_use) as labels (..., n)."""
+        """Pack bits into one integer for each channel use.
+
+        Parameters
+        ----------
+        bits : array_like, shape (..., n * bits_per_use)
+            Zeros and ones.
+
+        Returns
+        -------
+        ndarray of uint16, shape (..., n)
+        """
         return bits_to_labels(bits, self.bits_per_use, np.uint16)
 
     def to_bits(self, labels: ArrayLike) -> Labels:
-        """Labels (..., n) as bits (..., n · bits_per_use)."""
+        """Unpack the labels that `to_labels` gives.
+
+        Parameters
+        ----------
+        labels : array_like of int, shape (..., n)
+            One label for each channel use.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., n * bits_per_use)
+        """
         return labels_to_bits(labels, self.bits_per_use)
 
     def modulate(self, bits: ArrayLike) -> Samples:
-        """Bits (..., n · bits_per_use) as what each antenna sends, shape (..., antennas, n)."""
+        """Map bits to what each antenna sends.
+
+        Parameters
+        ----------
+        bits : array_like, shape (..., n * bits_per_use)
+            Zeros and ones.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., antennas, n)
+        """
         antenna, symbol = np.divmod(self.to_labels(bits)[..., None, :], len(self.modem.points))
         return self.modem.points[symbol] * (antenna == np.arange(self.antennas)[:, None])
 
-    def stack(
+    def _stack(
         self, channel: ArrayLike, received: ArrayLike
     ) -> tuple[Samples, Samples, tuple[int, ...]]:
         """As `stack_channel`, but a channel that holds throughout keeps its last axis of 1."""
@@ -65,8 +111,22 @@ class SpatialModem:
         return stacked[..., :1].copy() if np.shape(channel)[-1] == 1 else stacked, received, batch
 
     def detect(self, channel: ArrayLike, received: ArrayLike) -> Labels:
-        """Maximum-likelihood bits (..., n · bits_per_use) from samples (..., rx, n)."""
-        channel, received, batch = self.stack(channel, received)
+        """Detect the antenna and the symbol jointly, by maximum likelihood.
+
+        Parameters
+        ----------
+        channel : array_like, shape (..., rx, tx, n)
+            The complex gains at each of n channel uses. The last axis may be 1 for a constant
+            channel.
+        received : array_like, shape (..., rx, n)
+            The samples at each receive antenna.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., n * bits_per_use)
+            The bits.
+        """
+        channel, received, batch = self._stack(channel, received)
         labels = np.empty((len(received), received.shape[-1]), np.uint16)
         for own, gains, samples in zip(labels, channel, received, strict=True):
             own[:] = detect_labels(gains, samples, self.modem.points)
@@ -80,9 +140,27 @@ class SpatialModem:
         *,
         max_log: bool = False,
     ) -> Singles:
-        """ln P(0)/P(1) for each bit that `detect` gives. Exact ones level off beyond about ±70."""
+        """Give the log-likelihood ratio ln P(0)/P(1) of each bit.
+
+        Parameters
+        ----------
+        channel : array_like, shape (..., rx, tx, n)
+            The complex gains at each of n channel uses. The last axis may be 1 for a constant
+            channel.
+        received : array_like, shape (..., rx, n)
+            The samples at each receive antenna.
+        noise_variance : float
+            The variance of the complex noise at each antenna, for symbols of unit energy.
+        max_log : bool, default False
+            Use the max-log approximation, which keeps only the largest term of each sum.
+
+        Returns
+        -------
+        ndarray of float32, shape (..., n * bits_per_use)
+            In the order of `detect`. Exact LLRs level off beyond about ±70.
+        """
         require_positive(noise_variance=noise_variance)
-        channel, received, batch = self.stack(channel, received)
+        channel, received, batch = self._stack(channel, received)
         uses, weight = received.shape[-1], 1 / float(noise_variance)
         planes = np.empty((len(received), self.bits_per_use, uses), np.float32)
         for own, gains, samples in zip(planes, channel, received, strict=True):

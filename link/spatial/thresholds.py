@@ -1,5 +1,7 @@
 """The SNR that a code needs on one channel matrix, found by decoding."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math
@@ -71,11 +73,34 @@ def decoding_threshold_db(
     *,
     frames: int = FRAMES,
 ) -> float:
-    """The lowest γ, in y = √γ·H·x + w, at which `frames` random frames meet `TARGET_BER`.
+    r"""Find by decoding the lowest SNR at which a code meets a BER of 1e-4 on one channel.
 
-    Mutual information only says where to start. One step lower, decoding has missed the target. A
-    frame keeps its noise as γ changes, and once clean it is taken to stay clean as γ rises, so few
-    are decoded twice. Infinite where no γ will do, as when two columns of `h` (rx, tx) are equal.
+    The channel is :math:`y = \sqrt{\gamma} H x + w`, with symbols and noise of unit variance.
+
+    Parameters
+    ----------
+    h : array_like, shape (rx, tx)
+        The channel matrix.
+    code : Dvbs2Code
+        The code, which is used behind an `Interleaver`.
+    modem : SpatialModem
+        The constellation, with `tx` antennas.
+    rng : numpy.random.Generator
+        The source of the random draws.
+    frames : int, default 50
+        The number of random frames over which the target must be met. Fifty cannot resolve a frame
+        error rate much under 2 %, and leave a standard deviation of about 0.03 dB between repeats.
+
+    Returns
+    -------
+    float
+        :math:`\gamma` in dB, found in steps of 0.02 dB: one step lower, decoding missed the target.
+        It is infinite if no SNR will do, as can happen when two columns of `h` are equal.
+
+    Notes
+    -----
+    Mutual information only says where to start. A frame keeps its noise as the SNR changes, and
+    once it is free of errors it is taken to stay so at higher SNRs, so few are decoded twice.
     """
     require_count(10**6, frames=frames)
     h = _one_matrix(h)

@@ -1,5 +1,7 @@
 """Complex envelopes as a rectifier receives them: periodic, band-limited and of unit mean power."""
 
+from __future__ import annotations
+
 import hashlib
 import math
 from dataclasses import dataclass
@@ -21,7 +23,27 @@ PHASES = ("aligned", "random", "schroeder")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Envelope:
-    """One period of x(t), where the RF signal is Re x(t)·exp(jωt). It is scaled to unit power."""
+    r"""One period of a modulated carrier's complex envelope, as a rectifier receives it.
+
+    The RF signal is :math:`\mathrm{Re}\,[x(t) e^{j\omega t}]`, where :math:`x(t)` is periodic and
+    band-limited. `cosim.waveform` makes the usual ones, and `cosim.harvest_waveform` takes them.
+
+    Parameters
+    ----------
+    samples : array_like, shape (n,)
+        Up to 8,388,608 samples of :math:`x(t)`. They are scaled to unit mean power.
+    sample_rate_hz : float
+        Their sample rate.
+    name : str, default "envelope"
+        What tables and figures call it.
+
+    Examples
+    --------
+    >>> import link
+    >>> two_tones = link.Envelope([1, 0, -1, 0], sample_rate_hz=4e6)
+    >>> round(two_tones.papr, 6)
+    2.0
+    """
 
     samples: NDArray[np.complex128]
     sample_rate_hz: float
@@ -51,6 +73,7 @@ class Envelope:
 
     @property
     def duration_s(self) -> float:
+        """The length of the period."""
         return len(self.samples) / self.sample_rate_hz
 
     @cached_property
@@ -60,17 +83,28 @@ class Envelope:
 
     @cached_property
     def bandwidth_hz(self) -> float:
-        """The width of a flat band around the carrier with the same mean square frequency."""
+        """The width of a flat band about the carrier that has the same mean square frequency."""
         power = np.abs(np.fft.fft(self.samples, norm="forward")) ** 2
         return math.sqrt(12 * power @ np.fft.fftfreq(len(power), 1 / self.sample_rate_hz) ** 2)
 
     @cached_property
     def papr(self) -> float:
-        """The highest power over the mean, between the samples too."""
+        """The peak-to-average power ratio, not in decibels, with peaks between the samples."""
         return float(self.resolved().powers.max())
 
-    def resolved(self, least: int = 1024) -> "Envelope":
-        """The same signal with `least` samples or more, and enough to follow its magnitude."""
+    def resolved(self, least: int = 1024) -> Envelope:
+        """Interpolate the signal finely enough to follow its magnitude.
+
+        Parameters
+        ----------
+        least : int, default 1024
+            The fewest samples to give.
+
+        Returns
+        -------
+        Envelope
+            The same signal, at a sample rate of at least seven times `bandwidth_hz`.
+        """
         count = len(self.samples)
         factor = math.ceil(max(7 * self.bandwidth_hz / self.sample_rate_hz, least / count) - 1e-9)
         if factor == 1:

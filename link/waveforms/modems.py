@@ -5,6 +5,8 @@ TS 38.211, 5.1: bits alternate between the axes, signs first. 8-QAM is the 4 × 
 same rule, BPSK is ±1, and 8PSK lies at odd multiples of π/8.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +19,7 @@ from link.kernels import Labels, Samples, Singles, as_samples, kernel
 from link.noise import fill_labels, new_stream
 
 MODULATIONS = {"bpsk": 1, "qpsk": 2, "8psk": 3, "8qam": 3, "16qam": 4, "64qam": 6, "256qam": 8}
+"""The name of each constellation that `Modem` takes, with its bits per symbol."""
 _LLR_CHUNK = 8192
 
 
@@ -72,7 +75,23 @@ def labels_to_bits(labels: ArrayLike, width: int) -> Labels:
 
 
 def bit_llrs(metrics: NDArray[np.floating], *, max_log: bool = False) -> NDArray[np.floating]:
-    """LLRs, shape (bits, n), from each label's negative log-likelihood, shape (2**bits, n)."""
+    r"""Turn the metric of each constellation point into a log-likelihood ratio for each bit.
+
+    .. math:: L_i = \ln \sum_{s: b_i = 0} e^{-m_s} - \ln \sum_{s: b_i = 1} e^{-m_s}
+
+    Parameters
+    ----------
+    metrics : ndarray, shape (2**bits, n)
+        The negative log-likelihood :math:`m_s` of each label, for each of n symbols. A label is a
+        symbol's bits as one integer, with the first bit highest.
+    max_log : bool, default False
+        Use the max-log approximation, which keeps only the largest term of each sum.
+
+    Returns
+    -------
+    ndarray, shape (bits, n)
+        The LLRs. A positive one means that the bit is more likely to be 0.
+    """
     llrs = np.empty((len(metrics).bit_length() - 1, metrics.shape[1]), metrics.dtype)
     for bit, llr in enumerate(llrs):
         halves = metrics.reshape(2**bit, 2, -1, len(llr))
@@ -86,7 +105,29 @@ def bit_llrs(metrics: NDArray[np.floating], *, max_log: bool = False) -> NDArray
 
 @dataclass(frozen=True)
 class Modem:
-    """One of `MODULATIONS`; letter case and punctuation are free, as in "16-QAM"."""
+    """A Gray-labelled constellation of unit mean energy, with hard and soft demodulation.
+
+    A *label* is a symbol's bits as one integer, with the first bit highest. Square QAM is labelled
+    as in 3GPP TS 38.211. 8-QAM is the 4 × 2 rectangle by the same rule, BPSK is ±1, and 8PSK lies
+    at odd multiples of π/8.
+
+    Parameters
+    ----------
+    name : {"bpsk", "qpsk", "8psk", "8qam", "16qam", "64qam", "256qam"}
+        The constellation. Letter case and punctuation are ignored, so "16-QAM" also works.
+
+    References
+    ----------
+    - 3GPP TS 38.211, clause 5.1.
+
+    Examples
+    --------
+    >>> import link
+    >>> modem = link.Modem("16qam")
+    >>> symbols = modem.modulate([0, 1, 1, 0, 1, 1, 0, 0])
+    >>> modem.demodulate(symbols).tolist()
+    [0, 1, 1, 0, 1, 1, 0, 0]
+    """
 
     name: str
 
@@ -98,11 +139,12 @@ class Modem:
 
     @property
     def bits_per_symbol(self) -> int:
+        """The number of bits that a symbol carries."""
         return MODULATIONS[self.name]
 
     @cached_property
     def axes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-        """The real and imaginary levels, each by its own label; None for 8PSK, which has none."""
+        """The in-phase and the quadrature PAM levels, each by its own label. None for 8PSK."""
         if self.name == "8psk":
             return None
         real, imag = (_pam_levels((self.bits_per_symbol + odd) // 2) for odd in (1, 0))
@@ -111,7 +153,7 @@ class Modem:
 
     @cached_property
     def points(self) -> Samples:
-        """The constellation, by label."""
+        """The complex constellation points, indexed by label."""
         bits = self.to_bits(np.arange(2**self.bits_per_symbol)[:, None]).astype(int)
         if self.axes is None:
             angle = np.pi / 8 * (1 + 2 * bits[:, 2])
@@ -125,27 +167,72 @@ class Modem:
 
     @cached_property
     def slicer(self) -> tuple[Singles, int, bool]:
-        """This constellation as `slice_symbols` takes it."""
+        """The decision thresholds, in the form that the compiled loops take.
+
+        :meta private:
+        """
         spans = [len(levels) * np.abs(levels).min() for levels in self.axes or np.zeros((2, 1))]
         folds = np.outer([1 / 2, 1 / 4, 1 / 8], spans).astype(np.float32).ravel()
         return folds, self.bits_per_symbol, self.axes is None
 
     def to_bits(self, labels: ArrayLike) -> Labels:
-        """Labels (..., n) as bits (..., n · bits_per_symbol)."""
+        """Unpack labels into bits.
+
+        Parameters
+        ----------
+        labels : array_like of int, shape (..., n)
+            One label for each symbol.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., n * bits_per_symbol)
+        """
         return labels_to_bits(labels, self.bits_per_symbol)
 
     def to_labels(self, bits: ArrayLike) -> Labels:
-        """Bits (..., n · bits_per_symbol) as labels (..., n)."""
+        """Pack bits into labels.
+
+        Parameters
+        ----------
+        bits : array_like, shape (..., n * bits_per_symbol)
+            Zeros and ones.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., n)
+        """
         return bits_to_labels(bits, self.bits_per_symbol, np.uint8)
 
     def random_labels(self, shape: int | tuple[int, ...], rng: np.random.Generator) -> Labels:
-        """Independent, equally likely labels."""
+        """Draw independent, equally likely labels.
+
+        Parameters
+        ----------
+        shape : int or tuple of int
+            The shape of the result.
+        rng : numpy.random.Generator
+            The source of the random draws.
+
+        Returns
+        -------
+        ndarray of uint8
+        """
         labels = np.empty(shape, np.uint8)
         fill_labels(new_stream(rng), labels.reshape(-1), len(self.points))
         return labels
 
     def map(self, labels: ArrayLike) -> Samples:
-        """The points that `labels` name."""
+        """Look up the constellation point of each label.
+
+        Parameters
+        ----------
+        labels : array_like of int, shape (...)
+            Indices into `points`.
+
+        Returns
+        -------
+        ndarray of complex64, shape (...)
+        """
         labels = np.asarray(labels)
         signed = labels.dtype.kind == "i" and labels.min(initial=0) < 0
         if labels.dtype.kind not in "iub" or signed or labels.max(initial=0) >= len(self.points):
@@ -157,26 +244,68 @@ class Modem:
         return symbols
 
     def decide(self, symbols: ArrayLike) -> Labels:
-        """The labels of the points nearest to `symbols`."""
+        """Give the label of the constellation point nearest to each symbol.
+
+        Parameters
+        ----------
+        symbols : array_like, shape (...)
+            Equalised symbols, on the scale of `points`.
+
+        Returns
+        -------
+        ndarray of uint8, shape (...)
+        """
         symbols = as_samples(symbols)
         labels = np.empty(symbols.shape, np.uint8)
         slice_symbols(symbols.reshape(-1), *self.slicer, labels.reshape(-1))
         return labels
 
     def modulate(self, bits: ArrayLike) -> Samples:
-        """Bits (..., n · bits_per_symbol) as symbols (..., n)."""
+        """Map bits to symbols.
+
+        Parameters
+        ----------
+        bits : array_like, shape (..., n * bits_per_symbol)
+            Zeros and ones.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., n)
+        """
         return self.map(self.to_labels(bits))
 
     def demodulate(self, symbols: ArrayLike) -> Labels:
-        """Hard decisions on symbols (..., n), as bits (..., n · bits_per_symbol)."""
+        """Make hard decisions on symbols, and give their bits.
+
+        Parameters
+        ----------
+        symbols : array_like, shape (..., n)
+            Equalised symbols, on the scale of `points`.
+
+        Returns
+        -------
+        ndarray of uint8, shape (..., n * bits_per_symbol)
+        """
         return self.to_bits(self.decide(symbols))
 
     def llr(
         self, symbols: ArrayLike, noise_variance: ArrayLike, *, max_log: bool = False
     ) -> Singles:
-        """ln P(0)/P(1) for each bit that `demodulate` gives.
+        """Give the log-likelihood ratio ln P(0)/P(1) of each bit, in Gaussian noise.
 
-        `noise_variance` is E|n|², one for all symbols or one for each.
+        Parameters
+        ----------
+        symbols : array_like, shape (..., n)
+            Equalised symbols, on the scale of `points`.
+        noise_variance : float or array_like
+            The variance of the complex noise, broadcast against `symbols`.
+        max_log : bool, default False
+            Use the max-log approximation, which keeps only the largest term of each sum.
+
+        Returns
+        -------
+        ndarray of float32, shape (..., n * bits_per_symbol)
+            In the order of `demodulate`. A positive LLR means that the bit is more likely to be 0.
         """
         require_positive(noise_variance=noise_variance)
         symbols = np.atleast_1d(as_samples(symbols))

@@ -1,5 +1,7 @@
 """OFDM frames: where data and pilots lie, and the way to and from samples."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,13 +63,43 @@ def _rotated(values: Samples, first: int, length: int) -> Samples:
 
 @dataclass(frozen=True, kw_only=True)
 class OfdmGrid:
-    """A frame of `symbols` by `fft_size`; subcarrier k lies at (k − fft_size // 2) · `spacing_hz`.
+    """The resource grid of an OFDM frame: its subcarriers, cyclic prefix and pilots.
 
-    On each of `pilot_symbols`, antenna a sends a known QPSK pilot on every `pilot_spacing`-th used
-    subcarrier from the a-th, while the others are silent. By default the spacing is the number of
-    antennas, and a pilot has the energy that its antenna saves by silence. `guards` are the empty
-    subcarriers at the lower and upper edge. `pattern` replaces all of that by any layout: a row for
-    each symbol, holding an antenna's number for its pilot, -1 for data and -2 for nothing.
+    Subcarrier k lies at ``(k - fft_size // 2) * spacing_hz``. On each pilot symbol, antenna a sends
+    a known QPSK pilot on every `pilot_spacing`-th used subcarrier, starting from the a-th, while
+    the other antennas are silent. A pilot is boosted by the number of antennas, which is the energy
+    that this silence saves. A frame holds up to 262,144 resource elements.
+
+    Parameters
+    ----------
+    fft_size : int, default 256
+        The number of subcarriers, guards included.
+    prefix : int, default 30
+        The length of the cyclic prefix, in samples.
+    symbols : int, default 10
+        The number of OFDM symbols in a frame.
+    spacing_hz : float, default 15e3
+        The subcarrier spacing.
+    antennas : int, default 1
+        The number of transmit antennas, up to 8.
+    pilot_symbols : tuple of int, default (2, 7)
+        The symbols that carry pilots, counted from 0.
+    pilot_spacing : int, optional
+        The subcarriers from one of an antenna's pilots to its next. By default, `antennas`.
+    guards : tuple of two int, default (0, 0)
+        The empty subcarriers at the lower and the upper edge.
+    dc_null : bool, default False
+        Leave the centre subcarrier empty.
+    pattern : tuple of tuples of int, shape (symbols, fft_size), optional
+        Any layout, in place of the previous four parameters. An entry is an antenna's number for
+        its pilot, -1 for data, or -2 for nothing.
+
+    Examples
+    --------
+    >>> import link
+    >>> grid = link.OfdmGrid(fft_size=64, prefix=16, guards=(6, 5), dc_null=True)
+    >>> len(grid.data_at), grid.sample_rate_hz
+    (416, 960000.0)
     """
 
     fft_size: int = 256
@@ -92,6 +124,7 @@ class OfdmGrid:
 
     @property
     def sample_rate_hz(self) -> float:
+        """The sample rate, which is the FFT size times the subcarrier spacing."""
         return self.fft_size * self.spacing_hz
 
     @property
@@ -101,10 +134,12 @@ class OfdmGrid:
 
     @property
     def frequencies_hz(self) -> NDArray[np.float64]:
+        """The offset of each subcarrier from the carrier, shape (fft_size,)."""
         return (np.arange(self.fft_size, dtype=float) - self.fft_size // 2) * self.spacing_hz
 
     @property
     def pilot_energy(self) -> float:
+        """The energy of a pilot, over that of a data symbol."""
         return float(self.antennas)
 
     @cached_property
@@ -133,7 +168,7 @@ class OfdmGrid:
 
     @cached_property
     def data_at(self) -> Indices:
-        """Where the data lie in a flattened frame."""
+        """The indices of the data elements in a flattened frame."""
         return np.flatnonzero(self.layout == DATA)
 
     @cached_property
@@ -149,7 +184,17 @@ class OfdmGrid:
         return self.data_at.astype(np.uint32)
 
     def fill(self, data: ArrayLike) -> Samples:
-        """Data (..., antennas, len(data_at)) as frames (..., antennas, symbols, fft_size)."""
+        """Put data symbols and pilots onto the grid.
+
+        Parameters
+        ----------
+        data : array_like, shape (..., antennas, len(data_at))
+            Each antenna's data symbols.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., antennas, symbols, fft_size)
+        """
         data = as_samples(data)
         if data.shape[-2:] != (self.antennas, self.data_at.size):
             raise InputError(
@@ -161,18 +206,48 @@ class OfdmGrid:
         return frames
 
     def flatten(self, frames: ArrayLike) -> Samples:
-        """Frames (..., symbols, fft_size) with those two axes as one."""
+        """Join the last two axes of frames, so that `data_at` can index them.
+
+        Parameters
+        ----------
+        frames : array_like, shape (..., symbols, fft_size)
+            The resource elements.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., symbols * fft_size)
+        """
         frames = as_samples(frames)
         if frames.shape[-2:] != self.layout.shape:
             raise InputError(f"frames must end in shape {self.layout.shape}, got {frames.shape}")
         return frames.reshape(*frames.shape[:-2], self.layout.size)
 
     def data(self, frames: ArrayLike) -> Samples:
-        """The data elements (..., len(data_at)) of frames (..., symbols, fft_size)."""
+        """Take the data elements off the grid.
+
+        Parameters
+        ----------
+        frames : array_like, shape (..., symbols, fft_size)
+            The resource elements.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., len(data_at))
+        """
         return _taken(self.flatten(frames), self._data_places)
 
     def modulate(self, frames: ArrayLike) -> Samples:
-        """Any number of symbols (..., m, fft_size) as samples: a unitary IFFT, then the prefix."""
+        """Apply a unitary inverse FFT to each symbol, and add its cyclic prefix.
+
+        Parameters
+        ----------
+        frames : array_like, shape (..., m, fft_size)
+            Any number m of OFDM symbols.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., m * (fft_size + prefix))
+        """
         frames = as_samples(frames)
         if frames.ndim < 2 or frames.shape[-1] != self.fft_size:
             raise InputError(f"frames must be (..., symbols, {self.fft_size}), got {frames.shape}")
@@ -182,7 +257,18 @@ class OfdmGrid:
         return whole.reshape(*frames.shape[:-2], -1)
 
     def windows(self, samples: Samples) -> Samples:
-        """The samples (..., m, fft_size) that follow each whole symbol's prefix."""
+        """Remove the cyclic prefix of each whole symbol.
+
+        Parameters
+        ----------
+        samples : ndarray, shape (..., n)
+            A signal that starts at the start of a prefix.
+
+        Returns
+        -------
+        ndarray, shape (..., m, fft_size)
+            The FFT window of each of the m whole symbols.
+        """
         length = self.fft_size + self.prefix
         whole = samples[..., : samples.shape[-1] // length * length]
         return whole.reshape(*samples.shape[:-1], -1, length)[..., self.prefix :]
@@ -192,7 +278,19 @@ class OfdmGrid:
         return {}
 
     def demodulate(self, samples: ArrayLike, delay: int = 0) -> Samples:
-        """The whole symbols (..., m, fft_size) in `samples`, less the phase ramp of a `delay`."""
+        """Remove the cyclic prefix of each whole symbol, and apply a unitary FFT.
+
+        Parameters
+        ----------
+        samples : array_like, shape (..., n)
+            A signal that starts at the start of a prefix.
+        delay : int, default 0
+            A known delay in samples, whose phase ramp across the subcarriers is removed.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., m, fft_size)
+        """
         spectra = scipy.fft.fft(self.windows(np.asarray(samples, np.complex64)), norm="ortho")
         spectra = _rotated(spectra, -(self.fft_size // 2), self.fft_size)
         if delay:
@@ -202,6 +300,16 @@ class OfdmGrid:
         return spectra
 
     def lag_response(self, lags: ArrayLike) -> Samples:
-        """The gain (lags, fft_size) on each subcarrier of a delay by each of `lags` samples."""
+        """Give the frequency response of pure delays.
+
+        Parameters
+        ----------
+        lags : array_like, shape (lags,)
+            The delays, in samples.
+
+        Returns
+        -------
+        ndarray of complex64, shape (lags, fft_size)
+        """
         turns = np.outer(np.asarray(lags), self.frequencies_hz / self.sample_rate_hz)
         return as_samples(np.exp(-2j * np.pi * turns))

@@ -1,5 +1,7 @@
 """Root-raised-cosine pulse shaping and matched filtering."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +37,28 @@ def _add_filtered(taps: Singles, signal: Samples, out: Samples) -> None:
 
 @dataclass(frozen=True)
 class RootRaisedCosine:
-    """A pulse of unit energy, so that noise of variance N a sample is N a symbol after `match`."""
+    """A root-raised-cosine pulse, for pulse shaping and matched filtering.
+
+    The pulse has unit energy, so white noise has the same variance on each symbol after `match` as
+    on each sample before it.
+
+    Parameters
+    ----------
+    rolloff : float, default 0.35
+        The excess bandwidth, from 0 to 1.
+    samples_per_symbol : int, default 4
+        The oversampling factor. It must be at least ``1 + rolloff``.
+    span_symbols : int, default 16
+        The length at which the pulse is truncated, in symbols.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> pulse = link.RootRaisedCosine(rolloff=0.25)
+    >>> np.allclose(pulse.match(pulse.shape([1, -1, 1j])), [1, -1, 1j], atol=0.01)
+    True
+    """
 
     rolloff: float = 0.35
     samples_per_symbol: int = 4
@@ -50,7 +73,7 @@ class RootRaisedCosine:
 
     @cached_property
     def taps(self) -> Singles:
-        """The impulse response, span_symbols · samples_per_symbol + 1 samples long."""
+        """The impulse response, of ``span_symbols * samples_per_symbol + 1`` samples."""
         half, beta = self.span_symbols / 2, self.rolloff
         t = np.linspace(-half, half, self.span_symbols * self.samples_per_symbol + 1)
         # The flat band and the two cosine skirts, transformed apart: no point is singular.
@@ -61,12 +84,23 @@ class RootRaisedCosine:
 
     @property
     def interference(self) -> float:
-        """The power that truncating the pulse lets a symbol leak into the others."""
+        """The power of the intersymbol interference that truncation causes, over a symbol's."""
         overlap = np.correlate(self.taps, self.taps, "full")[:: self.samples_per_symbol]
         return float(2 * np.sum(overlap[: self.span_symbols] ** 2))
 
     def shape(self, symbols: ArrayLike) -> Samples:
-        """Symbols (..., n) as a waveform, with the first and last pulses whole."""
+        """Put each symbol on a pulse.
+
+        Parameters
+        ----------
+        symbols : array_like, shape (..., n)
+            The complex symbols.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., (n - 1 + span_symbols) * samples_per_symbol + 1)
+            The waveform, with the whole of the first and last pulses.
+        """
         symbols, span, phases = as_samples(symbols), self.span_symbols, self.samples_per_symbol
         padded = np.pad(symbols, [(0, 0)] * (symbols.ndim - 1) + [(span, span)])
         out = np.zeros((phases, *symbols.shape[:-1], symbols.shape[-1] + span), np.complex64)
@@ -77,7 +111,17 @@ class RootRaisedCosine:
         return waveform[..., : waveform.shape[-1] - phases + 1]
 
     def match(self, waveform: ArrayLike) -> Samples:
-        """The matched filter's output at the n symbol instants of a waveform from `shape`."""
+        """Apply the matched filter, and sample its output at the symbol instants.
+
+        Parameters
+        ----------
+        waveform : array_like, shape (..., samples)
+            A signal with the timing that `shape` gives.
+
+        Returns
+        -------
+        ndarray of complex64, shape (..., n)
+        """
         waveform, phases = np.atleast_1d(waveform), self.samples_per_symbol
         count = (waveform.shape[-1] - len(self.taps)) // phases + 1
         if count < 1:
