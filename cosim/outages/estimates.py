@@ -1,5 +1,7 @@
 """`cosim.outage`, `cosim.mean` and `cosim.required_power`: a `System` on a harvester, directly."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -98,39 +100,61 @@ def outage(
     progress: Progress | None = None,
     **parameters: Any,
 ) -> pd.DataFrame:
-    """The probability that each of a system's margins is under 1, however rare that is.
+    """Estimate the probability that each of a system's margins is under 1, down to 1e-12.
+
+    There is nothing to tune. `link.estimate_outage` describes the method and its limits. A warning
+    says where the precision was not reached, or where a result rests on over-stress or on powers
+    outside the harvester's curve.
 
     Parameters
     ----------
     system : System
+        The random gains, and the function that gives each user's margin.
     harvest : callable
-        RF watts to DC watts: any function, or a `cosim.harvester`.
+        Any function from an array of RF watts to DC watts, such as a `cosim.harvester`.
     input_dbm : float, sequence or str
-        The mean input powers, such as `"-24:16:2"`.
+        The mean RF input powers in dBm, such as ``"-24:16:2"``. They share their work, so give a
+        whole curve in one call.
     precision : float
-        The relative half-width of each 95 % interval. A warning says where it was not reached.
+        The half-width of each 95 % interval over the outage, from 0.002 to 1.
     seed : int
+        The seed of the sampling. The same seed gives the same numbers.
     jobs, cache, progress
-        As for `harvest`. A cached result is used only while the model, and all that it uses, is
-        unchanged.
+        How the work is run; see `Runner`.
     **parameters
-        Other values for the system's parameters or gains. A list of values is swept.
+        Other values for the system's parameters or gains, by the names of its function's arguments.
+        A list of values is swept, up to 20,000 combinations.
 
     Returns
     -------
     DataFrame
         Each swept parameter, `input_dbm`, and for each margin `outage_NAME` with its 95 % interval,
-        `outage_NAME_low` to `outage_NAME_high`. Under 1e-12 only the upper end is known. For a
-        circuit or a table, the shares of blocks that `sweep` gives follow.
+        `outage_NAME_low` to `outage_NAME_high`. Under 1e-12, or where no failure can be found, the
+        outage is 0 and only the upper end is known. For a circuit or a table, the shares of
+        over-stressed and extrapolated blocks follow, as in `cosim.sweep`.
+
+    Notes
+    -----
+    The shares of over-stress and extrapolation come from the most RF power that the function gives
+    to `harvest` in each of up to 200,000 draws. Shares rarer than 100 draws continue the sampled
+    tail as a power law, which is right for deep fades and too high for the strongest blocks. A
+    warning also names a user whose own, weaker rectifier is often below the curve.
+
+    The cache keys a result on the function's code, on every value, function and module of yours
+    that it can reach, and on the margins that it gives for fixed trial draws, deep fades included.
+    The trials show what it reads from files or the environment as it runs. A model that holds
+    something with no value, such as an open file, is never cached.
 
     Examples
     --------
+    >>> import cosim
     >>> import link
     >>> def node(input_w, harvest, *, h, needed_w=1e-6):
     ...     return {"node": harvest(input_w * abs(h) ** 2) / needed_w}
-    >>> system = System(node, h=link.Gains(link.RAYLEIGH))
-    >>> outage(system, lambda rf_w: rf_w / 2, "-20,0", needed_w=[1e-6, 2e-6]).shape
-    (4, 5)
+    >>> system = cosim.System(node, h=link.Gains(link.RAYLEIGH))
+    >>> table = cosim.outage(system, lambda rf_w: rf_w / 2, -20, needed_w=[1e-6, 2e-6], jobs=1)
+    >>> list(table)
+    ['needed_w', 'input_dbm', 'outage_node', 'outage_node_low', 'outage_node_high']
     """
     harvester, powers_dbm = as_harvester(harvest), _powers_dbm(input_dbm)
     has_limits = harvester.span_w is not None or harvester.device_stress is not None
@@ -160,15 +184,42 @@ def mean(
     progress: Progress | None = None,
     **parameters: Any,
 ) -> pd.DataFrame:
-    """The mean over the fading of each value that a system returns, such as an ergodic rate.
+    """Estimate the mean over fading of each value that a system returns, such as an ergodic rate.
 
-    The arguments are those of `outage`.
+    Parameters
+    ----------
+    system : System
+        The random gains, and a function that returns the values to average.
+    harvest : callable
+        Any function from an array of RF watts to DC watts, such as a `cosim.harvester`.
+    input_dbm : float, sequence or str
+        The mean RF input powers in dBm, such as ``"-24:16:2"``.
+    precision : float
+        The half-width of each 95 % interval over the mean, from 0.002 to 1. A warning says where it
+        was not reached.
+    seed : int
+        The seed of the sampling, which `link.estimate_mean` describes.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+    **parameters
+        Other values for the system's parameters or gains, by the names of its function's arguments.
+        A list of values is swept.
 
     Returns
     -------
     DataFrame
         Each swept parameter, `input_dbm`, and for each value `NAME` with its 95 % interval,
         `NAME_low` to `NAME_high`.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> import link
+    >>> def node(input_w, harvest, *, h):
+    ...     return {"dc_uw": 1e6 * harvest(input_w * abs(h) ** 2)}
+    >>> system = cosim.System(node, h=link.Gains(link.RAYLEIGH))
+    >>> round(cosim.mean(system, lambda rf_w: rf_w / 2, -20, jobs=1).dc_uw[0])
+    5
     """
     harvester, powers_dbm = as_harvester(harvest), _powers_dbm(input_dbm)
 
@@ -203,17 +254,52 @@ def required_power(
     progress: Progress | None = None,
     **parameters: Any,
 ) -> pd.DataFrame:
-    """The least mean input power at which each of a system's margins meets each target outage.
+    """Find the least mean input power at which each of a system's margins meets a target outage.
 
-    The other arguments are those of `outage`.
+    Parameters
+    ----------
+    system : System
+        The random gains, and the function that gives each user's margin.
+    harvest : callable
+        Any function from an array of RF watts to DC watts, such as a `cosim.harvester`.
+    targets : float or sequence of float
+        The outage probabilities to meet, each from 1e-15 to 0.9.
+    precision : float
+        The relative half-width of the 95 % interval of the outage at each power found.
+    seed : int
+        The seed of the sampling.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+    **parameters
+        Other values for the system's parameters or gains, by the names of its function's arguments.
+        A list of values is swept.
 
     Returns
     -------
     DataFrame
-        Each swept parameter, `user`, `target_outage`, `input_dbm` with its 95 % interval, and
-        `lost_above_dbm`, past which the target is missed again. NaN means at no power searched: up
-        to about 40 dBm at the harvester, or as high as a circuit's curve reaches. Then the shares
-        of blocks of `sweep`.
+        Each swept parameter, `user`, `target_outage`, `input_dbm`, and `lost_above_dbm`, past which
+        more power misses the target again. A sampled system has the 95 % interval `input_dbm_low`
+        to `input_dbm_high`. The shares of over-stressed and extrapolated blocks follow, as in
+        `cosim.sweep`. NaN means at no power that was searched.
+
+    Notes
+    -----
+    A rough scan in steps of 3 dB brackets each crossing of the target, and estimates at the full
+    precision close in on it. The interval is that of the outage, over the curve's slope. A window
+    of powers under 3 dB wide is found only around the harvester's greatest output.
+
+    The scan reaches about 40 dBm at the harvester, or as high as a circuit's curve does. So
+    `input_w` may be a source's power, with the path loss in your function.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> import link
+    >>> def node(input_w, harvest, *, h):
+    ...     return {"node": harvest(input_w * abs(h) ** 2) / 1e-6}
+    >>> system = cosim.System(node, h=link.Gains(link.RAYLEIGH))
+    >>> round(cosim.required_power(system, lambda rf_w: rf_w / 2, 0.01, jobs=1).input_dbm[0])
+    -7
     """
     harvester, wanted = as_harvester(harvest), checked_targets(np.atleast_1d(targets).tolist())
     sampling = Sampling(precision, seed, Runner(jobs, cache, progress))

@@ -46,26 +46,43 @@ class Sampling:
 
 @dataclass(frozen=True, kw_only=True)
 class Chart:
-    """A table of a system's own, and how a report draws it."""
+    """A further table that a system adds to a sweep, with how to draw it.
+
+    Attributes
+    ----------
+    name : str
+        The stem of its files, which its scenario lists in `writes`.
+    heading, caption : str
+        What the report writes above and below it.
+    table : DataFrame
+        The data.
+    x : str
+        The column on the horizontal axis.
+    panels : tuple of str
+        The columns to draw, each in a panel of its own. With none, the table itself is shown.
+    by : str or None
+        The column that tells the lines apart.
+    y : str or None
+        The column on the vertical axis, which makes each panel a map.
+    labels : mapping of str to str
+        The axis label for each column.
+    logarithmic : tuple of str
+        The columns whose axes are logarithmic.
+    marks : tuple of (float, float)
+        Places to mark on a map of a floor, which is then drawn to scale.
+    """
 
     name: str = ""
-    """The stem of its files, which its scenario lists in `writes`."""
     heading: str = ""
     caption: str = ""
     table: pd.DataFrame
     x: str = "input_dbm"
     panels: tuple[str, ...] = ()
-    """The columns to draw, each in a panel of its own. With none, the table itself is shown."""
     by: str | None = None
-    """The column that tells the lines apart."""
     y: str | None = None
-    """With it, each panel is a map over `x` and `y`."""
     labels: Mapping[str, str] = field(default_factory=dict)
-    """What an axis says for a column."""
     logarithmic: tuple[str, ...] = ()
-    """The columns whose axes are."""
     marks: tuple[tuple[float, float], ...] = ()
-    """Places to mark on a map of a floor, which is then drawn to scale."""
 
     __repr__ = brief
 
@@ -73,13 +90,25 @@ class Chart:
 class OutageModel(ABC):
     """A system with all its settings, whose outage follows from a harvester and an input power.
 
-    A subclass gives `users`, `curve`, `rectifier_gain` and `received_share`. The rest has defaults.
+    `Scenario.outage_model` returns one. Sweeps, corners, the optimiser and reports use nothing else
+    of a system. A subclass gives `users`, `curve`, `rectifier_gain` and `received_share`, and the
+    rest has defaults.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import cosim
+    >>> model = cosim.Scenario().outage_model()
+    >>> model.users
+    ('far', 'near')
+    >>> model.outage(cosim.harvester(efficiency=0.5), np.array([-24.0, -20.0, -16.0])).shape
+    (2, 3)
     """
 
     users: tuple[str, ...]
-    """Those who can be in outage, each by a name."""
+    """The names of the users, or events, that can be in outage."""
     is_exact = True
-    """False where outage is sampled. The same seed then gives the same numbers."""
+    """Whether outage comes from a formula or an integral, and not from sampling."""
     is_quick = True
     """False where `exposure` takes too long to draw at a thousand powers."""
     feed_gain = 1.0
@@ -98,37 +127,91 @@ class OutageModel(ABC):
 
     @abstractmethod
     def curve(self, user: str, harvester: Harvester) -> Curve:
-        """One user's outage against the input power in dBm. Its calls may share their work."""
+        """Return one user's outage as a function of the input power, whose calls share work.
+
+        Parameters
+        ----------
+        user : str
+            One of `users`.
+        harvester : Harvester
+            What turns RF power into DC power.
+
+        Returns
+        -------
+        callable
+            A function from an array of mean input powers in dBm to outage probabilities.
+        """
 
     @abstractmethod
     def rectifier_gain(self, share: float) -> float:
-        """The hardest-driven rectifier's power over the input, not passed in `share` of blocks."""
+        """Return a quantile of the hardest-driven rectifier's RF power over the mean input power.
+
+        Parameters
+        ----------
+        share : float
+            The share of blocks in which that ratio is not passed.
+
+        Returns
+        -------
+        float
+            The linear ratio.
+        """
 
     @abstractmethod
     def received_share(
         self, side: Literal["below", "above"], level_w: float, input_w: Array
     ) -> Array:
-        """The share of blocks with the hardest-driven rectifier on that side of `level_w`."""
+        """Return the share of blocks with the hardest-driven rectifier on one side of a power.
+
+        Parameters
+        ----------
+        side : {"below", "above"}
+            The side.
+        level_w : float
+            The RF power at the rectifier, in watts.
+        input_w : ndarray, shape (powers,)
+            Mean input powers, in watts.
+
+        Returns
+        -------
+        ndarray, shape (powers,)
+        """
 
     def fed(self, harvester: Harvester) -> Harvester:
-        """The harvester less what it draws for the rest of a block, outside `harvest_share`."""
+        """The harvester less what it draws for the rest of a block, outside `harvest_share`.
+
+        :meta private:
+        """
         if not isinstance(harvester, ScenarioHarvester):
             harvester = as_harvester(harvester)
         return harvester.over_share(self.harvest_share)
 
     def rests_on_harvest(self, user: str) -> bool:
-        """False for a user whom no harvester affects, such as one that only decodes."""
+        """False for a user whom no harvester affects, such as one that only decodes.
+
+        :meta private:
+        """
         return True
 
     def label(self, user: str) -> str:
-        """What a sentence calls `user`."""
+        """What a sentence calls `user`.
+
+        :meta private:
+        """
         return f"“{user}”"
 
     def title(self, user: str) -> str:
-        """What a panel calls `user`."""
+        """What a panel calls `user`.
+
+        :meta private:
+        """
         return capitalised(self.label(user).removeprefix("the ").strip("“”"))
 
     def column(self, user: str) -> str:
+        """The column that holds the outage of `user`.
+
+        :meta private:
+        """
         return f"outage_{user}"
 
     @property
@@ -139,25 +222,78 @@ class OutageModel(ABC):
     def outage(
         self, harvester: Harvester, input_dbm: Array, users: Sequence[str] | None = None
     ) -> Array:
-        """The outage of `users`, by default all, with shape (users, powers)."""
+        """Return the users' outage probabilities.
+
+        Parameters
+        ----------
+        harvester : Harvester
+            What turns RF power into DC power.
+        input_dbm : ndarray, shape (powers,)
+            Mean input powers, in dBm.
+        users : sequence of str, optional
+            By default all.
+
+        Returns
+        -------
+        ndarray, shape (users, powers)
+        """
         return np.array([self.curve(user, harvester)(input_dbm) for user in users or self.users])
 
     def outage_columns(self, harvester: Harvester, input_dbm: Array) -> dict[str, Array]:
-        """`columns`, each followed by its interval if it is sampled."""
+        """`columns`, each followed by its interval if it is sampled.
+
+        :meta private:
+        """
         return dict(zip(self.columns, self.outage(harvester, input_dbm), strict=True))
 
     def exposure(self, harvester: Harvester, input_dbm: Array) -> dict[str, Array]:
-        """The shares of blocks that over-stress the devices, or fall outside a sampled curve."""
+        """Return the shares of blocks that over-stress a device, or fall outside a sampled curve.
+
+        Parameters
+        ----------
+        harvester, input_dbm
+            As for `outage`.
+
+        Returns
+        -------
+        dict of str to ndarray, shape (powers,)
+            `overstress_probability`, `below_curve_probability` and `above_curve_probability`, for
+            the hardest-driven rectifier.
+        """
         return exposure_of(harvester, self.received_share, dbm_to_w(input_dbm))
 
     def other_columns(
         self, harvester: Harvester, input_dbm: Array, outage: Mapping[str, Array]
     ) -> dict[str, Array]:
-        """What else the system achieves at each power. `outage` is from `outage_columns`."""
+        """Return what else the system achieves at each power, such as a throughput.
+
+        Parameters
+        ----------
+        harvester, input_dbm
+            As for `outage`.
+        outage : mapping of str to ndarray, shape (powers,)
+            The outage in each of `columns`.
+
+        Returns
+        -------
+        dict of str to ndarray, shape (powers,)
+            Further columns of `table`.
+        """
         return {}
 
     def table(self, harvester: Harvester, input_dbm: Array) -> pd.DataFrame:
-        """The rows of `outage.csv`."""
+        """Return the rows of `outage.csv`.
+
+        Parameters
+        ----------
+        harvester, input_dbm
+            As for `outage`.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `cosim.sweep`.
+        """
         outage = self.outage_columns(harvester, input_dbm)
         shares = self.exposure(harvester, input_dbm)
         others = self.other_columns(harvester, input_dbm, outage)
@@ -166,15 +302,24 @@ class OutageModel(ABC):
         return pd.DataFrame(np.array(list(columns.values()), float).T, columns=list(columns))
 
     def is_hopeless(self, rf_power_w: Array) -> Array:
-        """Whether all users nearly always fail in a block with this much, harvested losslessly."""
+        """Whether all users nearly always fail in a block with this much, harvested losslessly.
+
+        :meta private:
+        """
         return np.zeros(np.shape(rf_power_w), dtype=bool)
 
     def lowest_dbm(self, user: str, highest_dbm: float) -> float:
-        """An input power at which `user` surely fails, where a search starts."""
+        """An input power at which `user` surely fails, where a search starts.
+
+        :meta private:
+        """
         return min(_LOWEST_SEARCHED_DBM, highest_dbm - 25)
 
     def highest_dbm(self, harvester: Harvester, at_least_dbm: float = -math.inf) -> float:
-        """The highest input power that the harvester's curve can speak for."""
+        """The highest input power that the harvester's curve can speak for.
+
+        :meta private:
+        """
         if harvester.kind != "circuit" or harvester.span_w is None:
             return max(HIGHEST_SEARCHED_DBM, at_least_dbm)
         reach_db = to_db(self.rectifier_gain(1 - BEYOND_CURVE))
@@ -183,7 +328,21 @@ class OutageModel(ABC):
     def search(
         self, harvester: Harvester, user: str, at_least_dbm: float = -math.inf
     ) -> OutageSearch:
-        """The search for the powers that `user` needs, up to `at_least_dbm` or beyond."""
+        """Return the search for the input powers that a user needs.
+
+        Parameters
+        ----------
+        harvester : Harvester
+            What turns RF power into DC power.
+        user : str
+            One of `users`.
+        at_least_dbm : float
+            An input power in dBm that the search must reach, even beyond the harvester's curve.
+
+        Returns
+        -------
+        OutageSearch
+        """
         highest_dbm = self.highest_dbm(harvester, at_least_dbm)
         span_dbm = self.lowest_dbm(user, highest_dbm), highest_dbm
         return OutageSearch(self.curve(user, harvester), *span_dbm, self.marks_dbm(harvester))
@@ -191,17 +350,39 @@ class OutageModel(ABC):
     def searches(
         self, harvester: Harvester, at_least_dbm: float = -math.inf
     ) -> dict[str, OutageSearch]:
+        """Each user's `search`.
+
+        :meta private:
+        """
         return {user: self.search(harvester, user, at_least_dbm) for user in self.users}
 
     def marks_dbm(self, harvester: Harvester) -> list[float]:
-        """With little fading, a window around the harvester's best power can be a narrow one."""
+        """With little fading, a window around the harvester's best power can be a narrow one.
+
+        :meta private:
+        """
         if not harvester.breaks_w.size:
             return []
         best_w = harvester.breaks_w[harvester(harvester.breaks_w).argmax()]
         return [float(w_to_dbm(best_w / self.rectifier_gain(0.5)))] if best_w > 0 else []
 
     def floor(self, harvester: Harvester, user: str, search: OutageSearch) -> Floor | None:
-        """The least outage that any power gives; none if it is negligible, or still falling."""
+        """Return a user's outage floor, with its cause.
+
+        Parameters
+        ----------
+        harvester : Harvester
+            What turns RF power into DC power.
+        user : str
+            One of `users`.
+        search : OutageSearch
+            That user's, from `search`.
+
+        Returns
+        -------
+        Floor or None
+            None if outage becomes negligible, or is still falling where the search ends.
+        """
         if (least := search.least()) is None or least.cause == "falls":
             return least
         if not search.has_levelled():
@@ -216,7 +397,10 @@ class OutageModel(ABC):
         return None if is_past_end else least.because("interference")
 
     def explain_floor(self, harvester: Harvester, user: str, floor: Floor) -> str:
-        """A floor and its cause, in a sentence or two."""
+        """A floor and its cause, in a sentence or two.
+
+        :meta private:
+        """
         if floor.cause == "starved":
             return f"{capitalised(self.label(user))} is almost always in outage, at every power."
         start = f"{capitalised(self.label(user))} has an outage floor of {percent(floor.outage)}"
@@ -229,7 +413,10 @@ class OutageModel(ABC):
     def deciding_range_dbm(
         self, harvester: Harvester, user: str, input_dbm: float
     ) -> tuple[float, float] | None:
-        """The RF powers at a rectifier over which its exact output decides this outage."""
+        """The RF powers at a rectifier over which its exact output decides this outage.
+
+        :meta private:
+        """
         gains = [self.rectifier_gain(share) for share in (0.001, 0.5)]
         low_dbm, high_dbm = input_dbm + to_db(gains)
         return float(low_dbm), float(high_dbm)
@@ -237,19 +424,54 @@ class OutageModel(ABC):
     def count_failures(
         self, harvester: Harvester, input_w: Array, blocks: int, rng: np.random.Generator
     ) -> Mapping[str, Array]:
-        """Each user's failures in a plain Monte Carlo, which checks `outage`. Empty if none."""
+        """Each user's failures in a plain Monte Carlo, which checks `outage`. Empty if none.
+
+        :meta private:
+        """
         return {}
 
     def warnings(self, harvester: Harvester, table: pd.DataFrame) -> Iterator[str]:
-        """The system's own reasons to doubt the rows of `table`."""
+        """Yield the system's own reasons to doubt a sweep.
+
+        Parameters
+        ----------
+        harvester : Harvester
+            The sweep's harvester.
+        table : DataFrame
+            Its rows, from `table`.
+
+        Yields
+        ------
+        str
+        """
         yield from ()
 
     def findings(self, harvester: Harvester, table: pd.DataFrame) -> Iterable[str]:
-        """What else a report says of a sweep against power."""
+        """Return the system's own sentences for the report of a sweep against power.
+
+        Parameters
+        ----------
+        harvester, table
+            As for `warnings`.
+
+        Returns
+        -------
+        iterable of str
+        """
         return ()
 
     def charts(self, harvester: Harvester, table: pd.DataFrame) -> Iterable[Chart]:
-        """What else a report draws and saves of a sweep against power."""
+        """Return the system's own tables and figures for a sweep against power.
+
+        Parameters
+        ----------
+        harvester, table
+            As for `warnings`.
+
+        Returns
+        -------
+        iterable of Chart
+        """
         return ()
 
 

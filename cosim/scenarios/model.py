@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import inspect
 import os
 import pkgutil
 from collections.abc import Iterable, Iterator, Mapping
@@ -466,6 +467,10 @@ class Scenario(Document):
             if key in self.harvester.model_fields_set and (value := getattr(self.harvester, key)):
                 settings["harvester", key] = value
         return settings if self.system == DEFAULT_SYSTEM else {SYSTEM_KEY: self.system} | settings
+
+
+# pydantic's own would open `help()` with the default of every key in every section.
+Scenario.__signature__ = inspect.signature(lambda *, system=DEFAULT_SYSTEM, **keys: None)
 
 
 @functools.cache

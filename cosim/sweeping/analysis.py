@@ -1,5 +1,7 @@
 """A sweep and what it means: powers needed, ranges, floors, simple models and checks."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -24,32 +26,64 @@ from link.systems.system import System
 
 @dataclass(frozen=True, kw_only=True)
 class SweepAnalysis:
-    """All that `cosim sweep` reports of a sweep against power."""
+    """All that `cosim sweep` reports of a sweep against power.
+
+    Attributes
+    ----------
+    scenario : Scenario
+        What was computed.
+    model : OutageModel
+        Its system.
+    harvester : ScenarioHarvester
+        Its harvester. `harvester.csv` holds that curve, with a circuit's signed `net_w`, and can be
+        read back as a table.
+    outage : DataFrame
+        The table of `cosim.sweep`, as in `outage.csv`.
+    required : DataFrame
+        As in `required.csv`, a row for each `model` (the harvester's own first, then the simple
+        ones), `user` and `target_outage`. It has the least `input_dbm` that meets the target, the
+        `lost_above_dbm` past which it is missed again, the `range_m` at which the input has fallen
+        to that, the model's `error_db` (negative if it is optimistic), and the shares of blocks as
+        in `outage`. A sampled system also has the 95 % interval `input_dbm_low` to
+        `input_dbm_high`, and a harvester with a distance the transmit power `source_dbm`.
+    searched_to_dbm : float
+        The highest input power searched. A NaN in `required` means at no power up to this.
+    floors : dict of str to Floor or None
+        Each user's outage floor, if it has one.
+    simple_models : dict of str to ScenarioHarvester
+        The "linear" and "logistic" models of the harvester, where they are simpler than it is.
+    logistic_fit : LogisticFit or None
+        The RF powers `low_dbm` to `high_dbm` over which the logistic model was fitted, and its
+        `rms_error_db`.
+    comparison : DataFrame
+        As in `comparison.csv`: `model`, `input_dbm` and each user's outage, for the simple models
+        too.
+    other_access : DataFrame or None
+        As `outage`, at equal rates under the other kind of access, for a relay with two users. It
+        is written as `orthogonal.csv` or `noma.csv`.
+    monte_carlo : DataFrame
+        As in `monte_carlo.csv`, a row for each `user` and `input_dbm` checked: `blocks`,
+        `failures`, `outage` with its 95 % Clopper–Pearson interval `outage_low` to `outage_high`,
+        the `quadrature` (or `estimate`), and whether that `agrees`.
+    settle_s : float or None
+        The longest settling time over the swept powers, in seconds, where it is known and matters.
+    warnings : tuple of str
+        Reasons to doubt the results.
+    """
 
     scenario: Scenario
     model: OutageModel
     harvester: ScenarioHarvester
     outage: pd.DataFrame
-    """As `sweep` returns it."""
     required: pd.DataFrame
-    """By `model`, `user` and `target_outage`: the least `input_dbm` that meets the target, the
-    `lost_above_dbm` past which it is missed again, the free-space `range_m`, the model's `error_db`
-    (negative if it promises too much), and the shares of blocks as in `outage`. A sampled
-    system has the 95 % interval `input_dbm_low` to `input_dbm_high` too."""
     searched_to_dbm: float
-    """A NaN in `required` means not at any power up to this."""
     floors: dict[str, Floor | None]
     simple_models: dict[str, ScenarioHarvester]
     logistic_fit: LogisticFit | None
     comparison: pd.DataFrame
-    """`model`, `input_dbm`, and each user's outage, for the simple models too."""
     other_access: pd.DataFrame | None
-    """As `outage`, at equal rates under the other kind of access, where the system has two."""
     monte_carlo: pd.DataFrame
-    """By `user` and `input_dbm`: `blocks`, `failures`, `outage`, its 95 % interval `outage_low` to
-    `outage_high`, the `quadrature` (or `estimate`) and whether that `agrees`."""
     settle_s: float | None
-    """The longest settling time over the swept powers, where it is known and matters."""
     warnings: tuple[str, ...]
 
     __repr__ = brief
@@ -68,16 +102,53 @@ def analyse_sweep(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> SweepAnalysis:
-    """All that `cosim sweep` reports: outage, powers needed, floors, simple models and a check.
+    """Return all that `cosim sweep` reports: outage, powers needed, ranges, floors and checks.
 
     Parameters
     ----------
-    scenario, harvester, precision, seed, jobs, cache, progress
-        As for `sweep`.
+    scenario : Scenario or System
+        What to compute. It may sweep only the power; `analyse_grid` takes other keys.
+    harvester : callable, optional
+        Any function from RF watts to DC watts, in place of the scenario's `[harvester]`.
     targets : sequence of float
-        The outages to find the input power for.
+        The outage probabilities for which to find the input power and the range.
     blocks : int
-        The size of the Monte Carlo check; 0 leaves it out.
+        The number of fading blocks in the Monte Carlo check. 0 leaves it out.
+    precision : float
+        The relative half-width of each 95 % interval, where outage is sampled.
+    seed : int
+        The seed of that sampling, and of the check.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    SweepAnalysis
+
+    Notes
+    -----
+    The powers needed come from root finding, so they do not depend on the sweep's steps. The search
+    goes up to 40 dBm or, for a circuit, to where fading leaves the simulated curve in one block in
+    a million. It always reaches the top of the sweep. A range under one wavelength is NaN.
+
+    The linear model has the harvester's peak efficiency at every power. The logistic model is a
+    least-squares fit in log output over the RF powers that decide outage, which span at least 6 dB.
+    For the relay they are the middle 90 % of the failed blocks at each user's powers needed. Blocks
+    so weak that they fail 99 % of the time are left out, since the exact output does not matter
+    there. For a sampled system they are those of the blocks whose margin is nearest to 1.
+
+    The Monte Carlo checks up to 21 of the powers, and warns if it disagrees at a false-alarm rate
+    of 1e-6.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> scenario = cosim.Scenario(harvester={"efficiency": 0.5}, sweep={"input_dbm": -20})
+    >>> needs = cosim.analyse_sweep(scenario, targets=[0.01], blocks=0, jobs=1).required
+    >>> needs[["user", "input_dbm", "range_m"]].round(1)
+       user  input_dbm  range_m
+    0   far      -21.8     20.7
+    1  near      -25.7     32.1
     """
     scenario, targets = as_scenario(scenario), checked_targets(targets)
     if axes := scenario.sweep.other_axes:

@@ -1,5 +1,7 @@
 """Several harvesters on one link: their outage, and the gaps between the powers that they need."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,17 +33,35 @@ _OF_ONE_DECK = ("subckt", "ports", "parameters")
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """Several harvesters in one system."""
+    """Several harvesters in one system, as `compare_harvesters` returns them.
+
+    Attributes
+    ----------
+    scenario : Scenario
+        The scenario as it was given.
+    model : OutageModel
+        Its system.
+    scenarios : dict of str to Scenario
+        The scenario of each harvester that was built from keys, by its label.
+    harvesters : dict of str to ScenarioHarvester
+        Each harvester, by its label.
+    outage : DataFrame
+        The table of `cosim.sweep` for each `harvester`.
+    gaps : DataFrame
+        As in `gaps.csv`: the columns of `SweepAnalysis.required` for each `harvester`, with
+        `gap_db`, the input power that it needs beyond the first one.
+    monte_carlo : DataFrame
+        As in `SweepAnalysis`, for each `harvester`.
+    warnings : tuple of str
+        Reasons to doubt the results.
+    """
 
     scenario: Scenario
     model: OutageModel
     scenarios: dict[str, Scenario]
-    """That of each harvester that was built from keys."""
     harvesters: dict[str, ScenarioHarvester]
     outage: pd.DataFrame
-    """As `sweep` returns it, for each `harvester`."""
     gaps: pd.DataFrame
-    """As `SweepAnalysis.required`, by `harvester`, with `gap_db`: the excess over the first."""
     monte_carlo: pd.DataFrame
     warnings: tuple[str, ...]
 
@@ -86,16 +106,42 @@ def compare_harvesters(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Comparison:
-    """Put each of several harvesters in the place of the scenario's.
+    """Put each of several harvesters in the place of the scenario's, and compare their outage.
+
+    Circuits keep the scenario's converter and bench, while a table counts as usable output. To
+    compare a circuit with a bare measured rectifier, set `harvester.converter = 1`.
 
     Parameters
     ----------
+    scenario : Scenario or System
+        The system to power. It may sweep only the power.
     sources : sequence or mapping
-        Built-ins, SPICE files, tables or callables; in a mapping, each under its label. A single
-        one is compared with the scenario's own harvester, or with `harvester`. Circuits keep the
-        scenario's converter and bench.
-    scenario, harvester, targets, blocks, precision, seed, jobs, cache, progress
-        As for `analyse_sweep`.
+        Up to 14 built-in rectifiers, SPICE files, tables or functions. In a mapping each has its
+        label. A single one is compared with the scenario's own harvester.
+    harvester : callable, optional
+        What a single source is compared with, in place of the scenario's `[harvester]`.
+    targets : sequence of float
+        The outage probabilities at which to compare the input powers needed.
+    blocks : int
+        The number of fading blocks in the Monte Carlo check. 0 leaves it out.
+    precision : float
+        The relative half-width of each 95 % interval, where outage is sampled.
+    seed : int
+        The seed of that sampling, and of the check.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import cosim
+    >>> sources = {"half": lambda rf_w: rf_w / 2, "quarter": lambda rf_w: rf_w / 4}
+    >>> found = cosim.compare_harvesters(cosim.Scenario(), sources, targets=[0.1], blocks=0, jobs=1)
+    >>> found.gaps.gap_db.round(1).tolist()
+    [0.0, 0.0, 3.0, 3.0]
     """
     scenario, targets = as_scenario(scenario), checked_targets(targets)
     runner, labelled = Runner(jobs, cache, progress), _labelled(sources)

@@ -1,5 +1,7 @@
 """Outage over any numeric keys of a scenario: a line for one, a map for two."""
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 import math
@@ -36,18 +38,32 @@ _CHECKED_POWERS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class GridAnalysis:
-    """All that `cosim sweep` reports of a sweep over other keys than the power."""
+    """All that `cosim sweep` reports of a sweep over other keys than the power.
+
+    Attributes
+    ----------
+    scenario : Scenario
+        What was computed.
+    model : OutageModel
+        The system at the first point.
+    axes : tuple of str
+        The one or two columns of `outage` that are swept through several values.
+    outage : DataFrame
+        The table of `cosim.sweep`, which leads with a column for each swept key.
+    harvesters : tuple of ScenarioHarvester
+        The different harvesters of the sweep.
+    monte_carlo : DataFrame
+        As in `SweepAnalysis`, at up to five settings, with a column for each swept key.
+    warnings : tuple of str
+        Reasons to doubt the results.
+    """
 
     scenario: Scenario
     model: OutageModel
-    """That of the first point."""
     axes: tuple[str, ...]
-    """The columns of `outage` that are swept through more than one value; at most two."""
     outage: pd.DataFrame
-    """As `sweep` returns it."""
     harvesters: tuple[ScenarioHarvester, ...]
     monte_carlo: pd.DataFrame
-    """As in `SweepAnalysis`, at a few points, with a column for each swept key."""
     warnings: tuple[str, ...]
 
     __repr__ = brief
@@ -158,9 +174,37 @@ def analyse_grid(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> GridAnalysis:
-    """Outage at every combination of the values in `[sweep]`, and a Monte Carlo check of a few.
+    """Compute outage at every combination of the values in `[sweep]`, and check a few.
 
-    The arguments are those of `analyse_sweep`.
+    A key that cannot move the outage is refused, and one that turns out to change nothing gets a
+    warning. The powers needed and the simple models are left out.
+
+    Parameters
+    ----------
+    scenario : Scenario or System
+        What to compute, with up to two swept axes.
+    harvester : callable, optional
+        Any function from RF watts to DC watts, in place of the scenario's `[harvester]`.
+    blocks : int
+        The number of fading blocks in the Monte Carlo check. 0 leaves it out.
+    precision : float
+        The relative half-width of each 95 % interval, where outage is sampled.
+    seed : int
+        The seed of that sampling, and of the check.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    GridAnalysis
+
+    Examples
+    --------
+    >>> import cosim
+    >>> sweep = {"input_dbm": [-24, -20], "relay.antennas": [1, 2, 4]}
+    >>> scenario = cosim.Scenario(harvester={"efficiency": 0.5}, sweep=sweep)
+    >>> cosim.analyse_grid(scenario, blocks=0, jobs=1).axes
+    ('relay.antennas', 'input_dbm')
     """
     scenario, runner = as_scenario(scenario), Runner(jobs, cache, progress)
     sampling, rng = Sampling(precision, seed, runner), np.random.default_rng(seed)

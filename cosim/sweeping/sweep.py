@@ -1,5 +1,7 @@
 """`cosim.sweep`: a scenario's outage at each of its swept values."""
 
+from __future__ import annotations
+
 import pandas as pd
 
 from cosim.harvesters.base import OfPower
@@ -23,29 +25,42 @@ def sweep(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """Each user's outage at each of the scenario's input powers, as in `outage.csv`.
+    """Return each user's outage at each of a scenario's swept values, as in `outage.csv`.
 
-    `analyse_sweep` adds the powers needed, the simple models and a Monte Carlo check.
+    `analyse_sweep` adds the powers needed, the ranges, the simple models and a Monte Carlo check.
 
     Parameters
     ----------
     scenario : Scenario or System
-        A system alone takes the default scenario's harvester and powers.
+        What to compute. A system alone takes the default scenario's harvester and powers.
     harvester : callable, optional
         Any function from RF watts to DC watts, in place of the scenario's `[harvester]`.
-    precision, seed
-        For a system that is sampled: the relative half-width of each 95 % interval, and the seed.
+    precision : float
+        The relative half-width of each 95 % interval, where outage is sampled.
+    seed : int
+        The seed of that sampling.
     jobs, cache, progress
-        As for `harvest`.
+        How the work is run; see `Runner`.
 
     Returns
     -------
     DataFrame
-        `input_dbm` and `outage_NAME` for each user, with `_low` and `_high` if it is sampled. Then
-        the shares of blocks that over-stress a circuit's devices or fall outside a sampled curve:
-        `overstress_probability`, `below_curve_probability` and `above_curve_probability`, which are
-        0 where they do not apply. Then the system's own columns, such as `throughput_bps_hz`. Any
-        other swept key leads, as a column of its own name.
+        A row for each combination of the swept values, with these columns:
+
+        - Each swept key other than the power, under its own name, and `input_dbm`.
+        - `outage_NAME` for each user, with `outage_NAME_low` and `outage_NAME_high` if it is
+          sampled.
+        - `overstress_probability`, `below_curve_probability` and `above_curve_probability`: the
+          shares of blocks that over-stress a device or fall outside a simulated or measured curve.
+          They are for the hardest-driven rectifier, and 0 where they do not apply.
+        - The system's own columns, which its page of scenario keys lists.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> scenario = cosim.Scenario(harvester={"efficiency": 0.5}, sweep={"input_dbm": [-24, -20]})
+    >>> cosim.sweep(scenario, jobs=1).outage_far.round(4).tolist()
+    [0.1029, 0.0009]
     """
     scenario, runner = as_scenario(scenario), Runner(jobs, cache, progress)
     if scenario.sweep.other_axes:

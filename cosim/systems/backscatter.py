@@ -1,5 +1,7 @@
 """An RFID or Ambient IoT tag, which a reader powers and hears by its reflection."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Iterator
@@ -84,7 +86,7 @@ class BackscatterSection(NodeSection):
 
 @dataclass(frozen=True, eq=False)
 class BackscatterOutage(SampledOutage):
-    scenario: "BackscatterScenario"
+    scenario: BackscatterScenario
 
     input_meaning = "the mean RF power available at the tag's antenna"
 

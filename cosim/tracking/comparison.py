@@ -1,5 +1,7 @@
 """Every channel estimator on one link: its outage, and the input power that it needs."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,11 +18,19 @@ from link.brief import brief
 
 @dataclass(frozen=True, kw_only=True)
 class EstimatorComparison:
+    """A relay's outage with each of several channel estimators.
+
+    Attributes
+    ----------
+    outage : DataFrame
+        `estimator`, `input_dbm` and each user's outage.
+    required : DataFrame
+        A row for each `estimator`, `user` and `target_outage`: the least `input_dbm` that meets the
+        target, or NaN if none does, and its `excess_db` over perfect CSI with the same pilots.
+    """
+
     outage: pd.DataFrame
-    """`estimator`, `input_dbm` and each user's outage."""
     required: pd.DataFrame
-    """By `estimator`, `user` and `target_outage`: the least `input_dbm` that meets the target, NaN
-    if none does, and its `excess_db` over perfect knowledge with the same pilots."""
 
     __repr__ = brief
 
@@ -36,7 +46,27 @@ def compare_estimators(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> EstimatorComparison:
-    """Put each estimator in the place of the scenario's, after `perfect`. The pilots stay."""
+    """Put each channel estimator in the place of a relay's, and compare their outage.
+
+    The pilots stay the same, and perfect CSI comes first as the reference.
+
+    Parameters
+    ----------
+    scenario : Scenario
+        A relay's scenario, with a `pilot_share` above 0.
+    names : sequence of str
+        The values of the key `estimator` to compare. By default all.
+    harvester : ScenarioHarvester, optional
+        A harvester from `cosim.harvester`, in place of the scenario's `[harvester]`.
+    targets : sequence of float
+        The outage probabilities at which to compare the input powers needed.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    EstimatorComparison
+    """
     targets, runner = checked_targets(targets), Runner(jobs, cache, progress)
     names = list(dict.fromkeys(["perfect", *names]))
     scenarios = {name: scenario.with_overrides({"estimator": name}) for name in names}

@@ -5,6 +5,8 @@ far larger than an array. Only the fast fading is independent between antennas, 
 against that alone. Different hops are independent in everything.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 

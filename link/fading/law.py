@@ -1,5 +1,7 @@
 """What every fading law can do, and `Gains`, an array of gains that follow one."""
 
+from __future__ import annotations
+
 import functools
 import math
 from dataclasses import dataclass

@@ -166,7 +166,7 @@ class GainLaw:
         curve = _EvenCurve(grid[0], grid[1] - grid[0], log_density - peak)
         return cls.from_density(curve, grid[first], grid[last], spread)
 
-    def plus(self, other: "GainLaw") -> "GainLaw":
+    def plus(self, other: GainLaw) -> GainLaw:
         """Return the law of the sum of this gain and an independent one.
 
         Parameters
@@ -191,7 +191,7 @@ class GainLaw:
         )
         return self.from_samples(grid, values, spread)
 
-    def summed(self, count: int) -> "GainLaw":
+    def summed(self, count: int) -> GainLaw:
         """Return the law of the sum of independent gains, as in maximal-ratio combining.
 
         Parameters
@@ -208,7 +208,7 @@ class GainLaw:
         half = self.summed(count // 2)
         return half.plus(half).plus(self) if count % 2 else half.plus(half)
 
-    def best_of(self, count: int) -> "GainLaw":
+    def best_of(self, count: int) -> GainLaw:
         """Return the law of the greatest of independent gains, as in antenna selection.
 
         Parameters
@@ -228,7 +228,7 @@ class GainLaw:
             self.spread,
         )
 
-    def shadowed(self, sigma: float) -> "GainLaw":
+    def shadowed(self, sigma: float) -> GainLaw:
         """Return the law of this gain under log-normal shadowing of median 1.
 
         Parameters
@@ -338,7 +338,7 @@ class GainLaw:
         log_gain = table.start + table.step * np.arange(-below, len(table.samples))
         return float(table.step * np.exp(table(log_gain)) @ function(np.exp(log_gain)))
 
-    def times(self, factor: float) -> "GainLaw":
+    def times(self, factor: float) -> GainLaw:
         """Return the law of a multiple of this gain.
 
         Parameters
@@ -418,7 +418,7 @@ class MixedLaw:
         return GainLaw.from_samples(grid, self.log_density(grid), spread)
 
     @classmethod
-    def scaled(cls, law: "GainLaw | MixedLaw", factor: float) -> Self:
+    def scaled(cls, law: GainLaw | MixedLaw, factor: float) -> Self:
         """Return the law of a multiple of a gain.
 
         Parameters

@@ -4,6 +4,8 @@ An array's antennas share each block's state and shadowing, since obstacles are 
 array. `Independent` gives each gain its own.
 """
 
+from __future__ import annotations
+
 import functools
 import math
 from abc import ABC, abstractmethod

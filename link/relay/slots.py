@@ -132,16 +132,16 @@ class SlotRun:
         self.trace[name] = np.append(self.trace.get(name, values[:0]), values)[: self._traced]
 
 
-def _fly(
+def _simulate(
     relay: StoringRelay,
     input_w: Sequence[float],
-    flights: list[list[SlotRun]],
+    runs: list[list[SlotRun]],
     slots: int,
     rngs: list[np.random.Generator],
     *,
     warms_stores: bool,
 ) -> None:
-    """Take each input power's flights through the channels that `rngs` give."""
+    """Take each input power's runs through the channels that `rngs` give."""
     link, (own_rng, *users_rngs) = relay.link, copy.deepcopy(rngs)
     first = HopFading(link.relay, 1, relay.motion, own_rng)
     second = {
@@ -150,7 +150,7 @@ def _fly(
     }
     rows = [
         (mean_w, np.zeros(link.rectifiers), row)
-        for mean_w, row in zip(input_w, flights, strict=True)
+        for mean_w, row in zip(input_w, runs, strict=True)
         if row
     ]
     if relay.store.initial_j is None:
@@ -158,9 +158,9 @@ def _fly(
         for mean_w, volts, row in rows:
             volts[:] = settled_volts(relay, source, mean_w)
             arrivals = arrivals_at(relay, source, mean_w, volts)
-            for flight in row if warms_stores else ():
-                flight.spend(relay, arrivals, counted=False)
-                flight.restart()
+            for run in row if warms_stores else ():
+                run.spend(relay, arrivals, counted=False)
+                run.restart()
 
     known = link.far.has_perfect_csi and link.near.has_perfect_csi
     for done in range(0, slots, CHUNK):
@@ -169,11 +169,11 @@ def _fly(
         snrs_per_w = user_snrs(link, hops, np.ones(count)) if known else {}
         for mean_w, volts, row in rows:
             arrivals = arrivals_at(relay, source, mean_w, volts)
-            for flight in row:
-                sent_w = flight.spend(relay, arrivals, counted=True)
+            for run in row:
+                sent_w = run.spend(relay, arrivals, counted=True)
                 snrs = {user: snr * sent_w for user, snr in snrs_per_w.items()}
                 for user, snr in (snrs or user_snrs(link, hops, sent_w)).items():
-                    flight.count(user, snr * arrivals.useful[user] < link.needed_snr(user))
+                    run.count(user, snr * arrivals.useful[user] < link.needed_snr(user))
 
 
 def simulate_slots(
@@ -185,10 +185,10 @@ def simulate_slots(
     rng: np.random.Generator,
     traced: int = 0,
 ) -> list[list[SlotRun]]:
-    """A flight of `slots` for each input power and policy, with a trace of the first `traced`.
+    """A run of `slots` for each input power and policy, with a trace of the first `traced`.
 
     All see the same channels, so none depends on which others are asked for. Where the warm-up
-    proves too short for a store, its flight is made again, opening as it closed.
+    proves too short for a store, its run is made again, opening as it closed.
     """
     require_count(MOST_SLOTS, FEWEST_SLOTS, slots=slots)
     require_positive(input_w=input_w)
@@ -196,14 +196,14 @@ def simulate_slots(
     sending_w = {policy: [relay.transmit_w] * len(input_w) for policy in policies}
     if relay.tuned and "accumulate" in policies:
         sending_w["accumulate"] = best_transmit_w(relay, input_w, trial_rng)
-    flights = [
+    runs = [
         [SlotRun(relay, policy, sending_w[policy][index], slots, traced) for policy in policies]
         for index in range(len(input_w))
     ]
-    _fly(relay, input_w, flights, slots, rngs, warms_stores=True)
-    unsettled = [[flight for flight in row if flight.warm_up_too_short] for row in flights]
+    _simulate(relay, input_w, runs, slots, rngs, warms_stores=True)
+    unsettled = [[run for run in row if run.warm_up_too_short] for row in runs]
     if relay.store.initial_j is None and any(unsettled):
-        for flight in itertools.chain(*unsettled):
-            flight.restart()
-        _fly(relay, input_w, unsettled, slots, rngs, warms_stores=False)
-    return flights
+        for run in itertools.chain(*unsettled):
+            run.restart()
+        _simulate(relay, input_w, unsettled, slots, rngs, warms_stores=False)
+    return runs

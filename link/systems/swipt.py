@@ -66,7 +66,7 @@ class SwiptReceiver:
         require_within(0, np.inf, antenna_noise_w=self.antenna_noise_w)
 
     def operate(
-        self, modes: "_Modes", harvest: Harvest, input_w: float, share: float, tilt: float = 0.0
+        self, modes: _Modes, harvest: Harvest, input_w: float, share: float, tilt: float = 0.0
     ) -> tuple[Array, Array]:
         """Each block's rate, and its DC power while harvesting, with `share` to the harvester.
 

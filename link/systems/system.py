@@ -1,5 +1,7 @@
 """`System`: random gains, and a function from them to named margins."""
 
+from __future__ import annotations
+
 import copy
 import difflib
 import inspect

@@ -1,5 +1,7 @@
 """Where a harvesting relay should hover, and where a linear harvester model would put it."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -77,24 +79,50 @@ class Site:
 
 @dataclass(frozen=True, kw_only=True)
 class HarvestingPlacement:
-    """The best place, and the place that the linear model would have chosen."""
+    """A harvesting relay's best place, and the place that a linear harvester model would choose.
+
+    Attributes
+    ----------
+    site : Site
+        The places of the source and the users, and the limits.
+    harvesters : dict of str to ScenarioHarvester
+        By model: the scenario's own first, then "linear" unless that is the same.
+    table : DataFrame
+        A row for each model that chose a place, with `chosen_by`, `x_m`, `y_m` and `z_m`, and what
+        `cosim.sweep` gives there with the scenario's own harvester. `outage` is the worse user's
+        true outage, and `promised` is the one that the model predicted. `misplaced_m` is the
+        distance from the best place. `extra_source_db` is the further transmit power that brings
+        the true outage back to the best place's, or NaN if none does.
+    scenario : Scenario
+        The relay at the best place.
+    warnings : tuple of str
+        Reasons to doubt the results.
+    """
 
     site: Site
     harvesters: dict[str, ScenarioHarvester]
-    """By model: the scenario's own first, then `linear` unless that is the same."""
     table: pd.DataFrame
-    """A row for each model that chose a place: `chosen_by`, `x_m`, `y_m`, `z_m`, what `cosim sweep`
-    gives there with the scenario's own harvester, the worse user's `outage`, the one that the model
-    `promised`, `misplaced_m` from the best place, and the `extra_source_db` that the relay then
-    needs to do as well as at the best place (NaN if no power makes up for it)."""
     scenario: Scenario
-    """The relay at the best place."""
     warnings: tuple[str, ...]
 
     __repr__ = brief
 
     def survey(self, places: Array, runner: Runner | None = None) -> pd.DataFrame:
-        """The worse outage by each model at `places`, shape (n, 3); NaN where it may not fly."""
+        """Return the worse user's outage at other places, by each harvester model.
+
+        Parameters
+        ----------
+        places : ndarray, shape (n, 3)
+            The relay's x, y and height, in metres.
+        runner : Runner, optional
+            How the work is run.
+
+        Returns
+        -------
+        DataFrame
+            `x_m`, `y_m`, `z_m`, `outage_MODEL` for each model, and `overstress_probability`. The
+            figures are NaN where the relay may not fly.
+        """
         site, harvesters = self.site, self.harvesters
 
         def row(place: list[float]) -> list[float]:
@@ -181,23 +209,44 @@ def place_harvesting_relay(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> HarvestingPlacement:
-    """Choose the relay's position and height for the least outage of the worse user.
+    """Choose a harvesting relay's position and height for the least outage of the worse user.
+
+    Each hop follows the scenario's `environment`. The ground searched is the box around the source
+    and the users, widened by 15 %, twice `keep_away_m` and the lowest height. The power needed to
+    hover is not counted.
 
     Parameters
     ----------
-    scenario
-        Its distances, path losses and relay height are replaced. The source sends
-        `source.power_dbm`, or else `source.eirp_dbm`.
-    source, far, near
-        x, y and optionally the height, in metres. By default the height is the scenario's.
-        With one user, `near` is not used.
-    heights_m
-        The lowest and highest at which the relay may hover. They may be equal.
-    keep_away_m
-        The least distance from the source and from each user.
-    within_ratings
-        Keep out of places at which devices are over-stressed in over 1 % of blocks. The
-        linear model is held to the same places, as if it knew the circuit's greatest input.
+    scenario : Scenario
+        A relay's scenario, whose distances, path losses and relay height are replaced. The source
+        sends `source.power_dbm`, or else `source.eirp_dbm`, with its antenna's gain pointed at the
+        relay.
+    source, far, near : sequence of float
+        Each one's x, y and optionally its height, in metres. By default the height is the
+        scenario's. With one user, `near` is not needed.
+    heights_m : (float, float)
+        The lowest and highest at which the relay may hover, in metres. Equal heights give a search
+        in two dimensions.
+    keep_away_m : float
+        The least distance from the source and from each user, in metres.
+    within_ratings : bool
+        Keep out of places at which devices are over-stressed in over 1 % of blocks. The linear
+        model is held to the same places, as if it knew the circuit's greatest input.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    HarvestingPlacement
+
+    Examples
+    --------
+    >>> import cosim
+    >>> logistic = {"saturation_w": 1e-4, "knee_w": 6e-5, "steepness_per_w": 3e4}
+    >>> site = cosim.Scenario(harvester=logistic, source={"eirp_dbm": 50})
+    >>> nodes = {"source": (0, 0), "far": (90, 30), "near": (70, -20, 1.5)}
+    >>> cosim.place_harvesting_relay(site, **nodes).table.chosen_by.tolist()  # doctest: +SKIP
+    ['logistic', 'linear']
     """
     scenario = RelayScenario.of(scenario, "placing a relay")
     if not 0 < heights_m[0] <= heights_m[1] < math.inf:

@@ -42,7 +42,18 @@ _ACCESS_NAMES = {"noma": "NOMA", "orthogonal": "Orthogonal"}
 
 
 class RelayScenario(ReceiverScenario):
-    """A source, a relay that runs on what it harvests, and one or two users."""
+    """A source, a relay that runs on what it harvests, and one or two users.
+
+    Its `outage.csv` has `outage_far` and `outage_near`, which are the same under single access.
+    These columns follow:
+
+    - `throughput_bps_hz`: the sum over the users of rate × (1 − outage).
+    - `bps_hz_per_input_w`: that over the mean input power, the source being on only while the relay
+      harvests or listens.
+    - `throughput_bps`, with `bandwidth_hz`.
+    - `source_dbm`, the source's transmit power, with `relay.distance_m`.
+    - `bits_per_source_j`, the bits for each joule that the source sends, with both.
+    """
 
     alternatives = (
         *ReceiverScenario.alternatives,

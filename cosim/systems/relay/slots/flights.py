@@ -1,5 +1,7 @@
 """`cosim.slots`: the relay in time, at each input power and under each policy."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -32,7 +34,7 @@ from link.units import dbm_to_w, w_to_dbm
 
 SLOTS = 1_000_000
 TRACED_SLOTS = 1000
-MAX_FLIGHTS = 20_000
+MAX_POINTS = 20_000
 _POWERS_A_TASK = 21
 _TRACED_OUTAGE = 0.05
 _OF_THE_HARVESTER = ("harvester.", "waveform.", "frequency_hz")
@@ -41,19 +43,39 @@ Rows = list[dict[str, Any]]
 
 @dataclass(frozen=True, kw_only=True)
 class SlotAnalysis:
+    """All that `cosim slots` reports.
+
+    Attributes
+    ----------
+    scenario : Scenario
+        What was simulated.
+    slots : int
+        The number of slots counted at each point.
+    table : DataFrame
+        The table of `cosim.slots`, as in `slots.csv`.
+    bursts : DataFrame
+        As in `bursts.csv`: for each swept key, `input_dbm`, `policy` and `user`, how many `bursts`
+        of outage were from `from_slots` to `to_slots` long.
+    shown : dict of str to float
+        The swept keys and `input_dbm` at which the outage without a store is nearest to 5 %.
+    trace : DataFrame
+        As in `trace.csv`, the first 1,000 slots at that point: `policy`, `time_s`, the RF power
+        `rectifier_w`, `stored_j`, `sent_w`, `failed_far` and `failed_near`.
+    relay : StoringRelay
+        The relay at that point.
+    harvesters : tuple of ScenarioHarvester
+        The different harvesters of the sweep.
+    warnings : tuple of str
+        Reasons to doubt the results.
+    """
+
     scenario: RelayScenario
     slots: int
     table: pd.DataFrame
-    """As `slots` returns it."""
     bursts: pd.DataFrame
-    """By the swept keys, `input_dbm`, `policy` and `user`: how many `bursts` of outage were from
-    `from_slots` to `to_slots` long."""
     shown: dict[str, float]
-    """The swept keys and `input_dbm` at which the quadrature's outage is nearest to 5 %."""
     trace: pd.DataFrame
-    """The first slots there, by `policy` and `time_s`."""
     relay: StoringRelay
-    """The relay there."""
     harvesters: tuple[ScenarioHarvester, ...]
     warnings: tuple[str, ...]
 
@@ -73,17 +95,17 @@ class _Task:
         policy = self.scenario.storage.policy
         return POLICIES if policy == "all" else (policy,)
 
-    def fly(self, slots: int, seed: int, traced: int = 0) -> list[list[SlotRun]]:
+    def simulate(self, slots: int, seed: int, traced: int = 0) -> list[list[SlotRun]]:
         input_w, rng = dbm_to_w(self.input_dbm).tolist(), np.random.default_rng(seed)
         relay = replace(self.relay)  # Its tables are large, and go with this copy.
         return simulate_slots(relay, input_w, self.policies, slots=slots, rng=rng, traced=traced)
 
 
-def _outage_cells(relay: StoringRelay, flight: SlotRun) -> dict[str, float]:
-    tallies = {user: flight.failures.get(user, flight.failures["far"]) for user in USERS}
+def _outage_cells(relay: StoringRelay, run: SlotRun) -> dict[str, float]:
+    tallies = {user: run.failures.get(user, run.failures["far"]) for user in USERS}
     cells = {f"outage_{user}": tally.outage for user, tally in tallies.items()}
     for user in USERS:
-        low, high = flight.interval(user if user in flight.failures else "far")
+        low, high = run.interval(user if user in run.failures else "far")
         cells |= {f"outage_{user}_low": low, f"outage_{user}_high": high}
     for user, tally in tallies.items():
         cells[f"mean_burst_{user}_s"] = tally.mean_burst * relay.slot_s
@@ -92,24 +114,24 @@ def _outage_cells(relay: StoringRelay, flight: SlotRun) -> dict[str, float]:
     return cells | {"throughput_bps_hz": float(relay.link.throughput_bps_hz(outages))}
 
 
-def _energy_cells(task: _Task, flight: SlotRun, slots: int) -> dict[str, float]:
+def _energy_cells(task: _Task, run: SlotRun, slots: int) -> dict[str, float]:
     """The ledger as mean powers, and what it is worth to the UAV's battery."""
     relay, hover = task.relay, hover_w(task.scenario)
-    watts = {name: joules / (slots * relay.slot_s) for name, joules in flight.energy_j.items()}
+    watts = {name: joules / (slots * relay.slot_s) for name, joules in run.energy_j.items()}
     radio_w = watts["amplifier"] + watts["electronics"]
     battery_j = task.scenario.uav.battery_wh * hour
     with np.errstate(divide="ignore", invalid="ignore"):
         life_s, unaided_s = battery_j / (hover + np.array([watts["battery"], radio_w]))
         # Not the difference of the two lives, which would lose its digits beside hovering.
         gained_s = unaided_s * (radio_w - watts["battery"]) / np.float64(hover + watts["battery"])
-    has_stopped = flight.cold_slots or relay.supply.idle_w
+    has_stopped = run.cold_slots or relay.supply.idle_w
     return {
-        "silent_share": flight.silent_slots / slots,
-        "cold_share": flight.cold_slots / slots,
-        "ends_cold": flight.ends_cold,
-        "first_sent_s": flight.first_sent_slot * relay.slot_s,
-        "starts_from_empty": not math.isnan(flight.from_empty_slots),
-        "from_empty_s": flight.from_empty_slots * relay.slot_s,
+        "silent_share": run.silent_slots / slots,
+        "cold_share": run.cold_slots / slots,
+        "ends_cold": run.ends_cold,
+        "first_sent_s": run.first_sent_slot * relay.slot_s,
+        "starts_from_empty": not math.isnan(run.from_empty_slots),
+        "from_empty_s": run.from_empty_slots * relay.slot_s,
         "idle_draw_w": relay.link.rectifiers * relay.supply.idle_w,
         "steady_w": watts["steady"],
         "settling_loss_w": watts["steady"] - watts["settled"] if relay.supply.settling else 0.0,
@@ -121,8 +143,8 @@ def _energy_cells(task: _Task, flight: SlotRun, slots: int) -> dict[str, float]:
     }
 
 
-def _burst_rows(flight: SlotRun) -> Iterator[dict[str, Any]]:
-    for user, tally in flight.failures.items():
+def _burst_rows(run: SlotRun) -> Iterator[dict[str, Any]]:
+    for user, tally in run.failures.items():
         counts = tally.bursts
         for at in np.flatnonzero(counts):
             lengths = {"from_slots": LENGTHS[at], "to_slots": LENGTHS[at + 1] - 1}
@@ -135,17 +157,17 @@ def _run(task: _Task, slots: int, seed: int) -> tuple[Rows, Rows]:
     block = {name.replace("outage", "quadrature"): values for name, values in block.items()}
     block |= RelayOutage(link).exposure(task.harvester, input_dbm)
     rows, bursts = [], []
-    for index, flights in enumerate(task.fly(slots, seed)):
-        for policy, flight in zip(task.policies, flights, strict=True):
+    for index, runs in enumerate(task.simulate(slots, seed)):
+        for policy, run in zip(task.policies, runs, strict=True):
             keys = {**task.point, "input_dbm": input_dbm[index], "policy": policy}
             rows.append(
                 keys
-                | _outage_cells(task.relay, flight)
-                | {"transmit_dbm": float(w_to_dbm(flight.transmit_w))}
-                | _energy_cells(task, flight, slots)
+                | _outage_cells(task.relay, run)
+                | {"transmit_dbm": float(w_to_dbm(run.transmit_w))}
+                | _energy_cells(task, run, slots)
                 | {name: values[index] for name, values in block.items()}
             )
-            bursts += [keys | row for row in _burst_rows(flight)]
+            bursts += [keys | row for row in _burst_rows(run)]
     return rows, bursts
 
 
@@ -154,8 +176,8 @@ def _tasks(
 ) -> list[_Task]:
     powers = scenario.sweep.input_dbm
     count = len(powers) * math.prod(map(len, scenario.sweep.other_axes.values()))
-    if count > MAX_FLIGHTS:
-        raise InputError(f"the sweep has {count:,} points, past the limit of {MAX_FLIGHTS:,}")
+    if count > MAX_POINTS:
+        raise InputError(f"the sweep has {count:,} points, past the limit of {MAX_POINTS:,}")
     points, scenarios = map(list, zip(*grid_points(scenario), strict=True))
     # Faults in the keys show before any circuit is simulated.
     relays = []
@@ -177,8 +199,8 @@ def _trace(task: _Task, slots: int, seed: int) -> pd.DataFrame:
     slots = min(slots, TRACED_SLOTS)
     time_s = task.relay.slot_s * np.arange(1, slots + 1)
     frames = [
-        pd.DataFrame({"policy": policy, "time_s": time_s, **flight.trace})
-        for policy, flight in zip(task.policies, task.fly(slots, seed, slots)[0], strict=True)
+        pd.DataFrame({"policy": policy, "time_s": time_s, **run.trace})
+        for policy, run in zip(task.policies, task.simulate(slots, seed, slots)[0], strict=True)
     ]
     return pd.concat(frames, ignore_index=True)
 
@@ -194,7 +216,25 @@ def analyse_slots(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> SlotAnalysis:
-    """All that `cosim slots` reports. `harvester` is the scenario's, if that is already built."""
+    """Return all that `cosim slots` reports: the table of `cosim.slots`, the bursts and a trace.
+
+    Parameters
+    ----------
+    scenario : Scenario
+        A relay's scenario. Any numeric key may be swept.
+    slots : int
+        The number of slots to count at each point and under each policy, from 100 to 1e10.
+    seed : int
+        The seed of the channels, which all points and policies share.
+    harvester : ScenarioHarvester, optional
+        The scenario's harvester, if it is already built.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    SlotAnalysis
+    """
     scenario = RelayScenario.of(scenario, "cosim slots")
     require_count(MOST_SLOTS, FEWEST_SLOTS, slots=slots)
     swept = [name for name in scenario.sweep.other_axes if name.startswith(_OF_THE_HARVESTER)]
@@ -235,14 +275,96 @@ def slots(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
-    """The relay over `slots` slots at each input power and under each policy, as in `slots.csv`.
+    r"""Simulate the relay slot by slot with its store, under correlated fading, as in `slots.csv`.
+
+    Parameters
+    ----------
+    scenario : Scenario
+        A relay's scenario, with `[storage]` and `[uav]`. Any numeric key may be swept, up to 20,000
+        points. Its hops may have 300 pairs of antennas.
+    slots : int
+        The number of slots to count at each point and under each policy, from 100 to 1e10. Memory
+        does not grow with it.
+    seed : int
+        The seed of the channels, which all points and policies share.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     DataFrame
-        By any swept key, `input_dbm` and `policy`: each user's outage with its 95 % interval and
-        its bursts, the ledger of energy as mean powers, the battery life gained, and the outage
-        that `sweep` gives, as `quadrature_far` and `quadrature_near`.
+        A row for each swept value, `input_dbm` and `policy`. The columns for `far` have twins for
+        `near`.
+
+        - `outage_far`, with its 95 % interval `outage_far_low` to `outage_far_high`.
+        - `mean_burst_far_s` and `longest_burst_far_s`: the lengths of runs of failed slots.
+        - `throughput_bps_hz`, and `transmit_dbm`, the fixed power with which the relay sends.
+        - `silent_share` and `cold_share`: the shares of slots in which the relay sends nothing, and
+          which begin with the converter stopped.
+        - `ends_cold`, whether the converter is stopped at the end, and `first_sent_s`, when the
+          relay first sends.
+        - `starts_from_empty` and `from_empty_s`: whether and when it first sends if the store opens
+          at 0 V, over the same channels.
+        - `idle_draw_w`: what the converters draw at all times. The harvest is net of it, and so may
+          be negative.
+        - `harvested_w`, which is `steady_w` less `settling_loss_w` and `cold_loss_w`, all as mean
+          powers. A stopped converter draws nothing, so `cold_loss_w` may be negative.
+        - `battery_w`, which with the harvest equals the sum of `amplifier_w`, `electronics_w`,
+          `leaked_w`, `spilled_w` and `stored_w`.
+        - `hover_w`, the UAV's battery life `life_s`, and `life_gained_s` over a relay that sends
+          the same on the battery alone.
+        - `quadrature_far` and the shares of over-stressed and extrapolated blocks, as `cosim.sweep`
+          gives them without a store.
+
+    Notes
+    -----
+    **Fading.** The scatter is a Gaussian process with the autocorrelation :math:`J_0(2 \pi f_D t)`,
+    and the Rician ray has 0.7 of the greatest Doppler shift. A trace of at least 64 Doppler cycles
+    and 32,768 slots is followed by an independent one. Shadowing and the line-of-sight state have
+    the correlation exp(−t / `shadowing_s`). Each slot by itself has the sweep's law, and the noise
+    on a channel estimate is new in every slot.
+
+    **Settling.** While it is fed, the rectifier's voltage moves towards the steady one for that
+    slot's power with a time constant τ, and delivers what the converter gives at its
+    root-mean-square voltage. Between harvests it is unloaded, and decays with `storage.hold_s`.
+    From an empty capacitor a long harvest loses 1.5 τ. A circuit gives τ and the voltage at each
+    power, and its `hold_s` comes from its reverse current with no signal, at the design power's
+    voltage. Other harvesters have τ = `harvester.settle_s` / 4, or no settling without that key,
+    and the root of their output takes the voltage's place.
+
+    A converter that holds its input, as the default one and the chargers do, is taken to bridge no
+    fade. Each harvest loses only the charge that its input capacitor has leaked since the last, at
+    the floor or at the held voltage. A charger whose MPPT samples the open-circuit voltage keeps
+    each sample while the channel fades.
+
+    **Cold start.** The boost converter runs from 1.2 V on a capacitor store, and stops under 1.1 V.
+    Until it runs, the store and the converter's input capacitor charge through the body diode, with
+    the rectifier's simulated current less what leaks back between harvests. That current is found
+    for a tone from -30 to 10 dBm, and held above. The converter's idle draw may take the store
+    below `storage.empty_v`, and down to where the converter stops.
+
+    **The long run.** Without an initial charge, the store starts at `storage.empty_v` or 0 J, and
+    32,768 slots pass before any is counted. The rectifier opens at the voltage that those slots
+    would leave if they repeated for ever. If that warm-up proves too short, the run is counted
+    again, opening as it closed. That happens where the converter first starts during the run, or
+    where a store that had not yet been full gains over 1 % of the energy that the relay lacked.
+
+    **Transmit power.** An accumulating relay tries its dozen powers on other channels than those
+    counted, so its curve is not quite smooth. Where the coherence time is over 50 slots, that trial
+    speeds the channels up, and shrinks the store to match.
+
+    **Intervals.** The spread of 20 consecutive batches gives the number of independent slots that
+    the run is worth, and a Clopper–Pearson interval follows from that. With under 30 bursts, or
+    batches shorter than a coherence time, that time counts as one slot at most. Where an
+    accumulating relay's store comes near to running dry, the interval also allows for dry spells
+    that the run may have missed.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> scenario = cosim.Scenario(harvester={"efficiency": 0.5}, sweep={"input_dbm": -22})
+    >>> cosim.slots(scenario, slots=100_000).policy.tolist()  # doctest: +SKIP
+    ['spend-at-once', 'accumulate', 'battery-assisted']
     """
     analysis = analyse_slots(
         scenario, slots=slots, seed=seed, jobs=jobs, cache=cache, progress=progress
