@@ -29,7 +29,7 @@ def one_blas_thread() -> contextlib.AbstractContextManager:
 
 
 def in_threads(function: Callable[[Any], Any], items: Sequence[Any], threads: int) -> Results:
-    """Threads suffice: the work is in ngspice's processes or in numba, free of the GIL."""
+    """For work that is in ngspice's processes or in numba, free of the GIL."""
     import joblib
 
     threads = max(1, min(threads, len(items)))
@@ -52,6 +52,22 @@ class Place:
     ) -> Results:
         return in_threads(function, items, self.cores(jobs))
 
+    def map_forked(
+        self, function: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
+    ) -> Results:
+        """As `map`, in copies of this process where there can be any."""
+        from cosim import forking
+
+        def alone(item: Any) -> Any:
+            with working_at(_OneCore()):
+                return function(item)
+
+        if (count := min(self.cores(jobs), len(items))) < 2 or not forking.can_fork():
+            yield from self.map(function, items, jobs)
+            return
+        with one_blas_thread():
+            yield from forking.in_forks(alone, items, count)
+
     def drive(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Results:
         return in_threads(function, items, 1)
 
@@ -69,6 +85,13 @@ class Place:
     def task_keys(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[str] | None:
         """A cache key for each item's task, where tasks are packed whole and so can be named."""
         return None
+
+
+class _OneCore(Place):
+    """A forked worker, whose siblings have the other cores."""
+
+    def cores(self, jobs: int | None) -> int:
+        return 1
 
 
 _places = [Place()]

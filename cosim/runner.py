@@ -50,14 +50,19 @@ class Runner:
         stage: str | None = None,
         *,
         resume: bool = False,
+        forked: bool = False,
     ) -> list[Result]:
         """`function` of each item, in order, with progress reported under `stage`.
 
         On a cluster `function` and the items are copied to the workers, so it must return all
         that it makes and read no file of the user's. With `resume`, a cluster run caches each
         result, which must then be made of lists, dicts, text, integers and 64-bit floats.
+
+        This machine's cores are used through threads. `forked` is for a `function` that is mostly
+        Python: on Linux it then runs in copies of this process, and its results are pickled.
         """
-        spread = functools.partial(current_place().map, jobs=self.jobs)
+        place = current_place()
+        spread = functools.partial(place.map_forked if forked else place.map, jobs=self.jobs)
         return self._collect(spread, function, list(items), stage, resume)
 
     def drive(
