@@ -143,6 +143,7 @@ def free_parameters(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, f
 
     One that changes only resistors or models, such as a Q, is a fact about the parts and not a
     choice. So is a parasitic, which is held: it is named as one, or is in a diode's package.
+    A PDK's own figures are held too.
     """
     base = deck.circuit(given)
     packages = _packages(base)
@@ -173,7 +174,8 @@ def free_parameters(deck: Deck, given: Mapping[str, float]) -> tuple[dict[str, f
             "w" in one or "m" in one for one in devices
         )
         is_packaged = not lines and all(_holder(e) in packages for e in sized)
-        if _PARASITIC.match(name) or (name in _ANGULAR and not is_width) or is_packaged:
+        is_fact = is_packaged or name in deck.process_parameters
+        if _PARASITIC.match(name) or (name in _ANGULAR and not is_width) or is_fact:
             held.append(name)
         else:
             sizes[name] = value

@@ -86,6 +86,11 @@ class Deck:
             if level.header or name in self._outline.parameters_in_use
         }
 
+    @cached_property
+    def process_parameters(self) -> set[str]:
+        """Those of `parameters` that belong to a PDK's devices, and are no designer's to choose."""
+        return self._outline.process_parameters() & self.parameters.keys()
+
     def check_parameters(self, parameters: Mapping[str, float]) -> dict[str, float]:
         """`parameters` under lower-case names, or an error for one that the deck does not use.
 

@@ -6,9 +6,10 @@ inside `.if`, and names that ngspice reserves.
 """
 
 import contextlib
+import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,7 @@ from netlists.loader.models import Card
 from netlists.loader.parts import VALUE, Part, among_copies
 from netlists.syntax import join_assignments, plain_name
 
+_CELL_SIZE = re.compile(r"w|l|[rc]_width|[rc]_length|mf|mult")
 _COPIES = "copies__"
 _FLOATING_GROUND = "ground__global"
 _RESERVED = {*OPERATIONS, *CONSTANTS, "m", "v", "i", "temp", "pow", "pwr", "int", "log", "sqr"}
@@ -113,15 +115,37 @@ class Hierarchy:
     def _cards_of(self, family: ModelFamily) -> list[Card]:
         return [card for card in family.cards if not self._flat or card in self._flat.largest]
 
-    def _named_parameters(self) -> set[str]:
-        trees = [
+    def _formulas_in(self, subcircuits: Iterable[Subcircuit]) -> list[Expression]:
+        return [
             tree
-            for parts in self._parts.values()
-            for part in parts
+            for subcircuit in subcircuits
+            for part in self._parts[subcircuit]
             for tree in (part.condition, part.copies, *part.values.values())
         ]
+
+    def _named_parameters(self) -> set[str]:
+        trees = self._formulas_in(self._parts)
         for family in self._families:
             trees += [tree for c in self._cards_of(family) for tree in c.contents.values.values()]
+        return self._named_by(trees)
+
+    def process_parameters(self) -> set[str]:
+        """Those that only a PDK's devices read, such as a capacitance for each square micron.
+
+        A PDK's device is a subcircuit that is given its size, around at most one other device.
+        """
+        cells = {
+            cell: sizes
+            for cell, parts in self._parts.items()
+            if cell is not self._top and sum(part.kind in "dmqjx" for part in parts) <= 1
+            if (sizes := [name for name in cell.parameters if _CELL_SIZE.fullmatch(name)])
+            if len(sizes) > 1 or sizes[0] in ("mf", "mult")
+        }
+        drawn = self._formulas_in(self._parts.keys() - cells.keys())
+        drawn += [self.formula(cell, name) for cell, sizes in cells.items() for name in sizes]
+        return self._named_by(self._formulas_in(cells)) - self._named_by(drawn)
+
+    def _named_by(self, trees: list[Expression]) -> set[str]:
         wanted: set[str] = set()
         while new := {name for tree in trees for name in names(tree)} - wanted:
             wanted |= new

@@ -11,6 +11,7 @@ import cosim
 import netlists
 from cosim.designing.converter import size_converter
 from cosim.search.ranges import Range
+from netlists.sizing import free_parameters
 from studies.cli import main
 from tests.netlists.plain_transient import plain_transient
 
@@ -98,6 +99,19 @@ def test_a_start_on_a_harmonics_resonance_is_left(deck):
     assert design.pce >= cosim.harvest(deck, parameters=grid, load_ohm=5e3, **point)["pce"].max()
     assert not design.warnings
     assert "still reflected" in cosim.design(deck, vary="lm=1e-9:8e-9", **point).warnings[-1]
+
+
+def test_a_foundrys_figures_are_not_designed(deck):
+    """A MiM capacitor's size is the designer's, and its capacitance for each area is not."""
+    cell = ".subckt mim a b w=1 l={side}\n.param c={density*w*l}\nC1 a b {c}\n.ends\n"
+    figures = ".param nominal=2f density={1.1*nominal} side=30 wide=20\n"
+    deck.write_text(USERS_DECK.replace("D1 ref c d", "D1 ref c d\nX9 out ref mim w={wide}"))
+    deck.write_text(deck.read_text() + figures + cell)
+    for _ in range(2):  # The saved deck holds the PDK's lines among the designer's.
+        loaded = netlists.load_deck(deck)
+        free, held = free_parameters(loaded, {})
+        assert (set(free), held[-1]) == ({"lm", "cm", "side", "wide"}, "nominal")
+        deck.write_text(loaded.text({}))
 
 
 def test_parasitics_are_not_designed_away(deck):
