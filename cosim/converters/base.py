@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from cosim.circuits.loads import Loaded, storage_f
 from cosim.converters.chain import Chain
-from netlists.steady.bench import Bench, OperatingPoint, SteadyStateSolver
+from netlists.steady.bench import Bench, OperatingPoint, SteadyStateSolver, is_silent
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,10 @@ class Converter:
 
     def with_settling(self, solve: SteadyStateSolver, harvested: Harvested) -> Harvested:
         """The time constant is that of a linear source with the same short-circuit current."""
-        if harvested.net_w <= 0:
-            return harvested
         bench = harvested.bench
+        # Far below a transistor's threshold, a transient resolves neither the voltage nor that.
+        if harvested.net_w <= 0 or is_silent(bench, harvested.point):
+            return harvested
         short_a = abs(solve(replace(bench, load_ohm=0.0, load_v=0.0)).output_a)
         farad = storage_f(bench.circuit) + self.settings.get("input_capacitor_f", 0.0)
         charge_c = farad * abs(harvested.point.output_v)

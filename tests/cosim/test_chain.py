@@ -147,3 +147,18 @@ def test_a_peaky_envelope_too_weak_for_the_floor_leaves_the_input_open():
     # At a square-law detector's output, only the mean power counts.
     tone = cosim.harvest("tg-dickson", frequency_hz=900e6, input_dbm=-55, load_ohm=1e9)
     assert harvest.rectifier_v(dbm_to_w(-55)) == pytest.approx(tone.output_v[0], rel=0.05)
+
+
+def test_an_output_too_faint_to_resolve_needs_no_short_circuit():
+    """Far below threshold, a sky130 doubler's short circuit has no steady state in a transient."""
+    chain = chain_of("doubler", converter=0.9)
+    engine = Engine("hb", RUNNER)
+    converter, solve = design_converter(chain, engine), engine.solver()
+    real = converter.harvest(solve, chain.bench(1e-7))
+    faint = replace(real, point=replace(real.point, output_v=1e-8, output_a=1e-13), net_w=9e-22)
+
+    def fail(bench):
+        raise ConvergenceError("the cycle does not repeat itself")
+
+    assert converter.with_settling(fail, faint).settle_s == 0
+    assert converter.with_settling(solve, real).settle_s > 0
