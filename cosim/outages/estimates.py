@@ -301,7 +301,7 @@ def required_power(
     >>> round(cosim.required_power(system, lambda rf_w: rf_w / 2, 0.01, jobs=1).input_dbm[0])
     -7
     """
-    harvester, wanted = as_harvester(harvest), checked_targets(np.atleast_1d(targets).tolist())
+    harvester, wanted = as_harvester(harvest), checked_targets(targets)
     sampling = Sampling(precision, seed, Runner(jobs, cache, progress))
 
     def rows_of(model: SampledOutage) -> pd.DataFrame:

@@ -7,17 +7,19 @@ import pandas as pd
 
 from cosim.errors import InputError
 from cosim.harvesters.base import Harvester
+from cosim.lists import Values, as_values
 from cosim.outages.model import EXPOSURES, OutageModel
 from cosim.outages.search import OutageSearch
 
 TARGETS = (0.1, 0.01, 0.001)
 
 
-def checked_targets(targets: Sequence[float]) -> list[float]:
+def checked_targets(targets: Values) -> list[float]:
     """Target outages from the easiest to the hardest."""
-    if not (len(targets) and all(1e-15 <= target <= 0.9 for target in targets)):
+    values = as_values("targets", targets)
+    if not all(1e-15 <= target <= 0.9 for target in values):
         raise InputError("each target outage must be between 1e-15 and 0.9, such as 0.01 for 1 %")
-    return sorted(set(map(float, targets)), reverse=True)
+    return sorted(set(values), reverse=True)
 
 
 def required_powers(

@@ -158,3 +158,9 @@ def test_a_curve_that_ends_while_it_rises_shows_no_floor(table, last_pce, cause)
     )
     analysis = cosim.analyse_sweep(scenario(keys, {"far.path_loss_db": 60}), blocks=0)
     assert getattr(analysis.floors["far"], "cause", None) == cause
+
+
+@pytest.mark.parametrize("targets", [0.01, "0.01", np.array([0.01])])
+def test_targets_take_every_form_of_a_list(targets):
+    analysis = cosim.analyse_sweep(scenario(LINEAR), targets=targets, blocks=0, jobs=1)
+    assert set(analysis.required.target_outage) == {0.01}
