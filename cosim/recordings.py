@@ -1,5 +1,7 @@
 """SigMF recordings, in and out."""
 
+from __future__ import annotations
+
 import io
 import itertools
 import json
@@ -30,13 +32,24 @@ _DAMAGE = (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, lzma.LZMAErr
 
 
 class Recording(NamedTuple):
+    """The contents of a SigMF recording, as `cosim.read_recording` gives them.
+
+    Attributes
+    ----------
+    samples : ndarray of complex64, shape (n,) or (channels, n)
+        Integer samples are scaled to ±1. Those of a real recording have no imaginary part.
+    sample_rate_hz : float or None
+        None if the file gives none.
+    carrier_hz : float or None
+        None if the file gives none, or if it changes between captures.
+    annotations : tuple of dict
+        As in the file, with each ``core:sample_start`` an index into `samples`.
+    """
+
     samples: NDArray[np.complex64]
-    """Shape (n,), or (channels, n) for several. Integers are scaled to ±1; real ones stay real."""
     sample_rate_hz: float | None
     carrier_hz: float | None
-    """None if the file gives none, or if it changes between captures."""
     annotations: tuple[dict[str, Any], ...]
-    """As in the file, with each `core:sample_start` an index into `samples`."""
 
     def __repr__(self) -> str:
         return brief(self)
@@ -168,10 +181,22 @@ def _read(handle: Any, start: int, count: int | None) -> Recording:
 def read_recording(
     path: str | os.PathLike[str], *, start: int = 0, count: int | None = None
 ) -> Recording:
-    """Samples, sample rate, carrier and annotations of a recording, or `count` from `start` on.
+    """Read the samples and metadata of a SigMF recording, in any of the format's datatypes.
 
-    `path` is a `.sigmf` archive, perhaps compressed, or either file of a pair, or their stem. The
-    checksum is verified unless a `count` is given.
+    Parameters
+    ----------
+    path : str or path-like
+        A ``.sigmf`` archive, which may be compressed (``.gz``, ``.xz`` or ``.zip``), or either file
+        of a pair, or their common stem.
+    start : int, default 0
+        The first sample to read.
+    count : int, optional
+        How many samples to read. By default it reads all the rest, and verifies the checksum. The
+        limit is 134,217,728 at a time, over all channels.
+
+    Returns
+    -------
+    Recording
     """
     from sigmf.error import SigMFError
 

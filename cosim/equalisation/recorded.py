@@ -1,5 +1,7 @@
 """Training an equaliser on a SigMF recording that holds known symbols."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,19 +37,38 @@ _TOLERABLE_DRIFT_RAD = 0.1
 
 @dataclass(frozen=True)
 class EqualisedRecording:
+    """The result of `cosim.equalise_recording`.
+
+    Attributes
+    ----------
+    equaliser : learning.Equaliser
+        The trained equaliser.
+    training_symbols : int
+        The known symbols that it was trained on, from the start of the segment that has most.
+    samples : ndarray of complex, shape (n,)
+        One sample a symbol, without the carrier offset, from the first known symbol to the end of
+        the recording. NaN where the recording has lost one.
+    decided : ndarray of complex, shape (n,)
+        The constellation point decided for each of `samples`, or NaN.
+    rate : link.ErrorRate or None
+        The bit error rate on the known symbols that were not trained on, if there are any.
+    start_sample : int
+        Where in the recording the first known symbol lies.
+    offset_per_symbol : float
+        The carrier frequency offset, in cycles a symbol. It is 0 unless it stands out of the noise.
+    files : tuple of Path
+        The files that were read.
+    warnings : tuple of str
+        What may make the result unreliable.
+    """
+
     equaliser: Equaliser
-    """Trained on the first `training_symbols` known ones of the segment that has most."""
     training_symbols: int
     samples: Signal
-    """One a symbol, free of the carrier's offset, from the first known symbol to the end; NaN
-    where the recording has lost one."""
     decided: NDArray
-    """The constellation point for each of `samples`, or NaN."""
     rate: ErrorRate | None
-    """On the known symbols that were not trained on, if there are any."""
     start_sample: int
     offset_per_symbol: float
-    """The carrier's offset in cycles a symbol; 0 unless it stands out of the noise."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
 
@@ -149,10 +170,34 @@ def equalise_recording(
     columns: ColumnChoices | None = None,
     rows: RowChoices | None = None,
 ) -> EqualisedRecording:
-    """Find the known `symbols` in a recording, train a copy of `equaliser`, and decide the rest.
+    """Train an equaliser on a recording's known symbols, and decide the others.
 
-    `symbols` is SigMF, or a table of bits, labels or points. By default half of them train, and the
-    other half measure the error rate. Without a `pulse` the recording has one sample a symbol.
+    It finds the known symbols, and removes a constant carrier frequency offset and the receiver's
+    DC. Clock drift is not tracked. If the recording declares lost samples or a retune, the longest
+    segment trains, and each other is brought onto its channel. A slip that is not declared is
+    refused.
+
+    Parameters
+    ----------
+    recording : str or path-like
+        A SigMF recording of one channel, with a whole number of samples a symbol and up to
+        4,194,304 symbols.
+    symbols : str or path-like
+        At least 64 symbols that were sent: a SigMF recording, or a table with a column `bit`, or
+        `label`, or `i` and `q` on any scale.
+    equaliser : learning.Equaliser
+        From `learning.make_equaliser`, with the recording's modulation. A copy is trained.
+    training_symbols : int, optional
+        How many known symbols to train on. By default half train, and the rest measure the error
+        rate.
+    pulse : link.RootRaisedCosine, optional
+        The matched filter. Without one, the recording has one sample a symbol.
+    columns, rows : mapping, optional
+        Which columns and rows of a table to use, as in `read_measurements`.
+
+    Returns
+    -------
+    EqualisedRecording
     """
     heard, path, modem = read_recording(recording).samples, Path(symbols), equaliser.modem
     streams = read_symbols(path, modem, Choices(columns, rows))

@@ -16,6 +16,12 @@ from link.waveforms.resampling import resample
 
 
 class InterferenceSection(Choice):
+    """A recording as interference or as the noise.
+
+    It is resampled to the link's rate, and played from a random place in each trial. A flat link
+    without `symbol_rate_hz` takes it sample for sample. Intervals hold for this one recording.
+    """
+
     only_with: ClassVar = {
         "sir_db": ("added",),
         **dict.fromkeys(("recording", "offset_hz"), ("added", "noise")),
@@ -23,11 +29,17 @@ class InterferenceSection(Choice):
     implied_by: ClassVar = dict.fromkeys(only_with, "added")
 
     model: Annotated[Literal["none", "added", "noise"], AnyCase] = "none"
-    """The recording is "added" to the Gaussian noise at `sir_db`, or is itself the "noise"."""
+    """``"added"`` adds the recording to the Gaussian noise at `sir_db`, and is implied by the other
+    keys. ``"noise"`` scales it to N0, in place of the Gaussian noise.
+    """
     recording: str | None = None
+    """A SigMF recording of one channel."""
     sir_db: Decibels = 10.0
+    """The ratio of the mean signal and interference powers at an antenna, within the receiver's
+    band and over the whole recording, silences included.
+    """
     offset_hz: float = 0.0
-    """Where the recording's centre lies, above the link's."""
+    """How far the recording's centre lies above the link's."""
 
     @model_validator(mode="after")
     def _has_a_recording(self) -> Self:

@@ -50,15 +50,23 @@ Bits = Annotated[int, Field(ge=1, le=10**18)]
 
 
 class SweepSection(Section):
+    """The points at which errors are counted."""
+
     ebn0_db: Points = tuple(map(float, range(0, 21, 2)))
+    """Up to 1,000 values of Eb/N0: a number, a list, or text such as ``"0:20:2"``."""
 
 
 class StopSection(Section):
+    """When the count at each point ends. ``bits`` needs no table name in ``--set``."""
+
     bits: Bits | None = None
-    """Exactly this many for each user at each point, in place of `precision` and `max_bits`."""
+    """Count exactly this many bits for each user, in place of `precision` and `max_bits`."""
     precision: Annotated[float, Field(gt=0, le=1)] = 0.1
+    """Stop once each user's confidence interval lies within this share of its rate."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    """The confidence level of the intervals."""
     max_bits: Bits = 10**8
+    """Stop here even if the precision has not been reached."""
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
@@ -81,7 +89,11 @@ class Setup:
 
 
 class LinkFile(Document):
-    """The keys of one kind of link. `cosim.links.kinds` says how to add a kind."""
+    """The checked keys of a link file, as `cosim.read_link` gives them and `cosim.ber` takes them.
+
+    Each kind of link is a subclass, whose tables are its attributes. The docstring of the package
+    `cosim.links.kinds` says how to add one.
+    """
 
     title: ClassVar[str] = "Link"
     ebn0_definition: ClassVar[str] = "Eb is the mean energy of a data bit at each receive antenna."
@@ -97,19 +109,34 @@ class LinkFile(Document):
     """The column that `points` fill."""
 
     kind: str
+    """The kind of link. The other keys imply it, so it need not be given."""
     sweep: SweepSection = SweepSection()
+    """The points at which errors are counted."""
     stop: StopSection = StopSection()
+    """When the count at each point ends."""
 
     @abstractmethod
     def build(self, runner: Runner) -> Setup:
-        """Read files and do whatever else all points share."""
+        """Read the files and do the other work that all points of the sweep share.
+
+        Parameters
+        ----------
+        runner : Runner
+            What runs any circuit simulation.
+
+        Returns
+        -------
+        Setup
+            Its ``link_at(point)`` gives the `link.Link` at a point.
+        """
 
     @property
     def sample_rate_hz(self) -> float | None:
-        """That of the link's recordings, where its keys give one."""
+        """The sample rate of the link's recordings, or None if its keys give none."""
         return None
 
     def points(self) -> tuple[float, ...]:
+        """Give the values of the sweep: Eb/N0 in dB or, for the relay, input power in dBm."""
         return getattr(self.sweep, self.axis)
 
     def keys_in_force(self) -> dict[str, Any]:
@@ -122,6 +149,10 @@ class LinkFile(Document):
 
     @classmethod
     def anchor_paths(cls, settings: Settings, folder: Path) -> None:
+        """Make the paths in `settings` absolute, from `folder`.
+
+        :meta private:
+        """
         anchor_gains(settings, folder)
         for key in (tuple(name.split(".")) for name in cls.path_keys):
             if isinstance(name := settings.get(key), str | Path):
@@ -130,6 +161,10 @@ class LinkFile(Document):
 
     @classmethod
     def displace(cls, settings: Settings, changes: Settings) -> None:
+        """Remove from `settings` the keys that `changes` leave without effect.
+
+        :meta private:
+        """
         if changes.keys() & _ON_CONFIDENCE:
             settings.pop(("stop", "bits"), None)
         for idle in _ON_CONFIDENCE if ("stop", "bits") in changes else ():

@@ -1,5 +1,7 @@
 """From a link file and overrides to the keys of the kind that they describe."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -29,9 +31,30 @@ def read_link(
     *,
     base: Mapping[str, Any] | None = None,
 ) -> LinkFile:
-    """A link file, or else the dotted keys in `base`, with `overrides`. The keys imply the kind.
+    """Read and check a link file, without running it.
 
-    A scenario file stands for its relay.
+    The keys imply the kind of link, unless `kind` names it. A key that is unknown or has no effect
+    raises `InputError`.
+
+    Parameters
+    ----------
+    path : str or path-like, optional
+        A TOML link file, or a scenario file, which stands for its relay. Paths in it are relative
+        to it. Without one, every key has its default.
+    overrides : mapping or sequence of str, optional
+        Changes to its keys, as ``{"modulation": "64qam"}`` or ``["stop.bits=1e6"]``.
+    base : mapping, optional
+        Values by dotted key, which take the place of a file.
+
+    Returns
+    -------
+    LinkFile
+
+    Examples
+    --------
+    >>> import cosim
+    >>> cosim.read_link(overrides={"channel": "tdl-a"}).kind
+    'ofdm'
     """
     settings: Settings = {tuple(name.split(".")): value for name, value in (base or {}).items()}
     places: dict[Key, str] = {}

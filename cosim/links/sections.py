@@ -30,7 +30,7 @@ FADED = FLAT_CHANNELS[1:]
 
 
 class FadingSection(Choice, ChannelKeys):
-    """`[channel]` for flat fading."""
+    """Flat fading, with perfect CSI at the receiver. A key of one model implies that model."""
 
     only_with: ClassVar = {
         "rician_k": ("rician",),
@@ -45,9 +45,15 @@ class FadingSection(Choice, ChannelKeys):
     }
 
     model: Annotated[FlatModel, AnyCase] = "awgn"
+    """The fading law. ``"measured"`` takes its gains from `gains_table`."""
     rician_k: Annotated[float, Field(ge=0, le=1e4)] = 10.0
+    """The Rician K-factor, as a ratio."""
     nakagami_m: NakagamiM = 2.0
+    """The shape parameter of Nakagami fading, where 1 is Rayleigh."""
     block_symbols: BlockSymbols = 1
+    """The coherence time of block fading, in symbols. Shadowing and blockage are also drawn for
+    each block. With `doppler_per_symbol` it is the length of a trace, 1024 by default.
+    """
 
     def idle_keys(self) -> dict[str, str]:
         idle = dict.fromkeys(NLOS_KEYS * (self.los_probability == 1), ALWAYS_CLEAR)
@@ -81,13 +87,25 @@ class ProfileSection(Choice):
     models: ClassVar[tuple[str, ...]] = (*PROFILES, "taps")
 
     model: Annotated[str, AnyCase] = "tdl-a"
+    """``"tdl-a"`` to ``"tdl-e"`` (3GPP TR 38.901), ``"epa"``, ``"eva"`` or ``"etu"`` (TS 36.104),
+    ``"rayleigh"`` (one path), ``"awgn"``, or ``"taps"`` for your own paths.
+    """
     delay_spread_s: Annotated[float, Field(gt=0, le=1)] = 300e-9
+    """The RMS delay spread of a TDL profile."""
     taps: str | None = None
+    """A table of up to 256 Rayleigh paths, with the units in its headers: `delay_ns` (or s, ms,
+    µs), and `power_db` or `power_linear`. The powers are scaled to a sum of 1.
+    """
     taps_columns: dict[str, str | int | list[str | int]] | None = None
+    """Which columns of that table hold the delay and the power, where its headers do not say."""
     taps_rows: dict[str, str | float] | None = None
+    """Which rows of that table to use, as a value for each named column."""
     delays_s: Annotated[tuple[Annotated[float, Field(ge=0, le=1)], ...], AsList] = ()
+    """The delays of your own Rayleigh paths, in place of `taps`."""
     powers_db: Annotated[tuple[Annotated[float, Field(ge=-300, le=300)], ...], AsList] = ()
+    """The relative power of each of `delays_s`."""
     los_power_db: Annotated[float, Field(ge=-300, le=300)] | None = None
+    """The power of a line of sight, on the scale of your paths. Without it there is none."""
 
     @classmethod
     def displaced_by(cls, changes: Mapping[str, object]) -> list[str]:
@@ -133,9 +151,15 @@ class ProfileSection(Choice):
 
 
 class MimoSection(Section):
+    """The antennas and the detector. These keys need no table name in ``--set``."""
+
     tx_antennas: Antennas = 1
+    """The transmit antennas. Each sends its own stream, except with ``"alamouti"``, which sets 2.
+    """
     rx_antennas: Antennas = 1
+    """The receive antennas."""
     detector: Annotated[str, AnyCase] = "lmmse"
+    """``"lmmse"``, ``"zf"``, ``"ml"``, ``"mrc"``, ``"selection"`` or ``"alamouti"``."""
 
     @model_validator(mode="before")
     @classmethod
@@ -158,13 +182,19 @@ class MimoSection(Section):
 
 
 class PulseSection(Choice):
+    """Pulse shaping and matched filtering; see `link.RootRaisedCosine`."""
+
     only_with: ClassVar = dict.fromkeys(("rolloff", "samples_per_symbol", "span_symbols"), ("rrc",))
     implied_by: ClassVar = dict.fromkeys(only_with, "rrc")
 
     model: Annotated[Literal["none", "rrc"], AnyCase] = "none"
+    """A root-raised-cosine pulse, or none. Any other key of this table implies ``"rrc"``."""
     rolloff: Annotated[float, Field(ge=0, le=1)] = 0.35
+    """The excess bandwidth."""
     samples_per_symbol: Annotated[int, Field(ge=1, le=64)] = 4
+    """The oversampling factor, at least 1 plus the roll-off."""
     span_symbols: Annotated[int, Field(ge=1, le=1024)] = 16
+    """The length at which the pulse is truncated."""
 
     @model_validator(mode="after")
     def _does_not_alias(self) -> Self:
@@ -178,12 +208,17 @@ class PulseSection(Choice):
 
 
 class AmplifierSection(Choice):
+    """The transmitter's power amplifier; see `link.Rapp`."""
+
     only_with: ClassVar = dict.fromkeys(("backoff_db", "smoothness"), ("rapp",))
     implied_by: ClassVar = dict.fromkeys(only_with, "rapp")
 
     model: Annotated[Literal["linear", "rapp"], AnyCase] = "linear"
+    """The amplifier's law. Any other key of this table implies ``"rapp"``."""
     backoff_db: Decibels = 6.0
+    """The input back-off: the saturation power over each antenna's mean power."""
     smoothness: Positive = 2.0
+    """Rapp's exponent. A large one gives a hard limiter."""
 
     def amplifier(self) -> Rapp | None:
         return Rapp(self.backoff_db, self.smoothness) if self.model == "rapp" else None

@@ -24,7 +24,33 @@ _CLIP_RANGE_DB = (-1.0, 3.0)
 
 
 def classical_schemes(modulation: str = "qpsk", subcarriers: int = 64) -> dict[str, Scheme]:
-    """The classical schemes with their usual settings. An eighth of the tones is reserved."""
+    """Give plain OFDM and five classical ways of reducing its PAPR, for `cosim.compare_papr`.
+
+    All carry the same bits at the same mean power, and none sends side information.
+
+    Parameters
+    ----------
+    modulation : str, default "qpsk"
+        The constellation, one of `link.MODULATIONS`.
+    subcarriers : int, default 64
+        The number of subcarriers.
+
+    Returns
+    -------
+    dict of str to link.Scheme
+        The schemes under these names. Their classes in `link.papr` take other settings.
+
+        - "Plain OFDM" (`linear.Ofdm`) has a zero-forcing receiver.
+        - "Clipping and filtering" (`clipping.Clipped`) makes 8 rounds at 4 dB. Its receiver is
+          linear, and knows each subcarrier's Bussgang gain and distortion.
+        - "Selected mapping" (`selection.SelectedMapping`) sends the best of 16 phase patterns. The
+          receiver finds the pattern blindly, and wrong guesses count as errors.
+        - "Partial transmit sequences" (`selection.PartialTransmitSequences`) rotates 4 blocks by
+          thirds of a turn, in all 27 ways, and is also received blindly.
+        - "Tone reservation" (`clipping.ToneReservation`) cancels peaks with an eighth of the tones,
+          in 16 rounds. As many other tones carry twice the bits.
+        - "DFT spreading" (`linear.DftSpread`) has an unbiased MMSE receiver.
+    """
     plain = Ofdm(Modem(modulation), subcarriers)
     return {
         OFDM: plain,

@@ -1,5 +1,7 @@
 """`cosim.compare_papr`: schemes side by side at equal power, data rate and bandwidth."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -26,18 +28,31 @@ _THRESHOLDS_DB = np.arange(0, 501) / 25
 
 @dataclass(frozen=True, eq=False)
 class PaprComparison:
-    """Tidy tables, each with a column `scheme`. Intervals are 95 %."""
+    """The tables of `cosim.compare_papr`. Each has a column `scheme`, and intervals are 95 %.
+
+    Attributes
+    ----------
+    summary : pandas.DataFrame
+        A row for each scheme. `papr_db` (with `papr_low_db` and `papr_high_db`) is the PAPR at a
+        CCDF of 1e-3 with 4× oversampling. `papr_1x_db` (with its interval) and `papr_16x_db` have
+        other oversampling, and `papr_transmitted_db` has the cyclic prefix and transmit filter.
+        `errors`, `ber`, `ber_low` and `ber_high` are at an SNR of 25 dB.
+    ccdf : pandas.DataFrame
+        `papr_db`, and the share `ccdf` of symbols that exceed it.
+    ber : pandas.DataFrame
+        `snr_db`, `errors`, `ber`, `ber_low` and `ber_high`, with a linear amplifier.
+    amplified : pandas.DataFrame
+        `backoff_db`, the same error columns, and `out_of_band_db`, the share of the transmitted
+        power that falls outside the subcarriers.
+    spectrum : pandas.DataFrame
+        `offset_bandwidths` from the carrier, and `density_db` relative to a flat band's.
+    """
 
     summary: pd.DataFrame
-    """As `score` gives them."""
     ccdf: pd.DataFrame
-    """`papr_db, ccdf`."""
     ber: pd.DataFrame
-    """`snr_db, errors, ber, ber_low, ber_high`, with a linear amplifier."""
     amplified: pd.DataFrame
-    """`backoff_db`, the same error columns, and `out_of_band_db`, of all the power sent."""
     spectrum: pd.DataFrame
-    """`offset_bandwidths` from the carrier, and `density_db` over a flat band's."""
 
     __repr__ = brief
 
@@ -120,10 +135,43 @@ def compare_papr(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> PaprComparison:
-    """Send the same bits by each named scheme, through the same channels and noise.
+    """Compare OFDM schemes' PAPR, bit error rate and spectrum, at equal power and data rate.
 
-    The amplifier is Rapp's with a smoothness of 2. Its saturation power stays 25 dB over the noise,
-    so that backing its input off by `backoff_db` costs as much SNR.
+    Every scheme sends the same uncoded bits through the same channels and noise, with perfect CSI
+    at the receiver. A symbol's PAPR is its peak power over the mean power of the whole signal.
+
+    Parameters
+    ----------
+    schemes : mapping of str to link.Scheme
+        The schemes by name. They must have the same numbers of bits and subcarriers.
+    symbols : int, default 20000
+        The OFDM symbols to send by each, at least 1,000.
+    snr_db : float, sequence or str, default "0:30:5"
+        The mean SNRs on a subcarrier at which to count errors with a linear amplifier.
+    backoff_db : float, sequence or str, default "0:10:2"
+        The input back-offs of a `link.Rapp` amplifier with a smoothness of 2. Its saturation power
+        stays 25 dB over the noise, so each decibel of back-off costs one of SNR.
+    spectrum_backoff_db : float, default 4
+        The back-off at which the spectrum is taken.
+    taps : int or None, default 8
+        The channel's equal Rayleigh taps, drawn anew for each symbol. None means no fading.
+    seed : int, default 0
+        The seed of the bits, channels and noise.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    PaprComparison
+
+    Notes
+    -----
+    Oversampling pads the spectrum with zeros. For the PAPR *as transmitted*, each symbol gets a
+    cyclic prefix of a quarter, the symbols are joined, and a raised-cosine filter that is flat over
+    the subcarriers ends 25 % beyond them. It rings where symbols meet. `link.papr.framing` gives
+    that signal and its PAPR, at 8× oversampling, for any prefix and roll-off.
+
+    Spectra take each symbol as periodic, and so leave out the skirts of the edges between symbols.
     """
     if len(shapes := {scheme.shape for scheme in schemes.values()}) != 1:
         raise InputError(

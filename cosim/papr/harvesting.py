@@ -1,5 +1,7 @@
 """What a scheme's symbols give a rectifier: as a gradient to train on, and by the full model."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,19 +34,50 @@ def differentiable_harvester(
     input_dbm: float,
     load_ohm: float,
     speed: str,
-    most_papr: float = 64.0,
+    max_papr: float = 64.0,
     jobs: int | None = None,
     cache: bool = True,
     progress: Progress | None = None,
-) -> "DifferentiableHarvester":
-    """The circuit in torch, for envelopes of mean `input_dbm` and peaks to `most_papr` times that.
+) -> DifferentiableHarvester:
+    """Simulate a rectifier, and give its DC power as a torch function of the RF envelope.
 
-    `speed` is `slow` or `fast`: the envelope's, against the output filter.
+    Pass the result to `learning.papr.training.train`, whose `Recipe` then takes `harvest_weight`
+    times the DC power in dB off the loss. The transmitter is taken as linear, and pays nothing for
+    a high PAPR.
+
+    Parameters
+    ----------
+    circuit : str, Path or Rectifier
+        A built-in rectifier's name, a SPICE file, or a loaded circuit.
+    frequency_hz : float
+        The carrier frequency.
+    input_dbm : float
+        The mean RF power available from the source.
+    load_ohm : float
+        The DC load.
+    speed : {"slow", "fast"}
+        Whether the envelope is much slower or much faster than the output filter.
+    max_papr : float, default 64
+        The highest instantaneous power to cover, as a multiple of the mean.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    learning.DifferentiableHarvester
+
+    Examples
+    --------
+    >>> import cosim
+    >>> from learning.papr.training import Recipe, train  # doctest: +SKIP
+    >>> bench = {"frequency_hz": 900e6, "input_dbm": -25, "load_ohm": 20e3}
+    >>> slow = cosim.differentiable_harvester("doubler", speed="slow", **bench)  # doctest: +SKIP
+    >>> peaky = train(Recipe(papr_weight=0, harvest_weight=0.01, steps=500), slow)  # doctest: +SKIP
     """
     from learning.papr.harvester import DifferentiableHarvester
 
     runner, mean_w = Runner(jobs, cache, progress), float(dbm_to_w(input_dbm))
-    input_w = _SPARE * most_papr * mean_w * _GRID
+    input_w = _SPARE * max_papr * mean_w * _GRID
     tones = harvest(
         circuit,
         frequency_hz=frequency_hz,
@@ -71,7 +104,35 @@ def harvest_schemes(
     seed: int = 0,
     **options: Any,
 ) -> pd.DataFrame:
-    """`harvest_waveform`, with its `options`, for random symbols of each named scheme."""
+    """Give a rectifier's DC output under random symbols of each OFDM scheme.
+
+    Parameters
+    ----------
+    circuit : str, Path or Rectifier
+        A built-in rectifier's name, a SPICE file, or a loaded circuit.
+    schemes : mapping of str to link.Scheme
+        The schemes by name.
+    bandwidth_hz : float
+        The number of subcarriers times their spacing.
+    symbols : int, default 256
+        The OFDM symbols in one period of each signal.
+    seed : int, default 0
+        The seed of the bits, which are the same for every scheme.
+    frequency_hz : float
+        The carrier frequency. It is required.
+    input_dbm : float, sequence or str
+        The mean RF powers available from the source. It is required.
+    load_ohm, output_f, held_v, temperature_c, parameters, source, engine : optional
+        The load, the added output capacitance and the other conditions, as in
+        `cosim.harvest_waveform`, to which all further keywords go.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table of `cosim.harvest_waveform`, with each scheme's name as its waveform.
+    """
     envelopes = [
         from_subcarriers(draw(scheme, symbols, seed).subcarriers, bandwidth_hz, name)
         for name, scheme in schemes.items()

@@ -1,5 +1,7 @@
 """The dense autoencoder, trained on demand, and kept in the cache. This needs torch."""
 
+from __future__ import annotations
+
 import contextlib
 import hashlib
 import os
@@ -45,9 +47,49 @@ def dense_autoencoder(
     progress: Progress | None = None,
     **options: float,
 ) -> DenseAutoencoder:
-    """The document's network, trained with the `options` of `DenseRecipe`.
+    """Train the fully connected PAPR autoencoder, or load it once it is trained. It needs torch.
 
-    Training resumes from `checkpoint`, or else from a file in the cache. A finished one is loaded.
+    The loss is the cross-entropy of the bits plus `papr_weight` times the mean PAPR, as a ratio.
+    With the defaults the network has 18 million weights, which do not ship with the package. The
+    source fixes the defaults from `order` to `oversampling`, and leaves the others open.
+
+    Parameters
+    ----------
+    checkpoint : str or Path, optional
+        A file that is written every half minute, and from which an interrupted call resumes.
+    cache : bool, default True
+        Without a `checkpoint`, keep that file in the cache.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    order : int, default 4
+        The size of the constellation whose data rate is carried.
+    subcarriers : int, default 64
+        The number of subcarriers.
+    snr_db : float, default 25
+        The mean SNR of a subcarrier in training.
+    width, layers : int, default 2048 and 3
+        The units in each hidden layer, and the hidden layers on each side.
+    oversampling : int, default 1
+        The oversampling at which the loss sees the peaks. At 1, part of the apparent gain is peaks
+        that have moved between the samples.
+    papr_weight : float, default 0.02
+        The weight of the PAPR in the loss.
+    taps : int, default 8
+        The equal Rayleigh taps of the training channels.
+    steps, batch : int, default 2000 and 256
+        The gradient steps, and the OFDM symbols in each.
+    learning_rate : float, default 1e-3
+        The optimiser's learning rate.
+    seed : int, default 0
+        The seed of the initial weights and of the training data.
+
+    Returns
+    -------
+    learning.DenseAutoencoder
+
+    References
+    ----------
+    - *Deep Learning for PAPR Reduction in OFDM*, ENGN4536/6536 course project, 2024.
     """
     recipe = DenseRecipe(**options)  # type: ignore[arg-type]
     cached = _cached_checkpoint(recipe) if checkpoint is None and cache else None

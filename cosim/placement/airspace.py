@@ -1,5 +1,7 @@
 """Where the relay may be: inside a box, within its reach, and clear of every UAV."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -18,18 +20,35 @@ _SLACK_M = 1e-6  # More than the rounding of any coordinate that the network acc
 
 @dataclass(frozen=True, eq=False)
 class Airspace:
+    """The region in which the relay may be, as `Limits.airspace` gives it.
+
+    Attributes
+    ----------
+    uavs_m : ndarray, shape (UAVs, 3)
+        The positions of the UAVs.
+    lower_m, upper_m : ndarray, shape (3,)
+        The corners of the allowed box, which may be infinite. Equal heights make the search
+        two-dimensional.
+    separation_m : float
+        The least distance from any UAV.
+    start_m : ndarray, shape (3,)
+        Where the relay starts.
+    reach_m : float
+        How far it can fly from there.
+    """
+
     uavs_m: Floats
-    """Shape (UAVs, 3)."""
     lower_m: Floats
     upper_m: Floats
-    """The box's corners, which may be infinite. Equal heights make the search two-dimensional."""
     separation_m: float
     start_m: Floats = field(default_factory=lambda: np.zeros(3))
     reach_m: float = math.inf
-    """How far the relay can fly from `start_m`."""
 
     def bounds(self, range_m: float) -> tuple[Floats, Floats]:
-        """The corners of the part worth searching, for a link that is dead at `range_m`."""
+        """Give the corners of the part worth searching, for a link that is dead at `range_m`.
+
+        :meta private:
+        """
         margin_m = _MARGIN_SHARE * range_m + 2 * self.separation_m
         held = self.uavs_m if self.reach_m == math.inf else np.vstack([self.uavs_m, self.start_m])
         corners = np.array([held.min(axis=0) - margin_m, held.max(axis=0) + margin_m])
@@ -38,14 +57,28 @@ class Airspace:
         return lower, upper
 
     def repair(self, points_m: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        """Each of `points_m` (m, 3) moved to an allowed place near it, and whether it found one."""
+        """Move each of `points_m` (m, 3) to an allowed place near it, and say if one was found.
+
+        :meta private:
+        """
         points = np.array(points_m, dtype=float, order="C", ndmin=2)
         box = np.array([self.lower_m, self.upper_m, self.start_m], dtype=float)
         uavs = np.array(self.uavs_m.T, dtype=float, order="C")
         return points, _repair(points, uavs, box, float(self.separation_m), float(self.reach_m))
 
     def nearest(self, point_m: Floats) -> Floats | None:
-        """`point_m` if it is allowed, or else an allowed place near it, even in a crowd."""
+        """Find an allowed position near a point, even in a crowd.
+
+        Parameters
+        ----------
+        point_m : ndarray, shape (3,)
+            The wanted position, in metres.
+
+        Returns
+        -------
+        ndarray of shape (3,), or None
+            The point itself if it is allowed, and None if no allowed position was found.
+        """
         turns = np.arange(512)
         spiral = self.separation_m * turns / 16 * np.exp(2.4j * turns)
         points, allowed = self.repair(
@@ -99,20 +132,32 @@ def _repair(
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """What binds the relay."""
+    """The constraints on a relay's position and flight, for `cosim.place`.
+
+    Parameters
+    ----------
+    separation_m : float, default 5
+        The collision distance, which is the nearest that the relay may come to a UAV.
+    speed_m_s : float, default 20
+        Its top speed.
+    start_m : sequence of float, optional
+        Its first (x, y) or (x, y, z). By default it starts at the UAVs' centroid or, on tracks, at
+        its best place.
+    within_s : float, default inf
+        The time that it has to reach its place among stationary UAVs.
+    area_m : sequence of float, optional
+        The least x, greatest x, least y and greatest y. By default it may be anywhere.
+    height_m : sequence of float, optional
+        One height, which makes the search two-dimensional, or the lowest and the highest. By
+        default it is the span of the UAVs' heights.
+    """
 
     separation_m: float = 5.0
-    """The collision distance: the nearest that it may come to a UAV."""
     speed_m_s: float = 20.0
     start_m: Sequence[float] | None = None
-    """(x, y) or (x, y, z) at first. By default a relay on tracks starts at its best place, and
-    any other at the UAVs' centroid."""
     within_s: float = math.inf
-    """The time that it has to reach its place among UAVs that stand still."""
     area_m: Sequence[float] | None = None
-    """(least x, greatest x, least y, greatest y); anywhere by default."""
     height_m: Sequence[float] | None = None
-    """One height, or the lowest and highest; by default the span of the UAVs'."""
 
     def __post_init__(self) -> None:
         require_within(0, 1e6, separation_m=self.separation_m)
@@ -130,7 +175,17 @@ class Limits:
                 raise InputError(f"{name} must be {form}, got {values.tolist()}")
 
     def airspace(self, uavs_m: Floats) -> Airspace:
-        """For UAVs at `uavs_m` (n, 3), with the relay at its start."""
+        """Give the region that these limits allow among some UAVs.
+
+        Parameters
+        ----------
+        uavs_m : ndarray, shape (n, 3)
+            The positions of the UAVs, in metres.
+
+        Returns
+        -------
+        Airspace
+        """
         heights = np.ravel(uavs_m[:, 2] if self.height_m is None else self.height_m)
         area = [-np.inf, np.inf] * 2 if self.area_m is None else self.area_m
         lower, upper = np.reshape([*area, heights.min(), heights.max()], (3, 2)).T.astype(float)

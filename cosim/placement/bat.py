@@ -1,9 +1,14 @@
 """The bat algorithm (X.-S. Yang, NICSO 2010, arXiv:1004.4170), for many swarms at once.
 
-The variant: velocities pull towards the best position, as in Yang's own code. A bat walks around
-the best position if a draw exceeds its pulse rate, and moves if it is no worse off and a draw is
-below its loudness. Only then do its loudness and pulse rate change. A swarm moves all at once, so
-that a generation is one call of the objective.
+With x* the best position, A a bat's loudness, r its pulse rate and U a uniform draw:
+
+- Fly: v += (x* − x)·f, and try x + v. This attracts, as Yang's own code does. The sign in his
+  paper, and niapy's, repel.
+- Walk: if U > r, try x* + 0.2·ε·mean(A)·width instead, with ε uniform on [−1, 1].
+- Accept: move if it is no worse and U < A (niapy 2.7.1 has U > A). Only then is A multiplied by α,
+  and r set to r₀(1 − exp(−γt)).
+
+A swarm moves all at once, so that a generation is one call of the objective.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""Exhaustive search: the network model on a fine grid, and on finer ones about its best points."""
+"""Exhaustive search: the network model on a fine grid, and on finer ones about its best points.
+
+The first grid steps by 1/32 of the link's range (26 m by default), or by 1/20 in three dimensions,
+and also visits each UAV.
+"""
 
 import numpy as np
 

@@ -1,7 +1,15 @@
-"""Search guided by GRNNs: swarms fly on the surrogate, and the network model checks their finds.
+"""Surrogate-assisted search: swarms search two GRNNs, and the network model checks their finds.
 
-The link surrogate knows each link alone. What contention takes from its sum depends on the layout,
-so a second GRNN learns that share from the positions checked so far.
+The surrogate of a relay at p is T(p) = η(p) · Σ g(|p − uᵢ|), over the UAVs at uᵢ.
+
+1. The link GRNN g has learned one UAV's throughput against distance, from 103 single links.
+2. A third of the evaluations go to positions that it favours, and to those beside the UAVs, where a
+   strong frame survives collisions and throughput has peaks a few metres wide.
+3. In each of eight rounds, a second GRNN learns η, the share that contention leaves, from all the
+   positions so far. Its inputs are p, Σ g, the part of that sum that would remain at 1.4 times the
+   distances, and how unequal those are. Swarms of 10 fly 10 generations on T, in shrinking boxes
+   about the best positions, and the network model evaluates what each finds.
+4. The best position evaluated is the answer.
 """
 
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """A link surrogate from a user's measurements."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 
@@ -29,10 +31,23 @@ _PLANE = "x_m y_m relay_x_m relay_y_m"
 def learn_link(
     path: str | Path, *, columns: ColumnChoices | None = None, rows: RowChoices | None = None
 ) -> LinkSurrogate:
-    """From a table of `throughput_bps` and `distance_m`, or the positions of UAV and relay.
+    """Fit a model of throughput against distance to measurements, for `cosim.place`.
 
-    Cross-validation leaves out each value of the column `flight` in turn, or else each distance.
-    `columns` and `rows` are as in `read_measurements`.
+    The model is a `learning.GRNN`. Cross-validation leaves out each flight in turn or, without that
+    column, each distance.
+
+    Parameters
+    ----------
+    path : str or Path
+        A table of `throughput_bps` at three distances or more. It gives `distance_m`, or else the
+        positions `x_m`, `y_m`, `relay_x_m` and `relay_y_m`, optionally with `z_m` and `relay_z_m`.
+        It may also have a column `flight`.
+    columns, rows : mapping, optional
+        Which columns and rows of a table to use, as in `read_measurements`.
+
+    Returns
+    -------
+    LinkSurrogate
     """
     labels = {"flight": "(flight|run).*"}
     table = Table(Path(path), _COLUMNS, Choices(columns, rows, _OPTIONS), labels=labels)

@@ -1,5 +1,7 @@
 """The link surrogate: a GRNN from a UAV's distance to what the relay gets from it."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,14 +26,35 @@ _CENTRING_SHARE = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class LinkSurrogate:
+    """A fast model of a lone UAV's throughput against its distance from the relay.
+
+    `cosim.learn_link` fits one to measurements, and `train` to a network model.
+
+    Attributes
+    ----------
+    grnn : KernelRegression
+        The regression from distance in metres to throughput in bit/s. Its `save` writes the file
+        that `load` reads.
+    evaluations : int
+        The single links that the network model evaluated to train it.
+    """
+
     grnn: KernelRegression
-    """Fitted on one feature, the distance in metres, and throughput in bit/s."""
     evaluations: int = 0
-    """Single links that the network model was asked about, to train it."""
 
     @classmethod
     def train(cls, network: Network) -> Self:
-        """From one UAV alone on the channel, at distances out to where nothing arrives."""
+        """Fit the model to one UAV alone on the channel, out to where nothing arrives.
+
+        Parameters
+        ----------
+        network : link.Network
+            The network model, which is evaluated at 103 distances.
+
+        Returns
+        -------
+        LinkSurrogate
+        """
 
         def throughput_bps(distances_m: Floats) -> Floats:
             relays = distances_m[:, None] * [1.0, 0.0, 0.0]
@@ -50,7 +73,17 @@ class LinkSurrogate:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """From the file that `grnn.save` wrote."""
+        """Read a saved model.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file such as the ``grnn.safetensors`` that `cosim place` writes.
+
+        Returns
+        -------
+        LinkSurrogate
+        """
         grnn = KernelRegression.load(path)
         if grnn.n_features_in_ != 1 or grnn.y_.ndim != 1 or not grnn.X_.max() > 0:
             raise InputError(f"{path} is a GRNN, but not one from distance to throughput")
@@ -70,7 +103,20 @@ class LinkSurrogate:
         return np.maximum(predicted + centring, 0) * np.clip(2 - shares, 0, 1)
 
     def total_bps(self, uavs_m: Floats, relays_m: Floats) -> Floats:
-        """The sum over `uavs_m` (n, 3) for each of `relays_m` (m, 3), as if none contended."""
+        """Predict the total throughput at each position of the relay, without contention.
+
+        Parameters
+        ----------
+        uavs_m : ndarray, shape (n, 3)
+            The positions of the UAVs, in metres.
+        relays_m : ndarray, shape (m, 3)
+            Candidate positions of the relay, in metres.
+
+        Returns
+        -------
+        ndarray, shape (m,)
+            The throughput in bit/s.
+        """
         uavs, relays = (np.array(each, dtype=float, order="C") for each in (uavs_m, relays_m))
         return _total(self._table, _TABLE_STEPS / (2 * self.range_m), uavs, relays)
 

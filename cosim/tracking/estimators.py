@@ -1,7 +1,9 @@
 """An estimator's error against SNR, in the form that the outage model takes.
 
-The error is measured by running the estimator on simulated pilots, with fixed seeds. It is that of
-predicting the next pilot, which is as stale as an estimate ever gets.
+The error is measured to a few percent, by running the estimator on simulated pilots with fixed
+seeds. It is that of predicting the next pilot, which is as stale as an estimate ever gets. `ls` and
+`mmse` use one pilot, and differ by a factor that detection does not notice. A line of sight has 0.7
+of the maximum Doppler shift, and a hop with several states uses its least K-factor.
 """
 
 import functools

@@ -1,5 +1,7 @@
 """Fitting the channel tracker on a measurement, and scoring it on the part that comes later."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,18 +21,33 @@ from link.prediction.wiener import WienerBank
 
 @dataclass(frozen=True, kw_only=True)
 class TrackingFit:
+    """The result of `cosim.track`.
+
+    Attributes
+    ----------
+    tracker : learning.ChannelTracker
+        The fine-tuned tracker, or the starting one if nothing was fitted.
+    observed : ndarray of complex, shape (links, steps)
+        The channel estimates that were given.
+    predicted : ndarray of complex, shape (links, steps)
+        The predictions of `tracker`. Column t is that for step t + 1.
+    first_test_step : int
+        The first step that was not trained on.
+    scores : pandas.DataFrame
+        Each `estimator`, and its normalised mean-square error `nmse_db` on the test steps. The true
+        channel is unknown, so the error is against the next sample, and includes its noise.
+    joint : learning.JointTracker or None
+        The tracker on all links together. None if nothing was fitted.
+    jointly_predicted : ndarray of complex, shape (links, steps), or None
+        The predictions of `joint`.
+    """
+
     tracker: ChannelTracker
     observed: Gains
     predicted: Gains
-    """By `tracker`. Column t is the prediction for step t + 1."""
     first_test_step: int
     scores: pd.DataFrame
-    """`estimator`, and its `nmse_db` on the later steps.
-
-    The truth is unknown, so errors are against the next sample and include its noise.
-    """
     joint: JointTracker | None = None
-    """`tracker` on the links together, with what it learned of them. None if nothing was fitted."""
     jointly_predicted: Gains | None = None
 
     __repr__ = brief
@@ -48,7 +65,30 @@ def track(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> TrackingFit:
-    """Fit a copy of `start` on the first `train_share` of (links, steps). No `updates`: no fit."""
+    """Fit the channel trackers on the first part of a measurement, and score them on the rest.
+
+    The scores also cover three baselines: the latest sample, a bank of fixed Wiener predictors, and
+    the tracker without its LSTM.
+
+    Parameters
+    ----------
+    observed : array_like, shape (..., steps)
+        Evenly spaced channel estimates, with NaN for a lost one, as from `cosim.read_channel`.
+    start : learning.ChannelTracker, optional
+        The tracker to start from, which is not changed. By default it is the shipped one.
+    train_share : float, default 0.7
+        The share of the steps to fit on, which must come to at least 64.
+    updates : int, default 200
+        The gradient steps, which need torch. With 0, nothing is fitted.
+    seed : int, default 0
+        The seed of the training's random draws.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    TrackingFit
+    """
     runner = Runner(jobs, cache, progress)
     require_count(10**7, 0, updates=updates)
     if not 0 < train_share < 1:

@@ -1,5 +1,7 @@
 """A measured channel, from a NumPy, CSV or SigMF file, as evenly spaced traces."""
 
+from __future__ import annotations
+
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -31,8 +33,19 @@ _TIME_KEYS = ("timestamp_s", "time_s")
 
 @dataclass(frozen=True)
 class MeasuredChannel:
+    """The result of `cosim.read_channel`.
+
+    Attributes
+    ----------
+    samples : ndarray of complex, shape (links, steps)
+        Evenly spaced channel estimates, with NaN for a lost one.
+    files : tuple of Path
+        The files that were read.
+    warnings : tuple of str
+        What was doubtful in them, such as uneven times or a phase that jumps.
+    """
+
     samples: Gains
-    """Shape (links, steps), with NaN for a lost sample."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
 
@@ -159,22 +172,42 @@ def read_channel(
     columns: ColumnChoices | None = None,
     rows: RowChoices | None = None,
 ) -> MeasuredChannel:
-    """Channel estimates from `.npz` or `.npy`, SigMF, or else CSV.
+    """Read measured CSI as evenly spaced traces, for `cosim.track`.
+
+    Times are rounded to steps of the median interval, and gaps become lost samples. Without times,
+    write a lost sample as NaN, since empty rows are skipped. Links that share hardly any time, such
+    as antennas sampled in turn, each count steps from their own first sample.
 
     Parameters
     ----------
-    key, time_axis
-        For NumPy files. Time is otherwise the axis as long as `timestamp_s`, or the longest.
-    reference_axis
+    path : str or Path
+        A file of up to 2,000,000 samples, in one of these formats:
+
+        - ``.npz`` or ``.npy``: an array of any shape, and optionally the arrays `timestamp_s` and
+          `subcarrier_index`.
+        - A table with the columns `real` and `imag`, or `magnitude` and `phase_deg` or `phase_rad`,
+          and optionally `link`, and `time_s` or `step`.
+        - SigMF, with a channel estimate in each sample and a link in each channel. Samples that its
+          captures declare lost are lost samples.
+    key : str, optional
+        The channel's array in an ``.npz`` file, where it is not clear which that is.
+    time_axis : int, optional
+        That array's time axis. By default it is the one as long as `timestamp_s`, or the longest.
+    reference_axis : int, optional
         An axis of antennas that share a phase error. The first antenna's phase is taken off the
-        others, and that antenna is dropped. In CSV and SigMF, the links are axis 0.
-    subcarrier_axis
-        An axis of subcarriers. Each packet's own phase, and the slope that its timing puts across
-        them, are taken off. They are evenly spaced, unless the file has `subcarrier_index`.
-    magnitude
-        Keep only the gains' sizes.
-    columns, rows
-        For a table, as in `read_measurements`.
+        others, and that antenna is dropped. In a table or in SigMF, the links are axis 0.
+    subcarrier_axis : int, optional
+        An axis of subcarriers. Each packet's common phase and timing offset are removed, by
+        matching it to the packets before, so the channel is known up to a phase and a delay. The
+        subcarriers are evenly spaced, unless the file has `subcarrier_index`.
+    magnitude : bool, default False
+        Discard the phase.
+    columns, rows : mapping, optional
+        Which columns and rows of a table to use, as in `read_measurements`.
+
+    Returns
+    -------
+    MeasuredChannel
     """
     path, times, indices = Path(path), None, None
     files: tuple[Path, ...] = (path,)

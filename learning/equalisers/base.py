@@ -1,5 +1,7 @@
 """What every equaliser shares: checks, scaling, finding the delay, soft outputs and saving."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,10 +53,34 @@ def _flat(values: ArrayLike, name: str) -> NDArray:
 
 @dataclass(**PARAMETERS)
 class Equaliser(BaseEstimator, ABC):
-    """Turns one sample a symbol back into the symbols.
+    r"""A trainable equaliser for samples at the symbol rate, as `make_equaliser` gives.
 
-    After `fit`, `points_` is the constellation by label. Scaled to unit power, the samples are
-    Σ response_[k] · sent[n − delay_ − k] plus noise and distortion of variance `residual_`.
+    It is a scikit-learn estimator, so `get_params`, `set_params` and `sklearn.base.clone` work.
+    `fit` first estimates the linear channel
+
+    .. math:: y[n] = \sum_k h_k\, x[n - d - k] + w[n]
+
+    from samples scaled to unit power. All but the trellis equalisers also have
+    ``estimate(received)``, which gives the values before the decision. Learned equalisers push the
+    outer points outwards, so do not take an EVM from theirs.
+
+    Parameters
+    ----------
+    modulation : str, default "qpsk"
+        One of `link.MODULATIONS`.
+    seed : int, default 0
+        The seed of the training's random draws.
+
+    Attributes
+    ----------
+    points_ : ndarray, shape (points,)
+        The constellation by label, rotated and scaled as in the training symbols.
+    response_ : ndarray, shape (taps,)
+        The estimated impulse response :math:`h_k`.
+    delay_ : int
+        The estimated delay :math:`d`, in symbols.
+    residual_ : float
+        The variance of :math:`w`, which is the noise and any nonlinear distortion.
     """
 
     name: ClassVar[str]
@@ -74,14 +100,34 @@ class Equaliser(BaseEstimator, ABC):
 
     @abstractmethod
     def operations(self) -> Operations:
-        """What `predict` costs for each symbol."""
+        """Give the real multiplications and function evaluations for each decided symbol."""
 
     @property
     def modem(self) -> Modem:
+        """The `link.Modem` of `modulation`."""
         return Modem(self.modulation)
 
     def fit(self, received: ArrayLike, sent: ArrayLike) -> Self:
-        """Learn from samples and the equally many constellation points that were sent."""
+        """Train on received samples and the symbols that were sent.
+
+        Training finds the gain, phase and DC offset, a delay of either sign up to half the block,
+        and echoes within 24 symbols of the strongest. Use random symbols if you can: a repeated
+        preamble shows only the echoes within half its period, and few of the symbol patterns.
+
+        Parameters
+        ----------
+        received : array_like, shape (n,)
+            From 32 to 200,000 samples, one for each symbol, on any scale.
+        sent : array_like, shape (n,)
+            The constellation points that were sent, rotated or scaled as you like. Bits follow the
+            smallest rotation that fits. Bits and labels are refused, and so are 200 or more symbols
+            that cannot be found in the samples.
+
+        Returns
+        -------
+        Equaliser
+            This equaliser, trained.
+        """
         received, sent = _flat(received, "received").astype(complex), _flat(sent, "sent")
         require_count(2**63 - 1, 0, seed=self.seed)
         if len(sent) > MOST_TRAINING_SYMBOLS:
@@ -114,7 +160,18 @@ class Equaliser(BaseEstimator, ABC):
             delattr(self, name)
 
     def set_params(self, **params: Any) -> Self:
-        """Change parameters. What was learned under other values is dropped."""
+        """Change parameters. If any value changes, the training is dropped.
+
+        Parameters
+        ----------
+        **params
+            Any of the parameters that `make_equaliser` lists for this equaliser.
+
+        Returns
+        -------
+        Equaliser
+            This equaliser.
+        """
         before = self.get_params()
         super().set_params(**params)
         if not all(np.array_equal(getattr(self, name), before[name]) for name in params):
@@ -130,14 +187,34 @@ class Equaliser(BaseEstimator, ABC):
         return (_flat(received, "received").astype(complex) - self.offset_) / self.scale_
 
     def predict_labels(self, received: ArrayLike) -> Labels:
-        """The index in `points_` of each decision; `modem.to_bits` turns these into bits."""
+        """Decide each symbol, and give its label.
+
+        Parameters
+        ----------
+        received : array_like, shape (n,)
+            The received samples, one for each symbol.
+
+        Returns
+        -------
+        ndarray of uint8, shape (n,)
+            Indices into `points_`, which `link.Modem.to_bits` turns into bits.
+        """
         samples = self._scaled(received)
         return self._decide(samples) if len(samples) else np.empty(0, np.uint8)
 
     def predict(self, received: ArrayLike) -> NDArray:
-        """One constellation point for each sample: result[n] is the decision on sent[n].
+        """Decide each symbol, and give its constellation point.
 
-        Symbols that the channel delays past the end of the block can only be guessed.
+        Parameters
+        ----------
+        received : array_like, shape (n,)
+            The received samples, one for each symbol.
+
+        Returns
+        -------
+        ndarray, shape (n,)
+            Entry n is the decision on ``sent[n]``. Symbols that the channel delays past the end of
+            the block can only be guessed.
         """
         labels = self.predict_labels(received)
         return self.points_[labels]
@@ -152,16 +229,51 @@ class Equaliser(BaseEstimator, ABC):
         return costs
 
     def predict_proba(self, received: ArrayLike) -> NDArray:
-        """The probability of each of `points_`, shape (n, points)."""
+        """Give the posterior probability of each constellation point.
+
+        Parameters
+        ----------
+        received : array_like, shape (n,)
+            The received samples, one for each symbol.
+
+        Returns
+        -------
+        ndarray, shape (n, points)
+            The columns are in the order of `points_`.
+        """
         return softmax(-self._soft(received), axis=1)
 
     def llr(self, received: ArrayLike) -> Singles:
-        """ln P(0)/P(1) for each bit, in the order sent, under the modem's labelling."""
+        """Give the log-likelihood ratio ln P(0)/P(1) of each bit.
+
+        Parameters
+        ----------
+        received : array_like, shape (n,)
+            The received samples, one for each symbol.
+
+        Returns
+        -------
+        ndarray of float32, shape (n * bits_per_symbol,)
+            In the order sent, under the modem's labelling.
+        """
         costs = self._soft(received)
         return (bit_llrs(costs.T.copy()).T.ravel() if len(costs) else np.empty(0)).astype("f4")
 
     def score(self, received: ArrayLike, sent: ArrayLike) -> float:
-        """The share of symbols decided rightly."""
+        """Give the share of symbols that are decided correctly.
+
+        Parameters
+        ----------
+        received : array_like, shape (n,)
+            The received samples, one for each symbol.
+        sent : array_like, shape (n,)
+            The constellation points that were sent.
+
+        Returns
+        -------
+        float
+            One minus the symbol error rate.
+        """
         decided, sent = self.predict(received), _flat(sent, "sent")
         if len(decided) != len(sent) or not len(sent):
             raise InputError(f"cannot score {len(decided)} samples against {len(sent)} symbols")
@@ -169,7 +281,13 @@ class Equaliser(BaseEstimator, ABC):
         return float(np.mean(gaps < 0.01 * np.abs(self.points_).max()))
 
     def save(self, path: str | Path) -> None:
-        """Write the parameters and all that was learned, for `load_equaliser`."""
+        """Write the trained equaliser to a safetensors file, which `learning.load_equaliser` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        """
         check_is_fitted(self)
         arrays = {}
         for name, value in self._state().items():
@@ -180,7 +298,10 @@ class Equaliser(BaseEstimator, ABC):
         save_model(path, KIND, settings, arrays)
 
     def restore(self, arrays: dict[str, NDArray]) -> Self:
-        """Take back what was learned, from the arrays that `save` wrote."""
+        """Take back what was learned, from the arrays that `save` wrote.
+
+        :meta private:
+        """
         for name, value in arrays.items():
             if name.endswith(_COMPLEX):
                 name, value = name.removesuffix(_COMPLEX), np.asarray(value[0] + 1j * value[1])

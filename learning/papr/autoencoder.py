@@ -1,5 +1,7 @@
 """The compact autoencoder: 128 bits on 64 subcarriers, with a nearly constant envelope."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -44,9 +46,51 @@ def _read(path: str | Path) -> tuple[dict[str, np.ndarray], int, bool]:
 
 
 class PaprAutoencoder(Scheme):
-    """A learned transmitter and receiver. Every symbol has unit mean power.
+    """A learned OFDM transmitter and receiver with a nearly constant envelope.
 
-    Only training, in `learning.papr.training`, needs torch.
+    It sends 128 bits on 64 subcarriers at unit mean power, through `encode` and `decode`, and needs
+    perfect CSI. Only training, in `learning.papr.training`, needs torch.
+
+    Parameters
+    ----------
+    weights : mapping of str to ndarray, optional
+        The network's 29,000 weights. By default they are those that ship with the package.
+    retries : int, default 2
+        The receiver flips up to this many of a symbol's least reliable bits in turn, runs the
+        transmitter, and keeps a flip that explains the received samples better. This step is not
+        learned.
+    scrambled : bool, default True
+        Scramble the bits with a fixed sequence, so that regular patterns have the low peaks of
+        random ones.
+
+    Notes
+    -----
+    The transmitter spreads π/4-QPSK with a DFT, after a circular convolutional network has moved
+    each point. Twelve unrolled rounds of clipping and filtering then shape the envelope, with
+    learned levels, filters and momentum, and a learned dip where symbols meet. The receiver
+    alternates three times between an MMSE estimate and a convolutional network. The Nyquist bin,
+    whose frequency is ambiguous in sign, stays empty.
+
+    The dip is placed for a cyclic prefix of a quarter. The PAPR as transmitted is 2.7 dB with a
+    prefix of an eighth, 1.9 dB with a filter roll-off of 10 %, and 1.7 dB with one of 50 %. The
+    symbols must be oversampled before they are joined: joined at the Nyquist rate and then
+    interpolated, they have about 3.5 dB. The spectrum is not flat, but about 2 dB above its mean in
+    the middle and 5 dB below it at the edges.
+
+    ``python scripts/train_papr_autoencoder.py`` retrains it on one thread, in 10,000 steps of 64
+    symbols and then 1,000 smaller ones with more weight on the peaks. The loss is the cross-entropy
+    plus a weight times a soft maximum of the PAPR as transmitted, in dB. Each channel is new, with
+    1 to 16 taps: 60 % have a line of sight, at an SNR of 8.5 to 12 dB, and the rest have none, at 0
+    to 40 dB.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import learning
+    >>> papr = learning.PaprAutoencoder.pretrained()
+    >>> bits = np.random.default_rng(0).integers(0, 2, (4, 128))
+    >>> np.array_equal(papr.decode(papr.encode(bits), 1, 0.003), bits)
+    True
     """
 
     def __init__(
@@ -55,12 +99,6 @@ class PaprAutoencoder(Scheme):
         retries: int = RETRIES,
         scrambled: bool = True,
     ) -> None:
-        """Without `weights`, it has those that ship with the package.
-
-        The receiver flips up to `retries` doubtful bits of a symbol in turn, runs the transmitter,
-        and keeps a flip that explains what it heard better. Scrambling, by a fixed sequence,
-        gives regular patterns of bits the low peaks of random ones.
-        """
         require_count(network.BITS, 0, retries=retries)
         weights = _read(PRETRAINED)[0] if weights is None else weights
         self.weights = {name: np.array(array, np.float32) for name, array in weights.items()}
@@ -74,23 +112,39 @@ class PaprAutoencoder(Scheme):
 
     @classmethod
     def untrained(cls) -> Self:
-        """Where training starts: DFT spreading, clipping and filtering, and a linear receiver."""
+        """Give the structure before training: DFT spreading, clipping and a linear receiver."""
         return cls(network.initial_weights(np.random.default_rng(0)), retries=0)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """An autoencoder that `save` wrote."""
+        """Read a model that `save` wrote. Nothing in the file is executed.
+
+        Parameters
+        ----------
+        path : str or Path
+            A safetensors file. A damaged one raises `InputError`.
+
+        Returns
+        -------
+        PaprAutoencoder
+        """
         return cls(*_read(path))
 
     def save(self, path: str | Path) -> None:
-        """Write a safetensors file."""
+        """Write the model to a safetensors file, which `load` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        """
         sizes = {"width": "mapper.out", "shaping_steps": "cut", "passes": "log_prior"}
         settings = {size: len(self.weights[name]) for size, name in sizes.items()}
         settings |= {"retries": self.retries, "scrambled": self.scrambled}
         save_model(path, _KIND, settings, self.weights)
 
     def with_linear_receiver(self) -> Self:
-        """The same transmitter, with an MMSE equaliser in place of the learned receiver."""
+        """Give the same transmitter, with an MMSE equaliser in place of the learned receiver."""
         kept = {name: w for name, w in self.weights.items() if not re.match("pass[1-9]", name)}
         silent = {"pass0.out": 0 * kept["pass0.out"], "log_prior": 0 * kept["log_prior"][:1]}
         return type(self)(kept | silent, 0, self.scrambled)

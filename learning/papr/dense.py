@@ -4,6 +4,8 @@ The mapper and the demapper are stacks of dense, batch-normalised ReLU layers, e
 in a sigmoid. Between them lie the channel and a zero-forcing equaliser.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -95,7 +97,26 @@ def _stack(sizes: list[int], generator: torch.Generator) -> torch.nn.Sequential:
 
 
 class DenseAutoencoder(Scheme):
-    """The document's network, untrained until `fit`."""
+    """A fully connected OFDM autoencoder, as `cosim.dense_autoencoder` trains it. It needs torch.
+
+    The transmitter and receiver are stacks of dense, batch-normalised ReLU layers, which end in a
+    tanh and a sigmoid. Between them lie the channel and a zero-forcing equaliser. It has the
+    `encode` and `decode` of a `link.Scheme`, and is untrained until `fit`.
+
+    Parameters
+    ----------
+    recipe : DenseRecipe, optional
+        The sizes and the training settings, which `cosim.dense_autoencoder` lists.
+
+    Notes
+    -----
+    With more than one hidden layer, the units start in opposite pairs, so that each stack begins as
+    a linear map. From independent weights, a deep stack gives up bits for lower peaks.
+
+    References
+    ----------
+    - *Deep Learning for PAPR Reduction in OFDM*, ENGN4536/6536 course project, 2024.
+    """
 
     def __init__(self, recipe: DenseRecipe | None = None) -> None:
         self.recipe = recipe = recipe or DenseRecipe()
@@ -137,11 +158,21 @@ class DenseAutoencoder(Scheme):
 
     def fit(
         self, *, checkpoint: str | Path | None = None, progress: Progress | None = None
-    ) -> "DenseAutoencoder":
-        """Train on fresh random bits, and return this autoencoder.
+    ) -> DenseAutoencoder:
+        """Train on fresh random bits, channels and noise at every step.
 
-        The file `checkpoint` is written every half minute, continued if it exists, and only read
-        once it is complete.
+        Parameters
+        ----------
+        checkpoint : str or Path, optional
+            A file that is written every half minute. Training resumes from it if it exists, and
+            only loads it once it is complete.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        DenseAutoencoder
+            This autoencoder, trained.
         """
         stage = f"Training the dense autoencoder, {self.recipe.width} wide"
         tensors = self._both.train().state_dict(keep_vars=True)

@@ -5,6 +5,8 @@ envelope much slower than that filter sees the static curve at each instant. One
 a constant V, at which the mean current is V/R.
 """
 
+from __future__ import annotations
+
 import hashlib
 
 import numpy as np
@@ -25,10 +27,32 @@ def _axis(name: str, values: ArrayLike) -> torch.Tensor:
 
 
 class DifferentiableHarvester:
-    """Bilinear in a table of I(P, V), `current_a` (powers, voltages), that reaches the load line.
+    r"""A rectifier's mean DC power, as a differentiable torch function of the RF envelope.
 
-    Calling it on instantaneous powers over their nominal mean gives the mean DC power in watts,
-    where that mean is `mean_input_w`. `speed` is the envelope's, against the output filter.
+    With an output capacitor :math:`C` and a load :math:`R`,
+
+    .. math:: C \frac{dV}{dt} = I\left(P |x(t)|^2, V\right) - \frac{V}{R}
+
+    Call the object on a tensor of instantaneous powers :math:`|x|^2`, relative to `mean_input_w`,
+    to get the mean of :math:`V^2 / R` in watts. It covers the two limits of a slow and a fast
+    envelope. Between them use `cosim.harvest_waveform`, which has no gradient.
+    `cosim.differentiable_harvester` makes one from a circuit.
+
+    Parameters
+    ----------
+    input_w : array_like, shape (powers,)
+        The table's RF powers, rising from 0. A higher instantaneous power is refused.
+    output_v : array_like, shape (voltages,)
+        Its DC voltages, rising from 0 to beyond the loaded voltage at every power.
+    current_a : array_like, shape (powers, voltages)
+        The DC current :math:`I(P, V)`, which is interpolated bilinearly.
+    load_ohm : float
+        The load :math:`R`.
+    mean_input_w : float
+        The mean available RF power :math:`P`.
+    speed : {"slow", "fast"}
+        The envelope's speed against the output filter. A slow one sees the static curve at each
+        instant. A fast one meets a constant voltage, at which the mean current is :math:`V / R`.
     """
 
     def __init__(
@@ -68,6 +92,18 @@ class DifferentiableHarvester:
         return torch.lerp(volts[below], volts[below + 1], share.clamp(0, 1))
 
     def __call__(self, powers: torch.Tensor) -> torch.Tensor:
+        """Give the mean DC power under an envelope.
+
+        Parameters
+        ----------
+        powers : torch.Tensor, shape (...)
+            The instantaneous RF powers, as multiples of `mean_input_w`.
+
+        Returns
+        -------
+        torch.Tensor
+            One number, in watts, with a gradient with respect to `powers`.
+        """
         # Apple's GPUs have no doubles.
         flat = powers.flatten().to(torch.float32 if powers.device.type == "mps" else torch.float64)
         tables = self._powers, self._volts, self._static_v, self._surplus_a

@@ -1,5 +1,7 @@
 """The generalised regression neural network (Specht, IEEE Trans. Neural Netw. 2(6), 1991)."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Self
 
@@ -13,29 +15,64 @@ from learning.placement.smoothing import Floats
 
 
 class GRNN(KernelRegression, MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """A mean of the training targets, weighted by exp(-Σ (x - xᵢ)² / 2σ²) over the features.
+    r"""The generalised regression neural network, as a scikit-learn regressor.
+
+    It is Nadaraya-Watson kernel regression, with a bandwidth for each feature :math:`d`:
+
+    .. math::
+
+        \hat y(x) = \frac{\sum_i w_i y_i}{\sum_i w_i}, \qquad
+        w_i = \exp\left(-\sum_d \frac{(x_d - x_{id})^2}{2 \sigma_d^2}\right)
+
+    It does not extrapolate: a prediction lies between the least and the greatest target.
 
     Parameters
     ----------
-    bandwidth : "per-feature", "shared", float or array of shape (features,)
-        σ in the features' own units, or how to find it by cross-validation: one for each
-        feature, or one multiple of every feature's standard deviation.
-    validation_samples : int
-        At most this many samples, evenly spread, are predicted in cross-validation, each from
-        all the others.
+    bandwidth : "per-feature", "shared", float or array_like of shape (features,)
+        The bandwidths in the features' own units, or how to find them by cross-validation: one for
+        each feature (the default), or one multiple of every feature's standard deviation.
+    validation_samples : int, default 2000
+        At most this many samples, evenly spread, are predicted in cross-validation, each from all
+        the others.
 
     Attributes
     ----------
-    bandwidth_ : ndarray of shape (features,)
+    bandwidth_ : ndarray, shape (features,)
+        The bandwidths in use.
     cv_mse_ : float
-        The cross-validated mean squared error at that bandwidth. NaN where it was given.
+        The cross-validated mean squared error at those bandwidths. NaN where they were given.
+
+    References
+    ----------
+    - D. F. Specht, IEEE Trans. Neural Netw. 2(6), 1991.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import learning
+    >>> distance_m = np.linspace(10, 800, 200)[:, None]
+    >>> grnn = learning.GRNN().fit(distance_m, -20 - 20 * np.log10(distance_m[:, 0]))
+    >>> grnn.predict([[100]]).round().tolist()
+    [-60.0]
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Keep the samples, and find the bandwidth that best predicts each one left out.
+        """Keep the samples, and find the bandwidths that best predict each one when it is left out.
 
-        Samples with one label in `groups`, such as a flight, are left out together. Without that,
-        neighbours in a log predict each other and the bandwidth comes out too small.
+        Parameters
+        ----------
+        X : array_like, shape (samples, features)
+            Up to 200,000 inputs.
+        y : array_like, shape (samples,) or (samples, outputs)
+            The targets.
+        groups : array_like, shape (samples,), optional
+            Samples with the same label, such as a flight, are left out together. Without this,
+            neighbours in a log predict each other, and the bandwidth comes out too small.
+
+        Returns
+        -------
+        GRNN
+            This regressor, fitted.
         """
         inputs, targets = validate_data(
             self, X, y, multi_output=True, y_numeric=True, dtype=np.float64
@@ -43,15 +80,27 @@ class GRNN(KernelRegression, MultiOutputMixin, RegressorMixin, BaseEstimator):
         return super().fit(inputs, targets, groups)
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Shape (samples,), or (samples, outputs) if fitted so.
+        """Predict the targets. Far from all samples, the prediction is the nearest one's target.
 
-        A prediction lies between the least and the greatest target. Far from all samples it is
-        the nearest one's.
+        Parameters
+        ----------
+        X : array_like, shape (samples, features)
+            The inputs.
+
+        Returns
+        -------
+        ndarray, shape (samples,) or (samples, outputs)
         """
         check_is_fitted(self)
         return self.predict_unchecked(validate_data(self, X, reset=False, dtype=np.float64))
 
     def save(self, path: str | Path) -> None:
-        """Write the fitted network to a safetensors file, which `load` reads."""
+        """Write the model to a safetensors file, which `load` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        """
         check_is_fitted(self)
         super().save(path)

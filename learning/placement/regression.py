@@ -1,5 +1,7 @@
 """The GRNN itself, without scikit-learn, whose import and checks cost more than a placement."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any, Self
 
@@ -80,7 +82,10 @@ class KernelRegression:
         return spread * np.exp(found.x), float(np.exp(found.fun) * variance)
 
     def predict_unchecked(self, X: Floats) -> Floats:
-        """For a finite array (samples, features)."""
+        """Predict for a finite array of shape (samples, features).
+
+        :meta private:
+        """
         queries = np.ascontiguousarray((X - self._origin) / self.bandwidth_)
         return smooth(*self._layers, queries).reshape(len(X), *self.y_.shape[1:])
 
@@ -93,7 +98,17 @@ class KernelRegression:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """The network that `save` wrote."""
+        """Read a model that `save` wrote. Nothing in the file is executed.
+
+        Parameters
+        ----------
+        path : str or Path
+            A safetensors file. A damaged one raises `InputError`.
+
+        Returns
+        -------
+        GRNN
+        """
         settings, arrays = load_model(path, _KIND)
         model = cls(arrays["sigma"]).fit(arrays["X"], arrays["y"])
         vars(model).update(settings["parameters"])

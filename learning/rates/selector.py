@@ -1,5 +1,7 @@
 """The code rate, constellation and antennas that a spatial-modulation channel can carry."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -30,14 +32,26 @@ _THRESHOLDS_WITH_MODES = 3
 
 
 class Mode(NamedTuple):
-    """What to send on each channel. Silence has rate 0, no antenna and an empty name."""
+    """The transmission mode that `RateSelector.select_mode` chooses for each channel.
+
+    Where nothing can be sent, the rate is 0, no antenna is active, and the name is empty.
+
+    Attributes
+    ----------
+    rate : ndarray, shape (...)
+        The nominal code rate.
+    modulation : ndarray of str, shape (...)
+        The constellation's name.
+    active : ndarray of bool, shape (..., tx)
+        The transmit antennas in use, which are indexed in order.
+    efficiency_bps_hz : ndarray, shape (...)
+        The rate times the bits in a channel use.
+    """
 
     rate: Array
     modulation: NDArray[np.str_]
     active: NDArray[np.bool_]
-    """Shape (..., tx). The antennas in use are numbered in order."""
     efficiency_bps_hz: Array
-    """The rate times the bits of a channel use."""
 
 
 def candidate_modes(
@@ -66,21 +80,57 @@ def _outage_bound(rule: DecodingRule, channels: Sequence[LabelledChannels]) -> A
 
 @dataclass(frozen=True)
 class RateSelector:
-    """Chooses among nine DVB-S2 rates and silence, for y = √γ·H·x + w with unit noise.
+    r"""Link adaptation for spatial modulation: the highest DVB-S2 rate that a channel carries.
 
-    It keeps a margin of SNR, calibrated on channels that it was not fitted to, so that no more than
-    `outage` of its choices miss a bit error rate of 1e-4, with SNRs spread over -5 to 15 dB. An
-    `outage` of None means no margin.
+    The channel is :math:`y = \sqrt{\gamma} H x + w`, with symbols and noise of unit variance and
+    perfect CSI. The selector chooses among the rates 1/4, 1/3, 2/5, 1/2, 3/5, 2/3, 3/4, 5/6 and
+    9/10 with normal frames, or silence, for a bit error rate of 1e-4. Get one from `pretrained`,
+    `fit` or `load`. It needs no torch.
+
+    Parameters
+    ----------
+    rule : DecodingRule
+        The fitted mutual information that each code needs.
+    outage_bounds : ndarray, shape (2, margins)
+        The calibrated outage against the SNR margin: one row for QPSK from two antennas, and one
+        for every other modem.
+    outage : float or None, default 0.002
+        The share of choices that may miss the target, from 1e-4 up. None keeps no margin.
+
+    Notes
+    -----
+    Behind a random interleaver, a decoder sees only the distribution of its LLRs. The selector
+    computes three moments of the information in them. The first is the bitwise mutual information,
+    and a fitted linear function of all three says how much of it each code needs. One model
+    therefore serves every number of antennas and every constellation.
+
+    The margin is the least at which a new set of channels, as large as the calibration set, stays
+    under `outage` 39 times in 40. Outage is a mean over SNRs spread from -5 to 15 dB, and is higher
+    just above a threshold. QPSK from two antennas has its own calibration, and all other modems
+    share one, from 30 channels.
+
+    The calibration is on Rayleigh channels. Where two antennas cannot be told apart, as with equal
+    columns or a dead antenna, QPSK at rate 3/5 needed about 0.5 dB more than `thresholds_db` says,
+    in a test of 10 frames.
+
+    ``python scripts/train_rate_selector.py`` retrains the shipped weights, on 400 channels with
+    QPSK from two antennas and 60 with the other modems.
+
+    References
+    ----------
+    - A. Tato and C. Mosquera, "Deep Learning Assisted Rate Adaptation in Spatial Modulation Links",
+      ISWCS 2019, which sets the problem.
 
     Examples
     --------
-    >>> RateSelector.pretrained().select([np.eye(2)] * 3, [-10, 5, 20]).tolist()
-    [0.0, 0.5, 0.9]
+    >>> import numpy as np
+    >>> import learning
+    >>> learning.RateSelector.pretrained().select([np.eye(2)] * 3, [-10, 5, 20]).tolist()
+    [0.0, 0.6, 0.9]
     """
 
     rule: DecodingRule
     outage_bounds: Array
-    """By margin: a row for QPSK from two antennas, and one for every other modem."""
     outage: float | None = DEFAULT_OUTAGE
 
     __repr__ = brief
@@ -94,7 +144,17 @@ class RateSelector:
 
     @classmethod
     def pretrained(cls, outage: float | None = DEFAULT_OUTAGE) -> Self:
-        """The selector that ships with the package."""
+        """Give the selector that ships with the package.
+
+        Parameters
+        ----------
+        outage : float or None, default 0.002
+            The share of choices that may miss the target, from 1e-4 up. None keeps no margin.
+
+        Returns
+        -------
+        RateSelector
+        """
         return cls.load(PRETRAINED).with_outage(outage)
 
     @classmethod
@@ -105,7 +165,21 @@ class RateSelector:
         *,
         spread: bool = True,
     ) -> Self:
-        """Without `spread` it is the classical threshold on mutual information, one a rate."""
+        """Fit and calibrate a new selector on channels that were labelled by decoding.
+
+        Parameters
+        ----------
+        training, calibration : sequence of LabelledChannels
+            Two disjoint sets, from `learning.rates.dataset.label_channels`. The first fits the
+            rule, and the second sets the margin.
+        spread : bool, default True
+            Use the higher moments too. If false, the rule is the classical one: a threshold on
+            mutual information for each rate.
+
+        Returns
+        -------
+        RateSelector
+        """
         rule = DecodingRule.fit(training, spread=spread)
         paper = [part for part in calibration if part.modem == PAPER_MODEM]
         others = [part for part in calibration if part.modem != PAPER_MODEM]
@@ -115,6 +189,17 @@ class RateSelector:
         return cls(rule, np.stack([bounds[0], bounds[-1]]))
 
     def with_outage(self, outage: float | None) -> Self:
+        """Give a copy with the margin for another outage.
+
+        Parameters
+        ----------
+        outage : float or None
+            The share of choices that may miss the target, from 1e-4 up. None keeps no margin.
+
+        Returns
+        -------
+        RateSelector
+        """
         return replace(self, outage=outage)
 
     def _margin_db(self, row: int, thresholds: int = 1) -> float:
@@ -125,11 +210,37 @@ class RateSelector:
         return float(_MARGINS_DB[enough.argmax()])
 
     def margin_db(self, modem: SpatialModem = PAPER_MODEM) -> float:
-        """How much SNR `select` holds back."""
+        """Give the SNR margin that `select` holds back.
+
+        Parameters
+        ----------
+        modem : SpatialModem, optional
+            The constellation and antennas. By default, QPSK from two antennas.
+
+        Returns
+        -------
+        float
+            The margin in dB.
+        """
         return self._margin_db(int(modem != PAPER_MODEM))
 
     def select(self, h: ArrayLike, snr_db: ArrayLike, modulation: str = "qpsk") -> Array:
-        """Code rates (n,) for matrices (n, rx, tx) and SNRs (n,), which broadcast; 0 is silence."""
+        """Choose the code rate for each channel. `predict` is another name for this.
+
+        Parameters
+        ----------
+        h : array_like, shape (..., rx, tx)
+            The channel matrices, with 1, 2, 4 or 8 transmit antennas.
+        snr_db : array_like, shape (...)
+            The SNRs, broadcast against the matrices.
+        modulation : str, default "qpsk"
+            The constellation.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            The nominal code rates, with 0 for silence.
+        """
         h, snr_db = check_channels(h, snr_db)
         modem = SpatialModem(Modem(modulation), h.shape[-1])
         return highest_rate(self.rule.slack(h, snr_db - self.margin_db(modem), modem) >= 0)
@@ -137,14 +248,44 @@ class RateSelector:
     predict = select
 
     def thresholds_db(self, h: ArrayLike, modulation: str = "qpsk") -> Array:
-        """The SNRs (n, 9) from which `select` gives each rate."""
+        """Give the SNRs at which `select` switches to each rate.
+
+        Parameters
+        ----------
+        h : array_like, shape (n, rx, tx)
+            The channel matrices.
+        modulation : str, default "qpsk"
+            The constellation.
+
+        Returns
+        -------
+        ndarray, shape (n, 9)
+            The thresholds in dB, margin included, from the lowest rate to the highest.
+        """
         modem = SpatialModem(Modem(modulation), check_channels(h, 0)[0].shape[-1])
         return self.rule.thresholds_db(h, modem) + self.margin_db(modem)
 
     def select_mode(
         self, h: ArrayLike, snr_db: ArrayLike, modulations: Sequence[str] = CONSTELLATIONS
     ) -> Mode:
-        """The antennas, constellation and rate that carry most; of equals, the safest."""
+        """Choose the antennas, constellation and code rate with the highest spectral efficiency.
+
+        Among equals it takes the safest. This choice crosses more thresholds than `select` does, so
+        it keeps the margin for a third of `outage`.
+
+        Parameters
+        ----------
+        h : array_like, shape (..., rx, tx)
+            The channel matrices, with up to 8 transmit antennas.
+        snr_db : array_like, shape (...)
+            The SNRs, broadcast against the matrices.
+        modulations : sequence of str, default ("qpsk", "8psk", "16qam", "64qam")
+            The constellations to choose from.
+
+        Returns
+        -------
+        Mode
+        """
         h, snr_db = check_channels(h, snr_db)
         if (
             h.shape[-1] > max(ANTENNA_COUNTS)
@@ -175,11 +316,29 @@ class RateSelector:
         return Mode(*(part.reshape(batch + part.shape[1:]) for part in parts))
 
     def save(self, path: str | Path) -> None:
+        """Write the model to a safetensors file, which `load` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        """
         arrays = vars(self.rule) | {"outage_bounds": self.outage_bounds}
         save_model(path, _KIND, {"outage": self.outage}, arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a model that `save` wrote. Nothing in the file is executed.
+
+        Parameters
+        ----------
+        path : str or Path
+            A safetensors file. A damaged one raises `InputError`.
+
+        Returns
+        -------
+        RateSelector
+        """
         settings, arrays = load_model(path, _KIND)
         rule = DecodingRule(arrays["weights"], arrays["limits"])
         return cls(rule, arrays["outage_bounds"], settings["outage"])

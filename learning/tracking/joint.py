@@ -5,6 +5,8 @@ covariance (the Karhunen-Loève basis) the fading gathers in a few strong compon
 follows those closely, and predicts zero for the many that hold only noise.
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,11 +19,12 @@ from learning.storage import load_model, save_model
 from learning.tracking.tracker import FEWEST_FIT_STEPS, ChannelTracker, checked_weights
 from link.brief import brief
 from link.errors import InputError
-from link.prediction.outliers import limit_surprises
+from link.prediction.outliers import clip_outliers
 from link.prediction.streams import Gains, as_gains
 
 MOST_LINKS = 1024
 _KIND = "joint channel tracker"
+_LIMIT_KEY = "surprise_limit"  # The outlier limit's name in stored files.
 _LIMITS = (3.0, 1.5)
 _MOST_TRIAL_STEPS = 2048
 _GLITCH_RATIO = 10
@@ -54,38 +57,52 @@ def _eigenvectors(samples: Gains) -> Gains:
 
 @dataclass(eq=False)
 class JointTracker:
-    """A `ChannelTracker` for links that are correlated or have outliers. It needs no torch.
+    """A causal channel predictor for links that fade together, or that have outliers.
 
-    It is causal. Until `fit`, it is `tracker` itself, which is also its ablation.
+    Antennas and subcarriers fade together, and their noise does not. `fit` learns the eigenvectors
+    of the links' covariance (the Karhunen-Loève basis), in which the fading gathers in a few
+    components, and a `ChannelTracker` follows each. It takes whole traces only, and is tied to the
+    links that it was fitted on. Until `fit`, it gives the same predictions as `tracker`. It needs
+    no torch.
 
     Parameters
     ----------
-    tracker : ChannelTracker
-        What predicts each component. The shipped one by default.
+    tracker : ChannelTracker, optional
+        What predicts each component. By default it is the shipped one.
     basis : ndarray, shape (links, links), optional
-        Unitary, with a component in each column. Without one, links are tracked apart.
-    surprise_limit : float
-        A sample is pulled to within this many typical errors of its prediction.
+        A unitary matrix with a component in each column. Without one, links are tracked separately.
+    outlier_limit : float, default inf
+        A second pass runs on samples that are clipped to within this many typical errors of the
+        first pass's prediction (Huber's rule).
     """
 
     tracker: ChannelTracker = field(default_factory=ChannelTracker.pretrained)
     basis: Gains | None = None
-    surprise_limit: float = math.inf
+    outlier_limit: float = math.inf
 
     __repr__ = brief
 
     def predict(self, observed: ArrayLike) -> Gains:
-        """Gains in the shape of `observed` (..., steps), whose links are those of `fit`."""
+        """Predict each link's next gain, from the estimates of all links so far.
+
+        Parameters
+        ----------
+        observed : array_like, shape (..., steps)
+            Channel estimates of the links that `fit` saw, with NaN for a lost one.
+
+        Returns
+        -------
+        ndarray of complex, shape (..., steps)
+            Entry t on the last axis is the predicted gain at step t + 1.
+        """
         samples = _as_links(observed)
         if self.basis is not None:
             if len(samples) != len(self.basis):
                 raise InputError(f"it was fitted on {len(self.basis)} links, got {len(samples)}")
             samples = self.basis.conj().T @ self._completed(samples)
         predicted = self.tracker.predict(samples)
-        if math.isfinite(self.surprise_limit):
-            predicted = self.tracker.predict(
-                limit_surprises(samples, predicted, self.surprise_limit)
-            )
+        if math.isfinite(self.outlier_limit):
+            predicted = self.tracker.predict(clip_outliers(samples, predicted, self.outlier_limit))
         if self.basis is not None:
             predicted = self.basis @ predicted
         return predicted.reshape(np.shape(observed))
@@ -100,9 +117,20 @@ class JointTracker:
         return np.where(gaps, expected, samples)
 
     def fit(self, observed: ArrayLike) -> Self:
-        """Learn the basis and the limit from a measured channel (..., steps), and return self.
+        """Learn the basis, and choose an outlier limit of 3, 1.5 or none.
 
-        Each is kept only if it lowers the error on the last quarter, which it was not learned on.
+        Each is kept only if it lowers the error on the last quarter of the steps (of the last 2,048
+        at most), which is held out for that test.
+
+        Parameters
+        ----------
+        observed : array_like, shape (..., steps)
+            The channel estimates, over at least 64 steps. A basis is tried for up to 1,024 links.
+
+        Returns
+        -------
+        JointTracker
+            This tracker, fitted.
         """
         samples = _as_links(observed)
         if samples.shape[1] < FEWEST_FIT_STEPS:
@@ -116,7 +144,7 @@ class JointTracker:
             misses = trial.predict(recent)[:, -unseen.shape[1] - 1 : -1] - unseen
             return float(np.nansum(np.abs(misses / scale) ** 2))
 
-        changes: list[dict[str, Any]] = [{"surprise_limit": limit} for limit in _LIMITS]
+        changes: list[dict[str, Any]] = [{"outlier_limit": limit} for limit in _LIMITS]
         if 1 < len(samples) <= MOST_LINKS:
             changes.insert(1, {"basis": _eigenvectors(clean[:, :cut])})
         least = error(best := JointTracker(self.tracker))
@@ -124,24 +152,40 @@ class JointTracker:
             if (own := error(trial := replace(best, **change))) < _WORTHWHILE * least:
                 least, best = own, trial
         self.basis = None if best.basis is None else _eigenvectors(clean)
-        self.surprise_limit = best.surprise_limit
+        self.outlier_limit = best.outlier_limit
         return self
 
     def save(self, path: str | Path) -> None:
-        """Write a safetensors file."""
+        """Write the model to a safetensors file, which `load` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        """
         arrays = dict(self.tracker.weights)
         if self.basis is not None:
             arrays["basis"] = np.stack([self.basis.real, self.basis.imag])
-        limit = self.surprise_limit if math.isfinite(self.surprise_limit) else None
-        save_model(path, _KIND, {"surprise_limit": limit}, arrays)
+        limit = self.outlier_limit if math.isfinite(self.outlier_limit) else None
+        save_model(path, _KIND, {_LIMIT_KEY: limit}, arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """A tracker that `save` wrote."""
+        """Read a model that `save` wrote. Nothing in the file is executed.
+
+        Parameters
+        ----------
+        path : str or Path
+            A safetensors file. A damaged one raises `InputError`.
+
+        Returns
+        -------
+        JointTracker
+        """
         settings, arrays = load_model(path, _KIND)
         parts = arrays.pop("basis", None)
         return cls(
             ChannelTracker(checked_weights(arrays, path)),
             None if parts is None else parts[0] + 1j * parts[1],
-            settings["surprise_limit"] or math.inf,
+            settings[_LIMIT_KEY] or math.inf,
         )

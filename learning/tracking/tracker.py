@@ -1,5 +1,7 @@
 """The channel tracker: a bank of self-designing predictors, weighed by a TDL-LSTM."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
@@ -40,14 +42,49 @@ def _as_traces(values: ArrayLike) -> Gains:
 
 
 class ChannelTracker:
-    """Predicts the next gain of fading links from their noisy past.
+    """A causal predictor of the next gain of fading links, from noisy channel estimates.
 
-    It is causal, and is told neither Doppler, SNR nor scale. A lost sample is NaN. Links are
-    tracked apart from each other. Only `fit` needs torch.
+    It is told neither the Doppler shift, the SNR nor the scale, and takes a lost sample as NaN.
+    Only `fit` needs torch. It tracks each link by itself and takes the noise to be white, so an
+    outlier costs accuracy for thousands of steps. `JointTracker` tracks links together,
+    and resists outliers.
+
+    Parameters
+    ----------
+    weights : dict of str to ndarray, optional
+        The network's weights. By default they are those that ship with the package.
+
+    Notes
+    -----
+    Sixteen classical predictors run side by side. Every four steps, an LSTM with a tapped delay
+    line at its input weighs them by their running likelihoods. The predictors are:
+
+    - two Wiener filters of 128 taps, for Clarke's spectrum without and with a line of sight, fitted
+      to the last 2,048 samples by Whittle's likelihood;
+    - one of 64 taps, from the smoothed periodogram, for any other spectrum;
+    - one of 32 taps, fitted to the last 256 samples, for changes;
+    - ten fixed Kalman filters, the latest sample and zero, for the start and for long gaps.
+
+    The Wiener filters handle lost samples exactly, with a Kalman filter on those alone, whose cost
+    grows with the square of their number. Where pilots are regular and sparse, pass only the
+    pilots, and not the gaps between them.
+
+    ``python scripts/train_channel_tracker.py`` retrains the shipped weights on simulated Gaussian
+    fading.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import link
+    >>> rng = np.random.default_rng(0)
+    >>> import learning
+    >>> gains = link.jakes(2, 600, 0.007, rng)
+    >>> predicted = learning.ChannelTracker.pretrained().predict(link.add_awgn(gains, 1.0, rng))
+    >>> print(np.mean(abs(predicted[:, 300:-1] - gains[:, 301:]) ** 2) < 0.2)
+    True
     """
 
     def __init__(self, weights: gate.Weights | None = None) -> None:
-        """Without `weights`, it starts from those that ship with the package."""
         self.weights = _read(PRETRAINED) if weights is None else weights
 
     @classmethod
@@ -57,31 +94,68 @@ class ChannelTracker:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """A tracker that `save` wrote."""
+        """Read a model that `save` wrote. Nothing in the file is executed.
+
+        Parameters
+        ----------
+        path : str or Path
+            A safetensors file. A damaged one raises `InputError`.
+
+        Returns
+        -------
+        ChannelTracker
+        """
         return cls(_read(path))
 
     def save(self, path: str | Path) -> None:
-        """Write a safetensors file."""
+        """Write the model to a safetensors file, which `load` reads.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write.
+        """
         save_model(path, _KIND, {}, self.weights)
 
     def without_network(self) -> Self:
-        """The classical part alone: the same bank, weighed by likelihood and tuned constants."""
+        """Give the ablation without the LSTM, which weighs the predictors by likelihood alone."""
         silent = np.zeros_like(self.weights["head.weight"])
         constant = {"head.weight": silent, "head.bias": self.weights["constant"]}
         return type(self)({**self.weights, **constant})
 
     def without_delay_tap(self) -> Self:
-        """The same weights, with every tap of the LSTM's delay line given the latest scores."""
+        """Give the ablation in which every tap of the LSTM's delay line gets the latest input."""
         taps = np.split(self.weights["lstm.cell.weight_ih_l0"], gate.TAPS, axis=1)
         folded = np.hstack([*(0 * tap for tap in taps[1:]), np.sum(taps, axis=0)])
         return type(self)({**self.weights, "lstm.cell.weight_ih_l0": folded})
 
     def stream(self, links: int = 1) -> Stream:
-        """The form that takes a sample at a time through `step`, or a block through `extend`."""
+        """Start a predictor that takes samples as they come. Its results are those of `predict`.
+
+        Parameters
+        ----------
+        links : int, default 1
+            The number of links.
+
+        Returns
+        -------
+        link.Stream
+        """
         return gate.GatedExperts(links, self.weights)
 
     def predict(self, observed: ArrayLike) -> Gains:
-        """Complex gains in the shape of `observed` (..., steps); [..., t] is the gain at t + 1."""
+        """Predict each link's next gain, from its estimates so far.
+
+        Parameters
+        ----------
+        observed : array_like, shape (..., steps)
+            Evenly spaced least-squares estimates of the complex gain, with NaN for a lost one.
+
+        Returns
+        -------
+        ndarray of complex, shape (..., steps)
+            Entry t on the last axis is the predicted gain at step t + 1.
+        """
         samples = _as_traces(observed)
         if samples.size:
             traces = samples.reshape(-1, samples.shape[-1])
@@ -99,11 +173,29 @@ class ChannelTracker:
         seed: int = 0,
         progress: Callable[[str, int, int], None] | None = None,
     ) -> Self:
-        """Train further on a measured channel (..., steps), and return this tracker.
+        """Fine-tune the network on a measured channel. This needs torch.
 
-        Without the true `gains` the next sample is the target, which has the same best predictor
-        if the noise is white. The last quarter only chooses among the weights met on the way, the
+        The last quarter of the steps is held out to choose among the weights met on the way, the
         starting ones included.
+
+        Parameters
+        ----------
+        observed : array_like, shape (..., steps)
+            The channel estimates: at least 64 steps, and at most 2,000,000 samples in all.
+        gains : array_like, shape (..., steps), optional
+            The true gains. Without them the target is the next estimate, which has the same best
+            predictor if the noise is white.
+        updates : int, default 200
+            The number of gradient steps.
+        seed : int, default 0
+            The seed of the training's random draws.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        ChannelTracker
+            This tracker, with its new weights.
         """
         require_count(10**7, updates=updates)
         samples = _as_traces(observed)

@@ -16,7 +16,7 @@ _SLOPES_A_SUBCARRIER = 16
 
 
 @kernel
-def limit_surprises(observed: Gains, predicted: Gains, limit: float) -> Gains:
+def clip_outliers(observed: Gains, predicted: Gains, limit: float) -> Gains:
     """Each sample (links, steps), pulled to within `limit` typical errors of its prediction.
 
     This is Huber's rule. The typical error is a running mean of sizes, each of at most twice the
@@ -26,13 +26,13 @@ def limit_surprises(observed: Gains, predicted: Gains, limit: float) -> Gains:
     for link in range(len(out)):
         typical, count = 0.0, 0
         for t in range(1, out.shape[1]):
-            surprise = observed[link, t] - predicted[link, t - 1]
-            size = abs(surprise)
+            innovation = observed[link, t] - predicted[link, t - 1]
+            size = abs(innovation)
             if np.isnan(size):
                 continue
             count += 1
             if count > _UNLIMITED_SAMPLES and size > limit * typical > 0:
-                out[link, t] = predicted[link, t - 1] + surprise * (limit * typical / size)
+                out[link, t] = predicted[link, t - 1] + innovation * (limit * typical / size)
                 size = min(size, 2 * limit * typical)
             typical += (size - typical) / min(count, _SCALE_MEMORY)
     return out

@@ -35,14 +35,23 @@ ComplexList = Annotated[tuple[str, ...], BeforeValidator(_complex_numbers)]
 
 
 class IsiSection(Choice):
+    """A channel with intersymbol interference. Its taps are a symbol apart, at unit energy."""
+
     only_with: ClassVar = {"response": ("custom",)}
     implied_by: ClassVar = {"response": "custom"}
 
     model: Annotated[str, AnyCase] = "proakis-b"
+    """``"proakis-a"``, ``"proakis-b"``, ``"proakis-c"``, ``"complex-multipath"``, ``"awgn"``, or
+    ``"custom"``, which `response` implies.
+    """
     response: ComplexList = ()
+    """Your own taps, on any scale, such as ``[0.3, "0.8-0.2j"]``."""
     distortion: ComplexList = ()
+    """The coefficients of v², v³ and so on, which are added to the sample v after the echoes."""
     rician_k: Annotated[float, Field(ge=0, le=1e4)] | None = None
+    """The K-factor with which each tap fades about its value. Without it the channel is fixed."""
     doppler_per_symbol: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    """The maximum Doppler shift of that fading, times the symbol period."""
 
     @classmethod
     def displaced_by(cls, changes: Mapping[str, Any]) -> list[str]:
@@ -77,31 +86,62 @@ class IsiSection(Choice):
 
 
 class EqualiserSection(Section):
-    """Keys after `payload_symbols` are the equaliser's own parameters."""
+    """The equaliser and its training.
+
+    The keys from `taps` on are parameters of `learning.make_equaliser`, which gives their defaults.
+    One that the named equaliser lacks is refused.
+    """
 
     name: Annotated[str, AnyCase] = "mmse"
+    """A name that `learning.make_equaliser` takes, or ``"informed"`` for Viterbi detection on the
+    true channel. An equaliser that cannot find its training symbols in the noise guesses.
+    """
     training_symbols: int = 5000
+    """The known symbols to train on, from 32 to 200,000."""
     payload_symbols: int = 2000
+    """The data symbols in a frame, on a fading channel. Each frame trains anew, which is slow for a
+    neural network.
+    """
     seed: Annotated[int, Field(ge=0)] | None = None
+    """Fixes the training and, on a fixed channel, its block. Otherwise they follow ``--seed``."""
     taps: int | None = None
+    """The length of the filter, or of a learned model's window."""
     feedback: int | Literal["all"] | None = None
+    """The past decisions fed back. ``"all"`` means all that interfere."""
     step: float | None = None
+    """The step size of LMS, NLMS or CMA."""
     forgetting: float | None = None
+    """The forgetting factor of RLS."""
     passes: int | None = None
+    """An adaptive filter's passes over the training block."""
     track: bool = False
+    """Whether an adaptive filter keeps adapting to its own decisions."""
     max_branches: int | None = None
+    """The size of a sequence detector's trellis."""
     refine: int | None = None
+    """How often ``"neural-viterbi"`` corrects its branches from its own decisions."""
     hidden: int | Annotated[tuple[int, ...], AsList] | None = None
+    """The units in each layer of the MLP, or the cells of the LSTM."""
     steps: int | None = None
+    """The gradient steps of the MLP or LSTM."""
     learning_rate: float | None = None
+    """The learning rate of those steps."""
     weight_decay: float | None = None
+    """The weight decay of those steps."""
     centres: int | None = None
+    """The Gaussian units of the RBF network or the SVM."""
     width: float | None = None
+    """The standard deviation of those units, over that of the inputs."""
     penalty: float | None = None
+    """The penalty on the squared weights of the RBF, SVM, FLANN or polynomial equaliser."""
     expansion: Annotated[str, AnyCase] | None = None
+    """The FLANN's functions: ``"trigonometric"``, ``"legendre"`` or ``"chebyshev"``."""
     order: int | None = None
+    """The number of those functions for each input."""
     degree: int | None = None
+    """The degree of the polynomial equaliser."""
     spread: int | None = None
+    """How many places apart the inputs in one of its products may be."""
 
     def parameters(self) -> dict[str, Any]:
         shared = {"name", "training_symbols", "payload_symbols"}
@@ -110,10 +150,17 @@ class EqualiserSection(Section):
 
 
 class EqualisedStop(StopSection):
+    """When the count at each point ends. ``bits`` needs no table name in ``--set``."""
+
     max_bits: Bits = 10**7
 
 
 class EqualisedFile(LinkFile):
+    """An uncoded single carrier through intersymbol interference, to a trained equaliser.
+
+    ``--equaliser``, any key of ``[equaliser]``, or one of these channels implies this kind.
+    """
+
     title = "Equalised single carrier"
     ebn0_definition = (
         "Eb is the mean energy of a data bit as received, echoes and distortion included. Training "
@@ -123,6 +170,7 @@ class EqualisedFile(LinkFile):
     selected_by_channels = tuple(ISI_TAPS)
 
     modulation: Modulation = "qpsk"
+    """The constellation: one of `link.MODULATIONS`, such as ``"16qam"``."""
     channel: IsiSection = IsiSection()
     pulse: PulseSection = PulseSection()
     amplifier: AmplifierSection = AmplifierSection()

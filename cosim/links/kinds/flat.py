@@ -24,13 +24,18 @@ _TRACE_SYMBOLS = 1024
 
 
 class FlatChannel(FadingSection):
+    """Flat fading, with perfect CSI at the receiver. A key of one model implies that model."""
+
     only_with: ClassVar = FadingSection.only_with | dict.fromkeys(
         ("doppler_per_symbol", "tx_correlation", "rx_correlation"), FADED
     )
 
     doppler_per_symbol: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    """The maximum Doppler shift times the symbol period. At 0 a gain holds over its block."""
     tx_correlation: Correlation = 0.0
+    """The correlation of neighbouring transmit antennas."""
     rx_correlation: Correlation = 0.0
+    """The correlation of neighbouring receive antennas."""
 
     @model_validator(mode="before")
     @classmethod
@@ -41,6 +46,12 @@ class FlatChannel(FadingSection):
 
 
 class FlatFile(LinkFile):
+    """An uncoded single carrier over flat fading, which `link.FlatLink` simulates.
+
+    This is the kind of a link whose keys imply no other. With Alamouti's code, the two antennas
+    share the energy of a bit.
+    """
+
     title = "Single carrier"
     ebn0_definition = (
         "Eb is the mean energy that one data bit brings to one receive antenna, over the fading "
@@ -50,7 +61,9 @@ class FlatFile(LinkFile):
     path_keys = ("interference.recording",)
 
     modulation: Modulation = "qpsk"
+    """The constellation: one of `link.MODULATIONS`, such as ``"16qam"``."""
     symbol_rate_hz: Positive | None = None
+    """The symbol rate, which relates the link to recordings. Without it, none is resampled."""
     channel: FlatChannel = FlatChannel()
     mimo: MimoSection = MimoSection()
     pulse: PulseSection = PulseSection()

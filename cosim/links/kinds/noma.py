@@ -16,15 +16,26 @@ from link.waveforms.noma import Superposition
 
 
 class NomaSection(Section):
+    """The two users. These keys need no table name in ``--set``."""
+
     near_modulation: Modulation | None = None
-    """The far user's, unless given."""
+    """The near user's constellation. By default it is the far user's, `modulation`."""
     far_power_share: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    """The far user's share of the transmit power."""
     near_gain_db: Decibels = 10.0
+    """How much more power the near user receives."""
     rx_antennas: Antennas = 1
+    """Each user selects the best of this many antennas."""
     access: Annotated[Literal["noma", "orthogonal", "both"], AnyCase] = "noma"
+    """Superposition with SIC, time division at the same power and rates, or both side by side."""
 
 
 class NomaFile(LinkFile):
+    """A downlink to a far and a near user, which `link.NomaLink` simulates.
+
+    Any key of ``[noma]`` implies this kind.
+    """
+
     title = "NOMA"
     ebn0_definition = (
         "Eb is the mean energy of a whole symbol at one antenna of the far user, divided by the "
@@ -35,6 +46,7 @@ class NomaFile(LinkFile):
     shorthands: ClassVar = {name: f"noma.{name}" for name in NomaSection.model_fields}
 
     modulation: Modulation = "qpsk"
+    """The far user's constellation, one of `link.MODULATIONS`."""
     channel: FadingSection = FadingSection()
     noma: NomaSection = NomaSection()
 

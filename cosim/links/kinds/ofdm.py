@@ -27,14 +27,19 @@ Count = Annotated[int, Field(ge=0, le=2**15)]
 
 
 class OfdmChannel(ProfileSection):
+    """The multipath channel, drawn anew for each frame. A key of one model implies that model."""
+
     models: ClassVar = (*ProfileSection.models, *_ONE_PATH)
     only_with: ClassVar = ProfileSection.only_with | dict.fromkeys(
         ("doppler_hz", "tx_correlation", "rx_correlation"), (*ProfileSection.models, "rayleigh")
     )
 
     doppler_hz: Annotated[float, Field(ge=0)] = 0.0
+    """The maximum Doppler shift. At 0 the channel is constant over a frame."""
     tx_correlation: Correlation = 0.0
+    """The correlation of neighbouring transmit antennas."""
     rx_correlation: Correlation = 0.0
+    """The correlation of neighbouring receive antennas."""
 
     def multipath(self) -> Multipath:
         return Multipath(
@@ -46,17 +51,34 @@ class OfdmChannel(ProfileSection):
 
 
 class OfdmSection(Section):
+    """The frame (`link.OfdmGrid`) and receiver. These keys need no table name in ``--set``."""
+
     fft_size: Annotated[Count, Field(ge=1)] = 256
+    """The number of subcarriers, guards included."""
     prefix: Count = 30
+    """The length of the cyclic prefix, in samples."""
     symbols: Annotated[Count, Field(ge=1)] = 10
+    """The OFDM symbols in a frame."""
     spacing_hz: Positive = 15e3
+    """The subcarrier spacing."""
     pilot_symbols: Annotated[tuple[Count, ...], AsList] = (2, 7)
+    """The symbols that carry pilots, counted from 0."""
     pilot_spacing: Annotated[Count, Field(ge=1)] | None = None
+    """The subcarriers between one antenna's pilots. By default, the number of transmit antennas."""
     guards: Annotated[tuple[Count, Count], AsList] = (0, 0)
+    """The empty subcarriers at the lower and the upper edge."""
     dc_null: bool = False
+    """Leave the centre subcarrier empty."""
     pattern: tuple[tuple[Annotated[int, Field(ge=-2, le=7)], ...], ...] | None = None
+    """Any layout, in place of the previous four keys. It has a row for each symbol, whose entries
+    are an antenna's number for its pilot, -1 for data, or -2 for nothing.
+    """
     estimator: Annotated[Literal["ls", "lmmse", "perfect"], AnyCase] = "ls"
+    """How the receiver gets its CSI: `link.LeastSquares`, `link.Lmmse`, or perfectly."""
     domain: Annotated[Literal["frequency", "time"], AnyCase] = "frequency"
+    """Where the channel is applied. Only ``"time"`` has the interference that Doppler and echoes
+    beyond the prefix cause; a warning says when that matters.
+    """
 
     @model_validator(mode="after")
     def _pattern_stands_alone(self) -> Self:
@@ -75,6 +97,11 @@ class OfdmSection(Section):
 
 
 class OfdmFile(LinkFile):
+    """Uncoded MIMO-OFDM over multipath, which `link.OfdmLink` simulates.
+
+    An ``[ofdm]`` table or a multipath channel implies this kind.
+    """
+
     title = "OFDM"
     ebn0_definition = (
         "Eb is the mean energy that one data bit brings to one receive antenna on its subcarrier, "
@@ -90,6 +117,7 @@ class OfdmFile(LinkFile):
     path_keys = ("channel.taps", "interference.recording")
 
     modulation: Modulation = "qpsk"
+    """The constellation: one of `link.MODULATIONS`, such as ``"16qam"``."""
     channel: OfdmChannel = OfdmChannel()
     ofdm: OfdmSection = OfdmSection()
     mimo: MimoSection = MimoSection()

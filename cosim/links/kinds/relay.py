@@ -24,8 +24,10 @@ _IDLE = ("rate_bps_hz", "threshold_db", "pilot_share", "eirp_dbm")
 
 
 class PowerSweep(Section):
+    """The points at which errors are counted."""
+
     input_dbm: Points | None = None
-    """The scenario's, unless given."""
+    """The mean RF powers available at each relay antenna. By default they are the scenario's."""
 
     @model_validator(mode="before")
     @classmethod
@@ -36,6 +38,12 @@ class PowerSweep(Section):
 
 
 class RelayFile(LinkFile):
+    """Uncoded symbols through the harvesting relay, which `link.RelayedLink` simulates.
+
+    The key `scenario`, or one of a scenario's tables, implies this kind. The scenario's rates play
+    no part. Orthogonal access, imperfect CSI and `sic_residual` are refused.
+    """
+
     title = "Harvesting relay"
     ebn0_definition = (
         "The axis is the mean RF power available at each relay antenna. ebn0_db is that of the "
@@ -48,19 +56,32 @@ class RelayFile(LinkFile):
     axis = "input_dbm"
 
     modulation: Modulation = "qpsk"
+    """The far user's constellation, one of `link.MODULATIONS`."""
     near_modulation: Modulation | None = None
+    """The near user's constellation. By default it is the far user's."""
     block_symbols: BlockSymbols = 16
+    """The coherence time of block fading, in symbols."""
     scenario: str | None = None
-    """A scenario file. The keys below change it, or the default scenario."""
+    """The scenario file that gives the harvester and the hops. Without one, the default scenario.
+    """
     frequency_hz: float | None = None
+    """The carrier frequency, in place of the scenario's."""
     noise_dbm: float | None = None
+    """The noise power, in place of the scenario's."""
     bandwidth_hz: float | None = None
+    """The noise bandwidth, in place of the scenario's."""
     noise_figure_db: float | None = None
+    """The noise figure, in place of the scenario's."""
     source: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the scenario's ``[source]``."""
     harvester: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the scenario's ``[harvester]``."""
     relay: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the scenario's ``[relay]``."""
     far: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the scenario's ``[far]``."""
     near: dict[str, Any] = Field(default_factory=dict)
+    """Changes to the scenario's ``[near]``."""
     sweep: PowerSweep = PowerSweep()  # type: ignore[assignment]
 
     @classmethod

@@ -15,11 +15,20 @@ if TYPE_CHECKING:
 
 
 class SpatialSection(Section):
+    """The antennas; see `link.SpatialModem`. These keys need no table name in ``--set``."""
+
     tx_antennas: Literal[1, 2, 4, 8] = 2
+    """The transmit antennas. More than one makes Rayleigh fading the default channel."""
     rx_antennas: Antennas = 2
+    """The receive antennas."""
 
 
 class SpatialFile(LinkFile):
+    """Uncoded spatial modulation, which `link.SpatialLink` simulates.
+
+    Any key of ``[spatial]`` implies this kind, unless there is a ``[code]`` too.
+    """
+
     title = "Spatial modulation"
     ebn0_definition = (
         "Eb is the mean energy that one data bit brings to one receive antenna, the bits of the "
@@ -29,6 +38,7 @@ class SpatialFile(LinkFile):
     shorthands: ClassVar = {name: f"spatial.{name}" for name in SpatialSection.model_fields}
 
     modulation: Modulation = "qpsk"
+    """The constellation: one of `link.MODULATIONS`, such as ``"16qam"``."""
     channel: FadingSection = FadingSection()
     spatial: SpatialSection = SpatialSection()
 

@@ -25,7 +25,7 @@ def case():
 def test_it_learns_the_taps_and_ignores_the_outliers(case):
     gains, observed, joint = case
     assert joint.basis.conj().T @ joint.basis == pytest.approx(np.eye(8), abs=1e-9)
-    assert np.isfinite(joint.surprise_limit)
+    assert np.isfinite(joint.outlier_limit)
     apart = learning.ChannelTracker().predict(observed)
     assert nmse_db(joint.predict(observed), gains, 400) < nmse_db(apart, gains, 400) - 3
 
