@@ -1,4 +1,22 @@
-"""A link's signals written as SigMF, and recordings scored against the symbols that were sent."""
+"""A link's signals written as SigMF, and recordings scored against the symbols that were sent.
+
+`record` writes `transmitted.sigmf`, `received.sigmf`, `symbols.sigmf` and, if the receiver is given
+the CSI, `channel.sigmf`. Each holds the link's keys in an annotation. Scoring one may change
+`detector`, `estimator`, `pulse.rolloff` and the channel that an LMMSE estimator assumes.
+
+Any other recording is one carrier on one antenna. One delay, carrier offset, gain and DC are fitted
+to all the known symbols, with the carrier anywhere in the recording's band. The interval allows for
+bursts of 32 symbols.
+
+- A capture may declare lost samples or a retune, by `core:global_index`, `core:datetime` or
+  `core:frequency`. Each of up to 1,000 segments is then aligned by itself. Symbols that are lost,
+  within half a pulse of a cut, or in a segment with under 64 of them are not counted, and a warning
+  says how many.
+- One that slips without saying so, by half in gain or by 29° in phase, is refused with the symbol
+  at which it happens.
+- One that drifts or fades is refused if following its phase, gain and timing would remove a third
+  of the errors.
+"""
 
 import os
 from dataclasses import dataclass

@@ -44,9 +44,19 @@ def _from_rgb(pictures: Iterable[NDArray], frames_per_s: Fraction) -> Clip:
 
 
 def flight_clip(seconds: float = 5.0) -> Clip:
-    """A camera that circles, banks and zooms over a table: 352 × 288, 25 frames a second.
+    """Render a test clip, in which a camera circles, banks and zooms over a photograph.
 
-    The photograph (Rachel Michetti, CC0) is installed with scikit-image.
+    The photograph (Rachel Michetti, CC0) is installed with scikit-image, so nothing is downloaded.
+
+    Parameters
+    ----------
+    seconds : float, default 5
+        The clip's length, up to 120.
+
+    Returns
+    -------
+    Clip
+        352 × 288 pixels, at 25 frames a second.
     """
     require_within(0.04, 120, seconds=seconds)
     photograph = skimage.data.coffee().astype(np.float32)
@@ -66,7 +76,24 @@ def flight_clip(seconds: float = 5.0) -> Clip:
 
 
 def read_clip(path: Path | str, *, seconds: float = 10.0, longest_px: int = 352) -> Clip:
-    """The first `seconds` of a video file, upright, and reduced to at most `longest_px` a side."""
+    """Read the start of any video file that FFmpeg can decode.
+
+    A playlist is refused, and so are more than 500 million pixels in all.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    seconds : float, default 10
+        How much of it to read.
+    longest_px : int, default 352
+        The picture is reduced until neither side is longer than this.
+
+    Returns
+    -------
+    Clip
+        Upright, with square pixels, even sides and a constant frame rate.
+    """
     require_within(0.04, 3600, seconds=seconds)
     require_count(4096, LEAST_SIDE_PX, longest_px=longest_px)
     try:

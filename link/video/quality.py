@@ -67,7 +67,15 @@ def _contrast(luma: Pixels) -> NDArray[np.float32]:
 
 
 def vqm(source: Pixels, received: Pixels) -> float:
-    """F. Xiao's DCT-based measure (Stanford EE392J, 2000) for still frames. Zero is perfect."""
+    """Give F. Xiao's DCT-based measure (Stanford EE392J, 2000) for still frames. Zero is perfect.
+
+    Each 8 × 8 block's DCT becomes a local contrast, c = DCT · (DC / 1024)^0.65 / DC. With d = abs(c
+    − c′) / Q, where Q is MPEG's intra quantiser matrix, VQM = 1000 (mean d + 0.005 max d).
+
+    Tools differ in its scale. The OpenCV program cpp-image-quality has the same contrast, quantiser
+    and weights, but divides the mean by 3 and multiplies the result by 10. MSU VQMT's scale has not
+    been checked. Compare it between runs, and not with published values.
+    """
     _require_alike(source, received)
     noticed = np.abs(_contrast(source) - _contrast(received)) / QUANTISER
     return float(1000 * (noticed.mean() + 0.005 * noticed.max()))
@@ -87,7 +95,40 @@ class Reception:
 
 
 def receive(stream: Stream, loss: ArrayLike, *, rng: np.random.Generator) -> Reception:
-    """Lose packets as `draw_losses` does, decode the rest, and judge it against the source clip."""
+    """Lose packets independently, decode the rest, and measure each frame against the source.
+
+    FFmpeg conceals missing slices. Where it gives no frame, the last one stays on the screen, grey
+    at first, so frame k is always compared with frame k. After a key frame is lost whole, it also
+    withholds the next few frames. The same seed gives the same frames with the same PyAV.
+
+    Parameters
+    ----------
+    stream : Stream
+        The result of `link.video.stream.encode`.
+    loss : float or array_like
+        The probability of losing a packet, or a history of it that is stretched to the clip's
+        length. From equal generators, a higher probability loses the same packets and more, so two
+        placements differ by their loss and not by luck.
+    rng : numpy.random.Generator
+        The source of the random draws.
+
+    Returns
+    -------
+    Reception
+        The `clip` as seen and, for each frame, `packets`, `lost_packets`, `frozen`, `psnr_db`,
+        `ssim` and `vqm`. The measures compare the luma with the clip before encoding, so they
+        include the codec's own error. PSNR is capped at 100 dB.
+
+    Notes
+    -----
+    ``python -m benchmarks video`` gives these means for the default clip at 500 kbit/s::
+
+        Loss   PSNR (dB)  SSIM   VQM   Frozen frames
+        0      41.8       0.980  0.07  0
+        1 %    37.4       0.967  0.14  0
+        10 %   27.2       0.881  0.46  0
+        50 %   18.0       0.651  0.93  14 %
+    """
     lost = draw_losses(stream, loss, rng=rng)
     seen, frozen = decode(stream, lost)
     pairs = list(zip(stream.source.luma, seen.luma, strict=True))

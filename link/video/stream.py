@@ -38,7 +38,26 @@ class Stream:
 def encode(
     clip: Clip, *, bit_rate_bps: float = 500e3, packet_bytes: int = 1000, key_every_s: float = 1.0
 ) -> Stream:
-    """As a live camera would: no B frames, a rate held over half a second, regular key frames."""
+    """Encode a clip with x264 as a live camera would, and cut it into packets.
+
+    There are no B frames, and the rate is held over a buffer of half a second. Parameter sets
+    travel in the session's description, and are never lost.
+
+    Parameters
+    ----------
+    clip : Clip
+        The video.
+    bit_rate_bps : float, default 500e3
+        The rate of the UDP payload, which includes 12 bytes of RTP header in each packet.
+    packet_bytes : int, default 1000
+        The most that a packet holds, unless one macroblock is larger. Each packet is one slice.
+    key_every_s : float, default 1
+        The time between key frames.
+
+    Returns
+    -------
+    Stream
+    """
     require_within(20e3, 100e6, bit_rate_bps=bit_rate_bps)
     require_count(65_507, 200, packet_bytes=packet_bytes)
     require_within(0, 3600, key_every_s=key_every_s)

@@ -1,6 +1,16 @@
 """Learned equalisers against the classical ones and the optimum.
 
 After Hassan, Tariq, Naqvi, Rehman and Kaabar, Journal of Sensors, 2022, doi:10.1155/2022/2053086.
+
+The study tests that paper's ranking. It writes error rates on nine channels, learning curves, error
+rate against training length, constellations, decision regions and costs. The paper's taps and
+network sizes were not available, so `complex-multipath` stands in for its channel, with and without
+the distortion v + 0.2v² − 0.1v³. A miss on that stand-in is not comparable. Every network but
+`neural-viterbi` starts from the MMSE filter, so on the linear channel none falls far behind it.
+
+`learning_gain.csv` sets each learned equaliser beside the same receiver with a linear model:
+`mmse`, `dfe` for those with feedback, and `mlse` for `neural-viterbi`. `input_power.csv` has the RF
+input that the relay needs with each.
 """
 
 import pandas as pd

@@ -1,4 +1,34 @@
-"""Relay placement in a flying network, by a GRNN and the bat algorithm."""
+"""Relay placement in a flying network, by a GRNN and the bat algorithm.
+
+The paper's area and fleet are lost. Ours are 10 UAVs on random waypoints in a 1 km square, and the
+unoptimised relay roams as they do. The gain depends on the area more than on anything else, so the
+ledger calls every claim about throughput, delay and video not comparable. The bats have the paper's
+loudness of 0.5 and pulse rate of 0.7. Its other settings are lost too, and ours are Yang's:
+frequencies uniform on [0, 2], and α = γ = 0.9.
+
+Each method is compared with exhaustive search on 32 layouts of 3 to 50 UAVs, in two and three
+dimensions: uniform, clustered, lopsided, collinear, coincident, ring, far-flung, and far from the
+origin. The GRNN is also trained as the paper does, on the four coordinates. The paper's cost is
+linear in the number of UAVs for a fixed number of generations; the study runs its search until it
+is within 0.1 % of its end, and fits the power by which that work grows.
+
+The GRNN is tried on measured path loss only if COSIM_UAV_DIR names a folder with two files, which
+are not in this package. Both have `altitude_m` and `path_loss_db`, and each altitude counts as one
+flight.
+
+- `lte_air_to_ground.csv` also has `ground_distance_m`, `latitude_deg`, `longitude_deg`, `cell_id`
+  and `time_of_day_s`. It is from *Empirical 3D Channel Modeling for Cellular-Connected UAVs*,
+  doi:10.5281/zenodo.17677745.
+- `uav_to_uav_60ghz_best_beam.csv` also has `distance_m`. It is from Polese, Bertizzolo, Bonati,
+  Gosain and Melodia, ACM mmNets 2020.
+
+On held-out rows of those files, the RMS errors in dB were::
+
+    Data, split         GRNN  Nearest neighbours  Boosted trees  Log-distance  Mean
+    LTE, by flight      3.23  3.37                3.22           4.87          5.48
+    LTE, by time        2.76  2.91                2.38           4.06          5.03
+    60 GHz, by flight   2.85  3.21                3.06           2.31          6.28
+"""
 
 from dataclasses import asdict
 

@@ -1,4 +1,26 @@
-"""Rate adaptation for spatial modulation, after Tato and Mosquera (ISWCS 2019)."""
+"""Rate adaptation for spatial modulation, after Tato and Mosquera (ISWCS 2019).
+
+The data are 1,000 Rayleigh 2 × 2 matrices. `link.decoding_threshold_db` finds each rate's threshold
+on each from 50 frames, and a matrix is then labelled with its best rate at 41 SNRs from −5 to 15
+dB. A threshold is uncertain by about 0.03 dB. That noise, and not the selector, holds accuracy near
+99 %. `--quick` uses 60 matrices and 8 frames, and so calls every claim about the paper's network
+inconclusive.
+
+Selectors are fitted on 700 matrices, stopped or calibrated on 150 and tested on the other 150. The
+shipped one has met none of them, and is tested on all. Margins in decibels are calibrated for an
+outage of 0.2 %. Efficiency is the nominal rate times the bits of a channel use, and a frame in
+outage delivers nothing. The files are:
+
+- `thresholds.csv`: each matrix, and each rate's threshold on it.
+- `margins.csv`, `confusion.csv`: the selectors' scores, with and without margins.
+- `throughput.csv`: throughput and outage against SNR, beside the genie and fixed rates.
+- `modes.csv`: choices of constellation and antennas on 40 channels from four antennas to two, each
+  tested by decoding.
+- `harvested.csv`: throughput against input RF power, with this link as the default relay's second
+  hop.
+- `learning_gain.csv`: the learned selector less its ablation, mutual information alone.
+- `claims.csv`: the paper's numbers beside ours, with intervals from resampling the test matrices.
+"""
 
 from dataclasses import asdict, dataclass
 

@@ -1,4 +1,30 @@
-"""The learned channel model of the UAV EH-MIMO-NOMA paper, against the best that is possible."""
+"""The learned channel model of the UAV EH-MIMO-NOMA paper, against the best that is possible.
+
+After "Temporal Deep Learning Assisted UAV Communication Channel Model For Application in
+EH-MIMO-NOMA Set-up". In `learning.tracking`, `cells` has its tapped-delay-line cells,
+`paper_network` its layers L1 to L4, and `rivals` the MLP, TDNN, RNN, NARX, CNN, SVM and RBF.
+`link.prediction` has the classical estimators, and in `decisions` a QPSK receiver that runs any of
+them on its own decisions. That receiver's pilots undo quarter-turn phase slips, for every estimator
+alike. The DDFE decides up to eight steps late, with the later estimate.
+
+The network here is one reading of the paper's text. Real and imaginary parts share their weights,
+the 5 % rule uses the peak so far, and the study takes the slow route. It also learns to handle lost
+samples, which its rivals need not.
+
+Every network starts with 400 updates at a learning rate of 0.008. Its training is then doubled
+until that gains under 0.1 dB on unseen channels, over all SNRs, twice in a row. `convergence.csv`
+says whether each got there within 6,400 updates; if not, the claims that rest on it are
+inconclusive. The cache keeps the weights, and `nmse.csv` has the errors, from step 500 on.
+
+The paper describes neither its rivals nor how it measures a gain over them, so a miss against one
+is not comparable. Perfect CSI bounds any estimator, however it is trained, so the claims about
+fewer pilots are also tested with it.
+
+The shipped tracker's ablations are in `network_share.csv`: the same bank without its LSTM, and
+without its delay tap. `joint_gain.csv` has the gain from tracking 16 subcarriers together, when
+they come from three taps or are independent, with and without 1 % of outliers at 14 dB over the
+gains.
+"""
 
 import importlib.metadata
 from dataclasses import asdict
