@@ -82,7 +82,7 @@ def _reflected_w(bench: Bench, volts: np.ndarray, amps: np.ndarray) -> float:
 def rectifier_flow(bench: Bench) -> dict[str, float]:
     """Watts for each of `SHARES`, and `output_v`. No share is a remainder, so their sum is a test.
 
-    docs/losses.md defines the shares.
+    `cosim.losses` defines the shares.
     """
     probed, sensed = with_senses(bench, lambda element: element.kind not in _LOSSLESS_KINDS)
     waves = find_orbit(probed).cycle.vectors

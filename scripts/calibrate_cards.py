@@ -5,6 +5,11 @@
 The folder holds `ptm_45nm_hp.pm`, `ptm_45nm_lp.pm` and `gf180mcu/sm141064.ngspice`. The references
 are only simulated: each fit starts from the process values below and BSIM4's defaults, and sees
 terminal currents and 900 MHz admittances alone. The cards are written to `netlists/models`.
+
+Least squares fits about 65 parameters. The drain, gate and body currents are taken at -40, 22.5 and
+85 °C, from accumulation to strong inversion, with forward and reverse body bias, diode connection,
+GIDL and over-voltage. The admittances fix the capacitances and, at 45 nm, the gate and body
+resistances. Model and reference are both BSIM4, so many fitted values land near the reference's.
 """
 
 import argparse

@@ -1,5 +1,7 @@
 """`cosim.fit`: a deck's parameters adjusted to a measured table, judged on rows held out."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -42,23 +44,45 @@ _AT_END = 0.02
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
+    """A deck fitted to measurements, as `fit` returns it.
+
+    Errors are simulated less measured PCE, in percentage points.
+
+    Attributes
+    ----------
+    name : str
+        The circuit's name.
+    source : str
+        The name of the measurements' file.
+    table : DataFrame
+        As ``fit.csv``: each row's ``file``, ``line`` and conditions, whether it was ``held_out``,
+        ``measured_pce``, ``simulated_pce``, ``error_points``, ``measured_v`` and ``simulated_v``.
+    errors : DataFrame
+        As ``errors.csv``: the ``count``, ``rms_points``, ``mean_points`` and ``worst_points`` of
+        the held-out and of the fitted ``rows``, and of those with ``at_target = 1`` if the table
+        has that column.
+    parameters : DataFrame
+        As ``parameters.csv``: each ``parameter`` with its ``start`` and ``fitted`` value, its
+        ``range_low`` and ``range_high``, the interval from ``low`` to ``high`` that fits about as
+        well, whether it is ``determined``, and a ``note`` on why not.
+    values : dict
+        Every parameter that differs from the deck as written.
+    deck_text : str
+        As ``fitted.cir``: a self-contained SPICE file with the fitted values.
+    held_out : str
+        Which rows were held out, in words.
+    warnings : tuple of str
+        The rows that were left out, and reasons to doubt the fit.
+    """
+
     name: str
     source: str
-    """The measurements' file, in words."""
     table: pd.DataFrame
-    """As `fit.csv`: each row's `file`, `line` and conditions, `measured_pce`, `simulated_pce`,
-    `error_points`, the two voltages, and `held_out`."""
     errors: pd.DataFrame
-    """For each set of `rows`: their `count`, and `rms_points`, `mean_points` and `worst_points`."""
     parameters: pd.DataFrame
-    """By `parameter`: `start`, `fitted`, its range, its leeway `low` to `high`, whether it is
-    `determined`, and a `note` on why not."""
     values: dict[str, float]
-    """Every parameter that differs from the deck as written."""
     deck_text: str
-    """`fitted.cir`."""
     held_out: str
-    """Which rows were held out, in words."""
     warnings: tuple[str, ...]
 
     __repr__ = brief
@@ -90,23 +114,64 @@ def fit(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Fit:
-    """The values of `vary` that give the least RMS error in PCE over the rows not held out.
+    """Fit a deck's parameters to measurements, and test it on rows that the fit never saw.
+
+    The fit minimises the RMS error in PCE.
 
     Parameters
     ----------
-    measured
-        A table, or several of one board.
-    vary
-        `.param`s of the deck, each as `name` or `name=low:high`. `board` has a set of its own.
-    parameters
-        Values to hold, or to start from where they are also varied.
-    hold_out_hz, hold_out_share
-        Whole frequencies, or a random share of the rows. By default every second frequency is held
-        out, or 30 % of the rows where the table has only one.
-    frequency_hz, load_ohm
-        For a table without that column.
-    columns, rows
-        As in `read_measurements`.
+    circuit : str, Path or Rectifier
+        A built-in's name, such as ``"board"``, a SPICE file or a `Rectifier`.
+    measured : str, Path or a sequence of them
+        A table as `read_measurements` takes it, or several of one board, with up to 100,000 rows.
+        Each row needs its frequency and its load, which may follow from two of voltage, current and
+        power.
+    vary : str or sequence of str, optional
+        Up to 24 ``.param`` values to fit, each as ``name`` or ``name=low:high``. A name alone may
+        move by a factor of 30 either way, and a built-in's matching capacitor may also start from
+        zero. Only ``"board"`` has a default: ``l_match``, ``c_in``, ``c_pad``, ``q``, ``q_pad``,
+        ``loss_db``, ``l_package``, ``r_contact`` and ``area``, less any in `parameters`. Its
+        starting match follows the table's middle frequency.
+    parameters : mapping, optional
+        Values to hold fixed, or to start from where they are also varied.
+    hold_out_hz : float, array_like or str, optional
+        The frequencies to hold out. By default every second one, starting with the second lowest.
+    hold_out_share : float, optional
+        Hold out this share of the settings at random instead, with repeats of a setting kept
+        together. It is 0.3 by default for a table with one frequency, and 0 fits every row.
+    frequency_hz, load_ohm : float, optional
+        The carrier and the load, for a table without that column.
+    columns, rows : mapping, optional
+        The columns and rows to use, as in `read_measurements`.
+    source, temperature_c, engine : optional
+        As for `cosim.harvest`, with one value each.
+    seed : int, default 0
+        Seeds the held-out rows and the search.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    Fit
+        The fitted deck, its errors, and which of its parameters the data determine.
+
+    Notes
+    -----
+    The search uses harmonic balance, on rows that stand for clusters of similar power, load and
+    efficiency. It first scores 128 random starts on 15 rows by the logarithm of PCE, which still
+    has a slope far from resonance. Least squares then runs from the best six, from the best two on
+    40 rows by PCE itself, and from the best on 120 rows. Last, `engine` simulates every row. A
+    circuit that harmonic balance does not cover is fitted by transients, on 18 rows from one start,
+    which is far slower and less sure.
+
+    A parameter's interval is how far it can move, with the others refitted within their ranges,
+    before the RMS error rises by 10 %. It comes from the Jacobian at the fit. The parameter is
+    determined if that is within a factor of 1.5 and it is not at the end of its range.
+
+    Examples
+    --------
+    >>> found = fit("doubler", "measured.csv", vary="q=10:200")  # doctest: +SKIP
+    >>> found.held_out_rms_points, found.parameters  # doctest: +SKIP
     """
     runner = Runner(jobs, cache, progress)
     paths = [Path(measured)] if isinstance(measured, str | Path) else list(map(Path, measured))

@@ -18,10 +18,20 @@ class NgspiceMissingError(RunError):
 
 
 def find_library() -> str:
-    """The path or name under which the dynamic loader opens libngspice.
+    """Find ngspice's shared library.
 
-    `NGSPICE_LIBRARY_PATH` comes first, then the running Python's environment (conda), Homebrew
-    and the system.
+    The environment variable ``NGSPICE_LIBRARY_PATH`` comes first, then the running Python's
+    environment (conda), Homebrew and the system.
+
+    Returns
+    -------
+    str
+        The path or name under which the dynamic loader opens it.
+
+    Raises
+    ------
+    NgspiceMissingError
+        If it is not installed.
     """
     if chosen := os.environ.get("NGSPICE_LIBRARY_PATH"):
         return str(Path(chosen).absolute()) if Path(chosen).name != chosen else chosen
