@@ -1,5 +1,7 @@
 """`cosim.optimise`: the best values of a scenario's keys at each of its input powers."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -43,28 +45,55 @@ _USUAL_OUTAGE = 0.01
 
 @dataclass(frozen=True, kw_only=True)
 class Optimum:
-    """The best values at each input power. Every figure is `cosim.sweep`'s for those values."""
+    """The best values at each input power, as `cosim.optimise` returns them.
+
+    Every outage and throughput is what `cosim.sweep` gives for those values. For the reference row,
+    `cosim optimise` also writes the scenario as `optimum.toml`, with the ``--set`` options of every
+    other row; a varied rectifier as `design.cir`; and `designs.csv`, which holds the optimum and
+    the baseline fixed while the power moves by ±8 dB.
+
+    Attributes
+    ----------
+    table : DataFrame
+        As in `optimum.csv`, a row for each input power and each value of any other swept key:
+        `input_dbm`, the varied keys, the columns of `cosim.sweep`, and `gain_db`. That is how much
+        less input power this design needs to do as well as the baseline, with both designs held.
+    baseline : DataFrame
+        As in `baseline.csv`, the same for the circuit with the most DC power at the mean input,
+        under the same ratings and with its own best link. Where no key of a circuit is varied, it
+        is for the scenario as given.
+    scenarios : tuple of Scenario
+        For each row, the scenario that gives it.
+    reference : int
+        The row whose worse outage is nearest to 1 %.
+    sensitivity : DataFrame
+        As in `sensitivity.csv`, the reference row's figures with each `key` in force `changed_to` a
+        factor of 1.05 either way (0.21 dB), or a whole number by one. Where outage is sampled the
+        factor is 1.25, at half the error. `cost_db` is the input power that the change is worth,
+        and the costliest key comes first. A circuit's keys are included where they were varied over
+        a range. They are marked `sketched`, since they come from the surrogate model: fewer powers,
+        and no check by ngspice.
+    pair : tuple of (Scenario, ScenarioHarvester)
+        The reference row's optimum and baseline, each with its harvester.
+    axes : tuple of Range
+        The varied keys, with their ranges.
+    objective : str
+        What was optimised.
+    is_joint : bool
+        Whether keys of a circuit were varied.
+    warnings : tuple of str
+        Reasons to doubt the results.
+    """
 
     table: pd.DataFrame
-    """As `optimum.csv`: `input_dbm`, the varied keys, the columns of `cosim.sweep`, and `gain_db`:
-    how much less input power this design needs than the baseline, to do equally well."""
     baseline: pd.DataFrame
-    """The same for the circuit of peak PCE with its own best link or, where no key of a circuit is
-    varied, for the scenario as it was given."""
     scenarios: tuple[Scenario, ...]
-    """For each row, the scenario that gives it."""
     reference: int
-    """The row whose worse outage is nearest 1 %."""
     sensitivity: pd.DataFrame
-    """At the reference row, the figures with each `key` `changed_to` 5 % less or more (25 % where
-    outage is sampled), and the `cost_db` of that in input power. The costliest key comes first. A
-    circuit's keys are `sketched`: simulated at fewer powers, with no check by ngspice."""
     pair: tuple[tuple[Scenario, ScenarioHarvester], tuple[Scenario, ScenarioHarvester]]
-    """The reference row's optimum and baseline, with their harvesters."""
     axes: tuple[Range, ...]
     objective: str
     is_joint: bool
-    """Whether keys of a circuit were varied."""
     warnings: tuple[str, ...]
 
     __repr__ = brief
@@ -158,28 +187,122 @@ def optimise(
 ) -> Optimum:
     """Choose keys of the link and the circuit together, at each of the scenario's input powers.
 
+    A key that has no effect is refused. So is one that the model gives away for nothing:
+
+    - For least outage, a time share (`relay.harvest_fraction`, `relay.transmit_share`,
+      `pilot_share`) needs `rate_bps_hz`, because time is free at a fixed threshold. Throughput pays
+      for time either way.
+    - `pilot_share` needs an `estimator`. `pilot_symbols` take no time, and cannot be varied.
+
+    `relay.transmit_share` stops at 0.5 unless the scenario's own value or your range goes further,
+    and a warning then says that this is full duplex. With `block_s`, the harvest lasts at least ten
+    settling times. Where no values keep that or the ratings, the optimum ignores them and a warning
+    says so. A trial that is bad input, or on which a solver gives up, counts as infeasible. Any
+    other error stops the search.
+
     Parameters
     ----------
     scenario : Scenario or System
-        A system alone takes the default scenario's harvester and powers.
+        What to optimise. A system alone takes the default scenario's harvester and powers. The
+        limits are 5,000 rows, or 100 where a circuit is varied.
     vary : str or sequence of str
-        Each is `key`, `key=low:high`, `key=first:last:step` or `key=low:high:E24`. A circuit's
-        `.param`, and a parameter of your own system, may go by its own name. `match` is a
-        built-in's match, and `circuit` is all that `cosim.design` would size, with the load.
+        Up to 24 items, each ``key``, ``key=low:high``, ``key=first:last:step`` or
+        ``key=low:high:E24``. The notes give the default ranges.
+
+        A circuit's ``.param`` may go by its own name. ``match`` is the parts of a built-in's
+        matching network. ``circuit`` is all that `cosim.design` sizes but ``stages``, with
+        whichever key sets the load: `load_ohm`, `voc_share`, `hold_v` or `design_input_dbm`. A
+        circuit's keys can be varied for a single tone only. A link's can be varied with any
+        waveform, except a `bandwidth_hz` that is also the waveform's.
+
+        A parameter of your own system goes by its own name, needs a range, and becomes the column
+        `model.NAME`. One whose default is an integer stays whole if its range is written in whole
+        numbers, as in ``antennas=1:8`` but not ``rate=1.0:4``.
     harvester : callable, optional
-        Any function from RF watts to DC watts, in place of the scenario's `[harvester]`.
+        Any function from RF watts to DC watts, in place of the scenario's `[harvester]`. The keys
+        of a circuit from `cosim.harvester` can still be varied.
     input_dbm : float, sequence or str, optional
-        In place of the scenario's `sweep.input_dbm`.
+        The mean input powers in dBm, in place of the scenario's `sweep.input_dbm`.
     objective : str
-        `outage`, the worst user's; one user's name; `mean`, weighted by rate; or `throughput`.
+        "outage" for the worst user's outage, a user's name for that user's, "mean" for the mean
+        weighted by rate or, for a system with rates, "throughput".
     within_ratings : bool
         Keep every device within its voltage rating in 99 % of blocks, wherever any values can.
-    precision, seed
-        For a system that is sampled, as in `sweep`. The search has draws of its own.
+    precision : float
+        The relative half-width of each 95 % interval, where outage is sampled.
+    seed : int
+        The seed of that sampling. The search has draws of its own, so the outage reported is free
+        of its luck.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
 
     Returns
     -------
     Optimum
+
+    Notes
+    -----
+    A key without a range takes these:
+
+    - A share, 0.0001 to 0.9999, and a number of antennas, 1 to 8.
+    - `rate_bps_hz`, 0.001 to 20; `threshold_db`, -30 to 40; `relay.height_m`, 10 to 120.
+    - `harvester.load_ohm`, 100 Ω to 1 MΩ. It displaces the boost converter.
+    - `harvester.design_input_dbm`, which sets the load that a converter presents, -35 to 10.
+    - `harvester.voc_share`, 0.2 to 0.95 or a charger's own choices; `harvester.hold_v` and
+      `harvester.limit_v`, 0.05 to 3 V.
+    - `harvester.inductor_h`, the E3 series within 30 times its value; `harvester.output_v`, eleven
+      usual voltages from 1.2 to 6 V.
+    - A ``.param``, as in `cosim.design`, and ``stages``, 1 to 8.
+    - Most others, ±20 dB or 30 times either way.
+
+    **The cost** is each user's log odds of outage, ln(p / (1 − p)), which has a slope both at 1e-20
+    and at 0.999. Sequential quadratic programming lowers a level that all users' costs must stay
+    under, so their crossing is a corner and not a ridge.
+
+    **A link.** 64 Sobol points for each key scan the ranges, for all powers in one integral. Each
+    power descends from its best point in up to three basins and from the other powers' optima, and
+    ends with a simplex search. Where the link fails at every point, the optimum is followed down
+    from 30 dB higher. Each step in a whole number chooses the other keys anew, and they are scanned
+    afresh at the best whole numbers.
+
+    **A sampled outage** is too noisy for slopes. After a rough scan, a quadratic is fitted to each
+    user's cost over a box, with less weight on points high above the bottom. The box follows the
+    fit's optimum for three to nine rounds, and narrows until its sides are ten standard errors
+    above its middle. A round takes 1.3 estimates for each term of the quadratic: 7 for one key, and
+    59 for eight. It finds one basin, that of the scan's best point.
+
+    **A circuit** is searched on a surrogate model: harmonic balance at up to 16 powers, from the
+    lowest that changes the outage to the one that 0.01 % of blocks pass, with a boost converter
+    scaled from the last one designed. The search starts from the circuit of peak PCE, the
+    scenario's own values and 16 Sobol points, and climbs in the circuit's and the link's keys
+    together. Between up to three such rounds, the converter is designed afresh and the link is
+    searched in full. A design just past the ratings still competes, and the next round mends it.
+    The result is then simulated as in `cosim.sweep`, with its checks by ngspice, and the link is
+    searched once more on that curve. If the devices turn out over-stressed, the last round is
+    repeated with a margin.
+
+    That optimum keeps 0.1 % inside the ratings, may stop on a very gentle slope, and does not chase
+    the discrete steps in the boost converter's own design. Each circuit's search uses one core. A
+    transistor sized through ``w=`` needs a device table for each width, and one sized through
+    ``m=`` does not.
+
+    **Stages.** Each count that is tried gets a search of its own. With ``circuit,stages`` on a
+    built-in of transistors, many counts do nearly alike. Each then starts from the last with its
+    widths scaled, and a further stage must take 5 % off the outage, or add 1 % to the baseline's DC
+    power.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> import link
+    >>> def harvest_then_send(input_w, harvest, *, down, up, share=0.8):
+    ...     sent_w = harvest(input_w * abs(down) ** 2) * share / (1 - share)
+    ...     return {"node": sent_w * abs(up) ** 2 / 1e-9 / (2 ** (1 / (1 - share)) - 1)}
+    >>> hop = link.Gains(link.RAYLEIGH)
+    >>> system = cosim.System(harvest_then_send, down=hop, up=hop)
+    >>> best = cosim.optimise(
+    ...     system, "share=0.05:0.95", harvester=lambda rf_w: rf_w / 2, input_dbm=-20
+    ... )  # doctest: +SKIP
     """
     runner = Runner(jobs, cache, progress)
     scenario, harvester = with_own_circuit(as_scenario(scenario), harvester)
@@ -212,7 +335,7 @@ def optimise(
             np.array(rows[0].start.sweep.input_dbm),
         )
 
-    def circuit_problem(row: _Row) -> "CircuitProblem":
+    def circuit_problem(row: _Row) -> CircuitProblem:
         from cosim.optimising.circuits import CircuitProblem
 
         assert rectifier is not None
