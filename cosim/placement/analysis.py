@@ -20,7 +20,7 @@ from cosim.runner import Progress, Runner, accepts_runner
 from link.brief import brief
 from link.checks import require_choice
 from link.network.embedded import EmbeddedNetwork
-from link.network.model import Network, Performance
+from link.network.model import Network, Performance, Wifi
 from link.network.ns3 import Ns3Network
 
 Positions = str | os.PathLike[str] | Fleet | pd.DataFrame | ArrayLike
@@ -42,6 +42,8 @@ class Placement:
     values_bps: Floats
     """What the network model said of each position that the search asked about, in order."""
     warnings: list[str]
+    wifi: Wifi
+    """The settings of the network model."""
 
     __repr__ = brief
 
@@ -116,7 +118,7 @@ def score_track(fleet: Fleet, relays_m: Floats, network: Network, limits: Limits
     columns, links = _tabulate(fleet, relays_m, _measure(network, fleet, relays_m))
     table = pd.DataFrame(columns)
     warnings = _warnings(table, fleet, limits)
-    return Placement(table, pd.DataFrame(links), fleet, None, np.empty(0), warnings)
+    return Placement(table, pd.DataFrame(links), fleet, None, np.empty(0), warnings, network.wifi)
 
 
 def _require_affordable(placer: Placer, steps: int) -> None:

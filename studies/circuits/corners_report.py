@@ -4,19 +4,14 @@ from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 import netlists
+from cosim import plot
 from cosim.designing.corners import BAND, Corners
-from cosim.plot.axes import shared_legend
-from cosim.plot.panels import LOWEST_OUTAGE
-from cosim.wording import capitalised
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 
-_POWER_LABEL = "Mean input power (dBm)"
-_MOST_PANELS = 8
 _METHOD = [
     "The match and the converter's settings are those of the nominal part. The converter itself "
     "stays nominal.",
@@ -29,50 +24,17 @@ _METHOD = [
 ]
 
 
-def _band_figure(found: Corners) -> Figure:
-    model = found.scenario.outage_model()
-    users = model.users[:_MOST_PANELS]
-    shape = min(len(users), 2), (len(users) + 1) // 2
-    figure, panels = new_figure(*shape, row_height_in=3.0, sharey=True)
-    for axes in panels[len(users) :]:
-        axes.set_visible(False)
-    for axes, user in zip(panels, users, strict=False):
-        rows = found.band[found.band.user == user].set_index("input_dbm").filter(like="outage")
-        rows, marker = rows.clip(lower=1e-300), "o" if len(rows) < 3 else ""
-        label = f"{100 * BAND[0]:g} to {100 * BAND[1]:g} % of parts"
-        axes.fill_between(rows.index, rows.outage_low, rows.outage_high, alpha=0.3, label=label)
-        axes.semilogy(rows.outage_nominal, color="C0", marker=marker, label="Nominal")
-        axes.plot(rows.outage_best_corner, "--", color="C1", label="Best and worst corner")
-        axes.plot(rows.outage_worst_corner, "--", color="C1")
-        axes.plot(found.input_dbm, found.target_outage, "k+", markersize=8, label="Target")
-        axes.set(title=capitalised(model.label(user).removeprefix("the ")), xlabel=_POWER_LABEL)
-    panels[0].set(ylabel="Outage", ylim=(min(LOWEST_OUTAGE, found.target_outage / 10), 1.5))
-    shared_legend(figure, panels)
-    return figure
-
-
-def _yield_figure(found: Corners) -> Figure:
-    figure, (axes,) = new_figure()
-    rows = 100 * found.yields.set_index("input_dbm")
-    axes.fill_between(rows.index, rows.yield_low, rows.yield_high, alpha=0.3, label="95 % interval")
-    axes.plot(rows["yield"], ".-", label="Yield")
-    axes.axvline(found.input_dbm, color="k", linestyle=":", linewidth=1)
-    axes.set(xlabel=_POWER_LABEL, ylabel="Parts within the target (%)", ylim=(-2, 102))
-    axes.legend()
-    return figure
-
-
 def _findings(found: Corners) -> list[str]:
-    drawn, nominal = found.parts[found.parts.kind == "drawn"], found.parts.iloc[0]
+    parts, nominal = found.parts[found.parts.kind == "drawn"], found.parts.iloc[0]
     share, low, high = (100 * value for value in found.yield_interval)
-    needed = np.quantile(drawn.needed_dbm.fillna(np.inf), BAND, method="inverted_cdf")
+    needed = np.quantile(parts.needed_dbm.fillna(np.inf), BAND, method="inverted_cdf")
     first, last, own = (
         f"{dbm:.2f} dBm" if np.isfinite(dbm) else "more than was simulated"
         for dbm in (*needed, nominal.needed_dbm)
     )
     return [
         f"Yield at {100 * found.target_outage:g} % outage and {found.input_dbm:g} dBm: "
-        f"{share:.1f} % of {len(drawn)} parts (95 % interval {low:.1f} to {high:.1f} %).",
+        f"{share:.1f} % of {len(parts)} parts (95 % interval {low:.1f} to {high:.1f} %).",
         f"The nominal part needs {own}. The middle {100 * (BAND[1] - BAND[0]):.0f} % of parts need "
         f"from {first} to {last}.",
     ]
@@ -107,8 +69,12 @@ def report_corners(run: Run, found: Corners) -> None:
     run.report.section(
         "Result",
         findings,
-        run.figure("band", _band_figure(found), "Outage over the drawn parts and the corners."),
-        run.figure("yield", _yield_figure(found), "The share of parts that meet the target."),
+        run.figure(
+            "band", drawn(plot.corners, found), "Outage over the drawn parts and the corners."
+        ),
+        run.figure(
+            "yield", drawn(plot.part_yield, found), "The share of parts that meet the target."
+        ),
     )
     run.report.section("Corners", named)
     run.report.section(

@@ -2,43 +2,16 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
+from cosim import plot
 from cosim.exporting.curve import CurveFits
 from cosim.wording import quantity
-from link.units import to_db
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 
 _FORMATS = {"rms_db": ".2f", "worst_db": "+.2f", "worst_at_dbm": "g", "peak_pce": ".3g"}
-_SHOWN_STEPS = 3000
-
-
-def _figure(fits: CurveFits) -> Figure:
-    figure, (efficiency, error) = new_figure(2)
-    dbm, input_w, output_w = (fits.table[name] for name in ("input_dbm", "input_w", "output_w"))
-    efficiency.plot(dbm, 100 * fits.table.pce, color="0.75", linewidth=3.5, label="harvester")
-    for index, row in enumerate(fits.errors[1:].to_dict("records")):
-        fitted_w = fits.formulas[row["formula"]](input_w)
-        style: dict = {
-            "color": f"C{index}",
-            "linewidth": 1,
-            "linestyle": "-" if row["is_physical"] else ":",
-        }
-        label = row["formula"] + ", more out than in" * (not row["is_physical"])
-        efficiency.plot(dbm, 100 * fitted_w / input_w, label=label.replace("$", r"\$"), **style)
-        error.plot(dbm, to_db(fitted_w / output_w.where(output_w > 0)), **style)
-    reach_db = float(np.clip(1.5 * fits.errors.worst_db[1:].abs().median(), 0.1, 10))
-    efficiency.set(xlabel="Available power (dBm)", ylabel="Efficiency (%)")
-    efficiency.set_ylim(0, min(efficiency.get_ylim()[1], 150))
-    error.set(
-        xlabel="Available power (dBm)", ylabel="Over the harvester (dB)", ylim=(-reach_db, reach_db)
-    )
-    figure.legend(handles=efficiency.lines, loc="outside upper center", ncols=4)
-    return figure
 
 
 def report_curve(run: Run, fits: CurveFits, notes: Sequence[str]) -> None:
@@ -62,7 +35,9 @@ def report_curve(run: Run, fits: CurveFits, notes: Sequence[str]) -> None:
         "Its errors hold over this range only.",
         list(notes),
         errors,
-        run.figure("curve", _figure(fits), "The harvester, its formulas and their errors."),
+        run.figure(
+            "curve", drawn(plot.curve, fits), "The harvester, its formulas and their errors."
+        ),
     )
     run.report.section(
         "Coefficients",
@@ -79,12 +54,7 @@ def report_trace(run: Run, trace: pd.DataFrame) -> None:
         sep=" ", header=False, index=False, lineterminator="\n"
     )
     run.files["trace.txt"] = bare.encode()
-    figure, (panel,) = new_figure()
-    shown = trace[:_SHOWN_STEPS]
-    for name, label in (("input_w", "RF in"), ("output_w", "DC out")):
-        panel.plot(shown.time_s, 1e6 * shown[name], linewidth=0.7, label=label)
-    panel.set(xlabel="Time (s)", ylabel="Power (µW)")
-    panel.legend()
+    figure = drawn(plot.power_trace, trace)
     rf, dc = (quantity(trace[name].mean(), "W") for name in ("input_w", "output_w"))
     means = f"The trace's {len(trace):,} steps have a mean of {rf} in and {dc} out."
     run.summary.append(means)

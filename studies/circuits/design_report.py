@@ -1,26 +1,19 @@
 """The files and the report of `cosim design`."""
 
-import contextlib
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
-from matplotlib.axes import Axes
-
-from cosim.circuits.engine import Engine
+from cosim import plot
 from cosim.circuits.rectifier import Rectifier
 from cosim.designing.converter import size_converter
 from cosim.designing.design import Design
-from cosim.errors import INFEASIBLE_ERRORS, INPUT_ERRORS
+from cosim.errors import INPUT_ERRORS
 from cosim.wording import capitalised, percent
-from link.units import dbm_to_w, w_to_dbm
+from link.units import w_to_dbm
 from netlists.converter import Boost
-from netlists.steady.bench import Bench
 from netlists.steady.plain import plain_bench
 from studies.circuits.harvest_report import DEFINITIONS
 from studies.circuits.schematic import schematic
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
 
@@ -28,43 +21,8 @@ _MOST_CURVES = 6
 _FORMATS = {"pce": ".2%", "efficiency": ".1%", "stress": ".2f"}
 
 
-def _curve(axes: Axes, engine: Engine, benches: list[Bench], x: np.ndarray, label: str) -> None:
-    solve, (pce, stress) = engine.solver(), np.full((2, len(benches)), np.nan)
-    for i, bench in enumerate(benches):
-        with contextlib.suppress(*INFEASIBLE_ERRORS):  # A gap in a picture costs no design.
-            point = solve(bench)
-            pce[i], stress[i] = 100 * point.output_w / bench.input_w, point.stress
-    axes.plot(x, pce, label=label)
-    fine = np.linspace(x[0], x[-1], 1000)
-    stressed = (np.interp(fine, x, stress) > 1).tolist()
-    axes.fill_between(fine, 0, 100, where=stressed, color="r", alpha=0.08, linewidth=0)
-
-
 def _surroundings(run: Run, design: Design, engine: str) -> Picture:
-    bench, rows, solver = design.bench, design.conditions, Engine(engine, run.runner)
-    solver = solver.for_trials(bench)
-    carriers_hz = rows.frequency_hz.unique()
-    figure, (by_power, by_frequency) = new_figure(2, sharey=True)
-    powers_dbm = np.linspace(rows.input_dbm.min() - 18, rows.input_dbm.max() + 8, 27)
-    for hz in carriers_hz[:: math.ceil(len(carriers_hz) / _MOST_CURVES)].tolist():
-        benches = [
-            replace(bench, frequency_hz=hz, input_w=w) for w in dbm_to_w(powers_dbm).tolist()
-        ]
-        _curve(by_power, solver, benches, powers_dbm, quantity(hz, "Hz"))
-    about_hz = np.outer(carriers_hz[[0, -1]], np.linspace(0.85, 1.15, 31))
-    between_hz = np.geomspace(
-        about_hz[0, -1], about_hz[1, 0], 40 * (about_hz[0, -1] < about_hz[1, 0])
-    )
-    benches = []
-    for hz in np.union1d(about_hz, between_hz).tolist():
-        with contextlib.suppress(*INPUT_ERRORS):  # A measured file may not reach so far.
-            benches.append(replace(bench, frequency_hz=hz))
-    megahertz = np.array([one.frequency_hz / 1e6 for one in benches])
-    _curve(by_frequency, solver, benches, megahertz, f"{w_to_dbm(bench.input_w):.4g} dBm")
-    by_power.set(xlabel="Available input power (dBm)", ylabel="PCE (%)", ylim=(0, 100))
-    by_frequency.set(xlabel="Frequency (MHz)")
-    for axes in (by_power, by_frequency):
-        axes.legend(loc="upper left")
+    figure = drawn(plot.design, design, engine=engine, runner=run.runner)
     caption = (
         "The design at other powers and frequencies, with no check by a second solver. Shading "
         "marks over-stressed devices."

@@ -2,22 +2,12 @@
 
 import pandas as pd
 
+from cosim import plot
 from netlists.power_flow import SHARES
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
 
-# From the bottom of the stack up: each share's name in a figure, and its colour.
-_STYLES = {
-    "delivered": ("Delivered", "#0072b2"),
-    "ripple": ("Ripple", "#56b4e9"),
-    "controller": ("Controller", "#000000"),
-    "gate_drive": ("Gate drive", "#cc79a7"),
-    "leakage": ("Leakage", "#e69f00"),
-    "conduction": ("Conduction", "#d55e00"),
-    "matching": ("Matching loss", "#009e73"),
-    "reflected": ("Reflected", "#bbbbbb"),
-}
 DEFINITIONS = [
     "reflected: the power wave that returns to the source, with the harmonics that leave the port.",
     "matching: RF power lost in the deck's resistors and lossy lines.",
@@ -41,29 +31,7 @@ def shares_table(frame: pd.DataFrame, caption: str, first: str = "input_dbm") ->
 
 
 def stacked_figure(run: Run, frame: pd.DataFrame) -> Picture:
-    frame = frame.drop_duplicates("input_dbm").sort_values("input_dbm")
-    figure, (axes, spare) = new_figure(2)
-    spare.remove()
-    axes.set_subplotspec(figure.add_gridspec(1, 1)[0])
-    input_dbm, below = frame["input_dbm"], 0 * frame["input_w"]
-    given_w = frame["input_w"] - frame["delivered_w"].clip(upper=0)
-    for share, (label, colour) in _STYLES.items():
-        percent = 100 * frame[f"{share}_w"].clip(lower=0) / given_w
-        if not percent.any():
-            continue
-        if len(frame) < 4:
-            axes.bar(input_dbm.map("{:g}".format), percent, 0.6, below, label=label, color=colour)
-        else:
-            axes.fill_between(input_dbm, below, below + percent, label=label, color=colour, lw=0)
-            axes.margins(x=0)
-        below = below + percent
-    axes.set(
-        xlabel="Available input power (dBm)",
-        ylabel="Share of available power (%)",
-        ylim=(0, max(100, below.max())),
-    )
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), reverse=True)
-    return run.figure("losses", figure, "Where the available power goes.")
+    return run.figure("losses", drawn(plot.losses, frame), "Where the available power goes.")
 
 
 def report_losses(run: Run, name: str, frame: pd.DataFrame) -> None:

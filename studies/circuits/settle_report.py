@@ -2,19 +2,15 @@
 
 import math
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from cosim.plot.panels import evenly_picked
+from cosim import plot
 from cosim.startup.settling import StartUp
 from netlists.startup.charging import START_V
-from studies.frame.figures import new_figure
-from studies.frame.report import Report, Table, quantity
+from studies.frame.figures import drawn
+from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
 
-_MOST_CURVES = 6
 _FORMATS = {"stress": ".2f", "estimated_error": ".2%"}
 _TIMES = (
     "rise90_s is when the output first reaches 90 % of its final value, and settle_s from when it "
@@ -56,61 +52,15 @@ def _chain_notes(settings: dict[str, float]) -> list[str]:
     return [_CHAIN_NOTE, *_BOOST_NOTES, *[_TIMER_NOTE] * ("floor_v" not in settings)]
 
 
-def _time_axis(axes: Axes, longest_s: float) -> float:
-    """Label the axis, and return the factor from seconds to its unit."""
-    thousands = int(np.clip(math.floor(math.log10(longest_s) / 3), -3, 0))
-    axes.set_xlabel(f"Time ({['s', 'ms', 'µs', 'ns'][-thousands]})")
-    return 1000.0**-thousands
-
-
-def _draw(
-    axes: Axes, waves: pd.DataFrame, shown: list, column: str, label: str, scale: float = 1
-) -> None:
-    waves = waves[waves["input_dbm"].isin(shown)]
-    factor = _time_axis(axes, waves["time_s"].max())
-    for dbm, rows in waves.groupby("input_dbm"):
-        colour = f"C{shown.index(dbm)}"
-        axes.plot(
-            factor * rows["time_s"], scale * rows[column], "-", c=colour, label=f"{dbm:g} dBm"
-        )
-    axes.set_ylabel(label)
-    ends_s = waves.groupby("input_dbm")["time_s"].max()
-    if ends_s.max() > 20 * ends_s.min():
-        axes.set(xscale="log", xlim=(factor * ends_s.min() / 100, factor * ends_s.max()))
-
-
-def _legend(figure: Figure, axes: Axes) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=_MOST_CURVES)
-
-
-def start_up_figure(found: StartUp) -> tuple[Figure, str]:
-    powers_dbm = np.unique(found.table["input_dbm"])
-    shown = powers_dbm[evenly_picked(len(powers_dbm), _MOST_CURVES)].tolist()
-    if not found.converter:
-        figure, axes = new_figure(2 if len(powers_dbm) > 1 else 1)
-        _draw(axes[0], found.waveforms, shown, "output_v", "Output (V)")
-        _legend(figure, axes[0])
-        if len(powers_dbm) > 1:
-            table = found.table.sort_values("input_dbm")
-            for column, label in [("settle_s", "Within 2 %"), ("rise90_s", "To 90 %")]:
-                axes[1].semilogy(table["input_dbm"], table[column], ".-", label=label)
-            axes[1].set(xlabel="Available input power (dBm)", ylabel="Time (s)")
-            axes[1].legend()
-        return figure, "The output from cold, as its mean over a cycle."
-    pulsed = "time_s" in found.pulses and found.pulses["input_dbm"].isin(shown).any()
-    figure, axes = new_figure(2, 2 if pulsed else 1, row_height_in=2.4)
-    _draw(axes[0], found.waveforms, shown, "output_v", "Store (V)")
-    _draw(axes[1], found.waveforms, shown, "rectified_v", "Rectifier output (V)")
-    axes[0].axhline(found.converter["start_v"], color="0.3", linestyle=":", linewidth=0.8)
-    _legend(figure, axes[0])
-    caption = "The store and the rectifier's output. Above the dotted line the converter switches."
-    if pulsed:
+def start_up_picture(run: Run, found: StartUp) -> Picture:
+    figure, caption = drawn(plot.settling, found), "The output from cold, as its mean over a cycle."
+    if found.converter:
+        caption = "The store and the rectifier's output."
+        caption += " Above the dotted line the converter switches."
+    if len(figure.axes) > 2:
         caption += " After its first pulses, only the voltages just before each pulse are drawn."
-        _draw(axes[2], found.pulses, shown, "inductor_a", "Inductor current (mA)", 1e3)
-        steps = found.pulses.groupby("input_dbm")["output_v"].transform(lambda v: v - v.iloc[0])
-        _draw(axes[3], found.pulses.assign(step=steps), shown, "step", "Store ripple (mV)", 1e3)
         caption += " Below: the last pulse."
-    return figure, caption
+    return run.figure("settling", figure, caption)
 
 
 def describe_sensitivity(sensitivity: pd.DataFrame) -> list[str]:
@@ -155,7 +105,7 @@ def report_settling(run: Run, name: str, found: StartUp) -> None:
     run.report.section(
         "Result",
         lines,
-        run.figure("settling", *start_up_figure(found)),
+        start_up_picture(run, found),
         Table(table, "As in settling.csv", _FORMATS, len(table) > 15),
     )
     sizes = pd.DataFrame(found.converter.items(), columns=["setting", "value"])

@@ -9,7 +9,7 @@ import netlists
 from cosim.validation import CIRCUIT, FASTER, INPUT_W, RECTIFIED_V, STORE_F, Validation, validate
 from netlists.startup.charging import START_V
 from studies.circuits.losses_report import DEFINITIONS, shares_table, stacked_figure
-from studies.circuits.settle_report import describe_sensitivity, start_up_figure
+from studies.circuits.settle_report import describe_sensitivity, start_up_picture
 from studies.frame.claims import Claim, add_ledger, incomparable, judged
 from studies.frame.report import Report, Table, quantity
 from studies.frame.run import Run
@@ -215,7 +215,7 @@ def report_validation(run: Run, found: Validation) -> None:
         "Start-up",
         sensitivity,
         f"The figure starts from a store of {quantity(STORE_F, 'F')} at {START_V:g} V.",
-        run.figure("settling", *start_up_figure(found.precharged)),
+        start_up_picture(run, found.precharged),
     )
     formats = {"pce": ".1%", "pce_absorbed": ".1%", "stress": ".2f", "load_ohm": ".0f"}
     run.report.section("Other rectifiers", Table(found.built_ins, "At -12 dBm", formats))

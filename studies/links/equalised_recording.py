@@ -3,15 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from cosim import plot
 from cosim.equalisation.recorded import EqualisedRecording
 from cosim.links.error_rates import rate_columns
-from learning.equalisers.base import SymbolEqualiser
 from learning.storage import saved_bytes
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
-
-_SHOWN_SYMBOLS = 3000
 
 
 def present(result: EqualisedRecording, run: Run) -> None:
@@ -33,19 +31,7 @@ def present(result: EqualisedRecording, run: Run) -> None:
     )
     run.files["equaliser.safetensors"] = saved_bytes(equaliser.save)
 
-    shown, labels = result.samples[~is_lost][:_SHOWN_SYMBOLS], labels[~is_lost]
-    figure, (taps, cloud) = new_figure(2)
-    taps.stem(equaliser.delay_ + np.arange(len(equaliser.response_)), np.abs(equaliser.response_))
-    taps.set(xlabel="Delay (symbols)", ylabel="Magnitude", xmargin=0.1, title="Linear response")
-    taps.locator_params(axis="x", integer=True)
-    if isinstance(equaliser, SymbolEqualiser):
-        shown, title = equaliser.estimate(shown), "Equalised"
-    else:
-        shown, title = shown / equaliser.scale_, "Received, coloured by decision"
-    cloud.scatter(shown.real, shown.imag, 2, labels[:_SHOWN_SYMBOLS] % 10, cmap="tab10", vmax=9)
-    cloud.set(xlabel="In phase", ylabel="Quadrature", title=title, xmargin=0.05)
-    cloud.set_aspect("equal", "datalim")
-
+    figure = drawn(plot.equaliser, result)
     table = Table(summary.drop(columns=["trials", "failed_trials"], errors="ignore"))
     run.summary.append(Table(summary.filter(regex="equaliser|bits|errors|^ber")))
     run.report = Report(f"{result.files[0].name}, equalised by {equaliser.name}")

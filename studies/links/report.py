@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from cosim import plot
 from cosim.links.error_rates import COLUMNS, BerAnalysis
 from cosim.links.keys import LinkFile
-from link.waveforms.modems import Modem
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
-from studies.links.figures import ber_figure, constellation_figure
 
 if TYPE_CHECKING:
     from cosim.links.scoring import Score
@@ -57,7 +57,7 @@ def present(analysis: BerAnalysis, run: Run) -> None:
         )
     named = [str(run.settings.get(key, "")) for key in ("modulation", "channel.model")]
     run.report = Report("Bit error rate", ", ".join(filter(None, [keys.title, *named])))
-    picture = run.figure("ber", ber_figure(analysis), "Bars are the confidence intervals.")
+    picture = run.figure("ber", drawn(plot.ber, analysis), "Bars are the confidence intervals.")
     run.report.section("Result", picture, table, remarks)
     bursts = "Errors in one fade or frame come together, and the interval allows for that."
     run.report.section("Method", [keys.ebn0_definition, rule, bursts])
@@ -81,7 +81,7 @@ def present_score(score: "Score", run: Run) -> None:
         )
         remarks.append(found)
         run.summary.append(found)
-        figure = constellation_figure(score.symbols, Modem(run.settings["modulation"]).points)
+        figure = drawn(plot.constellation, score.symbols, points=run.settings["modulation"])
         picture = run.figure(
             "constellation", figure, "After one delay, carrier offset, gain and DC."
         )

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from cosim import plot
+from cosim.optimising.measures import held_designs, labels, measure, measure_name, model_of, short
 from cosim.optimising.optimum import Optimum
 from cosim.optimising.sensitivity import CHANGE, SAMPLED_CHANGE
 from cosim.outages.model import NOTABLE_SHARE
 from cosim.scenarios.model import Scenario
 from cosim.wording import percent
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
-from studies.optimising import figures
-from studies.optimising.figures import measure, model_of, short
 from studies.optimising.scenario_file import scenario_text
 from studies.sweep import findings
 from studies.sweep.report import circuit_picture, record, settings_table
@@ -33,7 +34,7 @@ def _in_words(optimum: Optimum, frame: pd.DataFrame) -> str:
 
 def _findings(optimum: Optimum) -> Iterator[str]:
     row = optimum.table.loc[optimum.reference]
-    what = figures.measure_name(optimum)
+    what = measure_name(optimum)
     baseline = "a circuit designed for peak PCE" if optimum.is_joint else "the scenario as given"
     yield (
         f"At {row.input_dbm:.4g} dBm the {what} is {_in_words(optimum, optimum.table)}, against "
@@ -88,7 +89,7 @@ def _side_by_side(optimum: Optimum) -> Table:
     names = [axis.name for axis in optimum.axes]
     names += [*model_of(optimum).columns, *{"throughput_bps_hz"} & set(optimum.table)]
     names += ["overstress_probability"]
-    frames = zip(figures.labels(optimum), (optimum.table, optimum.baseline), strict=True)
+    frames = zip(labels(optimum), (optimum.table, optimum.baseline), strict=True)
     columns = {label: one.loc[optimum.reference, names].astype(float) for label, one in frames}
     frame = pd.DataFrame({"Key": [*map(short, names)], **columns})
     return Table(frame, f"At {optimum.table.input_dbm[optimum.reference]:.4g} dBm.")
@@ -115,7 +116,7 @@ def present(optimum: Optimum, given: Scenario, run: Run) -> None:
     keys = settings_table(run.settings, "Every key in force before the search")
     ranges = {axis.name: list(axis.choices or (axis.low, axis.high)) for axis in optimum.axes}
     run.settings |= {"vary": ranges, "objective": optimum.objective}
-    held = figures.held_designs(optimum)
+    held = held_designs(optimum)
     run.csv("optimum.csv", optimum.table)
     run.csv("baseline.csv", optimum.baseline)
     run.csv("sensitivity.csv", optimum.sensitivity)
@@ -140,13 +141,13 @@ def present(optimum: Optimum, given: Scenario, run: Run) -> None:
         data = ["optimum.csv", "baseline.csv"]
         report.section(
             "Row by row",
-            run.figure("optimum", figures.rows_figure(optimum), caption, data=data),
+            run.figure("optimum", drawn(plot.optimum, optimum), caption, data=data),
             Table(optimum.table.head(_MOST_SHOWN_ROWS), "As in optimum.csv", folded=True),
         )
     caption = "The two designs for the dotted power, held as they are while the power changes."
     report.section(
         "At other powers",
-        run.figure("designs", figures.design_figure(optimum, held), caption),
+        run.figure("designs", drawn(plot.optimum_designs, optimum, held=held), caption),
         circuit_picture(scenario, harvester, run) if optimum.is_joint else None,
         settings_table(harvester.settings, "The converter as it was simulated", folded=True),
     )
@@ -157,7 +158,7 @@ def present(optimum: Optimum, given: Scenario, run: Run) -> None:
         )
         report.section(
             "Sensitivity",
-            run.figure("sensitivity", figures.sensitivity_figure(optimum.sensitivity), caption),
+            run.figure("sensitivity", drawn(plot.sensitivity, optimum), caption),
             Table(optimum.sensitivity, "As in sensitivity.csv", folded=True),
         )
     report.section("What is assumed ideal", list(findings.assumptions(scenario, harvester)))

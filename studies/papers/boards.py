@@ -14,9 +14,9 @@ import netlists
 from cosim.errors import InputError
 from cosim.plot.axes import shared_legend
 from link.units import dbm_to_w
-from studies.circuits.fit_report import ERROR_FORMATS, fit_figure
+from studies.circuits.fit_report import ERROR_FORMATS
 from studies.frame.claims import add_ledger, incomparable
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn, new_figure
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 
@@ -116,7 +116,7 @@ def _fits(run: Run, paths: dict[str, Path], seed: int) -> None:
         run.csv(f"{name}_parameters.csv", found.parameters)
         errors.append(found.errors.assign(board=name).set_index("board").reset_index())
         caption = f"{name}, holding out {found.held_out}."
-        pictures.append(run.figure(f"{name}_fit", fit_figure(found.table), caption))
+        pictures.append(run.figure(f"{name}_fit", drawn(cosim.plot.fit, found), caption))
     table = Table(pd.concat(errors), "Simulated less measured, in points of PCE", ERROR_FORMATS)
     run.csv("fit_errors.csv", table.frame)
     assert run.report is not None

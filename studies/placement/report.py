@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cosim import plot
 from cosim.errors import INPUT_ERRORS, InputError
 from cosim.placement.airspace import Limits
 from cosim.placement.analysis import AXES, Placement, analyse_placement
@@ -17,12 +18,11 @@ from cosim.placement.methods import EVALUATIONS
 from cosim.placement.positions import Fleet
 from cosim.placement.settings import make_network
 from cosim.placement.surrogate import LinkSurrogate
+from cosim.placement.throughput_map import throughput_map
 from learning.storage import saved_bytes
-from link.network.embedded import EmbeddedNetwork
-from link.network.model import Wifi
+from studies.frame.figures import drawn
 from studies.frame.report import Block, Report, Table
 from studies.frame.run import Run
-from studies.placement import figures
 
 FORMATS = {**dict.fromkeys([*AXES, "distance_m"], ".1f"), "throughput_bps": ",.0f", "loss": ".1%"}
 _MOST_SHOWN_LINKS = 200
@@ -66,9 +66,9 @@ def compare(relays: Mapping[str, Placement]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def pictures(run: Run, wifi: Wifi, relays: Mapping[str, Placement]) -> list[Block]:
+def pictures(run: Run, relays: Mapping[str, Placement]) -> list[Block]:
     """The map and, for a moving network, its history. The first relay is the one on show."""
-    cells = figures.throughput_map(EmbeddedNetwork(wifi), relays)
+    cells = throughput_map(relays)
     run.csv("map.csv", cells)
     is_moving = len(next(iter(relays.values())).table) > 1
     caption = (
@@ -77,12 +77,12 @@ def pictures(run: Run, wifi: Wifi, relays: Mapping[str, Placement]) -> list[Bloc
     )
     if len(next(iter(relays.values())).fleet.names) >= 20:
         caption += " With so many UAVs it is only a guide, away from the relay."
-    blocks: list[Block] = [run.figure("map", figures.map_figure(cells, relays), caption)]
+    blocks: list[Block] = [run.figure("map", drawn(plot.placement, relays, cells=cells), caption)]
     if is_moving:
         tables = {name: placed.table for name, placed in relays.items()}
         run.csv("history.csv", pd.concat(tables, names=["method"]).reset_index(level=0))
         caption = "The throughput from all UAVs, and the mean delay of the packets that arrive."
-        blocks.append(run.figure("history", figures.history_figure(relays), caption))
+        blocks.append(run.figure("history", drawn(plot.mission, relays), caption))
     return blocks
 
 
@@ -153,7 +153,7 @@ def place_and_present(
         f"Throughput is the sum over the UAVs, from the {request.backend} network model. "
         + _effort(placed),
         table,
-        *pictures(run, network.wifi, relays),
+        *pictures(run, relays),
     )
     last = placed.links.tail(len(fleet.names)).head(_MOST_SHOWN_LINKS)
     settings = pd.DataFrame(asdict(network.wifi).items(), columns=["setting", "value"])

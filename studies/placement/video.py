@@ -6,18 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from cosim import plot
+from cosim.plot.video import MEASURES
 from link.network.model import Wifi
-from link.video.clips import Clip, flight_clip, read_clip
+from link.video.clips import flight_clip, read_clip
 from link.video.quality import Reception, receive
 from link.video.stream import encode
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Table, quantity
 from studies.frame.run import Run
-
-MEASURES = {"psnr_db": "PSNR (dB)", "ssim": "SSIM", "vqm": "VQM (0 is perfect)"}
 
 
 def add_video(
@@ -63,10 +62,10 @@ def add_video(
             "Means over the frames of video.csv",
             {"packet_loss": ".1%", "frozen_share": ".1%", "psnr_db": ".1f", "ssim": ".3f"},
         ),
-        run.figure("video_quality", _quality_figure(frames), "The quality of each frame."),
+        run.figure("video_quality", drawn(plot.video_quality, seen), "The quality of each frame."),
         run.figure(
             "video_frames",
-            _frames_figure(source, seen),
+            drawn(plot.video_frames, seen, source=source),
             "Side by side, at the frame whose PSNR is the median of the worst placement's.",
         ),
     )
@@ -80,32 +79,3 @@ def _rows(label: str, seen: Reception) -> pd.DataFrame:
     times = {"placement": label, "frame": index, "time_s": index / float(seen.clip.frames_per_s)}
     columns = ("packets", "lost_packets", "frozen", *MEASURES)
     return pd.DataFrame(times | {name: getattr(seen, name) for name in columns})
-
-
-def _quality_figure(frames: pd.DataFrame) -> Figure:
-    figure, panels = new_figure(3, row_height_in=2.5)
-    for axes, (column, title) in zip(panels, MEASURES.items(), strict=True):
-        for label, rows in frames.groupby("placement", sort=False):
-            axes.plot(rows["time_s"], rows[column], label=label, marker="")
-        axes.set(xlabel="Time (s)", ylabel=title)
-    figure.legend(handles=panels[0].lines, loc="outside upper center", ncols=4)
-    return figure
-
-
-def _frames_figure(source: Clip, seen: Mapping[str, Reception]) -> Figure:
-    worst = min(seen.values(), key=lambda each: each.psnr_db.mean())
-    index = int(np.argsort(worst.psnr_db, kind="stable")[len(worst.psnr_db) // 2])
-    pictures = [(f"Source\nframe {index}", source)] + [
-        (f"{label}\n{each.psnr_db[index]:.1f} dB, SSIM {each.ssim[index]:.2f}", each.clip)
-        for label, each in seen.items()
-    ]
-    columns = 2 if len(pictures) in (2, 4) else 3
-    height, width = source.luma.shape[1:]
-    row_in = 7 / columns * min(height / width, 1.2) + 0.55
-    figure, panels = new_figure(columns, -(-len(pictures) // columns), row_height_in=row_in)
-    for axes in panels:
-        axes.set_axis_off()
-    for axes, (title, clip) in zip(panels, pictures, strict=False):
-        axes.imshow(clip.rgb(index))
-        axes.set_title(title)
-    return figure

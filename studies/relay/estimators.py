@@ -1,14 +1,10 @@
 """The figure and table that compare channel estimators on one relay link."""
 
-import itertools
-
-from cosim.plot.axes import shared_legend
-from cosim.plot.panels import outage_axis
+from cosim import plot
 from cosim.sweeping.analysis import SweepAnalysis
 from cosim.tracking.comparison import EstimatorComparison, compare_estimators
 from cosim.wording import percent
-from link.relay.outage import USERS
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Picture, Table
 from studies.frame.run import Run
 
@@ -18,14 +14,7 @@ def show_estimators(comparison: EstimatorComparison, run: Run) -> tuple[Table, P
     outage, required = comparison.outage, comparison.required
     run.csv("estimators.csv", required)
     run.csv("estimator_outage.csv", outage)
-    figure, panels = new_figure(2, row_height_in=3.2)
-    for axes, user in zip(panels, USERS, strict=True):
-        curves = outage.groupby("estimator", sort=False)
-        for (name, rows), style in zip(curves, itertools.cycle(("-", "--", "-."))):
-            axes.plot(rows.input_dbm, rows[f"outage_{user}"].clip(lower=1e-99), style, label=name)
-        outage_axis(axes, outage[["outage_far", "outage_near"]].to_numpy())
-        axes.set(xlabel="Mean input power (dBm)", ylabel=f"{user.capitalize()} user's outage")
-    shared_legend(figure, panels)
+    figure = drawn(plot.estimators, comparison)
 
     targets = required.target_outage.map(percent).str.replace(" ", "")
     needs = required.assign(need=required.user + " " + targets)

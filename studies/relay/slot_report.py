@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from cosim import plot
+from cosim.plot.storage import rows_at
 from cosim.systems.relay.slots.flights import SlotAnalysis
 from cosim.wording import percent
 from link.relay.slots import WARM_UP_SLOTS
 from link.storage.bursts import BATCHES
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table, quantity
 from studies.frame.run import Run
-from studies.relay import slot_figures as figures
 from studies.sweep.report import record, settings_table
 
 _ASSISTED = "battery-assisted"
@@ -35,7 +37,7 @@ def place(analysis: SlotAnalysis) -> str:
 
 
 def _shown(analysis: SlotAnalysis) -> pd.DataFrame:
-    return figures.rows_at(analysis.table, analysis.shown).drop_duplicates("policy")
+    return rows_at(analysis.table, analysis.shown).drop_duplicates("policy")
 
 
 def policy_table(analysis: SlotAnalysis) -> Table:
@@ -185,20 +187,20 @@ def present_slots(analysis: SlotAnalysis, run: Run) -> None:
     )
     report.section(
         "Outage",
-        run.figure("outage", figures.outage_figure(analysis), caption, data=["slots.csv"]),
+        run.figure("outage", drawn(plot.slots, analysis), caption, data=["slots.csv"]),
         Table(analysis.table.head(1000), "As in slots.csv (up to 1,000 rows)", folded=True),
     )
     caption = f"The far user's bursts of outage: their mean, and their lengths at {where}."
     data = ["slots.csv", "bursts.csv"]
     report.section(
         "Bursts",
-        run.figure("bursts", figures.bursts_figure(analysis), caption, data=data),
-        run.figure("trace", figures.trace_figure(analysis), f"The first slots at {where}."),
+        run.figure("bursts", drawn(plot.bursts, analysis), caption, data=data),
+        run.figure("trace", drawn(plot.slot_trace, analysis), f"The first slots at {where}."),
     )
     caption = "The harvest beside the power to hover, and the battery life that it gains."
     report.section(
         "Energy",
-        run.figure("battery", figures.battery_figure(analysis), caption, data=["slots.csv"]),
+        run.figure("battery", drawn(plot.battery, analysis), caption, data=["slots.csv"]),
         _ledger_table(analysis),
     )
     report.section("What is assumed ideal", list(_assumptions(analysis)))

@@ -3,27 +3,13 @@
 import io
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from cosim import plot
 from cosim.tracking.fitting import TrackingFit
 from learning.storage import saved_bytes
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
-
-_SHOWN_STEPS = 300
-
-
-def _figure(fit: TrackingFit) -> Figure:
-    link = np.nansum(np.abs(fit.observed), axis=1).argmax()
-    steps = np.arange(fit.first_test_step, fit.observed.shape[1])[:_SHOWN_STEPS]
-    figure, panels = new_figure(2)
-    for axes, part, name in zip(panels, (np.real, np.imag), ("Real", "Imaginary"), strict=True):
-        axes.plot(steps, part(fit.observed[link, steps]), ".", ms=2, color="0.5", label="Measured")
-        axes.plot(steps, part(fit.predicted[link, steps - 1]), label="Predicted")
-        axes.set(xlabel="Step", ylabel=f"{name} part of link {link}")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    return figure
 
 
 def present(fit: TrackingFit, name: str, run: Run) -> None:
@@ -49,6 +35,9 @@ def present(fit: TrackingFit, name: str, run: Run) -> None:
     scores = Table(fit.scores, "Prediction error, as in scores.csv", {"nmse_db": ".2f"})
     run.report = Report("Channel tracking", name)
     run.report.section(
-        "Scores", about, scores, run.figure("tracking", _figure(fit), "The strongest link.")
+        "Scores",
+        about,
+        scores,
+        run.figure("tracking", drawn(plot.tracking, fit), "The strongest link."),
     )
     run.summary += [scores, about]

@@ -5,7 +5,7 @@ import pytest
 
 import cosim
 from studies.cli import main
-from studies.optimising.figures import rows_figure
+from studies.frame.figures import drawn
 
 
 def run(*arguments):
@@ -51,5 +51,5 @@ def test_a_time_share_at_a_fixed_threshold_is_bad_input(tmp_path, capsys):
 def test_a_value_that_is_the_same_at_every_power_is_drawn_flat():
     keys = {"harvester.efficiency": 0.5, "sweep.input_dbm": [-24, -20, -16]}
     optimum = cosim.optimise(cosim.Scenario().with_overrides(keys), "relay.harvest_fraction")
-    low, high = rows_figure(optimum).axes[2].get_ylim()
+    low, high = drawn(cosim.plot.optimum, optimum).axes[2].get_ylim()
     assert low < 0.43 and high > 0.45

@@ -1,12 +1,13 @@
 """The paper's claim that harvesting extends the UAV's battery life, which has no figure there."""
 
+from cosim import plot
 from cosim.systems.relay import RelayScenario
 from cosim.systems.relay.slots.flights import SLOTS, analyse_slots
 from studies.frame.claims import Claim, incomparable, judged
+from studies.frame.figures import drawn
 from studies.frame.report import Report, quantity
 from studies.frame.run import Run
 from studies.papers.noma.harvesting import INPUT_DBM, Harvesters
-from studies.relay.slot_figures import battery_figure, outage_figure
 from studies.relay.slot_report import policy_table
 
 NOTICEABLE_PERCENT = 1.0
@@ -33,7 +34,7 @@ def study(run: Run, report: Report, circuits: Harvesters, quick: bool, seed: int
     )
     run.summary.append(verdict)
     caption = "Outage under each policy, with 95 % intervals."
-    outage = run.figure("storage", outage_figure(found), caption, data=["slots.csv"])
+    outage = run.figure("storage", drawn(plot.slots, found), caption, data=["slots.csv"])
     caption = "The harvest beside the power to hover, and the battery life that it gains."
     report.section(
         "Stored energy and battery life",
@@ -44,7 +45,7 @@ def study(run: Run, report: Report, circuits: Harvesters, quick: bool, seed: int
         f"{scenario.uav.mass_kg:g} kg with {scenario.uav.battery_wh:g} Wh. {verdict}",
         outage,
         policy_table(found),
-        run.figure("battery", battery_figure(found), caption, data=["slots.csv"]),
+        run.figure("battery", drawn(plot.battery, found), caption, data=["slots.csv"]),
     )
     return [
         judged(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cosim.papr.baselines import OFDM, plain_ber
 from cosim.papr.training import dense_autoencoder
+from cosim.plot.peaks import ber_axis
 from learning.papr.dense import DenseRecipe
 from link.papr.scheme import Scheme
 from studies.frame.claims import Claim, incomparable, positive
@@ -14,7 +15,7 @@ from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
 from studies.papers.papr.plan import Plan
-from studies.papers.papr.schemes import DENSE, PAPR_LABEL, SCORE_FORMATS, SHIPPED, ber_axis
+from studies.papers.papr.schemes import DENSE, PAPR_LABEL, SCORE_FORMATS, SHIPPED
 from studies.papers.papr.training import dense_trade_off
 
 _DECODED_BER = 0.01
@@ -61,7 +62,7 @@ def weights(run: Run, table: pd.DataFrame, summary: pd.DataFrame) -> list[Block]
     for name, marker in ((DENSE, "k^"), (OFDM, "ks")):
         axes.plot(summary.papr_db[name], summary.ber[name], marker, label=name)
     axes.set(xlabel=PAPR_LABEL, xlim=(0, 12))
-    ber_axis(axes, "y")
+    ber_axis(axes, "y", "BER at 25 dB")
     figure.legend(loc="outside lower center")
     caption = (
         f"The curves follow the weight, for one hidden layer of {table.width[0]} on each side and "

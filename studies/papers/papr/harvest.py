@@ -8,6 +8,7 @@ import pandas as pd
 from cosim.papr.baselines import OFDM
 from cosim.papr.comparison import draw, score
 from cosim.papr.harvesting import differentiable_harvester, harvest_schemes
+from cosim.plot.peaks import ber_axis
 from learning.papr.autoencoder import PaprAutoencoder
 from learning.papr.harvester import DifferentiableHarvester
 from learning.papr.training import Recipe
@@ -19,7 +20,7 @@ from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
 from studies.papers.papr.plan import Plan
-from studies.papers.papr.schemes import PAPR_LABEL, SHIPPED, add_legend, ber_axis
+from studies.papers.papr.schemes import PAPR_LABEL, SHIPPED, add_legend
 from studies.papers.papr.training import compact_autoencoders
 
 CIRCUIT, LOW_DBM, HIGH_DBM, BANDWIDTH_HZ = "doubler", -25.0, 0.0, 100e3
@@ -102,7 +103,7 @@ def show(run: Run, plan: Plan, seed: int, trained: Trained, harvesters: Harveste
             right.plot(own.ber, own.gain_db, style)
         label = f"DC power over a tone's, {dbm:g} dBm (dB)"
         left.set(xlabel=PAPR_LABEL, ylabel=label, xmargin=0.05)
-        ber_axis(right, "x")
+        ber_axis(right, "x", "BER at 25 dB")
     add_legend(figure, panels)
     caption = (
         "An envelope slower than the output filter, at a power where peaks help (top) and at one "

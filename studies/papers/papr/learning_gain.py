@@ -6,6 +6,7 @@ import pandas as pd
 
 from cosim.papr.baselines import plain_ber, tuned_clipping
 from cosim.papr.comparison import score
+from cosim.plot.peaks import ber_axis
 from learning.papr.autoencoder import PaprAutoencoder
 from link.papr.clipping import Clipped
 from link.papr.scheme import Scheme
@@ -14,7 +15,7 @@ from studies.frame.report import Block, Table
 from studies.frame.run import Run
 from studies.papers.papr.harvest import LOW_PEAKS, Trained
 from studies.papers.papr.plan import Plan
-from studies.papers.papr.schemes import PAPR_LABEL, SCORE_FORMATS, SHIPPED, ber_axis
+from studies.papers.papr.schemes import PAPR_LABEL, SCORE_FORMATS, SHIPPED
 
 
 def rivals(run: Run, plan: Plan, seed: int) -> dict[int, Clipped]:
@@ -62,7 +63,7 @@ def show(
         axes.plot(own.papr_db, own.ber, style, label=name)
     axes.axhline(plain_ber(), color="0.55", linestyle="--", label="Plain OFDM's BER")
     axes.set(xlabel=PAPR_LABEL, xmargin=0.05)
-    ber_axis(axes, "y")
+    ber_axis(axes, "y", "BER at 25 dB")
     figure.legend(loc="outside lower center")
     caption = "The curves follow the clipping level, or the weight on PAPR."
     return [

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cosim import plot
 from cosim.papr.baselines import OFDM, classical_schemes
-from cosim.papr.comparison import CCDF, PaprComparison, compare_papr
+from cosim.papr.comparison import PaprComparison, compare_papr
 from learning.papr.autoencoder import PaprAutoencoder
 from link.papr.scheme import Scheme
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
 from studies.papers.papr.plan import Plan
@@ -41,17 +41,6 @@ def compare(run: Run, plan: Plan, seed: int, document: Scheme, rival: Scheme) ->
     )
 
 
-def ber_axis(axes: Axes, which: str, label: str = "BER at 25 dB") -> None:
-    """A logarithmic `x` or `y` axis that ends in 0, for the points without errors."""
-    (axes.set_xscale if which == "x" else axes.set_yscale)("symlog", linthresh=1e-6, linscale=0.6)
-    axes.set(**{f"{which}label": label, f"{which}lim": (-4e-7, 0.5)})
-
-
-def _curves(axes: Axes, table: pd.DataFrame, x: str, y: str, marker: str = "") -> None:
-    for name, own in table.groupby("scheme", sort=False):
-        axes.plot(own[x], own[y], marker=marker, label=name, **_STYLES.get(str(name), {}))
-
-
 def add_legend(figure: Figure, panels: Sequence[Axes], columns: int = 3) -> None:
     """The first panel's curves, named below them all."""
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=columns)
@@ -60,13 +49,7 @@ def add_legend(figure: Figure, panels: Sequence[Axes], columns: int = 3) -> None
 def peaks_and_errors(run: Run, compared: PaprComparison) -> list[Block]:
     for name, table in vars(compared).items():
         run.csv("schemes.csv" if name == "summary" else f"{name}.csv", table)
-    figure, panels = new_figure(2, row_height_in=3.4)
-    _curves(panels[0], compared.ccdf, "papr_db", "ccdf")
-    panels[0].set(xlabel="PAPR (dB)", ylabel="CCDF", yscale="log", ylim=(CCDF / 2, 1.3))
-    _curves(panels[1], compared.ber, "snr_db", "ber", ".")
-    panels[1].set(xlabel="SNR (dB)")
-    ber_axis(panels[1], "y", "BER")
-    add_legend(figure, panels)
+    figure = drawn(plot.papr, compared, styles=_STYLES)
     caption = (
         "128 bits on 64 subcarriers, over eight equal Rayleigh taps. Selected mapping and partial "
         "transmit sequences lie on plain OFDM's BER."
@@ -88,18 +71,10 @@ def peaks_and_errors(run: Run, compared: PaprComparison) -> list[Block]:
 
 
 def amplified(run: Run, compared: PaprComparison) -> list[Block]:
-    figure, panels = new_figure(3, row_height_in=3.3)
-    _curves(panels[0], compared.amplified, "backoff_db", "ber", ".")
-    panels[0].set(xlabel="Input back-off (dB)")
-    ber_axis(panels[0], "y", "BER")
-    _curves(panels[1], compared.amplified, "backoff_db", "out_of_band_db", ".")
-    panels[1].set(xlabel="Input back-off (dB)", ylabel="Power out of band (dB)")
-    _curves(panels[2], compared.spectrum, "offset_bandwidths", "density_db")
-    panels[2].set(xlabel="Offset (bandwidths)", ylabel="Density at 4 dB back-off (dB)")
-    panels[2].set(xlim=(-1.5, 1.5), ylim=(-60, 5))
-    add_legend(figure, panels)
+    figure = drawn(plot.amplifier, compared, styles=_STYLES)
     caption = (
         "Rapp's amplifier with a smoothness of 2, whose saturation power is 25 dB over the noise. "
-        "Before it, no scheme has any power out of band, the edges between symbols aside."
+        "The spectrum is at 4 dB of back-off. Before the amplifier, no scheme has any power out "
+        "of band, the edges between symbols aside."
     )
     return [run.figure("amplified", figure, caption, data=["amplified.csv", "spectrum.csv"])]

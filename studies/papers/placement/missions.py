@@ -13,7 +13,6 @@ from cosim.placement.analysis import AXES, Placement, analyse_placement, score_t
 from cosim.placement.positions import Fleet
 from link.network.embedded import EmbeddedNetwork
 from link.network.mobility import gauss_markov, random_waypoint
-from link.network.model import Wifi
 from studies.frame.figures import new_figure
 from studies.frame.report import Block, Table
 from studies.frame.run import Run
@@ -108,7 +107,7 @@ def present(run: Run, plan: Plan, missions: Missions) -> list[Block]:
         f"each row: {plan.missions}. Without optimisation the paper's relay moves at random like "
         "the others: that is the roaming one. The fixed one stays at the first best place. "
         f"The first two figures show the first mission in a {SIDE_M:g} m square.",
-        *pictures(run, Wifi(), missions.shown),
+        *pictures(run, missions.shown),
         run.figure("missions", figure, "What placement gains depends on the area."),
         Table(missions.means, "Means over all missions", FORMATS),
     ]

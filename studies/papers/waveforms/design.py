@@ -5,9 +5,10 @@ import pandas as pd
 
 import cosim
 from cosim.waveforms.design import CHOSEN, RIVALS
+from cosim.waveforms.leads import lead_db
 from link.units import to_db
 from link.waveforms.multisines import fourth_order_a
-from studies.circuits.multisine_report import METHOD, gain_panel, lead_db
+from studies.circuits.multisine_report import METHOD
 from studies.frame.claims import Claim, judged
 from studies.frame.figures import new_figure
 from studies.frame.report import Report, Table
@@ -41,10 +42,8 @@ def against_rivals(run: Run, report: Report, quick: bool, seed: int) -> None:
     for panel, (case, own) in zip(panels, frame.groupby("case", sort=False), strict=True):
         means = own.groupby(["input_dbm", "waveform"], sort=False).output_w.mean().reset_index()
         outputs_w = means.pivot_table("output_w", "input_dbm", "waveform")
-        gain_panel(
-            panel,
-            means.assign(gain_db=to_db(means.output_w / means.input_dbm.map(outputs_w[RIVALS[0]]))),
-        )
+        gain_db = to_db(means.output_w / means.input_dbm.map(outputs_w[RIVALS[0]]))
+        cosim.plot.multisine_gain(means.assign(gain_db=gain_db), panel).get_legend().remove()
         panel.set_title(str(case))
         leads_db = lead_db(means)
         row = {"case": case, "lead_db": leads_db.max(), "at_dbm": leads_db.idxmax()}
