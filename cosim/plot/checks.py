@@ -1,11 +1,14 @@
 """Refusing a result of the wrong kind, with the name of the function that gives the right one."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from cosim.errors import InputError
+
+if TYPE_CHECKING:
+    from cosim.circuits.rectifier import Rectifier
 
 
 def is_a(result: object, *kinds: str) -> bool:
@@ -30,3 +33,8 @@ def require_columns(table: Any, source: str, columns: Iterable[str]) -> None:
         )
     if not len(table):
         raise InputError("the table has no rows to draw")
+
+
+def has_schematic(rectifier: "Rectifier") -> bool:
+    """Every built-in has one but the board, whose lines are its layout."""
+    return rectifier.built_in is not None and rectifier.built_in.file != "board"

@@ -12,7 +12,7 @@ from schemdraw import elements as elm
 from cosim.circuits.rectifier import Rectifier
 from cosim.errors import InputError
 from cosim.plot.axes import given_or_new
-from cosim.plot.checks import require
+from cosim.plot.checks import has_schematic, require
 from cosim.plot.panels import ink, width
 from cosim.wording import quantity
 from netlists.builtin import BUILT_IN, PARTS
@@ -174,10 +174,6 @@ _LAYOUTS: dict[str, Callable[[_Sheet], str]] = {
     **dict.fromkeys(("doubler", "dickson", "tg-dickson"), _dickson),
     **dict.fromkeys(("cross-coupled", "tuned-bridge"), _bridge),
 }
-
-
-def has_schematic(rectifier: Rectifier) -> bool:
-    return rectifier.built_in is not None and rectifier.built_in.file in _LAYOUTS
 
 
 def schematic(

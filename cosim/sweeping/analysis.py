@@ -186,7 +186,7 @@ def analyse_sweep(
     required = [own.assign(error_db=own.input_dbm * 0), *(needs for needs, _ in found)]
     comparison = [outage.assign(model=built.kind), *(curves for _, curves in found)]
     runner.report("Computing outage", 2, 3)
-    check = monte_carlo_check(model, built, outage, blocks, np.random.default_rng(seed))
+    check = monte_carlo_check(model, built, outage, blocks, np.random.default_rng(seed), runner)
     other = None
     if rival := scenario.rival():
         other = scenario_table(rival.scenario, built, rival.scenario.build_model(sampling))

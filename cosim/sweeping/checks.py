@@ -1,13 +1,18 @@
 """The plain Monte Carlo that checks a sweep, and the reasons to doubt one."""
 
+import json
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
+from cosim.cache import Arrays
+from cosim.cache_keys import key_of
 from cosim.harvesters.base import Harvester
 from cosim.outages.model import NOTABLE_SHARE, OutageModel
+from cosim.runner import Runner
 from link.outage.estimate import clopper_pearson
 from link.units import dbm_to_w
 
@@ -23,18 +28,41 @@ _WIDENED = 3.0
 """A 95 % interval three times as wide misses as seldom as the check's own."""
 
 
+def _failures(
+    model: OutageModel,
+    harvester: Harvester,
+    input_w: np.ndarray,
+    blocks: int,
+    rng: np.random.Generator,
+    runner: Runner | None,
+) -> Mapping[str, np.ndarray]:
+    """`model.count_failures`, cached unless it runs a user's code. `rng` moves on either way."""
+
+    def count() -> Arrays:
+        counts = model.count_failures(harvester, input_w, blocks, rng)
+        found = {user: np.asarray(failures).tolist() for user, failures in counts.items()}
+        return {"json": np.array(json.dumps([found, rng.bit_generator.state]))}
+
+    given = [model, harvester, np.asarray(input_w), blocks, rng.bit_generator.state]
+    if runner and runner.cache and (mark := key_of(given, follow_users=False)):
+        kept = runner.remember(f"failures {mark}", count)
+        counts, rng.bit_generator.state = json.loads(kept["json"].item())
+        return {user: np.array(failures) for user, failures in counts.items()}
+    return model.count_failures(harvester, input_w, blocks, rng)
+
+
 def monte_carlo_check(
     model: OutageModel,
     harvester: Harvester,
     outage: pd.DataFrame,
     blocks: int,
     rng: np.random.Generator,
+    runner: Runner | None = None,
 ) -> pd.DataFrame:
     """The rows of `SweepAnalysis.monte_carlo`, at some of the powers in `outage`."""
     rows = outage.iloc[:: math.ceil(len(outage) / _MOST_CHECKED_POWERS)]
-    counts = (
-        model.count_failures(harvester, dbm_to_w(rows.input_dbm), blocks, rng) if blocks else {}
-    )
+    input_w = dbm_to_w(rows.input_dbm)
+    counts = _failures(model, harvester, input_w, blocks, rng, runner) if blocks else {}
     frames = []
     for user, failures in counts.items():
         column = model.column(user)

@@ -168,7 +168,8 @@ def compare_harvesters(
         one = built[label]
         rows = scenario_table(scenario, one, model)
         needs = needs_of(scenario, model, one, targets)
-        return rows, needs, monte_carlo_check(model, one, rows, blocks, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        return rows, needs, monte_carlo_check(model, one, rows, blocks, rng, runner)
 
     results = zip(*runner.map(analyse, list(built), "Computing outage"), strict=True)
     outage, needs, checks = (dict(zip(built, frames, strict=True)) for frames in results)

@@ -220,7 +220,7 @@ def analyse_grid(
     for at in np.unique(np.linspace(0, len(points) - 1, _CHECKED_LINKS).round().astype(int)):
         rows = tables[at].iloc[:: math.ceil(len(tables[at]) / _CHECKED_POWERS)]
         check = monte_carlo_check(
-            scenarios[at].build_model(sampling), harvesters[at], rows, blocks, rng
+            scenarios[at].build_model(sampling), harvesters[at], rows, blocks, rng, runner
         )
         checks += [check.assign(**points[at])] * bool(len(check))
 

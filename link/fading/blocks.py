@@ -1,5 +1,6 @@
 """A hop's channels, block by block: the one place where hops are drawn."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,8 @@ from link.fading.hops import Hop
 from link.fading.law import Complex
 from link.fading.power import Array
 from link.fading.slow import in_states
+
+Draw = Callable[[tuple[int, ...], np.random.Generator], Complex]
 
 
 def _power(channel: Complex) -> Array:
@@ -21,11 +24,23 @@ def _rayleigh(shape: tuple[int, ...], rng: np.random.Generator) -> Complex:
     return complex_normal(shape, rng)
 
 
+def plain_rayleigh(shape: tuple[int, ...], rng: np.random.Generator) -> Complex:
+    """By NumPy, which draws ten million gains in the time that numba takes to load."""
+    parts = rng.standard_normal((*shape, 2), np.float32)
+    parts *= np.float32(0.5**0.5)
+    return parts.view(np.complex64)[..., 0]
+
+
 class Channels:
     """One hop's draws, with the axes (blocks, sending antennas, receiving antennas)."""
 
     def __init__(
-        self, hop: Hop, scatter: Complex, slow: tuple[Array, Array] | None, rng: np.random.Generator
+        self,
+        hop: Hop,
+        scatter: Complex,
+        slow: tuple[Array, Array] | None,
+        rng: np.random.Generator,
+        draw: Draw = _rayleigh,
     ) -> None:
         """From Rayleigh gains (senders, receivers, blocks) and, if the hop has states, `slow`.
 
@@ -37,14 +52,16 @@ class Channels:
             channel, self.slow_gain = in_states(hop.states, scatter, *slow)
         self.hop, self.channel = hop, channel.transpose(2, 0, 1)
         self.gain = _power(self.channel)
-        self.pilot_noise = None if hop.has_perfect_csi else _rayleigh(self.channel.shape, rng)
+        self.pilot_noise = None if hop.has_perfect_csi else draw(self.channel.shape, rng)
         self._best = self.gain.max(axis=2)
 
     @classmethod
-    def independent(cls, hop: Hop, blocks: int, senders: int, rng: np.random.Generator) -> Self:
+    def independent(
+        cls, hop: Hop, blocks: int, senders: int, rng: np.random.Generator, draw: Draw = _rayleigh
+    ) -> Self:
         """With a fresh state, shadowing and fading in every block."""
         slow = (rng.random(blocks), rng.standard_normal(blocks)) if hop.states else None
-        return cls(hop, _rayleigh((senders, hop.antennas, blocks), rng), slow, rng)
+        return cls(hop, draw((senders, hop.antennas, blocks), rng), slow, rng, draw)
 
     @property
     def best_gain(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from link.errors import InputError
-from link.fading.blocks import Channels
+from link.fading.blocks import Channels, plain_rayleigh
 from link.fading.power import Array
 from link.outage.estimate import clopper_pearson
 from link.relay.outage import Harvest, RelayLink, User
@@ -131,8 +131,11 @@ def simulate_outage(
     batch = max(1, _GAINS_AT_ONCE // (antennas * (1 + link.far.antennas + link.near.antennas)))
     for done in range(0, blocks, batch):
         count = min(batch, blocks - done)
-        source = Channels.independent(link.relay, count, 1, rng)
-        hops = {u: Channels.independent(getattr(link, u), count, antennas, rng) for u in link.users}
+        source = Channels.independent(link.relay, count, 1, rng, plain_rayleigh)
+        hops = {
+            u: Channels.independent(getattr(link, u), count, antennas, rng, plain_rayleigh)
+            for u in link.users
+        }
         for index, mean_w in np.ndenumerate(input_w):
             relay_snr, rf_w = first_hop(link, source, mean_w)
             harvested_w = harvest(rf_w.ravel()).reshape(rf_w.shape).sum(axis=1)

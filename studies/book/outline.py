@@ -25,11 +25,11 @@ FORMAT_VERSION = 1
 def add_sources(run: Run) -> None:
     """Name each figure's data: what its study named, else its namesake, else what it draws."""
     tables = [name for name in run.files if name.endswith(".csv")]
-    for name, figure in run.figures.items():
+    for name, draw in run.figures.items():
         if missing := set(run.sources[name]) - set(run.files):
             raise LookupError(f"the figure {name} is drawn from {min(missing)}, which is not saved")
         if not run.sources[name]:
-            if f"{name}.csv" not in tables and len(numbers := plotted(figure)):
+            if f"{name}.csv" not in tables and len(numbers := plotted(draw())):
                 run.csv(f"{name}.csv", numbers)
             run.sources[name] = [f"{name}.csv"] if f"{name}.csv" in run.files else tables
 

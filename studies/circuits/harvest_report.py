@@ -3,13 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from cosim import plot
 from cosim.circuits.conditions import condition_columns, describe, swept_columns
 from cosim.circuits.current_surface import Surface
 from cosim.errors import InputError
 from link.units import w_to_dbm
 from netlists.linear.touchstone import touchstone_text
-from studies.frame.figures import drawn
 from studies.frame.report import Picture, Report, Table, quantity
 from studies.frame.run import Run
 
@@ -69,9 +67,7 @@ def report_harvest(run: Run, name: str, frame: pd.DataFrame, drawing: Picture | 
     run.summary += [Table(frame[columns].iloc[:: 1 + len(frame) // 1000], formats=_FORMATS), peak]
     run.report = Report(f"Steady state of {name}", describe(fixed))
     caption = "Efficiency, output voltage, reflection and device stress in the steady state."
-    run.report.section(
-        "Result", peak, run.figure("harvest", drawn(plot.harvest, frame), caption), drawing
-    )
+    run.report.section("Result", peak, run.plot("harvest", "harvest", frame, caption), drawing)
     rows = frame.drop(columns=list(fixed) if swept else []).head(_MOST_REPORTED_ROWS)
     caption = f"{len(rows)} of the {len(frame)} rows of harvest.csv"
     run.report.section(
@@ -125,7 +121,5 @@ def report_surface(run: Run, name: str, surface: Surface) -> None:
         f"Current surface of {name}", quantity(surface.table["frequency_hz"].iloc[0], "Hz")
     )
     caption = "DC current with the output held at each voltage, and the efficiency that follows."
-    run.report.section(
-        "Result", run.figure("surface", drawn(plot.surface, surface), caption), table
-    )
+    run.report.section("Result", run.plot("surface", "surface", surface, caption), table)
     run.report.section("Notes", [*DEFINITIONS, _note_limits(run, surface.table)])

@@ -2,18 +2,24 @@
 
 import contextlib
 import fnmatch
+import functools
 import importlib.metadata
 import platform
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+import cosim.plot
+from cosim.cache import Arrays, source_digest
+from cosim.cache_code import text_digest
+from cosim.cache_keys import key_of
 from cosim.cluster import on_cluster
 from cosim.runner import Runner
 from studies.frame import console, folder
@@ -23,6 +29,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _RECORDED_PACKAGES = ("swipt-cosim", "numpy", "scipy", "pandas", "numba", "matplotlib", "PySpice")
+_DRAWING_PACKAGES = ("numpy", "pandas", "matplotlib", "pillow", "schemdraw")
+_version = functools.cache(importlib.metadata.version)
+
+
+@functools.cache
+def _drawing_code() -> str:
+    """All that a figure of `cosim.plot` rests on, besides its arguments."""
+    frame = source_digest(("cosim/plot", "studies/frame"), ("*.mplstyle", "figures.py", "run.py"))
+    return f"{text_digest()} {frame} {[_version(name) for name in _DRAWING_PACKAGES]}"
 
 
 def _inert(cell: Any) -> Any:
@@ -52,7 +67,8 @@ class Run:
     files: dict[str, bytes] = field(default_factory=dict)
     """What to write, by file name."""
     inputs: dict[Path, str] = field(default_factory=dict)
-    figures: dict[str, "Figure"] = field(default_factory=dict)
+    figures: dict[str, Callable[[], "Figure"]] = field(default_factory=dict)
+    """What gives each figure, by its name."""
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The files that each figure is drawn from, by its name."""
     failure: Exception | None = None
@@ -90,16 +106,61 @@ class Run:
 
         `data` names the files that hold its numbers, where those are not in `name`.csv.
         """
+        return self._picture(name, lambda: figure, self._rendered(figure), caption, data)
+
+    def plot(
+        self,
+        name: str,
+        function: str,
+        result: Any,
+        caption: str | None,
+        data: Iterable[str] = (),
+        **keywords: Any,
+    ) -> Picture:
+        """As `figure`, for what the `function` of `cosim.plot` draws of `result`.
+
+        The files are cached, which spares a repeated command the import of matplotlib too. Without
+        a `caption`, the figure's own is used.
+        """
+
+        def draw() -> "Figure":
+            from studies.frame.figures import drawn
+
+            return drawn(getattr(cosim.plot, function), result, **keywords)
+
+        def render() -> Arrays:
+            files = self._rendered(figure := draw())
+            arrays = {kind: np.frombuffer(content, np.uint8) for kind, content in files.items()}
+            return arrays | {"caption": np.array(str(figure.axes[0].get_label()))}
+
+        if mark := self.runner.cache and key_of([function, result, keywords, self.figure_format]):
+            kept = dict(self.runner.remember(f"figure {mark} {_drawing_code()}", render))
+        else:
+            kept = render()
+        own = kept.pop("caption").item()
+        files = {kind: array.tobytes() for kind, array in kept.items()}
+        return self._picture(name, draw, files, own if caption is None else caption, data)
+
+    def _rendered(self, figure: "Figure") -> dict[str, bytes]:
         from studies.frame.figures import render
 
-        for file_format in dict.fromkeys(("png", self.figure_format)):
-            self.files[f"{name}.{file_format}"] = render(figure, file_format)
-        self.figures[name], self.sources[name] = figure, list(data)
-        return Picture(self.files[f"{name}.png"], caption, name)
+        return {kind: render(figure, kind) for kind in dict.fromkeys(("png", self.figure_format))}
+
+    def _picture(
+        self,
+        name: str,
+        draw: Callable[[], "Figure"],
+        files: dict[str, bytes],
+        caption: str,
+        data: Iterable[str],
+    ) -> Picture:
+        self.files |= {f"{name}.{kind}": content for kind, content in files.items()}
+        self.figures[name], self.sources[name] = draw, list(data)
+        return Picture(files["png"], caption, name)
 
     def publish(self, command: str, seed: int | None, started: float) -> None:
         """Write the files, the report and `run.json`. `started` is by `time.perf_counter`."""
-        versions = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
+        versions = {name: _version(name) for name in _RECORDED_PACKAGES}
         versions |= {"Python": platform.python_version(), **self.versions}
         if self.report is not None:
             footer = ", ".join(f"{name} {version}" for name, version in versions.items())

@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-from cosim import plot
 from cosim.sweeping.comparison import Comparison
 from cosim.wording import percent
-from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
@@ -53,10 +51,9 @@ def present_comparison(comparison: Comparison, run: Run) -> None:
     )
     report.section("Findings", verdicts, table)
     caption = f"Outage against {comparison.model.input_meaning}."
-    report.section("Outage", run.figure("outage", drawn(plot.sweep, comparison), caption), check)
+    report.section("Outage", run.plot("outage", "sweep", comparison, caption), check)
     caption = "Usable DC output over the RF power available."
-    figure = drawn(plot.efficiency, comparison)
-    report.section("Harvesters", run.figure("harvester", figure, caption))
+    report.section("Harvesters", run.plot("harvester", "efficiency", comparison, caption))
     assumed = [line for one in comparison.scenarios.values() for line in findings.assumptions(one)]
     report.section("What is assumed ideal", list(dict.fromkeys(assumed)))
     report.section("Scenario", settings_table(run.settings, "Every key in force"))

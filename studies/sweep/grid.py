@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from cosim import plot
 from cosim.sweeping.grid import GridAnalysis
 from cosim.wording import percent
-from studies.frame.figures import drawn
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
@@ -36,11 +34,10 @@ def present_grid(analysis: GridAnalysis, run: Run) -> None:
     record(run, analysis.scenario, analysis.harvesters, analysis.warnings, analysis.monte_carlo)
     run.csv("outage.csv", frame)
     model = analysis.model
-    pictures = [run.figure("outage", drawn(plot.sweep, analysis), "Each user's outage.")]
+    pictures = [run.plot("outage", "sweep", analysis, "Each user's outage.")]
     if model.metrics:
-        figure = drawn(plot.metrics, analysis)
         pictures.append(
-            run.figure(model.metrics_name, figure, model.metrics_caption, ["outage.csv"])
+            run.plot(model.metrics_name, "metrics", analysis, model.metrics_caption, ["outage.csv"])
         )
     best, check = _best_points(analysis), findings.check(analysis.monte_carlo)
 

@@ -35,8 +35,8 @@ _imported: set[str] = set()
 
 def _run_file(path: Path) -> dict[str, Any]:
     """What a file defines. It runs as an import would, and finds the modules beside it."""
+    from cosim.cache_keys import is_library
     from cosim.errors import InputError
-    from cosim.outages.fingerprint import is_library
 
     folder = str(path.resolve().parent)
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 import netlists
-from cosim import plot
 from cosim.harvesters.base import Harvester
 from cosim.harvesters.described import ScenarioHarvester
 from cosim.scenarios.model import Scenario
@@ -16,7 +15,6 @@ from cosim.sweeping.analysis import SweepAnalysis
 from cosim.sweeping.checks import FEWEST_FAILURES
 from cosim.wording import percent, quantity
 from link.units import dbm_to_w, w_to_dbm
-from studies.frame.figures import drawn
 from studies.frame.report import Picture, Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
@@ -143,29 +141,27 @@ def present(
         )
     report.section(
         "Outage",
-        run.figure("outage", drawn(plot.sweep, analysis), caption),
+        run.plot("outage", "sweep", analysis, caption),
         check,
         Table(analysis.outage, "The values, as in outage.csv", folded=True),
     )
     if extra:
         report.section(*extra)
     if model.metrics:
-        figure, name = drawn(plot.metrics, analysis), model.metrics_name
+        name, caption = model.metrics_name, model.metrics_caption
         report.section(
-            name.capitalize(), run.figure(name, figure, model.metrics_caption, ["outage.csv"])
+            name.capitalize(), run.plot(name, "metrics", analysis, caption, ["outage.csv"])
         )
     for chart in model.charts(harvester, analysis.outage):
         run.csv(f"{chart.name}.csv", chart.table)
         if chart.panels:
-            report.section(
-                chart.heading, run.figure(chart.name, drawn(plot.chart, chart), chart.caption)
-            )
+            report.section(chart.heading, run.plot(chart.name, "chart", chart, chart.caption))
         else:
             report.section(chart.heading, Table(chart.table, chart.caption))
     caption = "The harvester's DC output and efficiency against the RF power of one block."
     report.section(
         "Harvester",
-        run.figure("harvester", drawn(plot.harvester, analysis), caption),
+        run.plot("harvester", "harvester", analysis, caption),
         list(findings.harvester_facts(analysis)),
         circuit_picture(scenario, harvester, run),
         settings_table(harvester.settings, "The converter as it was simulated", folded=True),
