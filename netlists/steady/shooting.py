@@ -4,6 +4,18 @@ ngspice cannot restore what a device holds inside, so each run starts with a sma
 The drift is therefore read over a later cycle, which no restart interrupts: where that drift is
 zero the orbit is periodic, whatever the jolt was. Steps are implicit Euler steps over a growing
 number of cycles, so the search follows the charge-up from cold and ends as Newton's method.
+
+The unknowns are the node voltages and inductor currents, so a capacitor's size does not change the
+cost. The time step is halved from 64 points a cycle until two Richardson extrapolations agree
+within 0.05 %, or 0.15 % from 1,024 points on, where a model's corners leave a jitter. The cycle
+must then hold when left to run, and be stable.
+
+Capacitors of under 5 mΩ at the carrier are cut down to that, and charge that is trapped between
+capacitors stays at zero. A node that drifts for over 200,000 cycles without moving the result, as
+in a band that is not driven, is left where it is. MOS levels 1 to 3 with `TOX` do not conserve
+charge, so they are resolved only to 0.5 %, or to a PCE of 3e-5, and below threshold they may have
+no steady state. A failure names such parts, and says that the circuit oscillates only if 400 plain
+cycles show it.
 """
 
 from collections.abc import Sequence
