@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from link.units import w_to_dbm
 from netlists import builtin, sizing
 from netlists.circuit import Circuit
 from netlists.linear.antenna import Antenna
+from netlists.loader.deck import Deck
 from netlists.steady.bench import Bench
 
 Source = complex | str | Path | Antenna | None
@@ -32,6 +34,12 @@ def _checked_hz(frequency_hz: float) -> float:
             "900 MHz is written 900e6"
         )
     return frequency_hz
+
+
+def _following_carrier(deck: Deck) -> Deck:
+    """A built-in's `frequency` is set to the carrier, so that change to its bench is no slip."""
+    bench = replace(deck.bench, parameters=deck.bench.parameters - {"frequency"})
+    return replace(deck, choice=replace(deck.choice, bench=bench))
 
 
 class Rectifier:
@@ -73,7 +81,8 @@ class Rectifier:
         runner: Runner | None = None,
     ) -> None:
         self.built_in = builtin.built_in(source)
-        self.deck = builtin.load_deck(source, subckt=subckt, ports=ports)
+        self._as_written = builtin.load_deck(source, subckt=subckt, ports=ports)
+        self.deck = _following_carrier(self._as_written) if self.built_in else self._as_written
         self.name = str(source).lower() if self.built_in else self.deck.name
         self._engine = Engine("auto", runner or Runner())
         self._matched = functools.cache(self._match)
@@ -162,7 +171,9 @@ class Rectifier:
         -------
         netlists.Circuit
         """
-        return self.deck.circuit(self.parameters(frequency_hz, parameters or {}))
+        sets_frequency = "frequency" in map(str.lower, parameters or {})
+        deck = self._as_written if sets_frequency else self.deck
+        return deck.circuit(self.parameters(frequency_hz, parameters or {}))
 
     def _match(
         self, frequency_hz: float, choices: tuple[tuple[str, float], ...]

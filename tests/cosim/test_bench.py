@@ -120,6 +120,13 @@ def test_a_frequency_sweep_of_a_built_in_shows_one_circuit():
         pce("doubler", frequency_hz="700e6:1100e6:1e4")
 
 
+def test_a_built_in_warns_of_its_frequency_only_if_the_user_changed_it():
+    board = cosim.Rectifier("board")
+    assert not board.circuit(2.4e9).warnings
+    (warning,) = board.circuit(900e6, {"Frequency": 2.4e9}).warnings
+    assert "`frequency` is changed in the rectifier alone" in warning
+
+
 def test_a_scenario_takes_four_ports_and_the_antennas_keys(deck, narrow):
     keys = {"frequency_hz": 900e6, "load_ohm": 1e4, "jobs": 1, "engine": "hb"}
     swapped = deck(f"Cp p rf 1n; Cn n ref 1n; {DOUBLER}", "out ref p n")
