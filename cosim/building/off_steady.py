@@ -156,7 +156,7 @@ class OffSteady:
     @functools.cached_property
     def _resting_a(self) -> tuple[Array, Array, Array]:
         """The body diode's current at `_DROPS_V`; the controller's and the leak at `_STORE_V`."""
-        boost = Boost.among(self.curve.settings)
+        boost = Boost.from_settings(self.curve.settings)
         held_v = (_STORE_V + _DIODE_V)[:: COLD_LEVELS // 2].tolist()
         return (
             np.vectorize(resting_current(boost))(_DROPS_V),

@@ -216,7 +216,7 @@ def _skipping(chain: Chain, design: dict[str, float], window: Window, runner: Ru
         f"skipping boost {load_ohm!r} {wanted}",
         lambda: boost.design_skipping_boost(load_ohm, **wanted),
     )
-    circuit = boost.SkippingBoost.among(fields)
+    circuit = boost.SkippingBoost.from_settings(fields)
     settings = design | fields
     if chain.voc_share:
         settings |= {"voc_share": chain.voc_share, "sample_interval_s": SAMPLE_INTERVAL_S}

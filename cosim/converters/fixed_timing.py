@@ -86,7 +86,7 @@ class FixedTiming(Converter):
 
         if not isinstance(self.table, BoostTable):
             return super().flow_w(harvested)
-        boost, volts = Boost.among(self.settings), harvested.point.output_v
+        boost, volts = Boost.from_settings(self.settings), harvested.point.output_v
         # Those are of a stiff input, so the voltage is that at which one draws as much.
         sag = boost.on_s**2 / (2 * boost.inductor_h * self.settings["input_capacitor_f"])
         drop_v = harvested.point.output_a * boost.period_s / self.settings["input_capacitor_f"]

@@ -98,7 +98,7 @@ class WholeChain:
         """The built-in converter, which is followed pulse by pulse."""
         if self.chain.converter not in BOOSTS:
             return None
-        boost = Boost.among(self.converter.settings)
+        boost = Boost.from_settings(self.converter.settings)
         return Charger(
             Stage(boost=boost, input_f=self.input_f, store_f=self.store_f), self.load_ohm
         )

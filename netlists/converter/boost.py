@@ -87,7 +87,7 @@ class Boost:
             )
 
     @classmethod
-    def among(cls, values: Mapping[str, float]) -> Self:
+    def from_settings(cls, values: Mapping[str, float]) -> Self:
         """Make the converter from a mapping that holds its fields.
 
         Parameters

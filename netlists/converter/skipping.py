@@ -79,7 +79,7 @@ class SkippingBoost:
     --------
     >>> import cosim
     >>> harvest = cosim.harvester("doubler", highest_dbm=0)  # doctest: +SKIP
-    >>> deck = SkippingBoost.among(harvest.settings).text()  # doctest: +SKIP
+    >>> deck = SkippingBoost.from_settings(harvest.settings).text()  # doctest: +SKIP
     """
 
     boost: Boost
@@ -99,7 +99,7 @@ class SkippingBoost:
             )
 
     @classmethod
-    def among(cls, values: Mapping[str, float]) -> Self:
+    def from_settings(cls, values: Mapping[str, float]) -> Self:
         """Make the converter from a mapping that holds its fields and those of its `boost`.
 
         Parameters
@@ -112,7 +112,7 @@ class SkippingBoost:
         SkippingBoost
         """
         own = {name: values[name] for name in ("floor_v", "limit_v", "tick_s", "input_capacitor_f")}
-        return cls(boost=Boost.among(values), **own)
+        return cls(boost=Boost.from_settings(values), **own)
 
     @property
     def flat_out(self) -> Boost:

@@ -100,7 +100,7 @@ def report_converter(
         run.warnings.append(f"no converter was designed: {error}")
         return
     best = table.iloc[0]
-    boost = Boost.among(dict(best))
+    boost = Boost.from_settings(dict(best))
     run.files["converter.cir"] = boost.text().encode()
     run.csv("converter.csv", table)
     chain_pce = best["efficiency"] * point.output_w / design.bench.input_w

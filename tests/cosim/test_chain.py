@@ -36,7 +36,7 @@ def test_the_chain_loses_power_at_each_step_and_falls_to_zero(boosted):
 
 def test_rectifier_and_timer_agree_on_the_current():
     boosted = characterise(chain_of(converter="timer"), 1e-3, RUNNER, lowest_w=1e-6)
-    boost = Boost.among(boosted.settings)
+    boost = Boost.from_settings(boosted.settings)
     table = with_ripple(characterise_boost(boost), boost, boosted.settings["input_capacitor_f"])
     assert 0.85 < boosted.dc_power_w(10**-4.2) / boosted.settings["design_w"] < 1
     for i in np.searchsorted(boosted.input_w, dbm_to_w([-27, -17, -12, -0.5])):

@@ -46,9 +46,11 @@ Vheld out 0 {held_v}
 def converter_deck(settings):
     """The converter that a harvester's settings describe, and the time between its decisions."""
     if "floor_v" in settings:
-        return SkippingBoost.among(settings).text(), settings["tick_s"]
+        return SkippingBoost.from_settings(settings).text(), settings["tick_s"]
     capacitor = f"Cinput in ref {settings['input_capacitor_f']}\n.ends converter"
-    return Boost.among(settings).text().replace(".ends converter", capacitor), settings["period_s"]
+    return Boost.from_settings(settings).text().replace(".ends converter", capacitor), settings[
+        "period_s"
+    ]
 
 
 def plain_switched(settings, volts, amps, *, start_v, stop_s, counted_s):

@@ -51,7 +51,7 @@ def test_a_share_of_the_open_circuit_follows_plain_transients():
 def test_a_store_fills_as_in_a_switched_transient():
     """From 3 V, on a linear source that takes the input through its floor and to its limit."""
     settings = doubler(converter="boost").settings | {"limit_v": 0.5}
-    control, store_f = SkippingBoost.among(settings), 1e-7
+    control, store_f = SkippingBoost.from_settings(settings), 1e-7
     stage = Stage(boost=control.boost, input_f=control.input_capacitor_f, store_f=store_f)
     found = Charger(stage).charge(lambda volts: (2 - volts) / 5e3, 3.0, control)
     time_s, input_v, store_v = plain_charging(settings, 2, 5e3, store_f, 3.0, 6.5e-3)
