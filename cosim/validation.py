@@ -42,21 +42,21 @@ _AT: dict[str, Any] = {"frequency_hz": FREQUENCY_HZ, "input_dbm": INPUT_DBM}
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Validation:
-    """The simulations behind ``cosim validate``, as `validate` returns them.
+    """The simulations behind ``cosim validate``, as `cosim.validate` returns them.
 
     Attributes
     ----------
     budgets : DataFrame
-        The columns of `losses` at -12 dBm, indexed by the match (``real`` or ``lossless``) and then
-        by ``rectifier`` or ``chain``.
+        The columns of `cosim.losses` at -12 dBm, indexed by the match (``real`` or ``lossless``)
+        and then by ``rectifier`` or ``chain``.
     sweep : DataFrame
         The power budget of the rectifier and its converter against input power.
     built_ins : DataFrame
         Each built-in ``circuit`` at -12 dBm into its own load, with its ``pce`` and its count of
         ``transistors``.
     settling : DataFrame
-        The columns of `settle` for the rectifier alone, with its own output capacitor ``c_out_f``
-        and with 1 nF.
+        The columns of `cosim.settle` for the rectifier alone, with its own output capacitor
+        ``c_out_f`` and with 1 nF.
     cold, precharged : StartUp
         The start-up of the rectifier and its converter from an empty store, and from 1.2 V.
     converter : dict

@@ -159,7 +159,7 @@ def build_harvester(
 ) -> ScenarioHarvester:
     """Build the harvester that a scenario describes.
 
-    `harvester` does the same with fewer arguments.
+    `cosim.harvester` does the same with fewer arguments.
 
     Parameters
     ----------

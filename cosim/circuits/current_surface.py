@@ -37,13 +37,13 @@ _SLACK = 1e-9
 class Surface:
     """A rectifier's DC current against RF power and output voltage, I(P, V).
 
-    `surface` returns one. It is a bicubic spline through the simulated grid, and refuses to
+    `cosim.surface` returns one. It is a bicubic spline through the simulated grid, and refuses to
     extrapolate.
 
     Attributes
     ----------
     table : DataFrame
-        As ``surface.csv``: the columns of `harvest` for each ``input_dbm`` and ``held_v``.
+        As ``surface.csv``: the columns of `cosim.harvest` for each ``input_dbm`` and ``held_v``.
     """
 
     table: pd.DataFrame
@@ -203,7 +203,7 @@ def surface(
         to its own open circuit. Higher voltages give the reverse current, though a cross-coupled
         rectifier oscillates there.
     temperature_c, parameters, source, engine : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     jobs, cache, progress
         How the work is run; see `Runner`.
 

@@ -37,7 +37,7 @@ _LEAST_W = 1e-30
 
 @dataclass(frozen=True)
 class Inside:
-    """A rectifier's waveforms and spectra at one operating point, as `inspect` returns them.
+    """A rectifier's waveforms and spectra at one operating point, as `cosim.inspect` returns them.
 
     Signals are named as in SPICE. ``v(x1.a)`` is the voltage of node ``a`` in subcircuit ``X1``,
     over the load's return. ``i(d1)`` is the current into an element's first node, which for a diode
@@ -160,7 +160,7 @@ def inspect(
     frequency_hz, input_dbm, load_ohm : float, optional
         The carrier, the available power and the load resistor. By default the deck's own.
     temperature_c, parameters, source, engine : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     jobs, cache, progress
         How the work is run; see `Runner`.
 

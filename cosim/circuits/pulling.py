@@ -82,11 +82,11 @@ def source_pull(
         Up to 10,000 source impedances at the carrier. By default they lie on rings of equal
         mismatch around the conjugate of the rectifier's input impedance.
     temperature_c, parameters : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     source : complex, str, Path or netlists.Antenna, optional
-        The source whose impedance at DC and at the harmonics is kept, as for `harvest`.
+        The source whose impedance at DC and at the harmonics is kept, as for `cosim.harvest`.
     engine : {"auto", "hb", "ngspice"}, default "auto"
-        The solver, as for `harvest`.
+        The solver, as for `cosim.harvest`.
     jobs, cache, progress
         How the work is run; see `Runner`.
 
@@ -94,7 +94,7 @@ def source_pull(
     -------
     DataFrame
         A row for each impedance: ``source_real_ohm``, ``source_imag_ohm``, and the columns of
-        `harvest`. `cosim.plot.source_pull` draws it on a Smith chart.
+        `cosim.harvest`. `cosim.plot.source_pull` draws it on a Smith chart.
     """
     solver = Engine(engine, Runner(jobs, cache, progress))
     rectifier = Rectifier.of(circuit, solver.runner)

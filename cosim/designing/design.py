@@ -56,7 +56,9 @@ _CHECKED_TO = 0.005
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """The best circuit that `design` found. Its figures are ngspice's, unless the engine is "hb".
+    """The best circuit that `cosim.design` found.
+
+    Its figures are ngspice's, unless the engine is "hb".
 
     Attributes
     ----------
@@ -252,7 +254,7 @@ def design(
     within_ratings : bool, default True
         Keep every device within its voltage rating; under fading, in 99 % of blocks.
     temperature_c, source, engine : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     jobs, cache, progress
         How the work is run; see `Runner`.
 
@@ -278,13 +280,13 @@ def design(
     has a name such as ``cpad``, ``l_pkg``, ``lbond`` or ``c_stray``.
 
     **The search** is sequential quadratic programming on the logarithm of the PCE, from the deck's
-    own values. It uses the adjoint derivatives of `gradients`, or finite differences in ngspice
-    where harmonic balance does not cover the circuit. If it ends with over 20 % of the power
-    reflected, as on a harmonic's resonance, it scans each passive part's range and then up to 512
-    points over all of them, and starts again from the best. It proves no global optimum. ngspice
-    simulates the result, and if that differs by over 0.5 % the search continues in ngspice. Stages
-    are added while each gains at least 0.5 % in power. For outage, the harvester's curve has a
-    point about every 3 dB, and at most 14.
+    own values. It uses the adjoint derivatives of `cosim.gradients`, or finite differences in
+    ngspice where harmonic balance does not cover the circuit. If it ends with over 20 % of the
+    power reflected, as on a harmonic's resonance, it scans each passive part's range and then up to
+    512 points over all of them, and starts again from the best. It proves no global optimum.
+    ngspice simulates the result, and if that differs by over 0.5 % the search continues in ngspice.
+    Stages are added while each gains at least 0.5 % in power. For outage, the harvester's curve has
+    a point about every 3 dB, and at most 14.
 
     **Standard values** start at 0.5 nH and 0.1 pF, unless a range in `vary` says otherwise. The
     part may follow ``hertz``, be a Laplace formula, or be half or twice the parameter. Lines,

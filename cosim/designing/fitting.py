@@ -44,7 +44,7 @@ _AT_END = 0.02
 
 @dataclass(frozen=True, kw_only=True)
 class Fit:
-    """A deck fitted to measurements, as `fit` returns it.
+    """A deck fitted to measurements, as `cosim.fit` returns it.
 
     Errors are simulated less measured PCE, in percentage points.
 

@@ -49,10 +49,10 @@ def gradients(
     load_ohm : float
         The load resistor.
     vary : str or sequence of str, optional
-        The names of the ``.param`` values. By default those that `design` would choose in a deck of
-        your own.
+        The names of the ``.param`` values. By default those that `cosim.design` would choose in a
+        deck of your own.
     parameters, temperature_c, source : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     jobs, cache, progress
         How the work is run; see `Runner`.
 

@@ -22,8 +22,8 @@ class LinearHarvester(Harvester):
 
     .. math:: P_\mathrm{DC} = \eta P_\mathrm{RF}
 
-    A real rectifier's efficiency falls at low power, so this model promises too little outage under
-    fading.
+    A real rectifier's efficiency falls at low power, so with its peak efficiency this model
+    underestimates outage under fading.
 
     Parameters
     ----------

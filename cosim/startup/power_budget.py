@@ -65,7 +65,7 @@ def losses(
         The converter's MPPT fraction, fixed input voltage, input limit and quiescent power, as in a
         scenario's ``[harvester]``.
     temperature_c, parameters, source : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     jobs, cache, progress
         How the work is run; see `Runner`.
 

@@ -38,7 +38,7 @@ class StartUp:
     Attributes
     ----------
     table : DataFrame
-        As ``settling.csv``: the times at each power, with the columns that `settle` lists.
+        As ``settling.csv``: the times at each power, with the columns that `cosim.settle` lists.
     waveforms : DataFrame
         As ``waveforms.csv``: ``input_dbm``, ``time_s``, ``output_v`` and, with a converter,
         ``rectified_v``.
@@ -188,7 +188,7 @@ def simulate_start_up(
     reach_v : float, default 1
         The output voltage, of either sign, that defines the sensitivity of a rectifier alone.
     temperature_c, parameters, source : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     engine : {"auto", "hb", "ngspice"}, default "auto"
         The solver. ``"ngspice"`` uses transients only.
     jobs, cache, progress
@@ -202,7 +202,7 @@ def simulate_start_up(
     Notes
     -----
     **A rectifier alone** is simulated by the first of these methods that passes its own check, and
-    that ends within 0.5 % of the steady state of `harvest`:
+    that ends within 0.5 % of the steady state of `cosim.harvest`:
 
     - ``envelope`` is harmonic balance whose coefficients change in time. Every capacitor, inductor
       and device charge keeps its state, and it takes about 50 steps whatever the capacitor. The
@@ -310,7 +310,7 @@ def settle(
         It has no effect on this table, and is accepted so that both functions take one set of
         arguments.
     temperature_c, parameters, source, engine : optional
-        As for `harvest`, with one value each.
+        As for `cosim.harvest`, with one value each.
     jobs, cache, progress
         How the work is run; see `Runner`.
 

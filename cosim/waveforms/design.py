@@ -222,7 +222,7 @@ def design_multisine(
     held_v : float, optional
         For a table, in place of `load_ohm`: the voltage that the load is steered to.
     temperature_c, parameters, source, engine : optional
-        For a circuit, as for `harvest`, with one value each.
+        For a circuit, as for `cosim.harvest`, with one value each.
     columns, rows : mapping, optional
         For the rectifier's table, as in `read_measurements`.
     channel_columns, channel_rows : mapping, optional

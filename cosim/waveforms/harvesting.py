@@ -159,8 +159,8 @@ def harvest_waveform(
         A built-in's name, a SPICE file, a `Rectifier`, or a measured table with several loads or
         voltages at each power.
     waveforms : link.Envelope, str, Path or a sequence of them
-        Envelopes, or kinds or SigMF files as `waveform` takes them. Each is taken to repeat. It is
-        resampled to seven times its bandwidth, and may then have 8.4 million samples.
+        Envelopes, or kinds or SigMF files as `cosim.waveform` takes them. Each is taken to repeat.
+        It is resampled to seven times its bandwidth, and may then have 8.4 million samples.
     frequency_hz : float
         The carrier frequency.
     input_dbm : float, array_like or str
@@ -174,7 +174,7 @@ def harvest_waveform(
         of reach gives way to the table's lightest load. With neither, each waveform has its best
         load within the table.
     temperature_c, parameters, source, engine : optional
-        For a circuit, as for `harvest`, with one value each.
+        For a circuit, as for `cosim.harvest`, with one value each.
     columns, rows : mapping, optional
         For a table, as in `read_measurements`.
     jobs, cache, progress
