@@ -9,6 +9,7 @@ from .circuits.inside import inspect as inspect
 from .circuits.pulling import source_pull as source_pull
 from .circuits.rectifier import Rectifier as Rectifier
 from .circuits.sweeps import harvest as harvest
+from .citations import bibtex as bibtex
 from .cluster import on_cluster as on_cluster
 from .designing.corners import Corners as Corners
 from .designing.corners import corners as corners
@@ -94,3 +95,5 @@ from .waveforms.design import MultisineDesign as MultisineDesign
 from .waveforms.design import design_multisine as design_multisine
 from .waveforms.harvesting import harvest_waveform as harvest_waveform
 from .waveforms.signals import waveform as waveform
+
+__version__: str

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import typer
 
+import cosim
 import studies.commands
 from studies.frame.failures import explain
 from studies.frame.terminal import spell_for_terminal
@@ -20,6 +21,12 @@ from studies.frame.terminal import spell_for_terminal
 # Those modules import heavy libraries inside the function, so that `--help` answers at once.
 COMMANDS = [found.name for found in pkgutil.iter_modules(studies.commands.__path__)]
 _DEBUG = "Show a failure's traceback. It may stand anywhere on the line."
+
+
+def _say_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"swipt-cosim {cosim.__version__}")
+        raise typer.Exit
 
 
 def _build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
@@ -32,7 +39,13 @@ def _build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     )
 
     @app.callback()
-    def _cosim(debug: Annotated[bool, typer.Option("--debug", help=_DEBUG)] = False) -> None:
+    def _cosim(
+        debug: Annotated[bool, typer.Option("--debug", help=_DEBUG)] = False,
+        version: Annotated[
+            bool,
+            typer.Option("--version", callback=_say_version, help="Show the version and exit."),
+        ] = False,
+    ) -> None:
         """From a rectifier's SPICE netlist to the outage of the radio link that it powers."""
 
     for name in names:

@@ -111,6 +111,7 @@ def bind(run: Run, outcomes: Sequence[Outcome], quick: bool) -> None:
     ]
     for _, written in present:
         run.versions |= written.record["versions"]
+        run.cited.update(written.record["cited"])
 
     run.report = report = Report(
         "The papers, tested by simulation" + " (quick run)" * quick,

@@ -10,9 +10,9 @@ from cosim.runner import Runner
 from studies.book.chapters import Chapter
 from studies.book.outline import OUTLINE, Written, add_outline, read_back, stamp
 from studies.frame.failures import explain, is_interruption
-from studies.frame.run import Run
+from studies.frame.run import REPORT_FILES, Run
 
-_OWN_FILES = f"report.html {OUTLINE}"
+_OWN_FILES = f"{REPORT_FILES} {OUTLINE}"
 Status = Literal["made", "kept", "skipped", "failed"]
 
 

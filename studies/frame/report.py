@@ -80,7 +80,7 @@ class Report:
         if kept := [block for block in blocks if block]:
             self.sections.append((heading, kept))
 
-    def html(self, warnings: Sequence[str] = (), footer: str = "") -> str:
+    def html(self, warnings: Sequence[str] = (), footer: str = "", bibtex: str = "") -> str:
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("studies.frame", "."),
             autoescape=True,
@@ -91,4 +91,4 @@ class Report:
         environment.tests["table"] = lambda block: isinstance(block, Table)
         environment.tests["picture"] = lambda block: isinstance(block, Picture)
         template = environment.get_template("report.html.j2")
-        return template.render(report=self, warnings=warnings, footer=footer)
+        return template.render(report=self, warnings=warnings, footer=footer, bibtex=bibtex)
