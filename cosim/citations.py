@@ -1,7 +1,7 @@
 """The sources of the models that a run used, as BibTeX.
 
-They follow from the run's settings and input files, and not from the code that happened to run, so a
-cached result cites what a fresh one does. `sources.bib` holds each entry under its rule.
+They follow from the run's settings and input files, and not from the code that happened to run, so
+a cached result cites what a fresh one does. `sources.bib` holds each entry under its rule.
 """
 
 from __future__ import annotations
@@ -57,8 +57,8 @@ def cited(settings: Mapping[str, Any], files: Iterable[Path] = ()) -> set[str]:
     files = list(files)
     found = {"file": [path.name for path in files]}
     found["part"] = ["microstrip"] * any(map(_has_microstrip, files))
-    text = "\n".join([*_lines("", settings), *_lines("", found)])
-    return {key for rule, _, key in _entries() if re.search(rf"(?m)[. ](?:{rule})$", text)}
+    text = "\n".join(set(_lines("", settings)) | set(_lines("", found)))
+    return {key for rule, _, key in _entries() if re.search(rf"(?m)\.(?:{rule})$", text)}
 
 
 def laws_of(system: System) -> dict[str, list[str]]:

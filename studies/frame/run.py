@@ -20,6 +20,7 @@ import cosim.plot
 from cosim.cache import Arrays, source_digest
 from cosim.cache_code import text_digest
 from cosim.cache_keys import key_of
+from cosim.citations import as_bibtex, cited
 from cosim.cluster import on_cluster
 from cosim.runner import Runner
 from studies.frame import console, folder
@@ -28,7 +29,8 @@ from studies.frame.report import Picture, Report, Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_RECORDED_PACKAGES = ("swipt-cosim", "numpy", "scipy", "pandas", "numba", "matplotlib", "PySpice")
+REPORT_FILES = "report.html cosim.bib"
+_RECORDED_PACKAGES = ("numpy", "scipy", "pandas", "numba", "matplotlib", "PySpice")
 _DRAWING_PACKAGES = ("numpy", "pandas", "matplotlib", "pillow", "schemdraw")
 _version = functools.cache(importlib.metadata.version)
 
@@ -60,6 +62,8 @@ class Run:
     """Every setting in force, for `run.json`."""
     versions: dict[str, str] = field(default_factory=dict)
     """Versions for `run.json`. A command that used ngspice adds it."""
+    cited: set[str] = field(default_factory=set)
+    """Keys of `sources.bib`, beyond those that follow from the settings and the inputs."""
     warnings: list[str] = field(default_factory=list)
     """Shown in the terminal, at the top of the report and in `run.json`."""
     summary: list[str | Table] = field(default_factory=list)
@@ -160,11 +164,15 @@ class Run:
 
     def publish(self, command: str, seed: int | None, started: float) -> None:
         """Write the files, the report and `run.json`. `started` is by `time.perf_counter`."""
-        versions = {name: _version(name) for name in _RECORDED_PACKAGES}
+        versions = {"swipt-cosim": cosim.__version__}
+        versions |= {name: _version(name) for name in _RECORDED_PACKAGES}
         versions |= {"Python": platform.python_version(), **self.versions}
+        self.cited |= cited({"command": command, **self.settings, **self.versions}, self.inputs)
         if self.report is not None:
             footer = ", ".join(f"{name} {version}" for name, version in versions.items())
-            html = self.report.html(self.warnings, f"Made by cosim {command}: {footer}.")
+            bibtex = as_bibtex(self.cited)
+            html = self.report.html(self.warnings, f"Made by cosim {command}: {footer}.", bibtex)
+            self.files["cosim.bib"] = bibtex.encode()
             self.files["report.html"] = html.encode(errors="replace")
         record = {
             "command": command,
@@ -173,6 +181,7 @@ class Run:
             "settings": self.settings,
             "seed": seed,
             "versions": versions,
+            "cited": sorted(self.cited),
             "warnings": self.warnings,
             "seconds": round(time.perf_counter() - started, 3),
         }
@@ -200,7 +209,7 @@ def start_run(
     started = time.perf_counter()
     with console.progress_bar() as progress:
         run = Run(Runner(jobs, not no_cache, progress), str(figure_format), out, named)
-        run.reserve("" if writes is None else f"{writes} report.html")
+        run.reserve("" if writes is None else f"{writes} {REPORT_FILES}")
         with on_cluster(scheduler):
             yield run
 

@@ -81,6 +81,7 @@ def read_scenario(
     run: "Run", path: Path | None, overrides: Sequence[str] | None, system: str | None = None
 ) -> "tuple[Scenario, OfPower | None]":
     """The scenario, and the `harvest` that the system's file defines if the scenario names none."""
+    from cosim.citations import cited, laws_of
     from cosim.errors import InputError
     from cosim.scenarios.fading import gains_tables
     from cosim.scenarios.model import Scenario, system_names
@@ -97,6 +98,7 @@ def read_scenario(
             )
         defined = _run_file(file)
         source = _system_in(defined, file, name)
+        run.cited |= cited(laws_of(source))
         beside = [vars(sys.modules[module]).get("__file__") for module in sorted(_imported)]
         run.read([file, *map(Path, filter(None, beside))])
     scenario = Scenario.from_file(path, overrides or (), system=source)
