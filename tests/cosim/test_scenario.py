@@ -1,3 +1,4 @@
+import inspect
 from pathlib import Path
 
 import pytest
@@ -120,3 +121,8 @@ def test_a_bug_in_a_keys_check_is_not_taken_for_bad_input(monkeypatch):
     with pytest.raises(ValueError, match="broadcast") as caught:
         cosim.Scenario().with_overrides({"harvester": keys})
     assert not isinstance(caught.value, INPUT_ERRORS)
+
+
+def test_help_opens_with_a_short_signature():
+    Scenario(sensor={"interval_s": 10})  # pydantic may build a class only when it is first used.
+    assert str(inspect.signature(Scenario)) == "(*, system='relay', **keys)"
