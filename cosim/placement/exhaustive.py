@@ -8,7 +8,7 @@ import numpy as np
 
 from cosim.errors import InputError
 from cosim.placement.bat import Floats
-from cosim.placement.judge import Judge, distinct_best
+from cosim.placement.evaluator import Evaluator, distinct_best
 
 MOST_POINTS = 2_000_000
 _STEPS_PER_RANGE = {False: 32, True: 20}
@@ -23,13 +23,13 @@ def _lattice(*axes: Floats) -> Floats:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
 
 
-def _grid(judge: Judge, range_m: float, step_m: float) -> Floats:
+def _grid(evaluator: Evaluator, range_m: float, step_m: float) -> Floats:
     """Nodes at most `step_m` apart, on the box's faces too, less those far from every UAV."""
-    lower, upper = judge.airspace.bounds(range_m)
+    lower, upper = evaluator.airspace.bounds(range_m)
     steps = np.ceil((upper - lower) / step_m)
     spacing = np.where(steps > 0, (upper - lower) / np.maximum(steps, 1), step_m)
     first, last = (
-        np.clip((judge.airspace.uavs_m + side - lower) / spacing, 0, steps) // _TILE
+        np.clip((evaluator.airspace.uavs_m + side - lower) / spacing, 0, steps) // _TILE
         for side in (-range_m, range_m)
     )
     spans = np.unique(np.stack([first, last + 1], axis=-1), axis=0)
@@ -46,40 +46,42 @@ def _grid(judge: Judge, range_m: float, step_m: float) -> Floats:
     return lower + spacing * nodes[np.all(nodes <= steps, axis=1)]
 
 
-def _ceiling_bps(judge: Judge, points_m: Floats, range_m: float) -> Floats:
+def _ceiling_bps(evaluator: Evaluator, points_m: Floats, range_m: float) -> Floats:
     """The most that each point could get: what each UAV would deliver alone, a little nearer."""
     distances_m = np.linspace(0, range_m, 257)
-    alone = judge.network.evaluate(np.zeros((1, 3)), distances_m[:, None] * [1.0, 0.0, 0.0])
+    alone = evaluator.network.evaluate(np.zeros((1, 3)), distances_m[:, None] * [1.0, 0.0, 0.0])
     most = np.maximum.accumulate(alone.throughput_bps[::-1, 0])[::-1]
     ceiling = np.zeros(len(points_m))
-    for uav in judge.airspace.uavs_m:
+    for uav in evaluator.airspace.uavs_m:
         steps = np.linalg.norm(points_m - uav, axis=1) / distances_m[1]
         ceiling += most[np.minimum(steps, len(most) - 1).astype(int)]
     return ceiling
 
 
-def search_exhaustively(judge: Judge, range_m: float) -> Floats | None:
+def search_exhaustively(evaluator: Evaluator, range_m: float) -> Floats | None:
     """The best position, for a link that is dead at `range_m`.
 
     A node is passed over only if it would fall well short of the best even without contention.
     """
-    airspace = judge.airspace
+    airspace = evaluator.airspace
     lower, upper = airspace.bounds(range_m)
     size_m = min(range_m, float(np.max(upper - lower)) or range_m)
     step_m = size_m / _STEPS_PER_RANGE[bool(upper[2] > lower[2])]
     around = _lattice(*(np.arange(-1.0, 2) if free else np.zeros(1) for free in upper > lower))
     # A strong frame survives a collision, which raises narrow peaks beside the UAVs.
     beside = (airspace.uavs_m[:_MOST_VISITS, None] + around * step_m / 3).reshape(-1, 3)
-    nodes, allowed = airspace.repair(np.concatenate([_grid(judge, range_m, step_m), beside]))
+    nodes, allowed = airspace.repair(np.concatenate([_grid(evaluator, range_m, step_m), beside]))
     if not allowed.any():
         return None
-    ceiling = _ceiling_bps(judge, nodes := nodes[allowed], range_m)
+    ceiling = _ceiling_bps(evaluator, nodes := nodes[allowed], range_m)
     for part in np.array_split(np.argsort(-ceiling), np.arange(1, 20) ** 3 * 256):
-        judge(nodes[part[ceiling[part] >= _WELL_SHORT * judge.values_bps.max(initial=0)]])
-    peaks = judge.points_m[distinct_best(judge.points_m, judge.values_bps, _PEAKS, step_m)]
+        evaluator(nodes[part[ceiling[part] >= _WELL_SHORT * evaluator.values_bps.max(initial=0)]])
+    peaks = evaluator.points_m[
+        distinct_best(evaluator.points_m, evaluator.values_bps, _PEAKS, step_m)
+    ]
     for zoom in range(1, _ZOOMS + 1):
         trials = peaks[:, None] + around * step_m * 0.6**zoom
-        values = judge(trials.reshape(-1, 3)).reshape(len(peaks), -1)
+        values = evaluator(trials.reshape(-1, 3)).reshape(len(peaks), -1)
         peaks = airspace.repair(trials[np.arange(len(peaks)), values.argmax(axis=1)])[0]
         peaks = peaks[np.argsort(-values.max(axis=1))[: max(2, len(peaks) * 3 // 4)]]
-    return judge.best_m()
+    return evaluator.best_m()

@@ -19,11 +19,11 @@ from scipy.spatial.distance import cdist
 
 from cosim.placement.airspace import Airspace
 from cosim.placement.bat import Floats, Optimiser
-from cosim.placement.judge import Judge, distinct_best
+from cosim.placement.evaluator import Evaluator, distinct_best
 from cosim.placement.surrogate import LinkSurrogate
 from learning.placement.regression import KernelRegression
 
-_SCOUTS = 2048
+_CANDIDATES = 2048
 _OFFLINE_SWARMS = 16
 _VISITS = 512
 _WIDE_SHARE, _VISIT_SHARE = 0.22, 0.13
@@ -44,7 +44,7 @@ def _contrast(uavs_m: Floats, points_m: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Landscape:
+class ThroughputSurrogate:
     """The throughput that the surrogates expect at each position."""
 
     airspace: Airspace
@@ -65,33 +65,33 @@ class Landscape:
         sure = self.link.total_bps(_STRETCH * uavs, _STRETCH * points_m) / (alone_bps + 1)
         return np.column_stack([points_m, alone_bps, _contrast(uavs, points_m), sure])
 
-    def refitted(self, judge: Judge, retune: bool) -> "Landscape":
-        """With the share that survives contention learned from all that `judge` has seen."""
-        alone = self.link.total_bps(self.airspace.uavs_m, judge.points_m)
+    def refitted(self, evaluator: Evaluator, retune: bool) -> "ThroughputSurrogate":
+        """With the share that survives contention learned from all that `evaluator` has seen."""
+        alone = self.link.total_bps(self.airspace.uavs_m, evaluator.points_m)
         heard = alone > 0.01 * alone.max(initial=0)
         if heard.sum() < 2:
             return self
-        features = self._features(judge.points_m, alone)[heard]
+        features = self._features(evaluator.points_m, alone)[heard]
         bandwidth = self.contention.bandwidth_ if self.contention and not retune else "per-feature"
         grnn = KernelRegression(bandwidth, _VALIDATION_SAMPLES)
-        grnn.fit(features, judge.values_bps[heard] / alone[heard])
-        return Landscape(self.airspace, self.link, grnn)
+        grnn.fit(features, evaluator.values_bps[heard] / alone[heard])
+        return ThroughputSurrogate(self.airspace, self.link, grnn)
 
 
-class FlatLandscape(Landscape):
+class FlatSurrogate(ThroughputSurrogate):
     """The GRNNs taken out: every allowed position promises the same, and nothing is learned."""
 
     def __call__(self, points_m: Floats) -> Floats:
         return np.where(self.airspace.repair(points_m)[1], 1.0, -np.inf)
 
-    def refitted(self, judge: Judge, retune: bool) -> Landscape:
+    def refitted(self, evaluator: Evaluator, retune: bool) -> ThroughputSurrogate:
         return self
 
 
-def scouts(airspace: Airspace, range_m: float, rng: np.random.Generator) -> Floats:
+def candidate_points(airspace: Airspace, range_m: float, rng: np.random.Generator) -> Floats:
     """Allowed points: half anywhere, and half around the UAVs, however far apart those are."""
     lower, upper = airspace.bounds(range_m)
-    uavs, half = airspace.uavs_m, _SCOUTS // 2
+    uavs, half = airspace.uavs_m, _CANDIDATES // 2
     offsets = rng.standard_normal((half, 3)) * range_m / 2 * rng.random((half, 1))
     around = uavs[np.arange(half) % len(uavs)] + offsets
     points = np.concatenate([rng.uniform(lower, upper, (half, 3)), around])
@@ -100,29 +100,32 @@ def scouts(airspace: Airspace, range_m: float, rng: np.random.Generator) -> Floa
 
 
 def _climb(
-    landscape: Landscape,
+    surrogate: ThroughputSurrogate,
     centres_m: Floats,
     width_m: Floats | float,
     optimiser: Optimiser,
     rng: np.random.Generator,
 ) -> Floats:
     """The surrogate's best point in a box about each centre."""
-    box = landscape.airspace.lower_m, landscape.airspace.upper_m
+    box = surrogate.airspace.lower_m, surrogate.airspace.upper_m
     lower, upper = np.clip([centres_m - width_m / 2, centres_m + width_m / 2], *box)
-    return optimiser.maximise(landscape, lower, upper, rng).points
+    return optimiser.maximise(surrogate, lower, upper, rng).points
 
 
 def search_offline(
     airspace: Airspace, link: LinkSurrogate, optimiser: Optimiser, rng: np.random.Generator
 ) -> Floats | None:
     """The paper's form: the best position by the link surrogate alone, which nothing checks."""
-    landscape, points = Landscape(airspace, link), scouts(airspace, link.range_m, rng)
+    surrogate, points = (
+        ThroughputSurrogate(airspace, link),
+        candidate_points(airspace, link.range_m, rng),
+    )
     if not len(points):
         return None
     width_m = link.range_m / 3
-    centres = points[distinct_best(points, landscape(points), _OFFLINE_SWARMS, width_m / 2)]
-    found = np.concatenate([centres, _climb(landscape, centres, width_m, optimiser, rng)])
-    return airspace.repair(found[landscape(found).argmax()])[0][0]
+    centres = points[distinct_best(points, surrogate(points), _OFFLINE_SWARMS, width_m / 2)]
+    found = np.concatenate([centres, _climb(surrogate, centres, width_m, optimiser, rng)])
+    return airspace.repair(found[surrogate(found).argmax()])[0][0]
 
 
 def _spread(points_m: Floats, values: Floats, count: int) -> Floats:
@@ -136,44 +139,52 @@ def _spread(points_m: Floats, values: Floats, count: int) -> Floats:
     return points_m[chosen]
 
 
-def _first_look(
-    judge: Judge, landscape: Landscape, points_m: Floats, evaluations: int, rng: np.random.Generator
+def _initial_design(
+    evaluator: Evaluator,
+    surrogate: ThroughputSurrogate,
+    points_m: Floats,
+    evaluations: int,
+    rng: np.random.Generator,
 ) -> None:
     """Ask about the promising places at large, and about those right beside the UAVs."""
-    uavs, separation_m = judge.airspace.uavs_m, judge.airspace.separation_m
+    uavs, separation_m = evaluator.airspace.uavs_m, evaluator.airspace.separation_m
     offsets = rng.standard_normal((_VISITS, 3)) * separation_m * rng.uniform(0, 2, (_VISITS, 1))
-    beside, allowed = judge.airspace.repair(uavs[np.arange(_VISITS) % len(uavs)] + offsets)
+    beside, allowed = evaluator.airspace.repair(uavs[np.arange(_VISITS) % len(uavs)] + offsets)
     beside = beside[allowed]
-    promise = landscape(beside) * (1 + _contrast(uavs, beside))
-    visits = _spread(beside, promise, min(len(uavs), round(_VISIT_SHARE * evaluations)))
-    wide = _spread(points_m, landscape(points_m), round(_WIDE_SHARE * evaluations))
-    judge(np.concatenate([wide, visits]))
+    merit = surrogate(beside) * (1 + _contrast(uavs, beside))
+    visits = _spread(beside, merit, min(len(uavs), round(_VISIT_SHARE * evaluations)))
+    wide = _spread(points_m, surrogate(points_m), round(_WIDE_SHARE * evaluations))
+    evaluator(np.concatenate([wide, visits]))
 
 
 def search_guided(
-    judge: Judge,
-    landscape: Landscape,
+    evaluator: Evaluator,
+    surrogate: ThroughputSurrogate,
     optimiser: Optimiser,
     evaluations: int,
     rng: np.random.Generator,
 ) -> Floats | None:
-    """The best of at most `evaluations` positions that `landscape` proposes to `judge`."""
-    airspace, link = judge.airspace, landscape.link
-    points = scouts(airspace, link.range_m, rng)
+    """The best of at most `evaluations` positions that `surrogate` proposes to `evaluator`."""
+    airspace, link = evaluator.airspace, surrogate.link
+    points = candidate_points(airspace, link.range_m, rng)
     if not len(points):
         return None
-    _first_look(judge, landscape, points, evaluations, rng)
+    _initial_design(evaluator, surrogate, points, evaluations, rng)
     scale_m = min(link.range_m, 2 * airspace.reach_m)
     for done, (share, peaks) in enumerate(_ROUNDS):
-        swarms = (evaluations - len(judge.points_m)) // (len(_ROUNDS) - done)
-        landscape = landscape.refitted(judge, done in _TUNED_ROUNDS)
+        swarms = (evaluations - len(evaluator.points_m)) // (len(_ROUNDS) - done)
+        surrogate = surrogate.refitted(evaluator, done in _TUNED_ROUNDS)
         # Beside a UAV, throughput changes over the distance to it and not over the link's range.
-        nearest_m = cdist(judge.points_m, airspace.uavs_m).min(axis=1)
+        nearest_m = cdist(evaluator.points_m, airspace.uavs_m).min(axis=1)
         fine_m = share * np.minimum(scale_m, _NEAR_SCALE * (nearest_m + 1))
-        best = distinct_best(judge.points_m, judge.values_bps, peaks, fine_m)
+        best = distinct_best(evaluator.points_m, evaluator.values_bps, peaks, fine_m)
         turns, rows = np.arange(swarms) // len(best), np.resize(best, swarms)
         widths_m = np.where(turns % 3 == 2, share * scale_m, fine_m[rows])[:, None]
         # Each peak has one box about it. The others lie beside it, and so find something new.
         shifts = rng.uniform(-1, 1, (swarms, 3)) * (turns > 0)[:, None]
-        judge(_climb(landscape, judge.points_m[rows] + shifts * widths_m, widths_m, optimiser, rng))
-    return judge.best_m()
+        evaluator(
+            _climb(
+                surrogate, evaluator.points_m[rows] + shifts * widths_m, widths_m, optimiser, rng
+            )
+        )
+    return evaluator.best_m()

@@ -7,9 +7,9 @@ import numpy as np
 
 from cosim.placement.airspace import Airspace
 from cosim.placement.bat import Bat, Floats, Optimiser, RandomSearch
+from cosim.placement.evaluator import Evaluator
 from cosim.placement.exhaustive import search_exhaustively
-from cosim.placement.guided import FlatLandscape, Landscape, search_guided, search_offline
-from cosim.placement.judge import Judge
+from cosim.placement.guided import FlatSurrogate, ThroughputSurrogate, search_guided, search_offline
 from cosim.placement.surrogate import LinkSurrogate
 from cosim.runner import Runner
 from link.checks import require_choice, require_count
@@ -71,26 +71,26 @@ class Placer:
     def find(
         self, airspace: Airspace, rng: np.random.Generator, runner: Runner | None = None
     ) -> Found:
-        judge = Judge(self.network, airspace, runner or Runner(jobs=1))
-        return Found(self._search(judge, rng), judge.values_bps)
+        evaluator = Evaluator(self.network, airspace, runner or Runner(jobs=1))
+        return Found(self._search(evaluator, rng), evaluator.values_bps)
 
-    def _search(self, judge: Judge, rng: np.random.Generator) -> Floats | None:
-        airspace, name = judge.airspace, self.method.removeprefix("grnn-")
+    def _search(self, evaluator: Evaluator, rng: np.random.Generator) -> Floats | None:
+        airspace, name = evaluator.airspace, self.method.removeprefix("grnn-")
         if name == "fixed":
             return airspace.start_m
         if name == "centroid":
             return airspace.nearest(airspace.uavs_m.mean(axis=0))
         if name == "exhaustive":
-            return search_exhaustively(judge, self.link.range_m)
+            return search_exhaustively(evaluator, self.link.range_m)
         if name == "offline":
             return search_offline(airspace, self.link, Bat(generations=30), rng)
         if name == "sampling":
-            flat = FlatLandscape(airspace, self.link)
-            return search_guided(judge, flat, RandomSearch(1), self.evaluations, rng)
+            flat = FlatSurrogate(airspace, self.link)
+            return search_guided(evaluator, flat, RandomSearch(1), self.evaluations, rng)
         if name != self.method:
             optimiser = make_optimiser(name, _SWARM_SIZE, _GENERATIONS)
-            landscape = Landscape(airspace, self.link)
-            return search_guided(judge, landscape, optimiser, self.evaluations, rng)
+            surrogate = ThroughputSurrogate(airspace, self.link)
+            return search_guided(evaluator, surrogate, optimiser, self.evaluations, rng)
         optimiser = make_optimiser(name, _SWARM_SIZE, self.evaluations // _SWARM_SIZE - 1)
-        optimiser.maximise(judge, *airspace.bounds(0.0), rng)
-        return judge.best_m()
+        optimiser.maximise(evaluator, *airspace.bounds(0.0), rng)
+        return evaluator.best_m()

@@ -62,7 +62,7 @@ def _lost(steps: int, rng: np.random.Generator) -> np.ndarray:
     return rng.random(steps) < share
 
 
-def draw_lessons(links: int, steps: int, rng: np.random.Generator) -> tuple[Gains, Gains]:
+def draw_training_set(links: int, steps: int, rng: np.random.Generator) -> tuple[Gains, Gains]:
     """Observations and true gains, each (links, steps), with new conditions for every link."""
     observed, gains = np.empty((2, links, steps), complex)
     for link, kind in enumerate(rng.choice(list(KINDS), links, p=list(KINDS.values()))):

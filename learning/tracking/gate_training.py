@@ -12,12 +12,12 @@ from learning.descent import Progress, descend
 from learning.torch_support import one_thread, torch
 from learning.tracking import gate
 from learning.tracking.cells import TdlLstm, initialise
-from learning.tracking.curriculum import draw_lessons
+from learning.tracking.curriculum import draw_training_set
 from link.prediction.experts import FEATURES, MEMORIES, STRIDE, consult
 from link.prediction.streams import Gains
 
 _BATCH = 16
-_LESSON_STEPS = 2048
+_TRACE_STEPS = 2048
 _GROUP = 32
 # The start, the settling and the steady state, in readings, and how much each counts.
 _PHASES = {(0, 16): 0.05, (16, 96): 0.15, (96, None): 0.8}
@@ -58,13 +58,13 @@ class GateNetwork(torch.nn.Module):
 
 
 @dataclass(frozen=True)
-class _Lessons:
+class _TrainingSet:
     features: torch.Tensor
     misses: torch.Tensor
     """Each expert's errors until the next reading: (links, readings, 2·STRIDE, experts)."""
 
     @classmethod
-    def of(cls, observed: Gains, gains: Gains) -> "_Lessons":
+    def of(cls, observed: Gains, gains: Gains) -> "_TrainingSet":
         links, readings = len(observed), (observed.shape[1] - 1) // STRIDE
         features = np.empty((links, readings, FEATURES), np.float32)
         misses = np.empty((links, readings, 2 * STRIDE, gate.EXPERTS), np.float32)
@@ -97,12 +97,12 @@ def pretrain(
     progress: Progress | None = None,
 ) -> gate.Weights:
     """New weights, from `links` simulated channels."""
-    lessons = _Lessons.of(*draw_lessons(links, _LESSON_STEPS + 1, rng))
+    training_set = _TrainingSet.of(*draw_training_set(links, _TRACE_STEPS + 1, rng))
     network = initialise(GateNetwork(), rng)
 
     def train(stage: str, shares: Callable, parameters: list, count: int, rate: float) -> None:
         def loss() -> torch.Tensor:
-            squares = lessons.squares(shares, rng.integers(links, size=_BATCH))
+            squares = training_set.squares(shares, rng.integers(links, size=_BATCH))
             parts = [worth * _log_mean(squares[:, slice(*at)]) for at, worth in _PHASES.items()]
             return torch.stack(parts).sum()
 
@@ -129,20 +129,20 @@ def refine(
     progress: Progress | None,
 ) -> gate.Weights:
     """Train on the first three quarters, and keep the weights that do best on the last."""
-    lessons = _Lessons.of(observed, gains)
-    links, readings = lessons.features.shape[:2]
+    training_set = _TrainingSet.of(observed, gains)
+    links, readings = training_set.features.shape[:2]
     cut = 3 * readings // 4
-    span = min(cut, _LESSON_STEPS // STRIDE)
+    span = min(cut, _TRACE_STEPS // STRIDE)
     network = GateNetwork().adopt(weights)
 
     def loss() -> torch.Tensor:
         start = rng.integers(cut - span + 1)
         rows = rng.permutation(links)[:_BATCH]
-        return _log_mean(lessons.squares(network, rows, slice(start, start + span)))
+        return _log_mean(training_set.squares(network, rows, slice(start, start + span)))
 
     def held_out() -> float:
         with torch.no_grad():
-            return _log_mean(lessons.squares(network, slice(None))[:, cut:]).item()
+            return _log_mean(training_set.squares(network, slice(None))[:, cut:]).item()
 
     least = held_out()
     learned = [*network.lstm.parameters(), *network.head.parameters()]

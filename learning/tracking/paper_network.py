@@ -9,7 +9,7 @@ from functools import partial
 
 from learning.torch_support import torch
 from learning.tracking.cells import CELLS, Stack, State, TdlLstm, TdlVrc
-from learning.tracking.real_networks import Batch, Lessons, Readout, RealNetwork
+from learning.tracking.real_networks import Batch, Readout, RealNetwork, TrainingSet
 from link.checks import require_choice
 
 LAYERS = ("L1", "L2", "L3", "L4")
@@ -93,10 +93,10 @@ class PaperNetwork(RealNetwork):
             inputs = self._features(batch.inputs, {}, self._later[: self._later.index(name)])
         return batch.loss(self.layers[name](inputs)[0], batch.following)
 
-    def learn(self, lessons: Lessons, updates: int, rate: float) -> dict[str, list[float]]:
+    def learn(self, training_set: TrainingSet, updates: int, rate: float) -> dict[str, list[float]]:
         """Pretrain each layer by itself, then train them together for `updates`."""
         curves, first = {}, max(1, round(PRETRAINING_SHARE * updates))
         for name, layer in self.layers.items():
             error = partial(self._layer_error, name)
-            curves[name] = lessons.teach(layer.parameters(), error, first, 2 * rate)
-        return curves | (super().learn(lessons, updates, rate) if self.layers else {})
+            curves[name] = training_set.train(layer.parameters(), error, first, 2 * rate)
+        return curves | (super().learn(training_set, updates, rate) if self.layers else {})

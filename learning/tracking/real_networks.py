@@ -1,4 +1,4 @@
-"""What the paper's network and its learned rivals share: lessons, training and a running form.
+"""What the paper's network and its learned rivals share: their data, training and a streaming form.
 
 Each is a real network that runs on the real and the imaginary parts apart. Fading is circular, so
 both parts use the same weights. They expect gains of about unit power.
@@ -72,7 +72,7 @@ class Batch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     """True gains (links, steps), from which batches are cut and given fresh noise."""
 
     gains: Gains
@@ -95,7 +95,7 @@ class Lessons:
         inputs = network_inputs(observed, np.zeros(links))
         return Batch(inputs, targets[:, :-1], targets[:, 1:], worth)
 
-    def teach(
+    def train(
         self,
         parameters: Iterable[torch.nn.Parameter],
         loss: Callable[[Batch], torch.Tensor],
@@ -112,12 +112,12 @@ class RealNetwork(torch.nn.Module):
     def error(self, batch: Batch) -> torch.Tensor:
         return batch.loss(self(batch.inputs)[0], batch.following)
 
-    def learn(self, lessons: Lessons, updates: int, rate: float) -> dict[str, list[float]]:
+    def learn(self, training_set: TrainingSet, updates: int, rate: float) -> dict[str, list[float]]:
         """Train, and return the curve of each stage."""
-        return {"whole": lessons.teach(self.parameters(), self.error, updates, rate)}
+        return {"whole": training_set.train(self.parameters(), self.error, updates, rate)}
 
     def converge(
-        self, lessons: Lessons, unseen: Batch, updates: int, rate: float, most_rounds: int
+        self, training_set: TrainingSet, unseen: Batch, updates: int, rate: float, most_rounds: int
     ) -> tuple[dict[str, list[float]], bool]:
         """`learn` for `updates`, then keep doubling the training while `unseen`'s error falls.
 
@@ -129,11 +129,11 @@ class RealNetwork(torch.nn.Module):
             with torch.no_grad():
                 return 10 * self.error(unseen).log10().item()
 
-        curves, stalls = self.learn(lessons, updates, rate), 0
+        curves, stalls = self.learn(training_set, updates, rate), 0
         least_db, best = error_db(), deepcopy(self.state_dict())
         for _ in range(most_rounds - 1):
             so_far = len(curves["whole"])
-            curves["whole"] += lessons.teach(self.parameters(), self.error, so_far, rate)
+            curves["whole"] += training_set.train(self.parameters(), self.error, so_far, rate)
             gain_db = least_db - error_db()
             if gain_db > 0:
                 least_db, best = least_db - gain_db, deepcopy(self.state_dict())

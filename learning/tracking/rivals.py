@@ -12,7 +12,7 @@ from sklearn.svm import SVR
 
 from learning.torch_support import torch
 from learning.tracking.cells import Stack, State, TdlVrc, delay_line
-from learning.tracking.real_networks import Lessons, NetworkStream, Readout, RealNetwork
+from learning.tracking.real_networks import NetworkStream, Readout, RealNetwork, TrainingSet
 from link.checks import require_choice
 from link.prediction.streams import Reals, Stream
 
@@ -83,14 +83,14 @@ KERNELS = ("svm", "rbf")
 class KernelRegression:
     """Support-vector (`svm`) or radial-basis (`rbf`) regression on the last `WINDOW` samples.
 
-    The kernel's width and the regularisation are chosen on lessons that the fit does not see.
+    The kernel's width and the regularisation are chosen on data that the fit does not see.
     """
 
-    def __init__(self, kind: str, lessons: Lessons, examples: int = 2000) -> None:
+    def __init__(self, kind: str, training_set: TrainingSet, examples: int = 2000) -> None:
         require_choice(KERNELS, kind=kind)
 
         def draw(count: int) -> tuple[Reals, Reals, Reals]:
-            batch = lessons.batch(count // 2, WINDOW)
+            batch = training_set.batch(count // 2, WINDOW)
             picked = batch.inputs[..., 0], batch.following[:, -1, 0], batch.worth[:, 0, 0]
             x, y, worth = (values.double().numpy() for values in picked)
             return x, y, worth
@@ -98,7 +98,9 @@ class KernelRegression:
         # Least squares can afford ten times the examples that the SVM's solver can.
         (x, y, worth), held_out = draw(examples * (10 if kind == "rbf" else 1)), draw(2 * examples)
         if kind == "rbf":
-            clusters = KMeans(examples // 10, n_init=1, random_state=lessons.rng.integers(2**31))
+            clusters = KMeans(
+                examples // 10, n_init=1, random_state=training_set.rng.integers(2**31)
+            )
             centres = clusters.fit(x[:examples]).cluster_centers_
 
         def fit(gamma: float, strength: float) -> tuple[float, Reals, Reals, float]:

@@ -103,7 +103,7 @@ def measured(run: Run, logs: dict[str, pd.DataFrame], quick: bool) -> list[Block
     if not logs:
         return [
             f"Left out. Set {FOLDER_VARIABLE} to a folder that holds {LTE} and {MILLIMETRE}: "
-            "docs/placement.md gives their sources and columns."
+            "`python -m pydoc studies.papers.placement` gives their sources and columns."
         ]
     keys, tasks = [], []
     for name, rows in logs.items():

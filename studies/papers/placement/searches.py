@@ -14,7 +14,7 @@ from cosim.errors import RUN_ERRORS
 from cosim.placement.airspace import Limits
 from cosim.placement.analysis import analyse_placement, place
 from cosim.placement.bat import Bat
-from cosim.placement.guided import Landscape
+from cosim.placement.guided import ThroughputSurrogate
 from cosim.placement.methods import EVALUATIONS, METHODS, OPTIMISERS
 from cosim.placement.surrogate import LinkSurrogate
 from link.network.embedded import EmbeddedNetwork
@@ -140,7 +140,11 @@ def convergence(run: Run, plan: Plan, seed: int) -> tuple[list[Block], float]:
     curves = []
     for _ in range(plan.repeats):
         airspace = Limits().airspace(draw_layout("uniform", UAVS, rng))
-        history = Bat().maximise(Landscape(airspace, link), *airspace.bounds(0), rng).history[:, 0]
+        history = (
+            Bat()
+            .maximise(ThroughputSurrogate(airspace, link), *airspace.bounds(0), rng)
+            .history[:, 0]
+        )
         curves.append(1 - history / history[-1])
     rows = pd.DataFrame(
         {"median_shortfall": np.median(curves, 0), "worst_shortfall": np.max(curves, 0)}
@@ -189,7 +193,9 @@ def cost_exponent(plan: Plan, seed: int) -> tuple[float, Interval]:
     counts, work = np.repeat(_COUNTS, 4 * plan.repeats), []
     for count in counts:
         airspace = Limits().airspace(draw_layout("uniform", count, rng))
-        found = Bat(generations=100).maximise(Landscape(airspace, link), *airspace.bounds(0), rng)
+        found = Bat(generations=100).maximise(
+            ThroughputSurrogate(airspace, link), *airspace.bounds(0), rng
+        )
         history = found.history[:, 0]
         work.append(count * (1 + np.argmax(history >= (1 - _NEAR_ENOUGH) * history[-1])))
     line = linregress(np.log(counts), np.log(work))

@@ -52,7 +52,7 @@ def present(tables: claims.Tables, outage: EstimatorComparison, run: Run) -> Non
             "The paper's network, with LSTM in L2 unless VRC is named. The loss weighs the SNRs.",
         ),
         f"Each network's training is doubled until that gains under {STALLED_DB:g} dB on unseen "
-        "lessons, twice in a row. A claim that rests on a network which did not get there is "
+        "channels, twice in a row. A claim that rests on a network which did not get there is "
         "inconclusive. Where a row of the ledger gives what perfect knowledge gains, that bound "
         "holds for any amount of training.",
         Table(tables["convergence"], "Updates after pretraining", folded=True),

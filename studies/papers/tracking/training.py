@@ -1,4 +1,4 @@
-"""Training the paper's network, its ablations and its learned rivals, all on the same lessons."""
+"""Training the paper's network, its ablations and its learned rivals, all on the same data."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from cosim.runner import Runner
 from learning.torch_support import torch
 from learning.tracking.cells import initialise
 from learning.tracking.paper_network import PaperNetwork
-from learning.tracking.real_networks import Lessons, RealNetwork
+from learning.tracking.real_networks import RealNetwork, TrainingSet
 from learning.tracking.rivals import KERNELS, NETWORKS, KernelRegression
 from link.prediction.clarke import Clarke
 from link.prediction.streams import Stream
@@ -31,13 +31,13 @@ _RATE = 0.008
 _UNSEEN_LINKS = 256
 
 
-def _lessons(rng: np.random.Generator) -> Lessons:
+def _training_set(rng: np.random.Generator) -> TrainingSet:
     """The paper's range: 30 to 100 Hz and -10 to 10 dB, half Rayleigh and half Rician."""
     fadings = [
         Clarke(rng.uniform(30, 100) / STEPS_PER_S, rng.uniform(1, 10) * (i % 2), rng.uniform(-1, 1))
         for i in range(128)
     ]
-    return Lessons(np.vstack([fading.draw(4, 1000, rng) for fading in fadings]), rng)
+    return TrainingSet(np.vstack([fading.draw(4, 1000, rng) for fading in fadings]), rng)
 
 
 def _train(name: str, plan: Plan, seed: list[int], runner: Runner) -> tuple[RealNetwork, Arrays]:
@@ -45,12 +45,12 @@ def _train(name: str, plan: Plan, seed: list[int], runner: Runner) -> tuple[Real
     network = initialise((VARIANTS | NETWORKS)[name](), np.random.default_rng([*seed, 1]))
 
     def train() -> Arrays:
-        lessons, unseen = (
-            replace(_lessons(np.random.default_rng(own)), most_lost=0.25 * (name in VARIANTS))
+        training_set, unseen = (
+            replace(_training_set(np.random.default_rng(own)), most_lost=0.25 * (name in VARIANTS))
             for own in (seed, [*seed, 2])
         )
         curves, converged = network.converge(
-            lessons, unseen.batch(_UNSEEN_LINKS), plan.updates, _RATE, plan.most_rounds
+            training_set, unseen.batch(_UNSEEN_LINKS), plan.updates, _RATE, plan.most_rounds
         )
         weights = torch.nn.utils.parameters_to_vector(network.parameters()).detach().numpy()
         losses = {stage: np.array(curve) for stage, curve in curves.items()}
@@ -69,8 +69,8 @@ def train_all(plan: Plan, seed: int, runner: Runner) -> tuple[list[Learned], pd.
     def train(job: tuple[str, int]) -> tuple[Callable[[int], Stream], list[dict]]:
         name, index = job
         if name in KERNELS:
-            lessons = _lessons(np.random.default_rng([seed, 4, index]))
-            return KernelRegression(name, lessons, plan.kernel_examples).stream, []
+            training_set = _training_set(np.random.default_rng([seed, 4, index]))
+            return KernelRegression(name, training_set, plan.kernel_examples).stream, []
         network, curves = _train(name, plan, [seed, 4, index], runner)
         about = {"network": name, "converged": bool(curves.pop("converged")), "seed": index}
         return network.stream, [

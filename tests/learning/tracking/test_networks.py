@@ -7,7 +7,7 @@ from learning.torch_support import one_thread  # noqa: E402
 from learning.tracking.cells import TdlLstm, TdlVrc, initialise  # noqa: E402
 from learning.tracking.gate_training import GateNetwork, pretrain  # noqa: E402
 from learning.tracking.paper_network import LAYERS, PaperNetwork  # noqa: E402
-from learning.tracking.real_networks import Lessons, network_inputs  # noqa: E402
+from learning.tracking.real_networks import TrainingSet, network_inputs  # noqa: E402
 from learning.tracking.rivals import KERNELS, NETWORKS, KernelRegression  # noqa: E402
 from learning.tracking.tracker import ChannelTracker  # noqa: E402
 from link.prediction.clarke import Clarke, observe  # noqa: E402
@@ -62,12 +62,12 @@ def test_the_vanilla_cells_gradient_equals_torchs(device, rng):
 
 
 def test_training_has_converged_only_when_it_stops_improving(rng):
-    lessons = Lessons(Clarke(0.005).draw(64, 400, rng), rng, snr_db=(-1, 1))
-    network, unseen = initialise(NETWORKS["mlp"](), rng), lessons.batch(64)
-    assert not network.converge(lessons, unseen, 5, 0.003, most_rounds=3)[1]
-    assert network.converge(lessons, unseen, 30, 0.003, most_rounds=7)[1]
+    training_set = TrainingSet(Clarke(0.005).draw(64, 400, rng), rng, snr_db=(-1, 1))
+    network, unseen = initialise(NETWORKS["mlp"](), rng), training_set.batch(64)
+    assert not network.converge(training_set, unseen, 5, 0.003, most_rounds=3)[1]
+    assert network.converge(training_set, unseen, 30, 0.003, most_rounds=7)[1]
     before = network.error(unseen).item()
-    network.learn(lessons, 100, 0.001)
+    network.learn(training_set, 100, 0.001)
     assert network.error(unseen).item() > before * 10**-0.03  # The ledger's tolerance, 0.3 dB.
 
 
@@ -138,12 +138,12 @@ def test_the_routes_mix_the_first_layers_as_described(rng):
 
 @pytest.mark.parametrize("name", ["paper", "tdnn", *KERNELS])
 def test_a_little_training_beats_the_best_use_of_one_sample(name, rng):
-    lessons = Lessons(Clarke(0.005).draw(64, 400, rng), rng, snr_db=(-1, 1))
+    training_set = TrainingSet(Clarke(0.005).draw(64, 400, rng), rng, snr_db=(-1, 1))
     if name in KERNELS:
-        model = KernelRegression(name, lessons, 200)
+        model = KernelRegression(name, training_set, 200)
     else:
         model = initialise(NETWORKS.get(name, PaperNetwork)(), rng)
-        curves = model.learn(lessons, 30, 0.01)
+        curves = model.learn(training_set, 30, 0.01)
         assert set(curves) == {"whole", *(LAYERS if name == "paper" else ())}
     gains = Clarke(0.005).draw(16, 400, rng)
     # One sample at 0 dB gives -3 dB.

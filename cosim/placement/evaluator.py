@@ -23,7 +23,7 @@ def _score(network: Network, uavs_m: Floats, relays_m: Floats) -> Floats:
 
 
 @dataclass(eq=False)
-class Judge:
+class Evaluator:
     network: Network
     airspace: Airspace
     runner: Runner = field(default_factory=lambda: Runner(jobs=1))
