@@ -1,8 +1,10 @@
 """`cosim.place`: the relay's position or track, and what the network model says of it."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -32,18 +34,34 @@ SERVED_LOSS = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Placement:
+    """The result of `cosim.analyse_placement`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        The relay's position or track, with the columns that `cosim.place` lists.
+    links : pandas.DataFrame
+        A row for each UAV, at each `time_s` on tracks: `uav`, its `x_m`, `y_m` and `z_m`, its
+        `distance_m` from the relay, and its `rssi_dbm`, `throughput_bps`, `loss` and `delay_s`.
+    fleet : Fleet
+        The UAVs' `names`, `times_s` and `positions_m`, of shape (steps, UAVs, 3).
+    link : LinkSurrogate or None
+        The model of throughput against distance, if the method needed one.
+    values_bps : ndarray, shape (evaluations,)
+        The total throughput at each position that the search evaluated, in order.
+    warnings : list of str
+        What needs attention, such as UAVs that are left unserved.
+    wifi : link.Wifi or None
+        The settings of the network model. None for a model of your own that has no `wifi`.
+    """
+
     table: pd.DataFrame
-    """As `placement.csv`: a row for the relay, or one for each time."""
     links: pd.DataFrame
-    """As `links.csv`: a row for each UAV at each time."""
     fleet: Fleet
     link: LinkSurrogate | None
-    """The surrogate, if the method needed one."""
     values_bps: Floats
-    """What the network model said of each position that the search asked about, in order."""
     warnings: list[str]
-    wifi: Wifi
-    """The settings of the network model."""
+    wifi: Wifi | None
 
     __repr__ = brief
 
@@ -118,7 +136,8 @@ def score_track(fleet: Fleet, relays_m: Floats, network: Network, limits: Limits
     columns, links = _tabulate(fleet, relays_m, _measure(network, fleet, relays_m))
     table = pd.DataFrame(columns)
     warnings = _warnings(table, fleet, limits)
-    return Placement(table, pd.DataFrame(links), fleet, None, np.empty(0), warnings, network.wifi)
+    wifi = getattr(network, "wifi", None)
+    return Placement(table, pd.DataFrame(links), fleet, None, np.empty(0), warnings, wifi)
 
 
 def _require_affordable(placer: Placer, steps: int) -> None:
@@ -147,26 +166,80 @@ def analyse_placement(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Placement:
-    """Place the relay for the most throughput from all UAVs together.
+    r"""Place a relay for the greatest total throughput from a group of UAVs, or fly it with them.
+
+    Every throughput that is reported comes from the network model, and none from a surrogate. The
+    greatest total may leave distant UAVs with nothing, and a warning says when it does.
 
     Parameters
     ----------
-    positions : path, DataFrame, or array (UAVs, 2 or 3) or (steps, UAVs, 2 or 3)
-        The mission UAVs in metres. With several times, the relay follows them.
-    method : one of `cosim.placement.methods.METHODS`
-        By default `grnn-bat`; with a `link`, `grnn-offline`, which trusts that alone.
-    network : Network
-        The embedded model with its default settings, unless given.
-    link : LinkSurrogate
-        Learned from measurements or loaded, in place of one trained on `network`.
-    evaluations : int
-        The most positions that a search may put to the network model for one layout.
-    step_s : float
-        The time between an array's steps, or at which to resample a file's tracks.
-    out_of_range : {"confirm", "refuse", "allow"}
-        What to do where crowds or hidden UAVs make the embedded model unreliable. By default the
-        answer stands only if ns-3 is installed and agrees within 10 %. `allow` is for comparing
+    positions : path, DataFrame, or array_like of shape (UAVs, 2 or 3) or (steps, UAVs, 2 or 3)
+        The positions in metres of up to 2,000 UAVs, at up to 20,000 steps. A table has the columns
+        `x_m`, `y_m` and optionally `z_m` (0 otherwise) and `uav`. A file with `time_s` holds
+        tracks, which are interpolated over the time that all of them cover. Headers such as "X
+        (km)", "Easting" or "Altitude [ft]" work too, and a bare "x" is in metres. Project latitude
+        and longitude first. If every number is like ``120,125``, the comma is read as a decimal
+        mark only where thousands would put most UAVs over 20 km from their middle, and the file is
+        otherwise refused.
+    method : str, optional
+        The search. By default it is "grnn-bat", or "grnn-offline" if `link` is given.
+
+        - "grnn-bat" runs the bat algorithm on a surrogate of two GRNNs, and evaluates what it finds
+          with the network model.
+        - "grnn-pso", "grnn-genetic" and "grnn-cuckoo" do so with niapy's optimisers, from the
+          `swarm` extra, and "grnn-random" with as many random points.
+        - "grnn-offline" uses only the GRNN of a single link. It knows nothing of contention, so use
+          it only on a lightly loaded channel.
+        - "sampling" follows the rounds of "grnn-bat" with random points and no GRNN.
+        - "bat", "pso", "genetic" and "cuckoo" run one swarm of 10 on the network model.
+        - "exhaustive" evaluates a grid, and then 12 finer ones about its best nodes.
+        - "centroid" takes the UAVs' mean position, and "fixed" leaves the relay at its start.
+    network : link.Network, optional
+        The network model, by default `link.EmbeddedNetwork` with its default settings.
+        `link.Ns3Network` takes seconds for each position, and is limited to 1,000 simulations.
+    limits : Limits, optional
+        Where and how fast the relay may fly.
+    link : LinkSurrogate, optional
+        A link model from `cosim.learn_link` or a file, in place of one trained on `network`.
+    evaluations : int, default 80
+        The most positions, from 24 to 10,000, that a search may evaluate for one layout. Raise it
+        for a crowd that is spread over a kilometre in height, or on an overloaded channel.
+    step_s : float, optional
+        The time between an array's steps, or the interval at which to resample a file's tracks.
+    out_of_range : {"confirm", "refuse", "allow"}, default "confirm"
+        What to do if the answer lies where `link.EmbeddedNetwork.congestion` says that the model is
+        unreliable. With "confirm", ns-3 simulates that place, or a track's three worst steps, and
+        the answer stands with a warning if the totals agree within 10 %. It is refused if they do
+        not, with over 100 UAVs, or without ns-3. "allow" skips the check, and is for comparing
         searches on the model itself.
+    seed : int, default 0
+        The seed of the search.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    Placement
+
+    Notes
+    -----
+    "grnn-bat" predicts the throughput of a relay at :math:`p`, among UAVs at :math:`u_i`, as
+
+    .. math:: T(p) = \eta(p) \sum_i g(\|p - u_i\|)
+
+    One GRNN learns :math:`g`, a lone UAV's throughput against distance. A second learns
+    :math:`\eta`, the share that contention leaves, from the positions evaluated so far. The answer
+    is the best position evaluated. The cost is linear in the number of UAVs.
+
+    On tracks, the relay knows the UAVs' next positions. It heads for the best place of all, unless
+    one within a step's reach is within 2 % of that. It flies straight, and keeps the collision
+    distance throughout the step or warns that it could not. Among stationary UAVs only the place
+    itself is kept clear, and not the way there.
+
+    References
+    ----------
+    - D. F. Specht, IEEE Trans. Neural Netw. 2(6), 1991.
+    - X.-S. Yang, NICSO 2010, arXiv:1004.4170.
     """
     require_choice(("confirm", "refuse", "allow"), out_of_range=out_of_range)
     fleet, limits = as_fleet(positions, step_s), limits or Limits()
@@ -201,6 +274,80 @@ def analyse_placement(
     return replace(placed, table=table, link=link, values_bps=values_bps)
 
 
-def place(positions: Positions, method: str | None = None, **options: Any) -> pd.DataFrame:
-    """The table of `placement.csv`. The arguments are those of `analyse_placement`."""
-    return analyse_placement(positions, method=method, **options).table
+@accepts_runner
+def place(
+    positions: Positions,
+    method: str | None = None,
+    *,
+    network: Network | None = None,
+    limits: Limits | None = None,
+    link: LinkSurrogate | None = None,
+    evaluations: int = EVALUATIONS,
+    step_s: float | None = None,
+    out_of_range: Literal["confirm", "refuse", "allow"] = "confirm",
+    seed: int = 0,
+    jobs: int | None = None,
+    cache: bool = True,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Place a relay for the greatest total throughput from a group of UAVs, as `cosim place` does.
+
+    `cosim.analyse_placement` describes the arguments in full, and also gives each UAV's link and
+    the warnings.
+
+    Parameters
+    ----------
+    positions : path, DataFrame, or array_like of shape (UAVs, 2 or 3) or (steps, UAVs, 2 or 3)
+        The UAVs' positions or tracks, in metres.
+    method : str, optional
+        The search, by default "grnn-bat".
+    network : link.Network, optional
+        The network model, by default `link.EmbeddedNetwork`.
+    limits : Limits, optional
+        Where and how fast the relay may fly.
+    link : LinkSurrogate, optional
+        A link model from `cosim.learn_link`.
+    evaluations : int, default 80
+        The most positions that a search may evaluate for one layout.
+    step_s : float, optional
+        The time between the steps of tracks.
+    out_of_range : {"confirm", "refuse", "allow"}, default "confirm"
+        What to do where the embedded model is unreliable.
+    seed : int, default 0
+        The seed of the search.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table of ``placement.csv``, with one row, or one for each `time_s`:
+
+        - `x_m`, `y_m`, `z_m`: the relay's position.
+        - `throughput_bps`, `worst_throughput_bps`: the sum over the UAVs, and the least.
+        - `loss`, `delay_s`: the means over all packets, and over those that arrive.
+        - `served`: the number of UAVs that lose less than half of their packets.
+        - `clearance_m`: the nearest that a UAV has come since the previous row.
+        - `evaluations`: the positions that the network model evaluated.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> cosim.place([[0, 0], [300, 0]], "centroid")[["x_m", "served"]]
+         x_m  served
+    0  150.0       2
+    """
+    return analyse_placement(
+        positions,
+        method=method,
+        network=network,
+        limits=limits,
+        link=link,
+        evaluations=evaluations,
+        step_s=step_s,
+        out_of_range=out_of_range,
+        seed=seed,
+        jobs=jobs,
+        cache=cache,
+        progress=progress,
+    ).table

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from cosim.errors import InputError
 from cosim.placement.analysis import AXES, Placement
 from link.network.embedded import EmbeddedNetwork
 
@@ -14,6 +15,8 @@ _MOST_CELLS, _MOST_LINKS = 61, 120_000
 def throughput_map(relays: Mapping[str, Placement]) -> pd.DataFrame:
     """By the embedded model: through the first relay, over all tracks, at the last time."""
     first = next(iter(relays.values()))
+    if first.wifi is None:
+        raise InputError("a throughput map needs the 802.11 settings, and this network has no wifi")
     uavs = first.fleet.positions_m
     points = np.vstack([uavs.reshape(-1, 3), *(each.table[AXES] for each in relays.values())])[
         :, :2

@@ -7,10 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
+from cosim.errors import InputError
 from cosim.placement.airspace import Limits
 from cosim.placement.analysis import AXES, analyse_placement, place
 from cosim.placement.methods import METHODS
 from cosim.placement.surrogate import LinkSurrogate
+from cosim.placement.throughput_map import throughput_map
 from learning.placement.grnn import GRNN
 from link.network.embedded import EmbeddedNetwork
 from link.network.mobility import random_waypoint
@@ -220,3 +222,9 @@ def test_the_best_of_many_peaks_in_a_tall_crowd_is_found(seed):
     # Without contention, this place would get only three quarters of the most.
     best_bps = NETWORK.evaluate(uavs, [656, 405, 276]).throughput_bps.sum()
     assert place(uavs, seed=seed).throughput_bps[0] >= 0.98 * best_bps
+
+
+def test_a_network_of_ones_own_gets_no_map_from_the_embedded_model():
+    placed = analyse_placement(LOPSIDED, method="centroid", network=Bells())
+    with pytest.raises(InputError, match="no wifi"):
+        throughput_map({"centroid": placed})
