@@ -18,7 +18,7 @@ _AMPLITUDE_V = 0.5  # Enough for any rectifier's devices to conduct.
 _CYCLES = 6
 _STEPS = 64
 _PROBES = {
-    "vcheck_rf#branch": "input current", RF: "input voltage",
+    "vcheck_rf#branch": "input current", "check_in": "input voltage",
     "vcheck_out#branch": "output current", OUT: "output voltage",
 }  # fmt: skip
 
@@ -41,6 +41,8 @@ def check_flattening(bench: Bench) -> None:
         ".options reltol=1e-6 vntol=1e-7 abstol=1e-10 rshunt=1e12",
         f"vcheck_rf check_rf {circuit.rf_return} dc 0 sin(0 {_AMPLITUDE_V} {frequency_hz:.15g})",
         f"rcheck_rf check_rf {RF} 50",
+        # Behind DC blocks, only leakage sets the voltage that the source's two ends share.
+        f"echeck_in check_in 0 {RF} {circuit.rf_return} 1",
         f"vcheck_out check_out 0 dc 0 sin(0 {_AMPLITUDE_V} {frequency_hz / _CYCLES:.15g})",
         f"rcheck_out check_out {OUT} 1000",
     ]

@@ -20,6 +20,7 @@ _STEP_S = 1e-7
 _VISIT_S = 2 * _STEP_S
 _LAG_FREQUENCY_HZ = 1e8
 _LARGEST_A = 10.0
+_LINES_AT_ONCE = 48
 
 
 def junction(device: Device, temperature_c: float) -> tuple[float, float, float]:
@@ -31,26 +32,52 @@ def junction(device: Device, temperature_c: float) -> tuple[float, float, float]
     return (found["t0"][1] - forward_v) / _LARGEST_A, reverse_v, forward_v
 
 
-def _lookup(values: np.ndarray, index: str) -> str:
-    if len(values) == 1:
-        return f"({values[0]:.17g})"
-    pairs = ",".join(f"{i},{value:.17g}" for i, value in enumerate(values))
-    return f"pwl({index},{pairs})"
+def _copy(device: Device, n: int) -> str:
+    """The card of one of many like devices, whose terminals are `t0_n` and so on."""
+    nodes = tuple(node if node == "0" else f"{node}_{n}" for node in device.element.nodes)
+    return replace(device.element, name=f"{device.element.kind}{n}", nodes=nodes).card
+
+
+def _terminal_v(device: Device, points: np.ndarray) -> np.ndarray:
+    """From coordinates, in the last axis."""
+    volts = points + np.minimum(points[..., :1], 0)
+    volts[..., 0] = points[..., 0]
+    return device.polarity * volts
 
 
 def scan(
     device: Device, temperature_c: float, axes: Sequence[np.ndarray], along: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Currents and charges on a grid, each of shape (*axes, terminals).
+) -> np.ndarray:
+    """The terminals' currents and then their charges on a grid, shape (*axes, 2 * terminals).
 
-    One backward-Euler transient visits the points, fastest along the axis `along`, for two steps
-    each. The second gives the current, and the first exceeds it by the change of charge over the
-    step. Charges are summed outwards from the zero of that axis.
+    Charges count from the zero of the axis `along`.
     """
-    order = [*(i for i in range(len(axes)) if i != along), along]
-    shape = [len(axes[i]) for i in order]
-    points = math.prod(shape)
-    cards = [*device.cards(temperature_c), device.element.card]
+    across = [np.zeros(1) if i == along else axis for i, axis in enumerate(axes)]
+    starts_v = _terminal_v(device, np.array(list(itertools.product(*across))))
+    path_v = _terminal_v(device, np.outer(axes[along], np.arange(len(axes)) == along))
+    batches = np.array_split(starts_v, -(-len(starts_v) // _LINES_AT_ONCE))
+    current_a, change_c = np.concatenate(
+        [_follow(device, temperature_c, path_v, batch) for batch in batches], axis=2
+    )
+    zero = int(np.abs(axes[along]).argmin())
+    charge_c = np.zeros_like(change_c)
+    charge_c[zero + 1 :] = change_c[zero + 1 :].cumsum(axis=0)
+    charge_c[:zero] = -change_c[zero:0:-1].cumsum(axis=0)[::-1]
+    shape = [len(axis) for i, axis in enumerate(axes) if i != along]
+    flows = np.concatenate([current_a, charge_c], axis=-1).reshape(len(path_v), *shape, -1)
+    return np.moveaxis(flows, 0, along)
+
+
+def _follow(
+    device: Device, temperature_c: float, path_v: np.ndarray, starts_v: np.ndarray
+) -> np.ndarray:
+    """Currents and changes of charge along parallel lines, shape (2, points, lines, terminals).
+
+    Each line has a copy of the device, since a time step costs ngspice more than a device does.
+    One backward-Euler transient visits the points for two steps each. The second gives the current,
+    and the first exceeds it by the change of charge over the step.
+    """
+    cards = device.cards(temperature_c)
     cards.append(".options method=gear maxord=1 trtol=1e9 chgtol=1 itl4=200")
     # ngspice accepts a linearised step whose error is below `abstol`, and near zero that error is
     # all the rectification there is. Each of these sources follows the last one iteration late,
@@ -62,15 +89,16 @@ def scan(
     ]
     # From rest: the aids that find a hard operating point leave a conductance behind.
     rise = f"min(time/{_STEP_S / 2},1)"
-    for position, axis in enumerate(order):
-        stride_s = _VISIT_S * math.prod(shape[position + 1 :])
-        count = f"floor(time/{stride_s:.17g})"
-        index = f"{count}-{shape[position]}*floor(({count}+0.5)/{shape[position]})"
-        shear = "+min(v(x0),0)" if axis else ""
-        cards.append(f"bx{axis} x{axis} 0 v={rise}*{_lookup(axes[axis], index)}")
-        cards.append(f"bt{axis} t{axis} 0 v={device.polarity}*(v(x{axis}){shear})")
-    names = [f"bt{axis}#branch" for axis in range(len(axes))]
+    cards += [f"brise rise 0 v={rise}", *(_copy(device, n) for n in range(len(starts_v)))]
+    for i, (wave_v, offsets_v) in enumerate(zip(path_v.T, starts_v.T, strict=True)):
+        hub = f"h{i}" if wave_v.any() else "0"
+        if wave_v.any():
+            pairs = ",".join(f"{n},{v:.17g}" for n, v in enumerate(wave_v.tolist()))
+            cards.append(f"b{hub} {hub} 0 v={rise}*pwl(floor(time/{_VISIT_S}),{pairs})")
+        cards += [f"e{i}_{n} t{i}_{n} {hub} rise 0 {v:.17g}" for n, v in enumerate(offsets_v)]
+    names = [f"e{i}_{n}#branch" for n, i in np.ndindex(starts_v.shape)]
     cards.append(f".save {' '.join(names)}")
+    points = len(path_v)
     end_s = _VISIT_S * (points - 0.01)
     found = session.analyse(cards, f"tran {_STEP_S} {end_s:.17g} 0 {_STEP_S}", ["time", *names])
     time_s = found["time"]
@@ -81,12 +109,7 @@ def scan(
     current_a = drawn_a[np.searchsorted(visit, np.arange(points), side="right") - 1]
     surplus_c = (drawn_a - current_a[visit]) * np.diff(time_s, prepend=0)[:, None]
     change_c = np.add.reduceat(surplus_c, np.searchsorted(visit, np.arange(points)))
-    change_c = change_c.reshape(*shape, -1)
-    zero = int(np.abs(axes[along]).argmin())
-    charge_c = np.zeros_like(change_c)
-    charge_c[..., zero + 1 :, :] = change_c[..., zero + 1 :, :].cumsum(axis=-2)
-    charge_c[..., :zero, :] = -change_c[..., zero:0:-1, :].cumsum(axis=-2)[..., ::-1, :]
-    return np.moveaxis(current_a.reshape(*shape, -1), -2, along), np.moveaxis(charge_c, -2, along)
+    return np.reshape([current_a, change_c], (2, points, *starts_v.shape))
 
 
 def lag(
@@ -98,13 +121,10 @@ def lag(
     """
     terminals = range(len(axes))
     cards = device.cards(temperature_c)
-    points = list(itertools.product(*axes))
+    points = _terminal_v(device, np.array(list(itertools.product(*axes))))
     for n, point in enumerate(points):
-        nodes = tuple(node if node == "0" else f"{node}_{n}" for node in device.element.nodes)
-        cards.append(replace(device.element, name=f"{device.element.kind}{n}", nodes=nodes).card)
-        for i in terminals:
-            bias_v = device.polarity * (point[i] + (min(point[0], 0) if i else 0))
-            cards.append(f"v{i}_{n} t{i}_{n} s{i} {bias_v:.17g}")
+        cards.append(_copy(device, n))
+        cards += [f"v{i}_{n} t{i}_{n} s{i} {point[i]:.17g}" for i in terminals]
     cards += [f"vs{i} s{i} 0 0 ac 0" for i in terminals]
     sweep = f"ac lin 3 0 {_LAG_FREQUENCY_HZ}"
     commands = [

@@ -12,9 +12,10 @@ from netlists.circuit import Element
 from netlists.harmonic import newton, spectrum
 from netlists.harmonic.behavioural import Formula
 from netlists.harmonic.devices import Device, NotApplicableError, Placement, split
+from netlists.harmonic.families import relative
 from netlists.harmonic.kernels import Problem
 from netlists.harmonic.network import Equations, Network, choose_ports
-from netlists.harmonic.tables import tabulate
+from netlists.harmonic.tables import family_samples, tabulate
 from netlists.spice.session import SpiceError, Vectors
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement, measure
 from netlists.steady.carriers import mixes
@@ -60,14 +61,28 @@ class HarmonicBalance:
     def __init__(self, remember: Remember = lambda _, compute: compute()) -> None:
         self._remember = remember
         self.table = functools.lru_cache(64)(self._table)
+        self._families = functools.lru_cache(16)(self._family)
         self._system = functools.lru_cache(8)(self._build)
 
     def _table(self, device: Device | Formula, temperature_c: float) -> Vectors:
         if isinstance(device, Formula):
             return {"flow_knots": device.program()}
-        key = f"table of {device!r} at {temperature_c!r}"
+
+        def compute() -> Vectors:
+            if (near := relative(device)) is None:
+                return tabulate(device, temperature_c)
+            return tabulate(device, temperature_c, self._families(near[0], temperature_c), near[1])
+
+        return self._kept(f"table of {device!r} at {temperature_c!r}", compute)
+
+    def _family(self, device: Device, temperature_c: float) -> Vectors:
+        key = f"samples of {device!r} at {temperature_c!r}"
+        return self._kept(key, lambda: family_samples(device, temperature_c))
+
+    def _kept(self, key: str, compute: Callable[[], Vectors]) -> Vectors:
+        """Empty where ngspice cannot sweep the device."""
         try:
-            return self._remember(key, lambda: tabulate(device, temperature_c))
+            return self._remember(key, compute)
         except SpiceError:
             return {}
 

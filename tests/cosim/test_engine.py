@@ -231,3 +231,21 @@ def test_a_built_in_is_matched_for_its_frequency(frequency_hz):
 def test_bad_sweeps_are_refused(change, cause):
     with pytest.raises(ValueError, match=cause):
         cosim.harvest("doubler", **SWEEP | change)
+
+
+def test_a_point_with_no_output_is_confirmed_as_such_but_a_false_output_is_not():
+    bench = Bench(
+        circuit=cosim.Rectifier("cross-coupled").circuit(900e6),
+        frequency_hz=900e6, input_w=1e-9, load_ohm=1e4,
+    )  # fmt: skip
+    engine = Engine("auto", cosim.Runner(1))
+    check = engine.reference(bench)
+    assert check.output_w < 1e-10 * bench.input_w
+
+    def is_kept(pce):
+        output_a = (pce * bench.input_w / 1e4) ** 0.5
+        point = replace(check, engine="hb", output_v=1e4 * output_a, output_a=output_a)
+        return engine.checked(lambda e: e.name, lambda _: [SpotCheck(bench, point)]) == "auto"
+
+    assert is_kept(1.2e-10)
+    assert not is_kept(1e-8)

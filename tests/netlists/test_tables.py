@@ -1,0 +1,82 @@
+"""A MOSFET's table, made from its family's samples, against ngspice's own operating points."""
+
+import numpy as np
+import pytest
+
+import netlists
+from netlists.crosscheck import check_flattening
+from netlists.harmonic import kernels, solver
+from netlists.harmonic.devices import split
+from netlists.spice import session
+
+# Narrow-width terms of a foundry's size: the threshold moves by 22 mV across the first bin.
+CARD = "nmos level=54 version=4.8 binunit=2 toxe=4n k1=0.5 k2=0 u0=0.03 rsh=7 lmin=0.1u lmax=1u"
+BRIDGE = f"""* a bridge behind DC blocks
+.param w=10u nf=4 shift=0
+.model n.1 {CARD} wmin=1u wmax=10u vth0=0.4 wvth0=25n wu0=-2n
+.model n.2 {CARD} wmin=10u wmax=200u vth0=0.38
+.subckt fet d g s
+M1 d g s s n l=0.2u w={{w}} nf={{nf}} ad={{0.3u*w}} as={{0.4u*w}} pd={{2*w+1u}} ps={{2*w+2u}}
++ nrd={{0.2u/w}} nrs={{0.2u/w}} delvto={{shift}}
+.ends
+.subckt bridge rfp rfn out ref
+C1 rfp p 5p
+C2 rfn n 5p
+X1 p n ref fet
+X2 n p ref fet
+D1 p out d
+D2 n out d
+Co out ref 20p
+.ends
+.model d d is=1n
+"""
+
+
+@pytest.fixture(scope="module")
+def deck(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("tables") / "bridge.cir").write_text(BRIDGE)
+    return netlists.load_deck(path)
+
+
+def test_every_width_has_its_own_currents_from_one_sampling_a_bin(deck, monkeypatch):
+    sampled, sample = [], solver.family_samples
+    monkeypatch.setattr(solver, "family_samples", lambda *a: sampled.append(a) or sample(*a))
+    balance = solver.HarmonicBalance()
+    volts = np.random.default_rng(0).uniform([-0.45, 0.0], [1.5, 1.2], (40, 2))
+    for values, count in [
+        ({"w": 4.1e-6}, 1),
+        ({"w": 95e-6, "nf": 10, "shift": 0.015}, 1),
+        ({"w": 3e-6, "nf": 1}, 1),
+        ({"w": 30e-6, "nf": 2}, 2),
+    ]:
+        device = split(deck.circuit(values))[1][0].device
+        table = balance.table(device, 27.0)
+        assert len(sampled) == count
+        cards = device.cards(27.0)
+        for n, (drain_v, gate_v) in enumerate(volts):
+            cards += [f"m{n} d{n} g{n} 0 0 {device.element.rest}"]
+            cards += [f"vd{n} d{n} 0 {drain_v}", f"vg{n} g{n} 0 {gate_v}"]
+        found = session.analyse(cards, "op")
+        expected_a = [-found[f"vd{n}#branch"][0] for n in range(len(volts))]
+        flows = kernels.look_up(table["flow_knots"], table["flow"], volts.T[None].copy(), True)[0]
+        np.testing.assert_allclose(flows[0, 0], expected_a, rtol=2e-3, atol=1e-11)
+
+
+def test_a_source_that_floats_at_dc_passes_the_check_on_flattening(outside_data, tmp_path):
+    pdk = outside_data / "models" / "gf180mcu"
+    sizes = "w=w l=0.28u nf=10 ad={w*0.22u} as={w*0.26u} pd={w+4.4u} ps={1.2*w+5u}"
+    cards = [
+        "* bridge",
+        f'.include "{pdk}/design.ngspice"',
+        f'.lib "{pdk}/sm141064.ngspice" typical',
+    ]
+    for kind in "np":
+        cards += [f".subckt {kind}fet d g s w=1u", f"X1 d g s s {kind}mos_3p3 {sizes}"]
+        cards += ["+ nrd={0.18u/w} nrs={0.18u/w}", ".ends"]
+    cards += [".subckt rect rfp rfn out ref", "L1 rfp a 60n", "R1 a a2 4", "C0 a2 rfn 0.3p"]
+    cards += ["C1 a2 p 5p", "C2 rfn n 5p", "Xn1 p n ref nfet w=40u", "Xn2 n p ref nfet w=40u"]
+    cards += ["Xp1 p n out pfet w=80u", "Xp2 n p out pfet w=80u", "Co out ref 20p", ".ends"]
+    (path := tmp_path / "bridge.cir").write_text("\n".join(cards))
+    circuit = netlists.load_circuit(path)
+    bench = netlists.Bench(circuit=circuit, frequency_hz=900e6, input_w=1e-6, load_ohm=2e4)
+    check_flattening(bench)
