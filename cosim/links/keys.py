@@ -50,7 +50,7 @@ Bits = Annotated[int, Field(ge=1, le=10**18)]
 
 
 class SweepSection(Section):
-    """The points at which errors are counted."""
+    """The points at which errors are counted. The key needs no table name in ``--set``."""
 
     ebn0_db: Points = tuple(map(float, range(0, 21, 2)))
     """Up to 1,000 values of Eb/N0: a number, a list, or text such as ``"0:20:2"``."""

@@ -44,7 +44,10 @@ class Document(Section):
     def from_file(cls, path: str | os.PathLike[str] | None, overrides: Overrides = ()) -> Self:
         """Read a TOML file, whose paths are relative to it, and apply `overrides`.
 
-        With no file, every other key has its default.
+        With no file, every other key has its default. For a link file, users call `read_link`,
+        which also finds its kind.
+
+        :meta private:
         """
         settings, places = cls.read(path)
         return cls.from_settings(settings, overrides, places)
