@@ -1,12 +1,13 @@
-"""What a circuit does outside its steady state: leak, start from cold, and hold an old sample."""
+"""What a circuit does outside its steady state: leak, start from cold, and hold an old sample.
+
+Most sweeps ask for none of it, so what it needs is imported where it is used.
+"""
 
 import functools
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
-from scipy.ndimage import map_coordinates
 
 from cosim.building.chain import Chain, ChainCurve
 from cosim.cache import Arrays
@@ -17,9 +18,6 @@ from cosim.harvesters.base import Array
 from cosim.runner import Runner
 from link.storage.store import COLD_LEVELS, ColdStart, Sampling
 from link.units import dbm_to_w, w_to_dbm
-from netlists.converter import Boost
-from netlists.startup.charging import START_V, STOP_V, controller_a
-from netlists.startup.switching import resting_current
 from netlists.steady.bench import Bench, SteadyStateSolver
 
 _SIMULATED_DBM = np.arange(-30.0, 11, 2)
@@ -28,7 +26,6 @@ _SHARES = np.sin(np.linspace(0, np.pi / 2, 11))
 """Of the open-circuit voltage, at which the rectifier is held."""
 _FINE_SHARES = np.linspace(0, 1, 201)
 _DROPS_V = np.linspace(0, 0.8, 801)
-_STORE_V = np.linspace(0, START_V, COLD_LEVELS)
 _MOST_KEPT = 4.0
 """An old sample may suit better than a fresh one, and without bound where that gives nothing."""
 _CHECKED_DBM = -12
@@ -36,6 +33,12 @@ _NO_SIGNAL_W = 1e-10
 _SLIGHT_W = 1e-8
 _DIODE_V = 0.4
 """About how far the rectifier stands above the store that it charges."""
+
+
+def _store_v() -> Array:
+    from netlists.startup.charging import START_V
+
+    return np.linspace(0, START_V, COLD_LEVELS)
 
 
 def _held(solve: SteadyStateSolver, bench: Bench) -> list[SpotCheck]:
@@ -83,6 +86,8 @@ def _tabulated(current_a: Array, rf_w: Array) -> Array:
 
 
 def _looked_up(table: Array, rf_w: Array, sampled_w: Array) -> Array:
+    from scipy.ndimage import map_coordinates
+
     places = [np.interp(w_to_dbm(w), _FINE_DBM, range(len(_FINE_DBM))) for w in (rf_w, sampled_w)]
     return map_coordinates(table, places, order=1, mode="nearest")
 
@@ -137,6 +142,8 @@ class OffSteady:
 
     @functools.cached_property
     def _currents(self) -> _Currents:
+        from scipy.interpolate import PchipInterpolator
+
         key = f"held currents {self.chain.engine} {self.chain.bench(1.0)!r}"
         found = self.runner.remember(key, lambda: _simulate_currents(self.chain, self.runner))
         # Over the power's root and in logarithms, both change slowly with the power.
@@ -155,20 +162,26 @@ class OffSteady:
 
     @functools.cached_property
     def _resting_a(self) -> tuple[Array, Array, Array]:
-        """The body diode's current at `_DROPS_V`; the controller's and the leak at `_STORE_V`."""
-        boost = Boost.from_settings(self.curve.settings)
-        held_v = (_STORE_V + _DIODE_V)[:: COLD_LEVELS // 2].tolist()
+        """The body diode's current at `_DROPS_V`; the controller's and the leak at `_store_v`."""
+        from netlists.converter import Boost
+        from netlists.startup.charging import controller_a
+        from netlists.startup.switching import resting_current
+
+        boost, store_v = Boost.from_settings(self.curve.settings), _store_v()
+        held_v = (store_v + _DIODE_V)[:: COLD_LEVELS // 2].tolist()
         return (
             np.vectorize(resting_current(boost))(_DROPS_V),
-            np.array([controller_a(boost, volts) for volts in _STORE_V]),
-            np.interp(_STORE_V + _DIODE_V, held_v, self.runner.map(self._leak_a, held_v)),
+            np.array([controller_a(boost, volts) for volts in store_v]),
+            np.interp(store_v + _DIODE_V, held_v, self.runner.map(self._leak_a, held_v)),
         )
 
     def _diode_cold_start(self, store_f: float) -> ColdStart:
         """The input capacitor rises with the store, one diode's drop above it."""
+        from netlists.startup.charging import START_V, STOP_V
+
         (diode_a, drawn_a, leak_a), both_f = self._resting_a, store_f + self._input_f
         columns = []
-        for volts, own_a in zip(_STORE_V, drawn_a, strict=True):
+        for volts, own_a in zip(_store_v(), drawn_a, strict=True):
             # One current falls with the drop and the other rises: they meet where the less is most.
             spare_a = self._currents.at((volts + _DROPS_V)[None]) - own_a
             columns.append(np.minimum(spare_a, (diode_a - own_a) * both_f / store_f))

@@ -136,15 +136,25 @@ def simulate_outage(
             u: Channels.independent(getattr(link, u), count, antennas, rng, plain_rayleigh)
             for u in link.users
         }
+        # A sampled curve is read five times as fast in order, which all powers nearly share.
+        order = np.argsort(first_hop(link, source, 1.0)[1], axis=None)
+        is_linear = all(hop.pilot_noise is None for hop in hops.values())
+        per_watt = user_snrs(link, hops, np.ones(count)) if is_linear else None
         for index, mean_w in np.ndenumerate(input_w):
             relay_snr, rf_w = first_hop(link, source, mean_w)
-            harvested_w = harvest(rf_w.ravel()).reshape(rf_w.shape).sum(axis=1)
+            each_w = np.empty(rf_w.size)
+            each_w[order] = harvest(rf_w.ravel()[order])
+            harvested_w = each_w.reshape(rf_w.shape).sum(axis=1)
             # Energies are per second of block. A splitter harvests for as long as the relay sends.
             awake = 1 - link.harvest_fraction
             fed = link.transmit_share if link.power_split else link.harvest_fraction
             energy_j = fed * harvested_w - awake * link.circuit_power_w
             sent_w = link.pa_efficiency * np.maximum(energy_j, 0) / (awake * link.transmit_share)
-            for user, snr in user_snrs(link, hops, sent_w).items():
+            if per_watt is None:
+                snrs = user_snrs(link, hops, sent_w)
+            else:
+                snrs = {user: sent_w * snr for user, snr in per_watt.items()}
+            for user, snr in snrs.items():
                 served = _served(link, user, relay_snr, snr)
                 failures[user][index] += count - np.count_nonzero(served)
     return {user: OutageCount(failures[user], blocks) for user in link.users}

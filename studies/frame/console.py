@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator
 
 import rich.box
-import rich.progress
 import rich.table
 from rich.console import Console
 from rich.text import Text
@@ -48,24 +47,35 @@ def show(table: Table) -> None:
 def progress_bar() -> Iterator[Progress]:
     """A bar for the current stage on a terminal; in a log, a line as each stage starts."""
     console = _console(stderr=True)
-    bar = rich.progress.Progress(
-        rich.progress.TextColumn("{task.description}", markup=False),
-        rich.progress.BarColumn(),
-        rich.progress.MofNCompleteColumn(),
-        rich.progress.TimeElapsedColumn(),
+    if not console.is_terminal:
+        started: set[str] = set()
+
+        def log(stage: str, done: int, total: int | None) -> None:
+            if stage not in started:
+                started.add(stage)
+                console.print(f"{stage}...", soft_wrap=True)
+
+        yield log
+        return
+
+    from rich import progress
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
         console=console,
         transient=True,
     )
-    tasks: dict[str, rich.progress.TaskID] = {}
+    tasks: dict[str, progress.TaskID] = {}
 
     def report(stage: str, done: int, total: int | None) -> None:
         if stage not in tasks:
             tasks[stage] = bar.add_task(stage, total=total)
-            if not console.is_terminal:
-                console.print(f"{stage}...", soft_wrap=True)
         bar.update(tasks[stage], completed=done, total=total)
         for name, task in list(tasks.items()):
             bar.update(task, visible=name == stage)
 
-    with bar if console.is_terminal else contextlib.nullcontext():
+    with bar:
         yield report

@@ -5,6 +5,7 @@ pass `parse_math=True`.
 """
 
 import io
+import zlib
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
@@ -12,12 +13,15 @@ import matplotlib.style
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from cosim.plot.axes import COLUMN_WIDTH_IN, ROW_HEIGHT_IN, detached
 from cosim.plot.styling import PAPER_STYLE, write
 
 Arguments = ParamSpec("Arguments")
+_DPI = 300
 
 
 def _use_style() -> None:
@@ -43,6 +47,16 @@ def new_figure(
     return figure, list(figure.subplots(rows, columns, sharey=sharey, squeeze=False).flat)
 
 
+def _write_png(figure: Figure, file: io.BytesIO) -> None:
+    """The pixels of `savefig`, which draws twice and takes twice as long over a larger file."""
+    own_dpi, figure.dpi = figure.dpi, _DPI
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    pixels.save(file, "png", dpi=(_DPI, _DPI), compress_type=zlib.Z_RLE)
+    figure.dpi = own_dpi
+
+
 def render(figure: Figure, file_format: str) -> bytes:
     """The bytes of a `png`, `pdf` or `svg` file."""
     # The labels of a logarithmic axis are matplotlib's own formulas.
@@ -55,5 +69,8 @@ def render(figure: Figure, file_format: str) -> bytes:
     file = io.BytesIO()
     # Every name has its tick by now. Those that the layout makes room for are numbers.
     with matplotlib.rc_context({"text.parse_math": True}):
-        write(figure, file, file_format)
+        if file_format == "png":
+            _write_png(figure, file)
+        else:
+            write(figure, file, file_format)
     return file.getvalue()

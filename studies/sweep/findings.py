@@ -9,8 +9,8 @@ import pandas as pd
 from cosim.harvesters.base import Harvester
 from cosim.harvesters.formulas import LinearHarvester, LogisticHarvester
 from cosim.outages.model import NOTABLE_SHARE, ends_rising
-from cosim.outages.sampled import SampledOutage
 from cosim.outages.search import DEEPEST_FLOOR
+from cosim.plot.checks import is_a
 from cosim.scenarios.model import Scenario
 from cosim.sweeping.analysis import SweepAnalysis
 from cosim.sweeping.checks import FALSE_ALARM_RATE, overstressed_spans_dbm
@@ -88,7 +88,7 @@ def floors(analysis: SweepAnalysis) -> Iterator[str]:
             "held constant, which is an assumption and no floor."
         )
     else:
-        is_bounded = isinstance(model, SampledOutage) and not model.is_exact
+        is_bounded = not model.is_exact and is_a(model, "SampledOutage")
         depth = f" above {percent(DEEPEST_FLOOR)}" * is_bounded
         yield f"No outage floor{depth} shows for {whom} up to {analysis.searched_to_dbm:.1f} dBm."
 
