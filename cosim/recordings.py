@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import netlists
 from cosim.errors import InputError
-from link.brief import brief
+from link.brief import brief, brief_html
 
 MAX_SAMPLES = 2**27
 MAX_SEGMENTS = 1000
@@ -53,6 +53,8 @@ class Recording(NamedTuple):
 
     def __repr__(self) -> str:
         return brief(self)
+
+    _repr_html_ = brief_html
 
 
 class Segment(NamedTuple):

@@ -13,26 +13,49 @@ from cosim.cache import Arrays, load, save
 from cosim.cache_code import code_of
 from cosim.errors import InputError
 from cosim.places import Map, Results, current_place
+from cosim.progress import Bar, checked, listening
+from cosim.progress import Progress as Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
-Progress = Callable[[str, int, int | None], None]
-"""Hears the name of a stage, the steps done, and their total where that is known."""
+_OWN_BAR = Bar(ends_with_stage=True)
+"""For a runner that is used by itself, outside any exported function."""
 
 
 @dataclass(frozen=True)
 class Runner:
-    """The settings that change how long a result takes and never the result itself."""
+    """How work is run. No setting changes a result, only how long it takes.
+
+    Every function that takes `jobs`, `cache` and `progress` also takes one `runner=` in their
+    place.
+
+    Parameters
+    ----------
+    jobs : int, optional
+        How many of this machine's cores to use; all by default.
+    cache : bool
+        Whether to keep simulations on disk, and to use those that were kept.
+    progress : bool or callable, optional
+        By default a bar shows in a notebook when a function works for over a second, and a script
+        prints nothing. True shows a bar anywhere, and False nowhere. A function is called as
+        ``progress(stage, done, total)``, with a `total` of None where that is not known.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> cosim.Runner(jobs=1).map(abs, [-1, 2])
+    [1, 2]
+    """
 
     jobs: int | None = None
-    """This machine's cores to use; all by default."""
     cache: bool = True
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
             raise InputError(f"jobs must be at least 1, got {self.jobs}")
+        checked(self.progress)
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -40,7 +63,9 @@ class Runner:
         return {"jobs": self.jobs, "cache": self.cache, "progress": self.progress}
 
     def report(self, stage: str, done: int, total: int | None = None) -> None:
-        if self.progress is not None:
+        if self.progress is True:
+            _OWN_BAR(stage, done, total)
+        elif self.progress:
             self.progress(stage, done, total)
 
     def map(
@@ -121,10 +146,15 @@ class Runner:
 
 
 def accepts_runner(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let a function of `jobs`, `cache` and `progress` take one `runner=` in their place."""
+    """Let a function of `jobs`, `cache` and `progress` take one `runner=` in their place.
+
+    It also turns `progress` into a bar where one is due, so the function sees a listener or None.
+    """
 
     @functools.wraps(function)
     def call(*arguments: Any, runner: Runner | None = None, **keywords: Any) -> Result:
-        return function(*arguments, **(runner.keywords if runner else {}), **keywords)
+        keywords = dict(**(runner.keywords if runner else {}), **keywords)
+        with listening(keywords.get("progress")) as listener:
+            return function(*arguments, **keywords | {"progress": listener})
 
     return cast(Callable[Arguments, Result], call)

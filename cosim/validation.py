@@ -17,7 +17,7 @@ from cosim.circuits.sweeps import harvest
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.startup.power_budget import CLOSURE, losses
 from cosim.startup.settling import StartUp, settle, simulate_start_up
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.units import dbm_to_w
 from netlists import BUILT_IN, Bench, sizing
 from netlists.converter import Boost, design_boost
@@ -77,6 +77,7 @@ class Validation:
     checks: pd.DataFrame
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def _lossless(rectifier: Rectifier) -> dict[str, float]:

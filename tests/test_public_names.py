@@ -11,7 +11,7 @@ import pytest
 from numpy.typing import NDArray
 
 import cosim
-from link.brief import brief
+from link.brief import brief, brief_html
 
 pytest.importorskip("torch")
 
@@ -78,3 +78,11 @@ def test_a_result_that_holds_tables_has_a_short_repr():
     ]
     scenario = cosim.Scenario().with_overrides({"harvester.efficiency": 0.5})
     assert len(repr(cosim.analyse_sweep(scenario, blocks=0, jobs=1))) < 600
+
+
+def test_a_result_with_a_short_repr_has_a_table_for_notebooks():
+    kinds = {name: kind for name, kind in CLASSES.items() if kind.__repr__ is brief}
+    assert len(kinds) > 20
+    assert not [
+        name for name, kind in kinds.items() if getattr(kind, "_repr_html_", None) is not brief_html
+    ]

@@ -17,7 +17,7 @@ from cosim.circuits.rectifier import Rectifier, Source
 from cosim.circuits.single import single_bench
 from cosim.errors import InputError
 from cosim.runner import Progress, Runner, accepts_runner
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.units import to_db, w_to_dbm
 from netlists.circuit import GROUND, OUT, RF, Element
 from netlists.harmonic.devices import NotApplicableError
@@ -70,6 +70,7 @@ class Inside:
     point: OperatingPoint
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     def wave(self, signal: str) -> pd.Series:
         """One signal over a carrier cycle.

@@ -40,7 +40,7 @@ from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.search.minimax import INFEASIBLE, PER_NEPER
 from cosim.search.vary import Vary
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.systems.system import System
 from link.units import dbm_to_w, w_to_dbm
 from netlists.builtin import MOST_STAGES, check_choices
@@ -109,6 +109,7 @@ class Design:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     def table(self) -> pd.DataFrame:
         """The table of ``design.csv``.

@@ -21,7 +21,7 @@ from cosim.runner import Progress, Runner, accepts_runner
 from cosim.search.ranges import Range
 from cosim.search.vary import Vary, split_items
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.units import w_to_dbm
 from netlists.circuit import Circuit
 from netlists.steady.bench import Bench
@@ -86,6 +86,7 @@ class Fit:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     @property
     def held_out_rms_points(self) -> float:

@@ -17,7 +17,7 @@ from cosim.links.symbols import read_symbols, symbol_files
 from cosim.recordings import read_recording, read_segments, recording_files
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
 from learning.equalisers.base import MOST_TRAINING_SYMBOLS, Equaliser
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_count
 from link.equalisers.filters import Signal, apply_filter, excerpt
 from link.equalisers.identification import LEAST_SYMBOLS, REACH, Response, identify, whole_rows
@@ -73,6 +73,7 @@ class EqualisedRecording:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def _explain(samples: Signal, known: Samples) -> tuple[slice, Signal, Signal, float]:

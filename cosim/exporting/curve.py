@@ -15,7 +15,7 @@ from cosim.exporting.source import identifier, matlab_source, python_source
 from cosim.harvesters.base import Array, Harvester
 from cosim.harvesters.described import as_harvester
 from cosim.lists import Values, as_values
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_choice, require_count, require_positive
 from link.units import dbm_to_w, to_db, w_to_dbm
 
@@ -59,6 +59,7 @@ class CurveFits:
     matlab: str
     warnings: tuple[str, ...]
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def _joined(x: Array, input_dbm: list[float], pce: list[float]) -> Array:

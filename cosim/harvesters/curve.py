@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cosim.harvesters.base import Array, Harvester, checked_power_w
 from cosim.harvesters.tensors import interpolated
-from link.brief import brief
+from link.brief import brief, brief_html
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -45,6 +45,7 @@ class HarvestCurve(Harvester):
     name, kind = "sampled curve", "table"
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     def __post_init__(self) -> None:
         input_w = checked_power_w(self.input_w)

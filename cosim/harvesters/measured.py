@@ -13,7 +13,7 @@ from cosim.harvesters.measured_surface import MeasuredSurface, measured_surface
 from cosim.harvesters.readings import TABLE_OPTIONS, read_bench
 from cosim.tables import Choices, Table, alike
 from cosim.tables.choices import ColumnChoices, RowChoices
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.units import dbm_to_w, w_to_dbm
 
 SAME_LOAD = 0.01
@@ -44,6 +44,7 @@ class MeasuredCurve(HarvestCurve):
     current_a: MeasuredSurface | None = None
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def measured_curve(

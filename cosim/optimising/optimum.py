@@ -30,7 +30,7 @@ from cosim.search.ranges import Range, Values, spread, values_at
 from cosim.search.vary import Vary
 from cosim.sweeping.curves import scenario_table
 from cosim.sweeping.grid import MAX_CIRCUITS, grid_points
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.systems.system import System
 
 if TYPE_CHECKING:
@@ -97,6 +97,7 @@ class Optimum:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 class _Row(NamedTuple):

@@ -16,7 +16,7 @@ from cosim.harvesters.described import ScenarioHarvester, as_harvester
 from cosim.outages.search import BEYOND_CURVE, HIGHEST_SEARCHED_DBM, Curve, Floor, OutageSearch
 from cosim.runner import Runner
 from cosim.wording import capitalised, percent
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.units import dbm_to_w, to_db, w_to_dbm
 
 NOTABLE_SHARE = 0.01
@@ -85,6 +85,7 @@ class Chart:
     marks: tuple[tuple[float, float], ...] = ()
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 class OutageModel(ABC):

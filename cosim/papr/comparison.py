@@ -12,7 +12,7 @@ import pandas as pd
 from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner, accepts_runner
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.channels.amplifier import Rapp
 from link.papr import peaks
 from link.papr.framing import transmitted_papr_db
@@ -55,6 +55,7 @@ class PaprComparison:
     spectrum: pd.DataFrame
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def _errors(rate: ErrorRate) -> dict[str, float]:

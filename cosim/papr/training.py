@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cosim.cache import source_digest
 from cosim.cache_space import cache_folder, keep_within, limit_bytes
+from cosim.progress import listening
 from cosim.runner import Progress
 from learning.papr.checkpoints import is_checkpoint
 from learning.papr.dense import DenseAutoencoder, DenseRecipe
@@ -59,8 +60,8 @@ def dense_autoencoder(
         A file that is written every half minute, and from which an interrupted call resumes.
     cache : bool, default True
         Without a `checkpoint`, keep that file in the cache.
-    progress : callable, optional
-        Called as ``progress(stage, done, total)``.
+    progress : bool or callable, optional
+        As for `Runner`.
     order : int, default 4
         The size of the constellation whose data rate is carried.
     subcarriers : int, default 64
@@ -94,7 +95,8 @@ def dense_autoencoder(
     recipe = DenseRecipe(**options)  # type: ignore[arg-type]
     cached = _cached_checkpoint(recipe) if checkpoint is None and cache else None
     is_new = cached is not None and not cached.exists()
-    model = DenseAutoencoder(recipe).fit(checkpoint=checkpoint or cached, progress=progress)
+    with listening(progress) as listener:
+        model = DenseAutoencoder(recipe).fit(checkpoint=checkpoint or cached, progress=listener)
     if cached:
         with contextlib.suppress(OSError):
             os.utime(cached)

@@ -9,10 +9,10 @@ from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from cosim.errors import InputError
@@ -110,19 +110,22 @@ def _fitting_columns(figure: Any, labels: Sequence[str]) -> int:
     return 1
 
 
-def _entries(panels: Iterable[Axes], extra: Iterable[Artist]) -> dict[str, Any]:
+def _is_key(handle: Any) -> bool:
+    return isinstance(handle, Line2D) and not np.size(handle.get_xdata())
+
+
+def _entries(panels: Iterable[Axes]) -> dict[str, Any]:
     entries: dict[str, Any] = {}
     for ax in panels:
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
             entries.setdefault(label, handle)
-    return entries | {str(handle.get_label()): handle for handle in extra}
+    # A line without points explains the others, and so follows them.
+    return dict(sorted(entries.items(), key=lambda entry: _is_key(entry[1])))
 
 
-def shared_legend(
-    figure: Any, panels: Iterable[Axes], extra: Iterable[Artist] = (), title: str | None = None
-) -> None:
+def shared_legend(figure: Any, panels: Iterable[Axes], title: str | None = None) -> None:
     """One legend above the figure, for everything that has a label in `panels`."""
-    if entries := _entries(panels, extra):
+    if entries := _entries(panels):
         figure.legend(
             list(entries.values()),
             list(entries),
@@ -134,12 +137,10 @@ def shared_legend(
         )
 
 
-def legend(
-    panels: Sequence[Axes] | Panels, extra: Iterable[Artist] = (), title: str | None = None
-) -> None:
+def legend(panels: Sequence[Axes] | Panels, title: str | None = None) -> None:
     """Name all that has a label: above a figure that was made here, or else in the first panel."""
     if is_own(first := panels[0]):
         first.figure.legends.clear()
-        shared_legend(first.figure, panels, extra, title)
-    elif entries := _entries(panels, extra):
+        shared_legend(first.figure, panels, title)
+    elif entries := _entries(panels):
         first.legend(list(entries.values()), list(entries), title=title)

@@ -1,5 +1,6 @@
 """A rectifier from inside: waveforms, spectra, Smith charts and the map of load and power."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,15 @@ def _unit(waves: Sequence[pd.Series]) -> tuple[str, dict[str, float]]:
     return ", ".join(units), {"v": 1.0, "i": 1e3}
 
 
+def _legend_above(ax: Axes, count: int) -> None:
+    """Inside the panel, in room that is made for it over the signals."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(np.array(ax.get_ylim()))
+    top = high + (high - low) * (0.03 + 0.09 * math.ceil(count / 2))
+    ax.set_ylim(None, float(scale.inverted().transform(np.array([top]))[0]))
+    ax.legend(ncols=2, fontsize="small", loc="upper center")
+
+
 def waveforms(
     inside: "Inside", signals: str | Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
@@ -65,7 +75,7 @@ def waveforms(
     for wave in waves:
         ax.plot(1e9 * wave.index, factors[str(wave.name)[0]] * wave, label=literal(wave.name))
     ax.set(xlabel="Time (ns)", ylabel=f"Signal ({unit})")
-    ax.legend(ncols=2, fontsize="small", frameon=True, edgecolor="none")
+    _legend_above(ax, len(waves))
     return ax
 
 
@@ -98,7 +108,7 @@ def spectrum(
     highest = ax.get_ylim()[1]
     ax.set(xlabel="Harmonic", ylabel=f"Amplitude ({unit})", xticks=harmonics)
     ax.set_ylim(max(ax.get_ylim()[0], 1e-6 * highest), highest)
-    ax.legend(ncols=2, fontsize="small", frameon=True, edgecolor="none")
+    _legend_above(ax, len(waves))
     return ax
 
 

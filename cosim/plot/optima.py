@@ -110,7 +110,8 @@ def optimum(result: Optimum, axes: GivenAxes = None) -> Panels:
     swept = [name for name in swept if name != power or "source.power_dbm" not in table]
     rows = (table[swept] == table.loc[result.reference, swept]).all(axis=1)
     table, baseline = (one[rows].sort_values(x) for one in (table, result.baseline))
-    panels = several(axes, 2 + len(result.axes), row_height_in=2.4)
+    count = 2 + len(result.axes)
+    panels = several(axes, count, across=3 if count == 3 else 2, row_height_in=2.4)
     _measure(panels[0], result, [table, baseline], x)
     works = table[table[model_of(result).columns].min(axis=1) < HOPELESS]
     for ax, axis in zip(panels[1:], (None, *result.axes), strict=True):

@@ -77,6 +77,21 @@ def axis_scale(values: pd.Series) -> str:
     return "log" if spaced_in_ratios else "linear"
 
 
+def positive_axis(axes: Axes) -> None:
+    """Scale the vertical axis to its lines: logarithmic if they span a decade, and else from 0."""
+    values = np.concatenate(
+        [np.empty(0), *(np.asarray(line.get_ydata(), float) for line in axes.lines)]
+    )
+    if not (values := values[(values > 0) & (values < np.inf)]).size:
+        return
+    if values.max() > 10 * values.min():
+        axes.set_yscale("log")
+    else:
+        axes.set_ylim(0, 1.1 * values.max())
+        if values.max() < 1e-3:
+            axes.yaxis.set_major_formatter(ticker.EngFormatter())
+
+
 def shade(axes: Axes, x: np.ndarray, where: np.ndarray, label: str, style: dict[str, Any]) -> None:
     """Tint the panel's whole height over the stretches of `x` that `where` picks."""
     if where.any():

@@ -14,6 +14,7 @@ from cosim.plot.panels import (
     colour,
     evenly_picked,
     ink,
+    positive_axis,
     rule,
     share_drawn,
 )
@@ -75,8 +76,9 @@ def settling(result: "StartUp", axes: GivenAxes = None) -> Panels:
                 ("settle_s", "Within 2 %", ".-"),
                 ("rise90_s", "To 90 %", ".--"),
             ]:
-                ax.semilogy(table["input_dbm"], table[column], line, color=ink(), label=label)
+                ax.plot(table["input_dbm"], table[column], line, color=ink(), label=label)
             ax.set(xlabel=AVAILABLE_POWER, ylabel="Time (s)")
+            positive_axis(ax)
             ax.legend()
     else:
         pulses = result.pulses

@@ -15,6 +15,7 @@ from cosim.plot.panels import (
     colour,
     ink,
     outage_axis,
+    positive_axis,
     width,
 )
 from link.storage.ledger import POLICIES
@@ -61,11 +62,8 @@ def _along(axes: Axes, frame: pd.DataFrame, x: str, ylabel: str) -> None:
         axes.locator_params("x", nbins=6)
 
 
-def _log_line(axes: Axes, x: pd.Series, y: pd.Series, **style: Any) -> None:
-    """The axis becomes logarithmic once it has a value that it can show."""
-    axes.plot(x, y := y.where((y > 0) & (y < np.inf)), **style)
-    if y.notna().any():
-        axes.set(yscale="log")
+def _positive_line(axes: Axes, x: pd.Series, y: pd.Series, **style: Any) -> None:
+    axes.plot(x, y.where((y > 0) & (y < np.inf)), **style)
 
 
 def slots(analysis: "SlotAnalysis", axes: GivenAxes = None) -> Panels:
@@ -129,7 +127,8 @@ def bursts(analysis: "SlotAnalysis", axes: GivenAxes = None) -> Panels:
     x, frame = _line_of(analysis)
     mean, tail = panels = several(axes, 2, row_height_in=3.0)
     for rows, style in _policies(frame):
-        _log_line(mean, rows[x], rows.mean_burst_far_s.where(rows.outage_far < 1), **style)
+        _positive_line(mean, rows[x], rows.mean_burst_far_s.where(rows.outage_far < 1), **style)
+    positive_axis(mean)
     _along(mean, frame, x, "Mean burst of outage (s)")
     shown = rows_at(analysis.bursts, analysis.shown)
     for rows, style in _policies(shown[shown.user == "far"]):
@@ -161,14 +160,16 @@ def battery(analysis: "SlotAnalysis", axes: GivenAxes = None) -> Panels:
     x, frame = _line_of(analysis)
     power, life = panels = several(axes, 2, row_height_in=3.0)
     for rows, style in _policies(frame):
-        _log_line(life, rows[x], rows.life_gained_s, **style)
+        _positive_line(life, rows[x], rows.life_gained_s, **style)
     lines = {"To hover": rows.hover_w, "Harvested": rows.harvested_w}
     if (rows.policy == POLICIES[-1]).all():
         lines["The radio's need"] = rows.amplifier_w + rows.electronics_w
     for (label, watts), dashes, marker in zip(lines.items(), (":", "-", "--"), "vox", strict=False):
         line = {"color": ink(), "linestyle": dashes, "marker": marker * (len(rows) < 8)}
-        _log_line(power, rows[x], watts, label=label, **line)
+        _positive_line(power, rows[x], watts, label=label, **line)
     power.legend(loc="upper left", bbox_to_anchor=(0, 0.92))
+    positive_axis(power)
+    positive_axis(life)
     _along(power, frame, x, "Mean power (W)")
     _along(life, frame, x, "Battery life gained (s)")
     legend([life])

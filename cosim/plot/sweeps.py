@@ -225,16 +225,16 @@ def _ranged(found: Any) -> list[tuple[str, pd.DataFrame, pd.DataFrame]]:
     """Each harvester's name, its rows with their `distance_m`, and its ranges."""
     if is_a(found, "SweepAnalysis"):
         ranges = found.required[found.required.model == found.harvester.kind]
-        parts = [(found.harvester.name, found.scenario, found.outage, ranges)]
+        parts = [(found.harvester.name, found.outage, ranges)]
     else:
         rows, gaps = found.outage, found.gaps
         parts = [
-            (name, scenario, rows[rows.harvester == name], gaps[gaps.harvester == name])
-            for name, scenario in found.scenarios.items()
+            (name, rows[rows.harvester == name], gaps[gaps.harvester == name])
+            for name in found.harvesters
         ]
     ranged = []
-    for name, scenario, rows, ranges in parts:
-        rows = rows.assign(distance_m=scenario.range_m(rows.input_dbm.to_numpy()))
+    for name, rows, ranges in parts:
+        rows = rows.assign(distance_m=found.scenario.range_m(rows.input_dbm.to_numpy()))
         if not len(rows := rows[rows.distance_m > 0].sort_values("distance_m")):
             raise InputError(
                 "no swept power corresponds to a distance: the scenario fixes the distance, or "

@@ -18,7 +18,7 @@ from cosim.lists import Values
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.startup.sensitivity import power_to_reach
 from cosim.startup.setup import Setup, refuse_without, set_up
-from link.brief import brief
+from link.brief import brief, brief_html
 from netlists.startup.solver import start_up
 from netlists.steady.bench import Bench, OperatingPoint
 
@@ -59,6 +59,7 @@ class StartUp:
     converter: dict[str, float] = field(default_factory=dict)
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def _stack(frames: list[pd.DataFrame], powers_dbm: list[float]) -> pd.DataFrame:

@@ -20,7 +20,7 @@ from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import harvester_for, harvester_warnings, scenario_table, settling_time_s
 from cosim.sweeping.simple_models import LogisticFit, deciding_range_dbm, simple_models
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.systems.system import System
 
 
@@ -87,6 +87,7 @@ class SweepAnalysis:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 @accepts_runner

@@ -23,7 +23,7 @@ from cosim.scenarios.reading import nest
 from cosim.sweeping.analysis import needs_of
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import harvester_warnings, scenario_table
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.systems.system import System
 
 Source = str | Path | OfPower
@@ -66,6 +66,7 @@ class Comparison:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def _with_harvester(scenario: Scenario, source: str) -> Scenario:

@@ -24,7 +24,7 @@ from cosim.scenarios.model import Scenario, as_scenario
 from cosim.scenarios.sections import IdleKey
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import harvester_warnings, scenario_table
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.systems.system import System
 
 Kind = TypeVar("Kind", bound=Scenario)
@@ -67,6 +67,7 @@ class GridAnalysis:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 @contextlib.contextmanager

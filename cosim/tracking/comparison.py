@@ -13,7 +13,7 @@ from cosim.outages.required import TARGETS, checked_targets
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario
 from cosim.scenarios.values import ESTIMATORS
-from link.brief import brief
+from link.brief import brief, brief_html
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +33,7 @@ class EstimatorComparison:
     required: pd.DataFrame
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 @accepts_runner

@@ -12,7 +12,7 @@ from cosim.errors import InputError
 from cosim.runner import Progress, Runner, accepts_runner
 from learning.tracking.joint import JointTracker
 from learning.tracking.tracker import FEWEST_FIT_STEPS, ChannelTracker
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_count
 from link.prediction.recursive import least_squares
 from link.prediction.streams import Gains, as_gains, nmse_db
@@ -51,6 +51,7 @@ class TrackingFit:
     jointly_predicted: Gains | None = None
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 @accepts_runner

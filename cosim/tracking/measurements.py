@@ -16,7 +16,7 @@ from cosim.tables import TIME, Choices, Column, Table, refuse_several_series
 from cosim.tables.choices import ColumnChoices, RowChoices
 from cosim.tables.complex_gains import GAIN_COLUMNS, GAIN_FORMS, complex_gains
 from learning.tracking.tracker import MOST_FIT_SAMPLES
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.prediction.outliers import remove_phase_jumps
 from link.prediction.streams import Gains, Reals, as_gains
 
@@ -50,6 +50,7 @@ class MeasuredChannel:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def _require_size(count: float, path: Path) -> None:

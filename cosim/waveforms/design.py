@@ -22,7 +22,7 @@ from cosim.waveforms.ascent import Ascent
 from cosim.waveforms.tabled import TabledRectifier, is_table, read_surface, refuse_circuit_options
 from cosim.waveforms.targets import CircuitTarget, TableTarget, Target
 from cosim.waveforms.tone_channels import Channel, tone_channel
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_positive, require_within
 from link.units import dbm_to_w, to_db, w_to_dbm
 from link.waveforms import multisines
@@ -67,6 +67,7 @@ class MultisineDesign:
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
     __repr__ = brief
+    _repr_html_ = brief_html
 
     @property
     def received(self) -> Tones:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from learning.rates.dataset import RATES, SNR_GRID_DB, Array, LabelledChannels, highest_rate
 from learning.rates.rule import FEWEST_CHANNELS, DecodingRule
 from learning.storage import load_model, save_model
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.errors import InputError
 from link.spatial.information import check_channels
 from link.spatial.modem import ANTENNA_COUNTS, SpatialModem
@@ -134,6 +134,7 @@ class RateSelector:
     outage: float | None = DEFAULT_OUTAGE
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     def __post_init__(self) -> None:
         if self.outage is not None and not LEAST_OUTAGE <= self.outage < 1:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from learning.storage import load_model, save_model
 from learning.tracking.tracker import FEWEST_FIT_STEPS, ChannelTracker, checked_weights
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.errors import InputError
 from link.prediction.outliers import clip_outliers
 from link.prediction.streams import Gains, as_gains
@@ -81,6 +81,7 @@ class JointTracker:
     outlier_limit: float = math.inf
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     def predict(self, observed: ArrayLike) -> Gains:
         """Predict each link's next gain, from the estimates of all links so far.

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.linalg import convolution_matrix
 
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_count, require_within
 from link.errors import InputError
 from link.kernels import inlined, kernel
@@ -54,6 +54,7 @@ class Design:
     """The mean squared error before the bias was removed, given correct past decisions."""
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def design_filter(

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.budget import free_space_loss_db, thermal_noise_w
 from link.checks import require_count, require_within
 from link.errors import InputError
@@ -128,6 +128,7 @@ class Performance:
     delay_s: Array
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 class Network(Protocol):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.channels.amplifier import Rapp
 from link.checks import require_count, require_within
 from link.kernels import Labels, Samples
@@ -34,6 +34,7 @@ class Burst:
     subcarriers: Samples
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     @classmethod
     def draw(cls, scheme: Scheme, symbols: int, rng: np.random.Generator) -> "Burst":

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_count
 from link.errors import InputError
 from link.prediction.clarke import gaussian
@@ -66,6 +66,7 @@ class Burst:
     received: Gains
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     @classmethod
     def send(cls, gains: Gains, snr_db: ArrayLike, rng: np.random.Generator) -> Self:

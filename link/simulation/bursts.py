@@ -7,7 +7,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.kernels import Labels, Samples
 from link.simulation.counts import Counts
 from link.waveforms.modems import Modem
@@ -38,6 +38,7 @@ class Burst:
     noise_rise_db: float = 0.0
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 @runtime_checkable

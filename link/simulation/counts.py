@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.errors import InputError
 from link.kernels import Labels, kernel
 
@@ -38,6 +38,7 @@ class Counts:
     burst_bits: int
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 @kernel

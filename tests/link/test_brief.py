@@ -3,7 +3,7 @@ from dataclasses import make_dataclass
 import numpy as np
 import pandas as pd
 
-from link.brief import brief
+from link.brief import brief, brief_html
 
 
 def test_a_result_shows_its_fields_and_their_sizes():
@@ -21,3 +21,18 @@ def test_a_result_shows_its_fields_and_their_sizes():
         r"users=('a', 'b'), warnings=<list of 3>, text='* deck\n* deck\n* deck\n* deck\n* deck\…, "
         "model=<Model>)"
     )
+
+
+def test_a_notebook_gets_a_short_table_in_which_text_stays_text():
+    awkward = "<script>x</script>"
+    fields = {
+        "name": awkward,
+        "table": pd.DataFrame({awkward: [awkward] * 900, "pce": np.arange(900) / 7}),
+        "other": pd.DataFrame({"a": [1]}, index=[awkward]),
+        "warnings": (f"{awkward} is over its rating, by more than a line's worth of text",),
+    }
+    page = brief_html(make_dataclass("Result", fields)(**fields))
+    assert "<script>" not in page and "&lt;script&gt;" in page
+    assert "DataFrame 900 × 2" in page and "128.4" in page and "a line&#x27;s worth of text" in page
+    assert page.count("<details open>") == page.count("<details>") == 1
+    assert page.count("<tr") < 25

@@ -22,7 +22,7 @@ from cosim.search.ranges import Range, spread, values_at
 from cosim.sweeping.curves import harvester_warnings, scenario_table
 from cosim.sweeping.simple_models import simple_models
 from cosim.systems.relay.scenario import RelayScenario
-from link.brief import brief
+from link.brief import brief, brief_html
 
 Position = tuple[float, float, float]
 """x, y and the height above the ground, in metres."""
@@ -106,6 +106,7 @@ class HarvestingPlacement:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     def survey(self, places: Array, runner: Runner | None = None) -> pd.DataFrame:
         """Return the worse user's outage at other places, by each harvester model.

@@ -22,7 +22,7 @@ from cosim.systems.relay.outage import RelayOutage
 from cosim.systems.relay.scenario import RelayScenario
 from cosim.systems.relay.slots.building import hover_w, storing_relay
 from cosim.systems.relay.slots.doubts import relay_warnings, result_warnings
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_count
 from link.relay.outage import USERS
 from link.relay.slots import FEWEST_SLOTS, MOST_SLOTS, SlotRun, simulate_slots
@@ -80,6 +80,7 @@ class SlotAnalysis:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 @dataclass(frozen=True)
