@@ -19,7 +19,7 @@ from cosim.placement.methods import BASELINES, EVALUATIONS, Placer
 from cosim.placement.positions import Fleet, read_fleet
 from cosim.placement.surrogate import LinkSurrogate
 from cosim.runner import Progress, Runner, accepts_runner
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.checks import require_choice
 from link.network.embedded import EmbeddedNetwork
 from link.network.model import Network, Performance, Wifi
@@ -64,6 +64,7 @@ class Placement:
     wifi: Wifi | None
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
 
 def as_fleet(positions: Positions, step_s: float | None = None) -> Fleet:
