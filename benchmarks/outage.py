@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 import cosim
-from cosim.systems.relay.slots.flights import analyse_slots
+from cosim.systems.relay.slots.analysis import analyse_slots
 from link.fading.power import rician_gain
 from link.relay.monte_carlo import simulate_outage
 

@@ -80,9 +80,9 @@ from .sweeping.sweep import sweep as sweep
 from .systems.backscatter import coverage as coverage
 from .systems.relay.placement import HarvestingPlacement as HarvestingPlacement
 from .systems.relay.placement import place_harvesting_relay as place_harvesting_relay
-from .systems.relay.slots.flights import SlotAnalysis as SlotAnalysis
-from .systems.relay.slots.flights import analyse_slots as analyse_slots
-from .systems.relay.slots.flights import slots as slots
+from .systems.relay.slots.analysis import SlotAnalysis as SlotAnalysis
+from .systems.relay.slots.analysis import analyse_slots as analyse_slots
+from .systems.relay.slots.analysis import slots as slots
 from .tracking.comparison import EstimatorComparison as EstimatorComparison
 from .tracking.comparison import compare_estimators as compare_estimators
 from .tracking.fitting import TrackingFit as TrackingFit

@@ -27,28 +27,55 @@ _TOLERANCE_DB = 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class Floor:
-    """The least outage that any input power gives."""
+    """An outage floor: the least outage that any input power gives.
+
+    Where outage is sampled, floors are looked for down to 1e-9.
+
+    Attributes
+    ----------
+    cause : {"interference", "starved", "falls", "saturates", "estimation"}
+        In that order: interference grows with the signal; the harvest never suffices; the
+        harvester's output falls at high power; its output levels off; or the channel estimate's
+        error does not vanish.
+    outage : float
+        The outage probability at the floor.
+    input_dbm : float
+        The mean input power at which outage is least, in dBm.
+    """
 
     cause: Cause
-    """Interference, which grows with the signal; the harvest never suffices; outage rises again at
-    high power; the harvester's output levels off; or the channel estimate's error remains."""
     outage: float
     input_dbm: float
-    """Where outage is least."""
 
     def because(self, cause: Cause) -> Self:
+        """The same floor with another cause.
+
+        :meta private:
+        """
         return replace(self, cause=cause)
 
 
 @dataclass(frozen=True)
 class OutageSearch:
-    """One user's exact outage, between two input powers."""
+    """The search for the input powers at which one user meets a target outage.
+
+    It scans in steps of 1 dB and then finds each root, so its results do not depend on a sweep's
+    steps.
+
+    Attributes
+    ----------
+    curve : callable
+        The outage against an array of mean input powers in dBm.
+    lowest_dbm, highest_dbm : float
+        The ends of the search, in dBm.
+    marks_dbm : sequence of float
+        Powers that the scan must not step over.
+    """
 
     curve: Curve
     lowest_dbm: float
     highest_dbm: float
     marks_dbm: Sequence[float] = ()
-    """Powers that the scan must not step over."""
 
     def _log_at(self, input_dbm: float) -> float:
         return math.log(max(float(self.curve(np.array([input_dbm]))[0]), 1e-300))
@@ -68,9 +95,18 @@ class OutageSearch:
         return np.sort(grid), outage[np.argsort(grid)]
 
     def window_dbm(self, target: float) -> tuple[float, float]:
-        """The least input power that meets `target`, and the next at which it is lost again.
+        """Return the span of input powers over which a target is met.
 
-        Either is NaN if the search does not come to it.
+        Parameters
+        ----------
+        target : float
+            The outage probability to meet.
+
+        Returns
+        -------
+        first_dbm, last_dbm : float
+            The least power that meets it, and the next at which it is lost again. Either is NaN if
+            the search does not come to it.
         """
         grid, outage = self._scan
         crossings = np.flatnonzero(np.diff(outage <= target))
@@ -80,7 +116,18 @@ class OutageSearch:
         return first, last
 
     def interval_dbm(self, target: float) -> tuple[float, float]:
-        """The 95 % interval of the least input power that meets `target`."""
+        """Return the 95 % interval of the least input power that meets a target.
+
+        Parameters
+        ----------
+        target : float
+            The outage probability to meet.
+
+        Returns
+        -------
+        low_dbm, high_dbm : float
+            They are equal where the outage is exact.
+        """
         return (self.window_dbm(target)[0],) * 2
 
     def _root(self, low_dbm: float, high_dbm: float, target: float) -> float:
@@ -92,7 +139,8 @@ class OutageSearch:
         return float(brentq(miss, *ends, xtol=_TOLERANCE_DB))
 
     def least(self) -> Floor | None:
-        """The least outage found, unless negligible. Its cause is known only if it `falls`."""
+        """Return the least outage found as a `Floor`, or None if it is negligible.
+        `OutageModel.floor` finds its cause."""
         grid, outage = self._scan
         least = float(outage.min())
         if least < NO_FLOOR_BELOW:

@@ -22,7 +22,7 @@ from link.storage.ledger import POLICIES
 from link.units import w_to_dbm
 
 if TYPE_CHECKING:
-    from cosim.systems.relay.slots.flights import SlotAnalysis
+    from cosim.systems.relay.slots.analysis import SlotAnalysis
 
 
 def rows_at(frame: pd.DataFrame, where: dict[str, float], free: str = "") -> pd.DataFrame:

@@ -24,7 +24,7 @@ def slots(
 ) -> None:
     """Outage, its bursts and the battery life gained, for a relay that stores its energy."""
     from cosim.scenarios.model import Scenario
-    from cosim.systems.relay.slots.flights import analyse_slots
+    from cosim.systems.relay.slots.analysis import analyse_slots
     from studies.relay.slot_report import present_slots
 
     scenario = Scenario.from_file(scenario_file, overrides or ())

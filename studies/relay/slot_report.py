@@ -7,7 +7,7 @@ import pandas as pd
 
 from cosim import plot
 from cosim.plot.storage import rows_at
-from cosim.systems.relay.slots.flights import SlotAnalysis
+from cosim.systems.relay.slots.analysis import SlotAnalysis
 from cosim.wording import percent
 from link.relay.slots import WARM_UP_SLOTS
 from link.storage.bursts import BATCHES

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import cosim
-from cosim.systems.relay.slots.flights import analyse_slots, slots
+from cosim.systems.relay.slots.analysis import analyse_slots, slots
 
 LINEAR = cosim.Scenario().with_overrides({"harvester.efficiency": 0.5, "sweep.input_dbm": -23})
 AT_ONCE = {"storage.policy": "spend-at-once"}

@@ -2,7 +2,7 @@
 
 from cosim import plot
 from cosim.systems.relay import RelayScenario
-from cosim.systems.relay.slots.flights import SLOTS, analyse_slots
+from cosim.systems.relay.slots.analysis import SLOTS, analyse_slots
 from studies.frame.claims import Claim, incomparable, judged
 from studies.frame.figures import drawn
 from studies.frame.report import Report, quantity
