@@ -30,7 +30,7 @@ WIDE_CATCHES = {
     *("studies/cli.py", "studies/book/making.py", "studies/book/outline.py"),
     *("studies/frame/folder.py", "learning/storage.py", "cosim/recordings.py"),
     # Around a user's own function.
-    *("cosim/harvesters/described.py", "cosim/outages/fingerprint.py", "link/systems/system.py"),
+    *("cosim/harvesters/described.py", "cosim/cache_keys.py", "link/systems/system.py"),
 }
 
 
