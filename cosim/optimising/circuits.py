@@ -1,7 +1,7 @@
 """A circuit and its link together, at one input power.
 
-The search climbs on the surrogate's sketches, a round at a time. Each round starts from a
-candidate: a fine sketch with its own converter, on which the link's keys are searched anew.
+The search climbs on the surrogate's curves, a round at a time. Each round starts from a
+candidate: a fine curve with its own converter, on which the link's keys are searched anew.
 Candidates decide between designs.
 """
 
@@ -43,7 +43,7 @@ _SAMPLED_REACH = 0.15
 
 class Round(NamedTuple):
     step_db: float
-    """Between the powers that its sketches solve."""
+    """Between the powers that its surrogate solves."""
     reach: float
     """How far it may move, as a share of each range."""
     steps: int
@@ -87,7 +87,7 @@ class CircuitProblem:
     runner: Runner
     goal: goals.Goal
     margin: float = 0.0
-    """By how much sketches were found to understate the stress."""
+    """By how much the surrogate was found to understate the stress."""
 
     def __post_init__(self) -> None:
         self.surrogate = SurrogateModel(self.scenario, self.rectifier, self.runner)
@@ -130,17 +130,17 @@ class CircuitProblem:
         high_dbm = float(np.clip(input_dbm + to_db(high) + 0.5, LOWEST_DBM + 5, HIGHEST_DBM))
         return float(np.clip(input_dbm + to_db(low), LOWEST_DBM, high_dbm - 5)), high_dbm
 
-    def fine_sketch(self, scenario: Scenario, like: Converter) -> ScenarioHarvester:
+    def fine_curve(self, scenario: Scenario, like: Converter) -> ScenarioHarvester:
         """Over all powers that the fading reaches, and a little more for other keys of the link."""
         low_dbm, high_dbm = self._span_dbm(scenario, 1e-7)
         powers_dbm = _even(low_dbm, min(high_dbm + _GUARD_DB, HIGHEST_DBM), self._fine_db, 80)
         return self.surrogate.harvester(scenario, powers_dbm, like)
 
     def candidate(self, values: Values) -> Candidate:
-        """A fine sketch with its own converter, and the link's best keys for it."""
+        """A fine surrogate curve with its own converter, and the link's best keys for it."""
         scenario = self.scenario.with_overrides(values)
         converter = self.surrogate.converter(self.surrogate.chain(scenario))
-        harvester = self.fine_sketch(scenario, converter)
+        harvester = self.fine_curve(scenario, converter)
         values = self.link_values(values, harvester)
         score = self._score(self.scenario.with_overrides(values), harvester)
         return Candidate(float(score.merit()), score.penalised_cost(), values, converter, harvester)
@@ -185,15 +185,15 @@ class CircuitProblem:
         powers_dbm = self._powers_that_matter(candidate, step_db)
 
         @functools.lru_cache(8)
-        def sketch(circuit: tuple[tuple[str, float], ...]) -> ScenarioHarvester:
+        def curve_of(circuit: tuple[tuple[str, float], ...]) -> ScenarioHarvester:
             scenario = self.scenario.with_overrides(dict(circuit))
             return self.surrogate.harvester(scenario, powers_dbm, candidate.converter)
 
         def score(values: Values) -> Score:
             circuit = tuple((axis.name, values[axis.name]) for axis in self.circuit_axes)
-            return self._score(self.scenario.with_overrides(values), sketch(circuit))
+            return self._score(self.scenario.with_overrides(values), curve_of(circuit))
 
-        # The link's keys come first, so that their slopes use the sketch that is at hand.
+        # The link's keys come first, so that their slopes use the curve that is at hand.
         axes = [axis for axis in (*self._link_axes, *self.smooth) if not axis.choices]
         return self.search(axes, candidate.values, score, self._is_exact)
 

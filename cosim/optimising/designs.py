@@ -40,7 +40,7 @@ def _verified(
     values: Values,
     again: Callable[[Values], Values],
 ) -> tuple[float, Values]:
-    """The true merit, with the link's best keys. `again` mends a stress that sketches missed."""
+    """The true merit, with the link's best keys. `again` mends a stress that was missed."""
     problem.margin, found = 0.0, []
     while True:
         harvester = harvesters(problem.scenario.with_overrides(values))

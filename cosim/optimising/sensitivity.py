@@ -90,10 +90,10 @@ def sensitivities(
     if circuit:
         parts = {a.name: values[a.name] for a in axes if a.name not in exact and not a.choices}
         like = circuit.surrogate.converter(circuit.surrogate.chain(scenario))
-        sketched = _rows(
-            goal, scenario, parts, lambda one: circuit.fine_sketch(one, like), change, {}
+        approximate = _rows(
+            goal, scenario, parts, lambda one: circuit.fine_curve(one, like), change, {}
         )
-        rows += [row | {"sketched": True} for row in sketched]
+        rows += [row | {"sketched": True} for row in approximate]
     columns = ["key", "value", "changed_to", *model.columns]
     columns += ["throughput_bps_hz"] * bool(model.rates_bps_hz)
     columns += ["overstress_probability", "cost_db", "sketched"]

@@ -1,7 +1,7 @@
 """Quick curves of a circuit with other values, to steer a search. No result is read from them.
 
-A sketch solves a few powers by harmonic balance, with no check by ngspice. Designing a boost
-converter takes a second, so a sketch scales one that was designed for a similar circuit.
+Each curve is a few powers solved by harmonic balance, with no check by ngspice. Designing a boost
+converter takes a second, so the surrogate scales one that was designed for a similar circuit.
 """
 
 import functools
@@ -46,7 +46,7 @@ _LOAD_STEP = 0.15
 
 
 class SurrogateModel:
-    """Sketches of scenarios that differ from `scenario` in numbers only."""
+    """Quick curves of scenarios that differ from `scenario` in numbers only."""
 
     def __init__(self, scenario: Scenario, rectifier: Rectifier, runner: Runner) -> None:
         self._scenario, self._runner = scenario, replace(runner, progress=None)
@@ -157,4 +157,6 @@ class SurrogateModel:
             net_w = np.append(-idle_w, net_w)
         samples = {"input_w": input_w, "output_w": np.maximum(net_w, 0), "net_w": net_w}
         curve = HarvestCurve(**samples)
-        return ScenarioHarvester(name="sketch", model=curve, samples=samples | {"stress": stress})
+        return ScenarioHarvester(
+            name="surrogate", model=curve, samples=samples | {"stress": stress}
+        )
