@@ -1,13 +1,15 @@
 """The site's settings. `make docs` builds it into build/site, and needs no network."""
 
-import importlib.metadata
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import cosim
+from scripts.manual import gallery
+
 project = "swipt-cosim"
-release = importlib.metadata.version(project)
+release = cosim.__version__
 
 extensions = [
     "myst_parser",
@@ -36,13 +38,17 @@ copybutton_prompt_text = r">>> |\.\.\. "
 copybutton_prompt_is_regexp = True
 
 sphinx_gallery_conf = {
-    "examples_dirs": "../gallery",
+    "examples_dirs": gallery.working_copy(),
     "gallery_dirs": "generated/gallery",
-    "filename_pattern": r"\.py",
-    "within_subsection_order": "FileNameSortKey",
+    "filename_pattern": gallery.runnable(),
+    "within_subsection_order": "scripts.manual.gallery.position",
     "abort_on_example_error": True,
+    "image_srcset": ["2x"],
+    "capture_repr": (),
     "remove_config_comments": True,
     "write_computation_times": False,
+    "min_reported_time": 3600,
+    "show_signature": False,
 }
 
 html_theme = "pydata_sphinx_theme"

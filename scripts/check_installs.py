@@ -7,6 +7,7 @@ gets the lowest version of each dependency that it allows. The editable install 
 
 import importlib.metadata
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -20,6 +21,10 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("netlists", "link", "learning", "cosim", "studies")
+QUICK_EXAMPLES = (
+    *("deck_to_outage", "own_system", "paper_figure", "microstrip_board", "rate_energy"),
+    *("tag_coverage", "bit_errors", "learned_equaliser"),
+)
 LOWEST_PYTHON = (3, 11)
 PIP = (sys.executable, "-m", "pip")
 OFFLINE = ("--no-deps", "--no-index", "--no-cache-dir", "--no-build-isolation")
@@ -76,13 +81,22 @@ def main_job(home: Path, *commands: str) -> bytes:
     return (folder / "results/sweep/outage.csv").read_bytes()
 
 
+def example(home: Path, name: str) -> None:
+    """Run a copy of one of the gallery's scripts, as a user who downloaded it would."""
+    script = shutil.copy(ROOT / "gallery" / f"{name}.py", folder := home / "work")
+    variables = {"COSIM_CACHE_DIR": str(home / "cache"), "MPLBACKEND": "agg"}
+    run(home / "bin/python", script, folder=folder, **variables)
+
+
 def check_wheel(scratch: Path) -> str:
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", scratch)
     (wheel,) = scratch.glob("*.whl")
     site, requirements = install(scratch / "wheel", wheel, run("git", "ls-files", *PACKAGES))
     link_dependencies(requirements, (), site)
     main_job(scratch / "wheel", "doctor", "examples")
-    return "The wheel ships every file, and runs the main job"
+    for name in QUICK_EXAMPLES:
+        example(scratch / "wheel", name)
+    return "The wheel ships every file, and runs the main job and the gallery's quick examples"
 
 
 def check_lowest(scratch: Path) -> str:

@@ -36,7 +36,7 @@ def _name(heading: str) -> str:
 def section_pages(index: str) -> Iterator[tuple[str, str]]:
     """The name and Markdown of a page for each heading."""
     for heading, pages in _parts(index):
-        if heading:
+        if heading and pages:
             entries = toctree((f"/{page}" for page in pages), ":maxdepth: 2")
             yield _name(heading), f"# {heading}\n{entries}"
 
@@ -44,4 +44,4 @@ def section_pages(index: str) -> Iterator[tuple[str, str]]:
 def top_level(index: str) -> str:
     (_, first), *sections = _parts(index)
     titled = [page if "/" in page else f"{page.capitalize()} <{page}>" for page in first]
-    return toctree([*titled, *(f"generated/{_name(heading)}" for heading, _ in sections)])
+    return toctree([*titled, *(f"generated/{_name(heading)}" for heading, own in sections if own)])
