@@ -73,7 +73,11 @@ def keep_within(folder: Path, most_bytes: float, added_bytes: int) -> None:
 
 
 def clear_cache() -> int:
-    """Empty the cache. Other files in its folder are left alone.
+    """Empty the cache of simulations, as `cosim cache --clear` does.
+
+    The folder is `COSIM_CACHE_DIR`, or else in the user's cache folder, and other files in it are
+    left alone. No result depends on the cache, and it never needs emptying: once it passes
+    `COSIM_CACHE_LIMIT_MB` (2,000 by default), the entries used longest ago go, down to 80 %.
 
     Returns
     -------

@@ -71,8 +71,26 @@ def _span(part: str, text: str, room: int, prefixes: bool) -> list[float]:
 def parse_list(text: str, *, prefixes: bool = False) -> NDArray[np.float64]:
     """The numbers of `a,b,c`, of `first:last:step`, or of several ranges joined by commas.
 
-    Both ends of a range are included, so its last step may be a short one. With `prefixes`, a
-    number may be written as in a SPICE deck, such as `12n`, `4k7` or `2.45GHz`.
+    Parameters
+    ----------
+    text : str
+        The list, of up to 100,000 values. Both ends of a range are included, so its last step may
+        be a short one.
+    prefixes : bool
+        Whether a number may be written as in a SPICE deck, such as `12n`, `4k7` or `2.45GHz`.
+
+    Returns
+    -------
+    ndarray, shape (values,)
+        In the order written.
+
+    Examples
+    --------
+    >>> import cosim
+    >>> cosim.parse_list("-30:-20:4,0").tolist()
+    [-30.0, -26.0, -22.0, -20.0, 0.0]
+    >>> cosim.parse_list("4k7,900MHz", prefixes=True).tolist()
+    [4700.0, 900000000.0]
     """
     values: list[float] = []
     for part in text.strip().strip("[]").rstrip(", ").split(","):

@@ -1,25 +1,7 @@
 """The systems that a scenario's `system` key names. Each module here is one, under its own name.
 
 To add a system, add a module whose `SCENARIO` is a subclass of `cosim.Scenario`:
-
-    class EchoSection(FadingSection):              # rician_k or nakagami_m, and its own keys
-        needed_w: Positive = 1e-6
-
-    def echo(input_w, harvest, *, hop, needed_w):
-        return {"tag": harvest(input_w * abs(hop) ** 2) / needed_w}
-
-    class EchoScenario(Scenario):
-        system: Literal["echo"] = "echo"
-        echo: EchoSection = EchoSection()          # a section named after the system implies it
-
-        def describe(self) -> str:
-            return "A tag that echoes"
-
-        def build_model(self, sampling: Sampling) -> OutageModel:
-            gains = Gains(self.echo.law())
-            return SampledOutage(System(echo, hop=gains, needed_w=self.echo.needed_w), sampling)
-
-    SCENARIO = EchoScenario
+docs/contributing.md has a whole example. A section that is named after the system implies it.
 
 Sweeps, powers needed, simple models, comparisons, corners, the optimiser and the report then work.
 A subclass of `SampledOutage` or `OutageModel` adds columns, findings and charts of its own. Derive
