@@ -72,6 +72,8 @@ def _lines(axes: Axes, chart: Chart, column: str) -> None:
             axes.fill_between(rows[chart.x], *ends, color=line.get_color(), alpha=0.2, linewidth=0)
     axes.set(xscale=_scale(chart, chart.x), xlabel=_label(chart, chart.x))
     axes.set_ylabel(_label(chart, column))
+    if axes.get_xscale() == "linear":
+        axes.locator_params("x", nbins=7)
     if is_outage:
         outage_axis(axes, _outages(chart))
     elif column in chart.logarithmic and table[column].between(0, np.inf, "neither").any():

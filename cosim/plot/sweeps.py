@@ -244,6 +244,16 @@ def _ranged(found: Any) -> list[tuple[str, pd.DataFrame, pd.DataFrame]]:
     return ranged
 
 
+def _mark_ranges(ax: Axes, ranges: pd.DataFrame, tint: Any) -> None:
+    """A sensor's outage can fall to 0 between two swept powers, so the marks are joined too."""
+    ranges = ranges.sort_values("target_outage")
+    marks = {"color": tint, "markersize": size(1.1), "linewidth": width(0.65)}
+    ax.plot(ranges.range_m, ranges.target_outage, "o:", **marks)
+    beside: dict[str, Any] = {"textcoords": "offset points", "ha": "right", "size": "small"}
+    for place in zip(ranges.range_m, ranges.target_outage, strict=True):
+        ax.annotate(quantity(place[0], "m"), place, (-5, 1), color=tint, **beside)
+
+
 def distance(
     analysis: "SweepAnalysis | Comparison",
     ax: Axes | None = None,
@@ -285,17 +295,22 @@ def distance(
         columns = [c + end for c in model.columns for end in ("", "_low", "_high")]
         outage(rows.filter(["distance_m", *columns]), ax, x="distance_m", **restyled(own, style))
         for user, line in zip(model.users, ax.lines[-len(model.users) :], strict=True):
-            met, tint = ranges[ranges.user == user], line.get_color()
-            ax.scatter(met.range_m, met.target_outage, size(1.2) ** 2, color=tint, zorder=3)
-            for place in zip(met.range_m, met.target_outage, strict=True):
-                text, beside = quantity(place[0], "m"), {"textcoords": "offset points"}
-                ax.annotate(text, place, (5, -2), va="top", size="small", color=tint, **beside)  # type: ignore[arg-type]
-    if y is not None:
-        ax.set_ylabel(literal(model.metrics.get(y, y)))
-        if y in model.logarithmic_metrics and (analysis.outage[y] > 0).any():
-            ax.set_yscale("log")
-        ax.legend()
+            _mark_ranges(ax, ranges[ranges.user == user], line.get_color())
+    farthest_m = max(rows.distance_m.max() for _, rows, _ in ranged)
+    ax.set_xlim(0, 1.05 * max(farthest_m, ax.dataLim.xmax))
     ax.set_xlabel("Distance from the source (m)")
+    if y is None:
+        if ax.get_yscale() == "log":
+            marked = pd.concat([ranges.target_outage for *_, ranges in ranged]).tolist()
+            lowest = min([LOWEST_OUTAGE, *(target / 3 for target in marked)])
+            ax.set_ylim(min(max(ax.dataLim.minposy / 3, lowest), 0.05), 1.5)
+        return ax
+    ax.set_ylabel(literal(model.metrics.get(y, y)))
+    if y in model.logarithmic_metrics and (analysis.outage[y] > 0).any():
+        ax.set_yscale("log")
+    elif ax.dataLim.ymin >= 0 and 0 < ax.dataLim.ymax < np.inf:
+        ax.set_ylim(0, 1.05 * ax.dataLim.ymax)
+    ax.legend()
     return ax
 
 

@@ -66,8 +66,8 @@ def test_distance_is_that_of_friis_and_the_ranges_are_marked(relay):
     gain_db = keys.eirp_dbm + keys.relay.antenna_gain_dbi - table.input_dbm
     friis_m = speed_of_light / keys.frequency_hz / (4 * np.pi) * 10 ** (gain_db / 20)
     assert_drawn(line(ax, "Mine, far"), friis_m, table.outage_far)
-    needs = relay.required[relay.required.user == "far"]
-    assert_drawn(ax.collections[0].get_offsets(), needs.range_m, needs.target_outage)
+    needs = relay.required[relay.required.user == "far"].sort_values("target_outage")
+    assert_drawn(ax.lines[2].get_xydata(), needs.range_m, needs.target_outage)
     other = plot.distance(relay, y="throughput_bps_hz")
     assert_drawn(other.lines[0].get_xydata(), friis_m, table.throughput_bps_hz)
     with pytest.raises(ValueError, match=r"y must be one of .*outage_far"):
