@@ -37,8 +37,13 @@ def brief(result: Any) -> str:
     return f"{type(result).__name__}({', '.join(shown)})"
 
 
+def _is_empty(value: Any) -> bool:
+    is_collection = isinstance(value, Mapping | list | tuple | str)
+    return value is None or (not value if is_collection else getattr(value, "size", 1) == 0)
+
+
 def _is_table(value: Any) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "to_html") and not value.empty
+    return hasattr(value, "columns") and hasattr(value, "to_html") and not _is_empty(value)
 
 
 def _cell(name: str, value: Any, is_first_table: bool) -> str:
@@ -57,12 +62,13 @@ def _cell(name: str, value: Any, is_first_table: bool) -> str:
 
 
 def brief_html(result: Any) -> str:
-    """The `_repr_html_` to match: a row for each field, with its warnings and its tables' ends."""
+    """The `_repr_html_` to match: a row for each field that is not empty, with its tables' ends."""
     fields, left = _fields(result), 'style="text-align: left; vertical-align: top"'
     first = next((name for name, value in fields.items() if _is_table(value)), None)
     rows = "".join(
         f"<tr><th {left}>{name}</th><td {left}>{_cell(name, value, name == first)}</td></tr>"
         for name, value in fields.items()
+        if not _is_empty(value)
     )
     # The classes keep MathJax from reading a user's dollars.
     return (

@@ -22,7 +22,7 @@ from cosim.errors import InputError
 from cosim.harvesters.base import checked_power_w
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner, accepts_runner
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.units import dbm_to_w
 from netlists.steady.bench import Bench
 
@@ -49,6 +49,7 @@ class Surface:
     table: pd.DataFrame
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     @functools.cached_property
     def input_w(self) -> NDArray[np.float64]:

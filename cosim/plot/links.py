@@ -14,6 +14,7 @@ from cosim.plot.panels import (
     colour,
     ink,
     literal,
+    restyled,
     size,
     width,
 )
@@ -51,6 +52,7 @@ def ber(
     *,
     x: str | None = None,
     label: str | None = None,
+    **style: Any,
 ) -> Axes:
     """Draw each user's bit error rate with its confidence interval, beside theory where known.
 
@@ -68,6 +70,8 @@ def ber(
         `ebn0_db`.
     label : str, optional
         What the legend calls this link.
+    **style
+        Any keyword of `Axes.plot` for the counted rates, such as `color` or `marker`.
 
     Returns
     -------
@@ -75,24 +79,20 @@ def ber(
     """
     found: Any = table
     rates = found.rates if is_a(found, "BerAnalysis") else found
-    require_columns(
-        rates, "cosim.ber", ["ber", "ber_low", "ber_high", "ber_theory", "errors", "user"]
-    )
+    require_columns(rates, "cosim.ber", ["ber", "ber_low", "ber_high", "errors"])
     x = x or ("input_dbm" if "input_dbm" in rates else "ebn0_db")
     require_columns(rates, "cosim.ber", [x])
-    theory, ax, has_users = (
-        _theory(found, rates, x),
-        given_or_new(ax, 3.2),
-        rates.user.nunique() > 1,
-    )
+    rates = rates.assign(user=rates.get("user", ""), ber_theory=rates.get("ber_theory", np.nan))
+    theory, has_users = _theory(found, rates, x), rates.user.nunique() > 1
+    ax = given_or_new(ax, 3.2)
     earlier = ax.get_ylim() if ax.has_data() and ax.get_yscale() == "log" else (np.inf, 0)
     for user, rows in rates.sort_values(x, kind="stable").groupby("user", sort=False):
         seen, clean = rows[rows.errors > 0], rows[rows.errors == 0]
         name = ", ".join(filter(None, [label, literal(user) * has_users])) or "Simulated"
         bars = np.abs([seen.ber - seen.ber_low, seen.ber_high - seen.ber])
         dots: dict[str, Any] = {"markersize": size(0.9), "linewidth": width(0.7)}
-        style = "o" if user in theory else "o:"
-        drawn = ax.errorbar(seen[x], seen.ber, bars, fmt=style, capsize=2, label=name, **dots)
+        own = dots | {"marker": "o", "linestyle": "" if user in theory else ":", "label": name}
+        drawn = ax.errorbar(seen[x], seen.ber, bars, capsize=2, **restyled(own, style))
         dots["color"] = drawn.lines[0].get_color()
         ax.plot(clean[x], clean.ber_high, "v", markerfacecolor="none", **dots)
         if user in theory:
@@ -174,7 +174,7 @@ def equaliser(
     taps.vlines(delays, 0, np.abs(trained.response_), **line)
     taps.plot(delays, np.abs(trained.response_), "o", **line)
     taps.set(xlabel="Delay (symbols)", ylabel="Magnitude", title="Linear response")
-    taps.set(xmargin=0.1, ylim=(0, None))
+    taps.set(xlim=(delays[0] - 1, delays[-1] + 1), ylim=(0, None))
     taps.locator_params(axis="x", integer=True)
     is_kept = ~np.isnan(result.decided)
     shown, labels = (

@@ -17,6 +17,7 @@ from cosim.plot.checks import require
 from cosim.plot.panels import (
     colour,
     literal,
+    positive_axis,
     size,
     width,
 )
@@ -128,8 +129,7 @@ def mission(result: "Placement | Mapping[str, Placement]", axes: GivenAxes = Non
         delay.plot(rows.time_s, rows.delay_s * 1e3, **_look(index, name))
     throughput.set(xlabel="Time (s)", ylabel="Throughput (Mbit/s)", ylim=(0, None))
     delay.set(xlabel="Time (s)", ylabel="Mean delay (ms)")
-    if any((placed.table.delay_s > 0).any() for placed in relays.values()):
-        delay.set_yscale("log")
+    positive_axis(delay)
     legend(panels)
     return panels
 

@@ -52,11 +52,12 @@ def _source_axis(ax: Axes, analysis: "SweepAnalysis") -> None:
 
 def user_panels(axes: GivenAxes, titles: list[str]) -> Panels:
     """A panel of outage against power for each user."""
-    panels = several(axes, len(titles), row_height_in=ROW_HEIGHT_IN, sharey=True)
+    across = 3 if len(titles) == 3 else 2
+    panels = several(axes, len(titles), across=across, row_height_in=ROW_HEIGHT_IN, sharey=True)
     for ax, title in zip(panels, titles, strict=True):
         ax.set(title=literal(title), xlabel=MEAN_POWER)
         ax.xaxis.set_major_locator(ticker.MaxNLocator(7, steps=[1, 2, 4, 5, 10]))
-    for ax in panels[:: 2 if axes is None else 1]:
+    for ax in panels[:: across if axes is None else 1]:
         ax.set_ylabel("Outage probability")
     return panels
 
@@ -123,15 +124,26 @@ def _against_power(analysis: "SweepAnalysis", axes: GivenAxes) -> Panels:
     return panels
 
 
-def _rivals(table: pd.DataFrame, by: str, titles: Mapping[str, str], axes: GivenAxes) -> Panels:
-    """A panel for each column in `titles`, with a line for each value of `by`."""
-    panels = user_panels(axes, list(titles.values()))
+def rivals(
+    table: pd.DataFrame,
+    by: str,
+    titles: Mapping[str, str],
+    axes: GivenAxes = None,
+    *,
+    along: tuple[str, str] = ("input_dbm", MEAN_POWER),
+    lowest: float = LOWEST_OUTAGE,
+) -> Panels:
+    """A panel for each outage in `titles`, with a line for each value of `by`.
+
+    `along` is the column on the horizontal axis, and its label.
+    """
+    panels, (x, x_label) = user_panels(axes, list(titles.values())), along
     for ax, column in zip(panels, titles, strict=True):
         for index, (name, rows) in enumerate(table.groupby(by, sort=False)):
-            rows, style = rows.sort_values("input_dbm"), named_style(index, str(name))
-            values, marker = rows[column].clip(lower=1e-99), "o" * (len(rows) < 8)
-            ax.plot(rows.input_dbm, values, marker=marker, **style)
-        outage_axis(ax, table[list(titles)].to_numpy())
+            rows, style = rows.sort_values(x), named_style(index, str(name))
+            ax.plot(rows[x], rows[column].clip(lower=1e-99), marker="o" * (len(rows) < 8), **style)
+        ax.set_xlabel(x_label)
+        outage_axis(ax, table[list(titles)].to_numpy(), lowest)
     legend(panels)
     return panels
 
@@ -178,7 +190,7 @@ def sweep(analysis: "SweepAnalysis | GridAnalysis | Comparison", axes: GivenAxes
         return _against_power(found, axes)
     if is_a(found, "Comparison"):
         titles = {model.column(user): model.title(user) for user in model.users}
-        return _rivals(found.outage, "harvester", titles, axes)
+        return rivals(found.outage, "harvester", titles, axes)
     labels = {model.column(u): capitalised(f"outage of {model.label(u)}") for u in model.users}
     return chart(grid_chart(found.outage, found.axes, labels), axes)
 
@@ -287,7 +299,8 @@ def distance(
         raise InputError(f"y must be one of {', '.join(analysis.outage)}, got {y!r}")
     ax = given_or_new(ax)
     for index, (name, rows, ranges) in enumerate(ranged):
-        own: dict[str, Any] = {"label": shortened(name)}
+        is_named = y is not None or len(ranged) > 1 or len(model.users) == 1
+        own: dict[str, Any] = {"label": shortened(name)} if is_named else {}
         if y is not None:
             own |= {"linestyle": LINE_STYLES[index % 3], "marker": "." * (len(rows) < 30)}
             ax.plot(rows.distance_m, rows[y], **restyled(own, style))
@@ -304,6 +317,7 @@ def distance(
             marked = pd.concat([ranges.target_outage for *_, ranges in ranged]).tolist()
             lowest = min([LOWEST_OUTAGE, *(target / 3 for target in marked)])
             ax.set_ylim(min(max(ax.dataLim.minposy / 3, lowest), 0.05), 1.5)
+        ax.legend(loc="upper left")
         return ax
     ax.set_ylabel(literal(model.metrics.get(y, y)))
     if y in model.logarithmic_metrics and (analysis.outage[y] > 0).any():
@@ -331,4 +345,4 @@ def estimators(comparison: "EstimatorComparison", axes: GivenAxes = None) -> Pan
     """
     require(comparison, "cosim.compare_estimators", "EstimatorComparison")
     titles = {"outage_far": "Far user", "outage_near": "Near user"}
-    return _rivals(comparison.outage, "estimator", titles, axes)
+    return rivals(comparison.outage, "estimator", titles, axes)

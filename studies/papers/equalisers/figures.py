@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from cosim import plot
 from learning.equalisers.base import Equaliser, SymbolEqualiser
 from learning.equalisers.factory import make_equaliser
 from link.noise import add_awgn
@@ -44,7 +45,7 @@ _LOOKS = {
 def _style(label: str) -> dict:
     """The same look for an equaliser in every figure."""
     if label == OPTIMUM:
-        return {"color": "black", "label": label}
+        return {"color": "black", "label": label, "marker": "", "ls": "-"}
     name, *words = label.split()
     line = {"chebyshev": ":"}.get(words[0], "--") if words else "-"
     return _LOOKS[name] | {"ls": line, "label": label}
@@ -54,8 +55,8 @@ def _curves(axes: Axes, rates: pd.DataFrame, x: str, labels: Sequence[str]) -> N
     for label in labels:
         rows = rates[(rates.equaliser == label) & (rates.errors > 0)]
         if len(rows):
-            spread = [rows.ber - rows.ber_low, rows.ber_high - rows.ber]
-            axes.errorbar(rows[x], rows.ber, spread, elinewidth=0.5, lw=1, ms=3, **_style(label))
+            plot.ber(rows.drop(columns="ber_theory", errors="ignore"), axes, x=x, **_style(label))
+            axes.get_legend().remove()
     axes.set(yscale="log", ylim=(1e-5, 0.5), ylabel="Bit error rate", xmargin=0.04)
 
 

@@ -7,15 +7,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.optimize import brentq
 
-from cosim.plot.axes import shared_legend
-from cosim.plot.panels import outage_axis
+from cosim.plot.sweeps import rivals
 from link.fading.hops import ErrorVariance, Hop, UserHop
 from link.fading.power import Array
 from link.relay.estimates import pilot_error
 from link.relay.outage import USERS, RelayLink, User
 from link.units import from_db, to_db
 from studies.frame.claims import Claim, incomparable, judged
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn
 from studies.frame.report import Report
 from studies.frame.run import Run
 
@@ -65,19 +64,9 @@ def _fairest(link: RelayLink, key: str, snr: Array) -> Array:
 
 
 def _figure(frame: pd.DataFrame) -> Figure:
-    figure, panels = new_figure(3, row_height_in=3.0, sharey=True)
     titles = {"outage_far": "Far user", "outage_near": "Near user"}
     titles["outage_best_split"] = "Worse user, best split"
-    for axes, (column, title) in zip(panels, titles.items(), strict=True):
-        for (name, rows), line in zip(
-            frame.groupby("scheme", sort=False), ["-", "--", ":"], strict=True
-        ):
-            axes.plot(rows.snr_db, rows[column], line, label=name)
-        axes.set(title=title, xlabel="Far user's mean SNR (dB)")
-        outage_axis(axes, frame[list(titles)].to_numpy())
-    panels[0].set_ylabel("Outage probability")
-    shared_legend(figure, panels)
-    return figure
+    return drawn(rivals, frame, "scheme", titles, along=("snr_db", "Far user's mean SNR (dB)"))
 
 
 def study(run: Run, report: Report, quick: bool) -> list[Claim]:

@@ -9,6 +9,7 @@ from cosim.building.harvester import ScenarioHarvester, build_harvester
 from cosim.harvesters.formulas import LinearHarvester
 from cosim.plot.axes import shared_legend
 from cosim.plot.panels import outage_axis
+from cosim.plot.sweeps import rivals
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import scenario_table
 from cosim.systems.relay import RelayScenario
@@ -16,7 +17,7 @@ from cosim.wording import percent
 from link.relay.outage import USERS
 from link.units import dbm_to_w
 from studies.frame.claims import Claim, incomparable, judged
-from studies.frame.figures import new_figure
+from studies.frame.figures import drawn, new_figure
 from studies.frame.report import Report, Table
 from studies.frame.run import Run
 from studies.sweep import findings
@@ -130,16 +131,9 @@ def efficiency_study(
 
 
 def _fraction_figure(frame: pd.DataFrame) -> Figure:
-    figure, panels = new_figure(2, row_height_in=3.0, sharey=True)
-    for axes, user in zip(panels, USERS, strict=True):
-        for name, rows in frame.groupby("harvester", sort=False):
-            line = "k--" if name == PAPER else "-"
-            axes.plot(rows.harvest_fraction, rows[f"outage_{user}"], line, label=name)
-        axes.set(title=f"{user.capitalize()} user", xlabel="Harvesting fraction α")
-        outage_axis(axes, frame[_OUTAGES].to_numpy(), lowest=1e-12)
-    panels[0].set_ylabel("Outage probability")
-    shared_legend(figure, panels)
-    return figure
+    titles = {f"outage_{user}": f"{user.capitalize()} user" for user in USERS}
+    along = "harvest_fraction", "Harvesting fraction α"
+    return drawn(rivals, frame, "harvester", titles, along=along, lowest=1e-12)
 
 
 def fraction_study(run: Run, report: Report, circuits: Harvesters, quick: bool) -> list[Claim]:

@@ -24,11 +24,10 @@ def study(run: Run, report: Report, quick: bool, seed: int) -> None:
         scenario = base.with_overrides({"waveform.kind": kind, **drawn})
         harvester = cosim.build_harvester(scenario, run.runner)
         tables.append(table := scenario_table(scenario, harvester).assign(waveform=kind))
-        panel.semilogy(table["input_dbm"], table["outage_far"], label=kind)
+        cosim.plot.outage(table[["input_dbm", "outage_far"]], panel, label=kind)
         search = scenario.outage_model().search(harvester, "far", table["input_dbm"].max())
         needed_dbm[kind] = search.window_dbm(_TARGET)[0]
-    panel.set(xlabel="Mean input power (dBm)", ylabel="Far user's outage", ylim=(1e-5, 1.5))
-    panel.legend()
+    panel.set(ylabel="Far user's outage", ylim=(1e-5, 1.5))
     run.csv("outage.csv", pd.concat(tables))
     needs = pd.DataFrame({"waveform": list(needed_dbm), "input_dbm": list(needed_dbm.values())})
     needs["over_tone_db"] = np.subtract(needs["input_dbm"], needed_dbm["tone"])

@@ -202,8 +202,8 @@ def test_error_rates_overlay_and_no_errors_give_an_upper_limit():
     (limit,) = [one for one in ax.lines if one.get_marker() == "v" and len(one.get_xdata())]
     assert_drawn(limit.get_xydata(), [30], table.ber_high[2:])
     lowest = ax.get_ylim()[0]
-    plot.ber(table[:1], ax, label="second")
-    assert ax.get_ylim()[0] == lowest
+    plot.ber(table[:1], ax, label="second", ls="--")
+    assert ax.get_ylim()[0] == lowest and ax.containers[1].lines[0].get_linestyle() == "--"
     assert names(ax) == ["first", "second", "Theory", "Upper limit"]
     assert len({bars.lines[0].get_color() for bars in ax.containers}) == 2
 
