@@ -54,7 +54,8 @@ class Recording(NamedTuple):
     def __repr__(self) -> str:
         return brief(self)
 
-    _repr_html_ = brief_html
+    def _repr_html_(self) -> str:
+        return brief_html(self)
 
 
 class Segment(NamedTuple):

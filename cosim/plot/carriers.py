@@ -148,7 +148,7 @@ def _gains(ax: Axes, table: pd.DataFrame) -> None:
     for index, (name, rows) in enumerate(table.groupby("waveform", sort=False)):
         rows = rows.sort_values("input_dbm")
         # Open marks of several shapes, since two waveforms are often the same.
-        marks = {"marker": "osx+"[index % 4], "markerfacecolor": "none"}
+        marks: dict[str, Any] = {"marker": "osx+"[index % 4], "markerfacecolor": "none"}
         ax.plot(rows.input_dbm, rows.gain_db, label=literal(name), **marks, **_look(index))
     ax.set(xlabel="Power sent (dBm)", ylabel="Over the best tone (dB)", xmargin=0.05)
 

@@ -137,7 +137,7 @@ def part_yield(result: "Corners", ax: Axes | None = None) -> Axes:
     require(result, "cosim.corners", "Corners")
     ax, rows = given_or_new(ax), 100 * result.yields.set_index("input_dbm")
     (line,) = ax.plot(rows["yield"], ".-", label="Yield")
-    band = {"alpha": 0.3, "color": line.get_color(), "linewidth": 0, "label": "95 % interval"}
+    band: dict = {"alpha": 0.3, "color": line.get_color(), "linewidth": 0, "label": "95 % interval"}
     ax.fill_between(rows.index, rows.yield_low, rows.yield_high, **band)
     ax.axvline(result.input_dbm, **rule())
     ax.set(xlabel=MEAN_POWER, ylabel="Parts within the target (%)", ylim=(-2, 102))
@@ -170,7 +170,10 @@ def fit_curves(result: "Fit", ax: Axes | None = None) -> Axes:
         rows = table[table.frequency_hz == hz]
         rows = rows.loc[rows.groupby("input_dbm").measured_pce.idxmax()]
         (line,) = ax.plot(rows.input_dbm, 100 * rows.simulated_pce, label=f"{hz / 1e6:g} MHz")
-        dots = {"color": line.get_color(), "markersize": size(0.65 if len(rows) > 15 else 1.2)}
+        dots: dict = {
+            "color": line.get_color(),
+            "markersize": size(0.65 if len(rows) > 15 else 1.2),
+        }
         ax.plot(rows.input_dbm, 100 * rows.measured_pce, ".", **dots)
     title = capitalised("held out: " * bool(whole.any()) + "measured (dots) and simulated")
     ax.set(title=title, xlabel=AVAILABLE_POWER, ylabel="PCE at the best load (%)", xmargin=0.05)

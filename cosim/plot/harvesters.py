@@ -1,5 +1,7 @@
 """A harvester's DC output and efficiency against RF power."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +39,7 @@ _Line = tuple[Array, Array, dict[str, Any]]
 """The input in dBm, the output in watts, and a style."""
 
 
-def model_styles(analysis: "SweepAnalysis") -> dict[str, dict[str, Any]]:
+def model_styles(analysis: SweepAnalysis) -> dict[str, dict[str, Any]]:
     """The lines of the sweep's `own` harvester and of its simple models."""
     name = shortened(analysis.harvester.name)
     label = {"circuit": f"Circuit: {name}", "table": f"Table: {name}"}.get(analysis.harvester.kind)
@@ -83,7 +85,7 @@ def _powers_dbm(source: Any, harvester: Harvester, given: Values | None) -> Arra
     return np.linspace(min(ends), max(ends), _POINTS)
 
 
-def _sweep_lines(analysis: "SweepAnalysis", input_dbm: Array) -> Iterator[_Line]:
+def _sweep_lines(analysis: SweepAnalysis, input_dbm: Array) -> Iterator[_Line]:
     own, styles, input_w = analysis.harvester, model_styles(analysis), dbm_to_w(input_dbm)
     yield input_dbm, own(input_w), styles["own"]
     for name, model in analysis.simple_models.items():
@@ -135,9 +137,7 @@ def _draw(
         output.set(ylabel="DC output (dBm)", ylim=(min(low_dbm - 20, top_dbm - 30), top_dbm))
 
 
-def harvester(
-    source: "Source", axes: GivenAxes = None, *, input_dbm: Values | None = None
-) -> Panels:
+def harvester(source: Source, axes: GivenAxes = None, *, input_dbm: Values | None = None) -> Panels:
     """Draw a harvester's DC output and its power conversion efficiency (PCE) against RF power.
 
     Where one harvester is drawn, shading marks the powers that over-stress its devices.
@@ -167,7 +167,7 @@ def harvester(
 
 
 def efficiency(
-    source: "Source", ax: Axes | None = None, *, input_dbm: Values | None = None, **style: Any
+    source: Source, ax: Axes | None = None, *, input_dbm: Values | None = None, **style: Any
 ) -> Axes:
     """Draw a harvester's power conversion efficiency (PCE) against RF power.
 

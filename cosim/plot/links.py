@@ -1,5 +1,7 @@
 """Bit error rates beside theory, constellations, an equaliser's work and a tracker's."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +31,7 @@ _THEORY_POINTS = 33
 _MOST_DOTS = 5000
 
 
-def _dense_theory(analysis: "BerAnalysis") -> pd.DataFrame:
+def _dense_theory(analysis: BerAnalysis) -> pd.DataFrame:
     """Each user's theory, densely enough to draw."""
     points = analysis.rates[analysis.keys.axis]
     reach = 0 if points.nunique() > 1 else 1
@@ -47,7 +49,7 @@ def _theory(source: Any, rates: pd.DataFrame, x: str) -> pd.DataFrame:
 
 
 def ber(
-    table: "pd.DataFrame | BerAnalysis",
+    table: pd.DataFrame | BerAnalysis,
     ax: Axes | None = None,
     *,
     x: str | None = None,
@@ -147,9 +149,7 @@ def constellation(
     return ax
 
 
-def equaliser(
-    result: "EqualisedRecording", axes: GivenAxes = None, *, symbols: int = 3000
-) -> Panels:
+def equaliser(result: EqualisedRecording, axes: GivenAxes = None, *, symbols: int = 3000) -> Panels:
     """Draw the channel that an equaliser found, and its first symbols coloured by decision.
 
     Parameters
@@ -193,7 +193,7 @@ def equaliser(
 
 
 def tracking(
-    fit: "TrackingFit", axes: GivenAxes = None, *, link: int | None = None, steps: int = 300
+    fit: TrackingFit, axes: GivenAxes = None, *, link: int | None = None, steps: int = 300
 ) -> Panels:
     """Draw a measured channel beside the tracker's predictions, where fitting never saw it.
 

@@ -296,7 +296,7 @@ def distance(
     require(analysis, "cosim.analyse_sweep or compare_harvesters", "SweepAnalysis", "Comparison")
     model, ranged = analysis.model, _ranged(analysis)
     if y is not None and y not in analysis.outage:
-        raise InputError(f"y must be one of {', '.join(analysis.outage)}, got {y!r}")
+        raise InputError(f"y must be one of {', '.join(analysis.outage.columns)}, got {y!r}")
     ax = given_or_new(ax)
     for index, (name, rows, ranges) in enumerate(ranged):
         is_named = y is not None or len(ranged) > 1 or len(model.users) == 1

@@ -56,7 +56,8 @@ def _curves(axes: Axes, rates: pd.DataFrame, x: str, labels: Sequence[str]) -> N
         rows = rates[(rates.equaliser == label) & (rates.errors > 0)]
         if len(rows):
             plot.ber(rows.drop(columns="ber_theory", errors="ignore"), axes, x=x, **_style(label))
-            axes.get_legend().remove()
+    if legend := axes.get_legend():
+        legend.remove()
     axes.set(yscale="log", ylim=(1e-5, 0.5), ylabel="Bit error rate", xmargin=0.04)
 
 

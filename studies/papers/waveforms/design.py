@@ -43,7 +43,9 @@ def against_rivals(run: Run, report: Report, quick: bool, seed: int) -> None:
         means = own.groupby(["input_dbm", "waveform"], sort=False).output_w.mean().reset_index()
         outputs_w = means.pivot_table("output_w", "input_dbm", "waveform")
         gain_db = to_db(means.output_w / means.input_dbm.map(outputs_w[RIVALS[0]]))
-        cosim.plot.multisine_gain(means.assign(gain_db=gain_db), panel).get_legend().remove()
+        cosim.plot.multisine_gain(means.assign(gain_db=gain_db), panel)
+        if legend := panel.get_legend():
+            legend.remove()
         panel.set_title(str(case))
         leads_db = lead_db(means)
         row = {"case": case, "lead_db": leads_db.max(), "at_dbm": leads_db.idxmax()}
