@@ -1,5 +1,6 @@
 """Rectifier, then converter: DC power against RF power, sampled where the curve needs it."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -121,6 +122,20 @@ def _span_points(
         return _refine(harvest, low_dbm, chain.tolerance)
 
     return engine.checked(sample, spot_checks)
+
+
+def harvesting(chain: Chain, converter: Converter, engine: Engine) -> Callable[[float], Harvested]:
+    """The chain's steady state at any input power, unchecked and with no settling time."""
+    if chain.waveform is None:
+        solve = engine.solver()
+        return lambda input_w: converter.harvest(solve, chain.bench(input_w))
+    from cosim.waveforms.chain import span_harvester
+
+    @functools.cache
+    def span(low_dbm: float) -> Callable[[float], Harvested]:
+        return span_harvester(chain, converter, engine, (low_dbm, low_dbm + _SPAN_DB))
+
+    return lambda input_w: span(float(w_to_dbm(input_w)) // _SPAN_DB * _SPAN_DB)(input_w)
 
 
 def spot_checks(found: Sequence[Harvested]) -> list[SpotCheck]:

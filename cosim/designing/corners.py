@@ -1,46 +1,33 @@
 """`cosim.corners`: process, temperature and tolerances, carried through to outage and yield."""
 
-import functools
-import math
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+from scipy.special import betaincinv
 
-from cosim.building.chain import (
-    HIGHEST_DBM,
-    LOWEST_DBM,
-    Chain,
-    ChainCurve,
-    characterise,
-    design_converter,
-)
+from cosim.building.chain import HIGHEST_DBM, LOWEST_DBM, design_converter
 from cosim.building.harvester import (
     ScenarioHarvester,
     chain_harvester,
     scenario_chain,
     with_own_circuit,
 )
-from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
-from cosim.converters.base import Converter
+from cosim.designing.corners_line import Line, Outcome, SharingRunner, Tested
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
-from cosim.errors import SIMULATION_ERRORS, InputError
+from cosim.errors import InputError
 from cosim.harvesters.base import OfPower
 from cosim.lists import Values, as_values
-from cosim.outages.model import NOTABLE_SHARE, PRECISION, OutageModel
+from cosim.outages.model import NOTABLE_SHARE, PRECISION
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.curves import harvester_warnings
 from link.brief import brief
 from link.systems.system import System
-from link.units import dbm_to_w, to_db
 from netlists import variation
-from netlists.harmonic.devices import NotApplicableError
 from netlists.variation import Deviation, Spread
 
 PARTS = 100
@@ -49,9 +36,7 @@ TARGET = 0.01
 COLDEST_C, HOTTEST_C = 0.0, 70.0
 BAND = (0.05, 0.95)
 LARGEST_SHORTCUT_DB = 0.05
-"""If a check finds the quick curves further off than this, all are made again in full."""
-_QUICK_TOLERANCE = 0.02
-_BEYOND_CURVE = 1e-8
+"""If a check finds the quick curves further off than this, all are made again more finely."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +56,10 @@ class Corners:
     target, their share `yield`, and its exact 95 % interval `yield_low` to `yield_high`."""
     parts: pd.DataFrame
     """As `parts.csv`: each part's `kind`, `temperature_c` and deviations; its outages, `passed`
-    and `overstress_probability` at `input_dbm`; and the `needed_dbm` to meet the target."""
+    and `overstress_probability` at `input_dbm`; the `needed_dbm` to meet the target; and
+    whether it was `simulated`, or comes from the response surface."""
     shortcut_error_db: float
-    """The most that a quick curve moved a checked part's `needed_dbm`; 0 if none is kept."""
+    """The largest error of a quick curve on a checked part; 0 if none is kept."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
 
@@ -84,127 +70,6 @@ class Corners:
         """The yield at `input_dbm`, and the two ends of its 95 % interval."""
         row = self.yields[self.yields.input_dbm == self.input_dbm].iloc[0]
         return float(row["yield"]), float(row.yield_low), float(row.yield_high)
-
-
-@dataclass(frozen=True)
-class _SharingRunner(Runner):
-    """Keeps results in memory too, so that parts share device tables with or without the cache."""
-
-    kept: dict[str, Arrays] = field(default_factory=dict)
-    locks: dict[str, threading.Lock] = field(default_factory=dict)
-
-    def remember(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        with self.locks.setdefault(key, threading.Lock()):
-            if key not in self.kept:
-                self.kept[key] = super().remember(key, compute)
-            return self.kept[key]
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    harvester: ScenarioHarvester
-    outage: dict[str, np.ndarray]
-    """At the line's powers, by the name of its column."""
-    windows_dbm: np.ndarray
-    """For each user, the powers between which the target is met. NaN is past the curve's end."""
-    warnings: tuple[str, ...]
-    """The system's own, for the nominal part."""
-
-    @property
-    def needed_dbm(self) -> np.ndarray:
-        return self.windows_dbm[:, 0]
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Line:
-    """A production line: the nominal chain with its converter, and the test that each part gets."""
-
-    chain: Chain
-    converter: Converter
-    spread: Spread
-    model: OutageModel
-    input_dbm: np.ndarray
-    target: float
-    runner: Runner
-
-    @functools.cached_property
-    def _span_w(self) -> tuple[float, float]:
-        """Below it even a lossless harvester fails every user, and fading seldom goes above it."""
-        edges_w = dbm_to_w(np.arange(LOWEST_DBM, HIGHEST_DBM, 10))
-        hopeless_w = edges_w[np.flatnonzero(self.model.is_hopeless(edges_w))].max(
-            initial=edges_w[0]
-        )
-        reach = self.model.rectifier_gain(1 - min(_BEYOND_CURVE, 1e-3 * self.target))
-        highest_w = float(dbm_to_w(self.input_dbm.max()) * reach)
-        return min(hopeless_w, highest_w / 10), highest_w
-
-    def _curve(self, chain: Chain) -> ChainCurve:
-        lowest_w, highest_w = self._span_w
-        return characterise(
-            chain, highest_w, self.runner, lowest_w=lowest_w, converter=self.converter
-        )
-
-    def test(self, part: Part, quick_engine: str | None = None) -> _Outcome:
-        """With a `quick_engine`, the curve has fewer samples too."""
-        circuit = variation.vary(self.chain.circuit, self.spread, part.deviation)
-        chain = replace(self.chain, circuit=circuit, temperature_c=part.temperature_c)
-        if quick_engine is None:
-            curve = self._curve(chain)
-        else:
-            chain = replace(chain, tolerance=_QUICK_TOLERANCE)
-            try:
-                curve = self._curve(replace(chain, engine=quick_engine))
-            except (*SIMULATION_ERRORS, NotApplicableError):
-                curve = self._curve(chain)
-        harvester = chain_harvester(chain, curve, self.runner)
-        searches = self.model.searches(harvester, self.input_dbm.max()).values()
-        windows_dbm = np.array([search.window_dbm(self.target) for search in searches])
-        outage = self.model.outage_columns(harvester, self.input_dbm)
-        table = pd.DataFrame({"input_dbm": self.input_dbm, **outage})
-        doubts = tuple(self.model.warnings(harvester, table)) if part.kind == "nominal" else ()
-        # Only the curve is kept: what would simulate more holds the device tables.
-        kept = ScenarioHarvester(name=harvester.name, model=curve, samples=harvester.samples)
-        return _Outcome(kept, outage, windows_dbm, doubts)
-
-    def passes(self, outcome: _Outcome, input_dbm: np.ndarray) -> np.ndarray:
-        """Whether every user is within the target at each power."""
-        if self.model.is_exact:
-            return self.model.outage(outcome.harvester, input_dbm).max(axis=0) <= self.target
-        # One estimate of each edge serves all powers, so that noise cannot make the yield fall.
-        first_dbm, last_dbm = outcome.windows_dbm.T[:, :, None]
-        return ((input_dbm >= first_dbm) & ~(input_dbm > last_dbm)).all(axis=0)
-
-    def _gap_db(self, full: _Outcome, quick: _Outcome) -> float:
-        """In the power that the target needs; infinite if only one of the two meets it."""
-        if not self.model.is_exact:
-            return _curve_gap_db(full.harvester, quick.harvester)
-        if (np.isnan(full.needed_dbm) != np.isnan(quick.needed_dbm)).any():
-            return math.inf
-        return float(np.nan_to_num(np.abs(full.needed_dbm - quick.needed_dbm)).max())
-
-    def test_all(self, parts: list[Part], runner: Runner) -> tuple[list[_Outcome], float]:
-        """Quick curves, if full ones confirm them on the nominal and the worst of each kind."""
-        runner.report("Simulating the nominal part", 0)
-        full = {0: self.test(parts[0])}
-        confirmed = (full[0].harvester.samples["engine"] == "hb").all()
-        engine = "hb" if confirmed else self.chain.engine
-        quick = runner.map(lambda part: self.test(part, engine), parts, "Simulating parts")
-        badness = [np.nan_to_num(outcome.needed_dbm, nan=1e3).sum() for outcome in quick]
-        worst = pd.Series(badness)[1:].groupby([part.kind for part in parts[1:]]).idxmax().tolist()
-        checks = runner.map(lambda i: self.test(parts[i]), worst, "Checking the worst parts")
-        full |= dict(zip(worst, checks, strict=True))
-        error_db = max(self._gap_db(outcome, quick[i]) for i, outcome in full.items())
-        if error_db > LARGEST_SHORTCUT_DB:
-            return runner.map(self.test, parts, "Simulating parts in full"), 0.0
-        return [full.get(i, outcome) for i, outcome in enumerate(quick)], error_db
-
-
-def _curve_gap_db(full: ScenarioHarvester, quick: ScenarioHarvester) -> float:
-    """The most by which the outputs differ where they count, which sampled outages would hide."""
-    output_w = full(input_w := full.breaks_w)
-    counts = output_w / input_w > 0.2 * full.peak()[1]
-    ratios = np.maximum(quick(input_w[counts]) / output_w[counts], 1e-9)
-    return float(np.abs(to_db(ratios)).max(initial=0))
 
 
 @accepts_runner
@@ -241,6 +106,21 @@ def corners(
         default 0 °C, the scenario's temperature and 70 °C.
     precision, seed
         Of an outage that is sampled, as in `sweep`. The seed also draws the parts.
+
+    Notes
+    -----
+    The nominal part is simulated in full, with its checks by ngspice. Another part's curve is the
+    nominal one, shifted in power and scaled at about ten powers at which the part is solved. That
+    is done for each named corner, and for the drawn parts that lie furthest apart in what they do
+    to the reflection, the output and the stress. The rest are interpolated by kriging. Parts are
+    added until the four least certain are predicted within 0.03 dB. A temperature that changes the
+    rectifier greatly gets a full curve and a surface of its own.
+
+    The worst corner and the worst drawn part are then simulated in full, with ngspice's checks. If
+    the power that either needs moves by over 0.05 dB, or its outage at any power by what 0.125 dB
+    is worth, every part gets a coarse curve of its own and, failing the same check, a full one.
+    Where outage is sampled, the curves themselves are compared. Each part's outage always comes
+    from its own curve, so a sampled one takes as long for each part as it does in a sweep.
     """
     scenario, function = with_own_circuit(as_scenario(scenario or Scenario()), harvester)
     if function is not None:
@@ -271,25 +151,28 @@ def corners(
         *drawn_parts(chain.circuit, limits, heats_c, parts, seed),
     ]
     for part in everyone[:-parts]:  # What cannot be simulated is refused at once.
-        variation.vary(chain.circuit, limits, part.deviation)
-        replace(chain, temperature_c=part.temperature_c).bench(chain.design_input_w)
-    engine = Engine(chain.engine, _SharingRunner(1, cache))
+        part.chain(chain, limits).bench(chain.design_input_w)
+    engine = Engine(chain.engine, SharingRunner(1, cache))
     runner.report("Designing the converter", 0)
     engine.prepare([chain.bench(chain.design_input_w)])
-    line = _Line(
+    line = Line(
         chain=chain,
         converter=design_converter(chain, engine),
         spread=limits,
         model=scenario.outage_model(precision=precision, seed=seed, runner=Runner(1, cache)),
         input_dbm=np.unique([*scenario.sweep.input_dbm, at_dbm]),
+        at_dbm=at_dbm,
         target=target_outage,
         runner=engine.runner,
     )
-    outcomes, error_db = line.test_all(everyone, runner)
+    runner.report("Simulating the nominal part", 0)
+    nominal = line.curve(chain, jobs)
+    outcomes, _, error_db = tested = line.test_all(everyone, nominal, runner, LARGEST_SHORTCUT_DB)
 
     columns = [*map(line.model.column, line.model.users)]
     outage = np.array([[outcome.outage[name] for name in columns] for outcome in outcomes])
-    table = _part_table(line, everyone, outcomes, at_dbm)
+    table = _part_table(line, everyone, tested)
+    own = chain_harvester(chain, nominal, line.runner)
     named = [str(key) for key in (keys.antenna, chain.own_converter and chain.converter) if key]
     return Corners(
         name=name,
@@ -303,7 +186,7 @@ def corners(
         parts=table,
         shortcut_error_db=error_db,
         files=(*chain.circuit.files, *map(Path, named), *getattr(chain.own_converter, "files", ())),
-        warnings=tuple(_warnings(scenario, chain, outcomes[0], table)),
+        warnings=tuple(_warnings(scenario, line, own, outcomes[0], table)),
     )
 
 
@@ -316,7 +199,7 @@ def _as_spread(spread: Spread | Mapping[str, float] | None) -> Spread:
     return Spread(**(spread or {}))
 
 
-def _band(line: _Line, named: np.ndarray, drawn: np.ndarray) -> pd.DataFrame:
+def _band(line: Line, named: np.ndarray, drawn: np.ndarray) -> pd.DataFrame:
     """Outages have shape (parts, users, powers), and the first named part is the nominal."""
     low, median, high = np.quantile(drawn, [BAND[0], 0.5, BAND[1]], axis=0, method="inverted_cdf")
     curves = {"nominal": named[0], "low": low, "median": median, "high": high}
@@ -329,7 +212,7 @@ def _band(line: _Line, named: np.ndarray, drawn: np.ndarray) -> pd.DataFrame:
     )
 
 
-def _yields(line: _Line, drawn: list[_Outcome]) -> pd.DataFrame:
+def _yields(line: Line, drawn: list[Outcome]) -> pd.DataFrame:
     """At the swept powers, and more finely where the yield rises, which may be between two."""
     needed_dbm = pd.Series([outcome.needed_dbm.max() for outcome in drawn]).dropna()
     ends_dbm = (needed_dbm.min() - 0.01, needed_dbm.max() + 0.01)
@@ -337,38 +220,41 @@ def _yields(line: _Line, drawn: list[_Outcome]) -> pd.DataFrame:
     input_dbm = np.union1d(line.input_dbm, finer_dbm)
     passes = np.array([line.passes(outcome, input_dbm) for outcome in drawn])
     count, passed = len(passes), passes.sum(axis=0)
-    low, high = np.transpose([binomtest(int(k), count).proportion_ci() for k in passed])
+    # Clopper and Pearson's interval.
+    low = np.where(passed > 0, betaincinv(passed, count - passed + 1, 0.025), 0.0)
+    high = np.where(passed < count, betaincinv(passed + 1, count - passed, 0.975), 1.0)
     columns = {"input_dbm": input_dbm, "parts": count, "passed": passed, "yield": passed / count}
     return pd.DataFrame(columns | {"yield_low": low, "yield_high": high})
 
 
-def _part_table(
-    line: _Line, parts: list[Part], outcomes: list[_Outcome], at_dbm: float
-) -> pd.DataFrame:
-    at, circuit = int(np.searchsorted(line.input_dbm, at_dbm)), line.chain.circuit
+def _part_table(line: Line, parts: list[Part], tested: Tested) -> pd.DataFrame:
+    at, circuit = int(np.searchsorted(line.input_dbm, line.at_dbm)), line.chain.circuit
     factors = variation.process_factors(circuit, line.spread)
     components = variation.toleranced(circuit, line.spread)
-    rows = []
-    for part, outcome in zip(parts, outcomes, strict=True):
-        shares = line.model.exposure(outcome.harvester, np.array([at_dbm]))
-        rows.append(
-            {"part": part.name, "kind": part.kind, "temperature_c": part.temperature_c}
-            | {"needed_dbm": outcome.needed_dbm.max()}
-            | {name: values[at] for name, values in outcome.outage.items()}
-            | {"passed": line.passes(outcome, np.array([at_dbm]))[0]}
-            | {"overstress_probability": shares["overstress_probability"][0]}
-            | {f"sigma_{name}": part.deviation.process.get(name, 0.0) for name in factors}
-            | {f"sigma_{e.label}": part.deviation.components.get(e.name, 0.0) for e in components}
-        )
-    return pd.DataFrame(rows)
+    rows = [
+        {"part": part.name, "kind": part.kind, "temperature_c": part.temperature_c}
+        | {"needed_dbm": outcome.needed_dbm.max()}
+        | {name: values[at] for name, values in outcome.outage.items()}
+        | {"passed": line.passes(outcome, line.input_dbm)[at]}
+        | {"overstress_probability": outcome.overstress_probability}
+        | {f"sigma_{name}": part.deviation.process.get(name, 0.0) for name in factors}
+        | {f"sigma_{e.label}": part.deviation.components.get(e.name, 0.0) for e in components}
+        for part, outcome in zip(parts, tested.outcomes, strict=True)
+    ]
+    return pd.DataFrame(rows).assign(simulated=tested.is_simulated)
 
 
 def _warnings(
-    scenario: Scenario, chain: Chain, nominal: _Outcome, parts: pd.DataFrame
+    scenario: Scenario,
+    line: Line,
+    harvester: ScenarioHarvester,
+    nominal: Outcome,
+    parts: pd.DataFrame,
 ) -> Iterator[str]:
+    chain, table = line.chain, pd.DataFrame({"input_dbm": line.input_dbm, **nominal.outage})
     yield from chain.circuit.warnings
-    yield from harvester_warnings(scenario, nominal.harvester)
-    yield from nominal.warnings
+    yield from harvester_warnings(scenario, harvester)
+    yield from line.model.warnings(harvester, table)
     if names := variation.unvaried(chain.circuit):
         yield f"These elements have no spread here, and stay nominal: {', '.join(names[:12])}."
     drawn = parts[parts.kind == "drawn"]

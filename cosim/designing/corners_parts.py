@@ -1,11 +1,12 @@
 """The parts that `cosim.corners` simulates: named corners, and random draws."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from cosim.converters.chain import Chain
 from netlists import variation
 from netlists.circuit import Circuit
 from netlists.variation import LIMIT_SIGMA, Deviation, Spread
@@ -19,6 +20,10 @@ class Part:
     kind: Literal["nominal", "corner", "drawn"]
     temperature_c: float
     deviation: Deviation
+
+    def chain(self, nominal: Chain, spread: Spread) -> Chain:
+        circuit = variation.vary(nominal.circuit, spread, self.deviation)
+        return replace(nominal, circuit=circuit, temperature_c=self.temperature_c)
 
 
 def _processes(factors: Sequence[str]) -> dict[str, dict[str, float]]:

@@ -28,7 +28,7 @@ _CURVE_COLUMNS = {
     "rectifier_v": "rectified_v",
 }
 _MODEL_FACTS = ("kind", "breaks_w", "span_w", "input_ohm", "source_ohm", *_CURVE_COLUMNS)
-_HALVINGS = 40
+_SECTIONS, _ROUNDS = 256, 5
 _OWN_FACTS = (
     "settings",
     "files",
@@ -100,6 +100,16 @@ class ScenarioHarvester(Harvester):
         require_within(0, 1, share=share)
         if not (self.idle_w and 0 < share < 1):
             return self
+        # The last is kept, since each user and each search asks for the same.
+        if (kept := vars(self).get("_over_share", (None, None)))[0] != share:
+            kept = vars(self)["_over_share"] = share, self._less(share)
+        return kept[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy's bytes name its results on a cluster, so must not depend on earlier calls."""
+        return {name: value for name, value in vars(self).items() if name != "_over_share"}
+
+    def _less(self, share: float) -> "ScenarioHarvester":
         less = _Less(self.model, self.idle_w * (1 - share) / share)
         input_w = np.union1d(self.breaks_w, _zeros_w(less.net_power_w, self._surveyed_w()))
         if not self.samples:
@@ -141,9 +151,11 @@ def _zeros_w(function: OfPower, input_w: Array) -> Array:
     at = np.flatnonzero(np.diff(function(input_w) > 0))
     rises = function(input_w[at]) <= 0
     off_w, on_w = input_w[at + ~rises], input_w[at + rises]
-    for _ in range(_HALVINGS):
-        delivers = function(middle_w := (off_w + on_w) / 2) > 0
-        off_w, on_w = np.where(delivers, off_w, middle_w), np.where(delivers, middle_w, on_w)
+    for _ in range(_ROUNDS * bool(len(at))):
+        between_w = np.linspace(off_w, on_w, _SECTIONS + 1)
+        delivers = function(between_w.ravel()).reshape(between_w.shape) > 0
+        first, each = delivers.argmax(axis=0), np.arange(len(at))
+        off_w, on_w = between_w[first - 1, each], between_w[first, each]
     return off_w
 
 

@@ -60,8 +60,9 @@ def report_corners(run: Run, found: Corners) -> None:
     named = Table(found.parts.loc[found.parts.kind != "drawn", shown], caption, formats)
     findings = _findings(found)
     check = (
-        "The nominal part, the worst corner and the worst drawn part were simulated in full. The "
-        "others have coarser curves, which on those three move the power needed by at most "
+        f"{found.parts.simulated.sum()} of the {len(found.parts)} parts were simulated, and any "
+        "others come from a response surface through those. The nominal part, the worst corner and "
+        "the worst drawn part were simulated in full. Those checks moved a result by at most "
         f"{found.shortcut_error_db:.3f} dB."
     )
     in_force = pd.DataFrame({"key": list(settings), "value": map(str, settings.values())})

@@ -58,6 +58,36 @@ def test_parts_depend_on_the_seed_alone(found, deck):
     )
 
 
+def test_parts_from_the_response_surface_equal_sweeps_of_edited_decks_on_any_cores(deck, tmp_path):
+    keys = {"harvester.engine": "hb"}
+    wide = {"inductor": 0.05, "capacitor": 0.1}
+    one, two = (
+        cosim.corners(
+            scenario(deck, **keys), parts=60, input_dbm=-18, temperature_c=[15, 27], spread=wide,
+            jobs=jobs, cache=False,
+        )
+        for jobs in (1, 2)
+    )  # fmt: skip
+    pd.testing.assert_frame_equal(one.parts, two.parts, check_exact=True)
+    guessed = one.parts[~one.parts.simulated].sort_values("outage_far")
+    assert len(guessed) > 25 and guessed.outage_far.max() > 1.2 * guessed.outage_far.min()
+    written = {
+        "lm": ("a ", "51.5n", 0.05), "rm": ("b ", "3.64", 0.05),
+        "cm": ("ref ", "0.358p", 0.1), "cs": ("c ", "10p", 0.1),
+        "cout": ("ref ", "10p", 0.1), "diode_is": ("IS=", "5e-6", 0.3),
+        "diode_rs": ("RS=", "20", 0.2), "diode_cjo": ("CJO=", "0.14p", 0.15),
+    }  # fmt: skip
+    for _, part in guessed.iloc[[0, -1]].iterrows():
+        text = deck.read_text()
+        for name, (before, value, limit) in written.items():
+            factor = 1 + limit * part["sigma_" + name] / 3
+            text = text.replace(before + value, f"{before}{{{value}*{factor}}}")
+        (tmp_path / "part.cir").write_text(text)
+        heat = {"harvester.temperature_c": part.temperature_c}
+        edited = cosim.sweep(scenario(tmp_path / "part.cir", **keys, **heat)).iloc[-1]
+        assert part.outage_far == pytest.approx(edited.outage_far, rel=0.01)
+
+
 def test_the_converter_stays_as_designed_for_the_nominal_part(deck, tmp_path):
     # With no ripple, a converter's input and a plain resistor are the same load.
     text, deck = deck.read_text(), tmp_path / "smooth.cir"
