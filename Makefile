@@ -15,9 +15,10 @@ lint: .venv/developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# With SPHINXOPTS='-D plot_gallery=0' the gallery's scripts are not run.
+# With SPHINXOPTS='-D plot_gallery=0' the gallery's scripts are not run. One is run again only
+# once it has changed, or after docs/generated is deleted.
 docs: .venv/developing ngspice
-	$(BIN)/sphinx-build --quiet --fail-on-warning --doctree-dir build/doctrees $(SPHINXOPTS) docs build/site
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees $(SPHINXOPTS) docs build/site
 
 installs: .venv/developing ngspice
 	$(BIN)/python scripts/check_installs.py

@@ -63,6 +63,10 @@ class Runner:
         return {"jobs": self.jobs, "cache": self.cache, "progress": self.progress}
 
     def report(self, stage: str, done: int, total: int | None = None) -> None:
+        """Tell `progress` how far a stage has come.
+
+        :meta private:
+        """
         if self.progress is True:
             _OWN_BAR(stage, done, total)
         elif self.progress:
@@ -77,14 +81,28 @@ class Runner:
         resume: bool = False,
         forked: bool = False,
     ) -> list[Result]:
-        """`function` of each item, in order, with progress reported under `stage`.
+        """Spread your own work over the cores, or over the workers inside `cosim.on_cluster`.
 
-        On a cluster `function` and the items are copied to the workers, so it must return all
-        that it makes and read no file of the user's. With `resume`, a cluster run caches each
-        result, which must then be made of lists, dicts, text, integers and 64-bit floats.
+        Parameters
+        ----------
+        function : callable
+            Of one item. On a cluster it is copied to the workers, with the items, so it must
+            return all that it makes and read none of your files.
+        items : sequence
+            One task each.
+        stage : str, optional
+            The name under which progress is reported. Without one, none is.
+        resume : bool
+            Whether a cluster run caches each result, which must then be made of lists, dicts,
+            text, integers and 64-bit floats.
+        forked : bool
+            This machine's cores are used through threads. For a `function` that is mostly Python,
+            True uses copies of this process instead, on Linux, and the results are then pickled.
 
-        This machine's cores are used through threads. `forked` is for a `function` that is mostly
-        Python: on Linux it then runs in copies of this process, and its results are pickled.
+        Returns
+        -------
+        list
+            `function` of each item, in order.
         """
         place = current_place()
         spread = functools.partial(place.map_forked if forked else place.map, jobs=self.jobs)
@@ -101,11 +119,16 @@ class Runner:
         """As `map`, for a `function` that spreads its own work, and so stays on this machine.
 
         The items take turns on this machine's cores. Several at once keep a cluster's busy.
+
+        :meta private:
         """
         return self._collect(current_place().drive, function, list(items), stage, resume)
 
     def pool(self) -> contextlib.AbstractContextManager[Map]:
-        """A map for many short rounds, which shares one set of threads among them."""
+        """A map for many short rounds, which shares one set of threads among them.
+
+        :meta private:
+        """
         return current_place().pool(self.jobs)
 
     def _collect(
@@ -136,7 +159,21 @@ class Runner:
         return [results[index] for index in range(len(items))]
 
     def remember(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        """The cached result of a simulation. `key` must spell out all that it depends on."""
+        """Keep the result of a slow computation in the cache.
+
+        Parameters
+        ----------
+        key : str
+            It must spell out all that the result depends on, but for this package's own code.
+        compute : callable
+            Of no arguments. It returns a dict of NumPy arrays, and is called only if the cache is
+            off or has no such entry.
+
+        Returns
+        -------
+        dict of str to ndarray
+            What `compute` returned, now or in an earlier run.
+        """
         if (store := current_place().store(self.cache)) is None:
             return compute()
         key = f"{code_of(compute, store, inert=Runner).digest} {key}"

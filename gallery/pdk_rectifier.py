@@ -47,7 +47,8 @@ Path("sky130_matched.cir").write_text(matched.text)
 print(f"PCE {matched.pce:.1%} with {matched.parameters}")
 
 # %%
-# The node runs on what one antenna harvests, and needs 2 µW.
+# The node runs on what one antenna harvests, and needs 2 µW. `highest_dbm` ends the curve at
+# 0 dBm: above that these transistors pass their rating, and simulating them takes far longer.
 
 
 def node(input_w, harvest, *, hop, needed_w=2e-6):

@@ -57,13 +57,13 @@ def _toml(value: Any) -> str:
     return _number(value) if is_number else json.dumps(value, default=str)
 
 
-def _bounds(metadata: Any) -> Iterator[str]:
+def _bounds(metadata: Any) -> Iterator[tuple[str, str]]:
     for item in metadata:
         if isinstance(item, FieldInfo):
             yield from _bounds(item.metadata)
         for name, sign in _BOUNDS.items():
             if (bound := getattr(item, name, None)) is not None:
-                yield f"{sign}\N{NO-BREAK SPACE}{_number(bound)}"
+                yield sign, _number(bound)
 
 
 def values_in_words(annotation: Any, metadata: Any = ()) -> str:
@@ -81,7 +81,9 @@ def values_in_words(annotation: Any, metadata: Any = ()) -> str:
         return f"list ({' or '.join(kinds)})"
     if origin is dict or (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
         return "table"
-    return f"{_WORDS.get(annotation, 'text')} {', '.join(_bounds(metadata))}".strip()
+    # Of two bounds with one sign, the later narrows the earlier.
+    bounds = [f"{sign}\N{NO-BREAK SPACE}{bound}" for sign, bound in dict(_bounds(metadata)).items()]
+    return f"{_WORDS.get(annotation, 'text')} {', '.join(bounds)}".strip()
 
 
 def keys_of(model: type[BaseModel], section: str = "", given: Any = None) -> Iterator[Key]:
@@ -124,7 +126,7 @@ def _introduction(model: type[BaseModel]) -> str:
     return str(SphinxDocString(inspect.cleandoc(model.__doc__ or ""))).strip()
 
 
-def _table(model: type[BaseModel], section: str) -> type[BaseModel]:
+def table_of(model: type[BaseModel], section: str) -> type[BaseModel]:
     for name in section.split("."):
         model = type(model.model_fields[name].get_default(call_default_factory=True))
     return model
@@ -149,7 +151,7 @@ def page(schema: Schema) -> str:
         parts += [
             f".. _{label(schema.page, f'table.{section}').rstrip('-')}:",
             f"{heading}\n{'-' * len(heading)}",
-            _introduction(_table(schema.model, section)) if section else "",
+            _introduction(table_of(schema.model, section)) if section else "",
             ".. list-table::\n   :header-rows: 1\n   :class: keys\n\n" + "\n".join(rows),
         ]
     if hasattr(schema.model, "relay_link"):
