@@ -1,5 +1,7 @@
 """`cosim.corners`: process, temperature and tolerances, carried through to outage and yield."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -41,6 +43,43 @@ LARGEST_SHORTCUT_DB = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class Corners:
+    """A rectifier's outage and yield over its spreads, as `cosim.corners` returns them.
+
+    Attributes
+    ----------
+    name : str
+        The rectifier's name.
+    scenario : Scenario
+        The system and the harvester that were simulated.
+    spread : netlists.Spread
+        The 3σ limits that were used.
+    temperatures_c : tuple of float
+        The temperatures that were used.
+    target_outage, input_dbm : float
+        The outage that a part must meet, and the mean input power at which it must.
+    band : DataFrame
+        As ``corners.csv``. For each ``user`` and ``input_dbm``: ``outage_nominal``; ``outage_low``,
+        ``outage_median`` and ``outage_high``, which are the 5, 50 and 95 % points of the drawn
+        parts; and ``outage_best_corner`` and ``outage_worst_corner``.
+    yields : DataFrame
+        As ``yield.csv``. For each ``input_dbm``: the drawn ``parts``, those that ``passed`` with
+        every user within the target, their share ``yield``, and its 95 % Clopper–Pearson interval
+        from ``yield_low`` to ``yield_high``.
+    parts : DataFrame
+        As ``parts.csv``. For each corner and drawn part: its ``kind``, ``temperature_c`` and
+        deviations in σ; its outages, ``passed`` and ``overstress_probability`` at `input_dbm`; and
+        the ``needed_dbm`` to meet the target, which is NaN if no power up to about the end of the
+        sweep will do.
+        ``simulated`` says whether it was solved, or interpolated from the response surface.
+    shortcut_error_db : float
+        The largest error of the approximate curves on a part that was checked in full, or 0 if all
+        parts were simulated in full.
+    files : tuple of Path
+        The files that were read.
+    warnings : tuple of str
+        Reasons for doubt, such as elements that have no spread.
+    """
+
     name: str
     scenario: Scenario
     spread: Spread
@@ -48,18 +87,9 @@ class Corners:
     target_outage: float
     input_dbm: float
     band: pd.DataFrame
-    """As `corners.csv`. By `user` and `input_dbm`: `outage_nominal`; `outage_low`, `outage_median`
-    and `outage_high`, the 5, 50 and 95 % points of the drawn parts; and `outage_best_corner` and
-    `outage_worst_corner`."""
     yields: pd.DataFrame
-    """As `yield.csv`. By `input_dbm`: the drawn `parts`, those `passed` with every user within the
-    target, their share `yield`, and its exact 95 % interval `yield_low` to `yield_high`."""
     parts: pd.DataFrame
-    """As `parts.csv`: each part's `kind`, `temperature_c` and deviations; its outages, `passed`
-    and `overstress_probability` at `input_dbm`; the `needed_dbm` to meet the target; and
-    whether it was `simulated`, or comes from the response surface."""
     shortcut_error_db: float
-    """The largest error of a quick curve on a checked part; 0 if none is kept."""
     files: tuple[Path, ...]
     warnings: tuple[str, ...]
 
@@ -88,27 +118,47 @@ def corners(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> Corners:
-    """Outage over named corners and random parts, with the match and the converter as designed.
+    """Simulate outage and yield over process corners, temperature and component tolerances.
+
+    The matching network and the converter's settings stay as designed for the nominal part.
 
     Parameters
     ----------
-    scenario
-        Of any system. A system alone takes the default scenario's harvester and powers.
-    harvester
+    scenario : Scenario or System, optional
+        The system and its harvester, by default those of the default scenario. A `System` alone
+        takes that scenario's harvester and powers.
+    harvester : Harvester, optional
         A circuit from `cosim.harvester`, in place of the scenario's `[harvester]`.
-    target_outage, input_dbm
-        A part passes if every user's outage is within the target at this mean power, which by
-        default is the harvester's design power.
-    spread
-        The limits, or those of them that differ from the defaults of `Spread`.
-    temperature_c
-        Each drawn part is at one of these, with equal chance; the corners are at the two ends. By
-        default 0 °C, the scenario's temperature and 70 °C.
-    precision, seed
-        Of an outage that is sampled, as in `sweep`. The seed also draws the parts.
+    target_outage : float, default 0.01
+        A part passes if every user's outage is within this.
+    input_dbm : float, optional
+        The mean input power at which it must pass. By default `harvester.design_input_dbm`.
+    spread : netlists.Spread or mapping, optional
+        The 3σ limits, or those of them that differ from the defaults of `netlists.Spread`.
+    temperature_c : float, array_like or str, optional
+        Each drawn part is at one of these with equal probability, and the corners are at the two
+        ends. By default 0 °C, the scenario's temperature and 70 °C.
+    parts : int, default 100
+        The number of parts to draw, up to 10,000.
+    precision : float, default 0.1
+        The relative half-width of an outage that is estimated by sampling, as in `cosim.outage`.
+    seed : int, default 0
+        Seeds the parts, and that sampling.
+    jobs, cache, progress
+        How the work is run; see `Runner`.
+
+    Returns
+    -------
+    Corners
+        The band of outage, the yield against power, and each part's result.
 
     Notes
     -----
+    The named corners are each combination of fast and slow devices at the coldest and the hottest
+    temperature, and every L and C at its low or its high limit. A fast transistor has a low
+    threshold and a high mobility. A fast diode has a high IS and a low RS and CJO. A drawn part's
+    transistors are rounded to half a σ, so that parts share device tables.
+
     The nominal part is simulated in full, with its checks by ngspice. Another part's curve is the
     nominal one, shifted in power and scaled at about ten powers at which the part is solved. That
     is done for each named corner, and for the drawn parts that lie furthest apart in what they do
@@ -121,6 +171,12 @@ def corners(
     is worth, every part gets a coarse curve of its own and, failing the same check, a full one.
     Where outage is sampled, the curves themselves are compared. Each part's outage always comes
     from its own curve, so a sampled one takes as long for each part as it does in a sweep.
+    Its needed power then carries the error of `precision`, and it passes from that power up.
+
+    Examples
+    --------
+    >>> found = corners(input_dbm=-15.8, spread={"inductor": 0.05})  # doctest: +SKIP
+    >>> share, low, high = found.yield_interval  # doctest: +SKIP
     """
     scenario, function = with_own_circuit(as_scenario(scenario or Scenario()), harvester)
     if function is not None:

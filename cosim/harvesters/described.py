@@ -1,5 +1,7 @@
 """A curve together with what is known about it, and any function as such a harvester."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import warnings
@@ -43,26 +45,41 @@ _OWN_FACTS = (
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class ScenarioHarvester(Harvester):
-    """A named `model`, with the samples and the files that it was made from."""
+    """A `Harvester` together with the samples and the files that it was made from.
+
+    `cosim.harvester`, `as_harvester` and `build_harvester` return one. It has all the attributes of
+    `Harvester`.
+
+    Attributes
+    ----------
+    name, settings, files, notes, warnings, current_a, cold_start, hold_s, sampling
+        As in `Harvester`.
+    model : Harvester
+        The curve or the formula that gives the output.
+    samples : dict of ndarray
+        The columns of ``harvester.csv``: ``input_w``, ``output_w`` and, for a circuit, ``net_w``,
+        ``rectified_w``, ``rectified_v``, ``stress``, ``settle_s`` and ``engine``. It is empty for a
+        formula.
+    scenario_keys : mapping
+        For a circuit from `cosim.harvester`, the scenario keys that describe it.
+    settle_s : float or None
+        One settling time in seconds for every power, where neither the samples nor the model give
+        any.
+    """
 
     name: str = field()
     model: Harvester
     samples: dict[str, np.ndarray] = field(default_factory=dict)
-    """The columns of `harvester.csv`: `input_w`, `output_w` and, for a circuit, `net_w`,
-    `rectified_w`, `rectified_v`, `stress`, `settle_s` and `engine`. Empty for a formula. To compute
-    with them, use the attributes of `Harvester`."""
     settings: Mapping[str, float] = field(default_factory=dict)
     files: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None
-    cold_start: "Callable[[float], ColdStart] | None" = None
+    cold_start: Callable[[float], ColdStart] | None = None
     hold_s: Callable[[], float] | None = None
-    sampling: "Callable[[], Sampling] | None" = None
+    sampling: Callable[[], Sampling] | None = None
     scenario_keys: Mapping[str, Any] = field(default_factory=dict)
-    """For a circuit from `cosim.harvester`: the keys that describe it."""
     settle_s: float | None = None
-    """One settling time for every power, where neither the samples nor the model give any."""
 
     def __post_init__(self) -> None:
         if self.model is not None and not isinstance(self.model, Harvester):
@@ -79,7 +96,7 @@ class ScenarioHarvester(Harvester):
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return self.model.dc_power_w(rf_power_w)
 
-    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+    def tensor_power_w(self, rf_power_w: Tensor) -> Tensor:
         return self.model.tensor_power_w(rf_power_w)
 
     def net_power_w(self, rf_power_w: ArrayLike) -> Array:
@@ -91,11 +108,22 @@ class ScenarioHarvester(Harvester):
         pce = self.samples["output_w"] / self.breaks_w
         return float(self.breaks_w[pce.argmax()]), float(pce.max())
 
-    def over_share(self, share: float) -> "ScenarioHarvester":
-        """The harvester of a node that is fed for `share` of the time, and never turns it off.
+    def over_share(self, share: float) -> ScenarioHarvester:
+        r"""The harvester of a node that receives RF for only a share of the time.
 
-        Its output is less by `idle_w` over the rest of the time, so `share` times that output is
-        the node's mean income.
+        The converter goes on drawing `idle_w` for the rest of the time, so with a share
+        :math:`\alpha` the output becomes :math:`P_\mathrm{net} - P_\mathrm{idle} (1 - \alpha) /
+        \alpha`. That times :math:`\alpha` is the node's mean income.
+
+        Parameters
+        ----------
+        share : float
+            The share of the time spent harvesting, from 0 to 1.
+
+        Returns
+        -------
+        ScenarioHarvester
+            The same harvester, less that draw.
         """
         require_within(0, 1, share=share)
         if not (self.idle_w and 0 < share < 1):
@@ -109,7 +137,7 @@ class ScenarioHarvester(Harvester):
         """A copy's bytes name its results on a cluster, so must not depend on earlier calls."""
         return {name: value for name, value in vars(self).items() if name != "_over_share"}
 
-    def _less(self, share: float) -> "ScenarioHarvester":
+    def _less(self, share: float) -> ScenarioHarvester:
         less = _Less(self.model, self.idle_w * (1 - share) / share)
         input_w = np.union1d(self.breaks_w, _zeros_w(less.net_power_w, self._surveyed_w()))
         if not self.samples:
@@ -139,7 +167,7 @@ class _Less(Harvester):
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return np.maximum(self.whole.dc_power_w(rf_power_w) - self.draw_w, 0.0)
 
-    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+    def tensor_power_w(self, rf_power_w: Tensor) -> Tensor:
         return (self.whole.tensor_power_w(rf_power_w) - self.draw_w).clamp(min=0)
 
     def net_power_w(self, rf_power_w: ArrayLike) -> Array:
@@ -226,7 +254,7 @@ class _Function(Harvester):
     def dc_power_w(self, rf_power_w: ArrayLike) -> Array:
         return np.maximum(self.net_power_w(rf_power_w), 0.0)
 
-    def tensor_power_w(self, rf_power_w: "Tensor") -> "Tensor":
+    def tensor_power_w(self, rf_power_w: Tensor) -> Tensor:
         # Each of these is how NumPy, `math` or an `if` refuses a tensor.
         with contextlib.suppress(RuntimeError, TypeError, ValueError):
             net_w = self.function(rf_power_w)
@@ -269,29 +297,36 @@ def as_harvester(
     device_stress: OfPower | None = None,
     settling_s: OfPower | float | None = None,
     current_a: Callable[[ArrayLike, ArrayLike], Array] | None = None,
-    cold_start: "ColdStart | None" = None,
+    cold_start: ColdStart | None = None,
 ) -> ScenarioHarvester:
-    """Any function from RF watts to DC watts as a `Harvester`, with what is known about it.
+    """Turn any function from RF watts to DC watts into a `Harvester`.
 
-    Whatever takes a harvester calls this, so it is needed only to state the facts.
+    Every function that takes a harvester does this itself, so call it only to say more about your
+    function, such as where its corners are.
 
     Parameters
     ----------
     source : callable or Harvester
-        Takes an array of watts, or one number. Where it returns less than zero, the harvester
-        drains its store by that much. A `Harvester` keeps its own facts, and takes no others.
+        Takes RF power in watts, as an array or as one number. Where it returns less than zero, the
+        harvester drains its store by that much. A `Harvester` keeps its own attributes, and only
+        its name can be changed.
     name : str, optional
-        For reports. By default the function's own.
-    breaks_w : array_like
-        The RF powers of any steps and corners, which quadrature might otherwise step over.
-    device_stress, settling_s, current_a
-        As the attributes of `Harvester`. `settling_s` may be one number.
+        What reports call it. By default the function's own name.
+    breaks_w : array_like, shape (breaks,), optional
+        The RF powers in watts of any steps and corners, which quadrature might otherwise miss.
+    device_stress : callable, optional
+        Maps RF watts to the highest peak voltage of any device over its rating.
+    settling_s : callable or float, optional
+        The settling time in seconds, as a function of RF watts or as one number.
+    current_a : callable, optional
+        ``current_a(rf_w, output_v)``: the rectifier's DC current in amperes.
     cold_start : link.ColdStart, optional
         How an empty store is charged.
 
     Returns
     -------
     ScenarioHarvester
+        A callable from RF watts to DC watts.
 
     Examples
     --------
