@@ -192,6 +192,7 @@ def accepts_runner(function: Callable[Arguments, Result]) -> Callable[Arguments,
     def call(*arguments: Any, runner: Runner | None = None, **keywords: Any) -> Result:
         keywords = dict(**(runner.keywords if runner else {}), **keywords)
         with listening(keywords.get("progress")) as listener:
-            return function(*arguments, **keywords | {"progress": listener})
+            keywords["progress"] = listener
+            return function(*arguments, **keywords)
 
     return cast(Callable[Arguments, Result], call)

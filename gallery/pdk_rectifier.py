@@ -48,7 +48,7 @@ print(f"PCE {matched.pce:.1%} with {matched.parameters}")
 
 # %%
 # The node runs on what one antenna harvests, and needs 2 µW. `highest_dbm` ends the curve at
-# 0 dBm: above that these transistors pass their rating, and simulating them takes far longer.
+# 0 dBm. These transistors pass their rating near 5 dBm, and are slow to simulate beyond it.
 
 
 def node(input_w, harvest, *, hop, needed_w=2e-6):
