@@ -27,7 +27,7 @@ from cosim.outages.model import NOTABLE_SHARE, PRECISION
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.curves import harvester_warnings
-from link.brief import brief
+from link.brief import brief, brief_html
 from link.systems.system import System
 from netlists import variation
 from netlists.variation import Deviation, Spread
@@ -94,6 +94,7 @@ class Corners:
     warnings: tuple[str, ...]
 
     __repr__ = brief
+    _repr_html_ = brief_html
 
     @property
     def yield_interval(self) -> tuple[float, float, float]:

@@ -267,3 +267,12 @@ def test_a_placement_is_mapped_with_the_network_that_placed_it():
     assert ax.collections[0].zmax == pytest.approx(0.2, rel=0.01)
     with pytest.raises(ValueError, match="do not move"):
         plot.mission(placed)
+
+
+def test_each_estimator_has_a_line_for_each_user():
+    table = pd.DataFrame({"estimator": ["a", "b"], "input_dbm": -9, "outage_far": [0.1, 0.2]})
+    far, near = plot.estimators(
+        result(cosim.EstimatorComparison, outage=table.assign(outage_near=0.3))
+    )
+    assert_drawn(line(far, "b"), [-9], [0.2])
+    assert_drawn(line(near, "a"), [-9], [0.3])
