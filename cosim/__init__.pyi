@@ -4,7 +4,7 @@ from .building.harvester import harvester as harvester
 from .cache_space import clear_cache as clear_cache
 from .circuits.current_surface import Surface as Surface
 from .circuits.current_surface import surface as surface
-from .circuits.inside import Inside as Inside
+from .circuits.inside import Inspection as Inspection
 from .circuits.inside import inspect as inspect
 from .circuits.pulling import source_pull as source_pull
 from .circuits.rectifier import Rectifier as Rectifier

@@ -36,7 +36,7 @@ _LEAST_W = 1e-30
 
 
 @dataclass(frozen=True)
-class Inside:
+class Inspection:
     """A rectifier's waveforms and spectra at one operating point, as `cosim.inspect` returns them.
 
     Signals are named as in SPICE. ``v(x1.a)`` is the voltage of node ``a`` in subcircuit ``X1``,
@@ -56,7 +56,7 @@ class Inside:
         As ``radiated.csv``: the power that goes back into the antenna at each ``harmonic`` and
         ``frequency_hz``, as ``power_w``, ``power_dbm``, and ``dbc`` against the available power.
         The first harmonic's is the reflected wave. The antenna's own losses are not subtracted.
-    usual : list of str
+    default_signals : list of str
         The signals that are drawn by default: the ports' voltages, and each device's voltage and
         current.
     point : netlists.OperatingPoint
@@ -66,7 +66,7 @@ class Inside:
     waves: pd.DataFrame
     spectrum: pd.DataFrame
     radiated: pd.DataFrame
-    usual: list[str]
+    default_signals: list[str]
     point: OperatingPoint
 
     __repr__ = brief
@@ -151,7 +151,7 @@ def inspect(
     jobs: int | None = None,
     cache: bool = True,
     progress: Progress | None = None,
-) -> Inside:
+) -> Inspection:
     """Simulate every waveform and spectrum in a rectifier, and the harmonics that it reradiates.
 
     Parameters
@@ -167,7 +167,7 @@ def inspect(
 
     Returns
     -------
-    Inside
+    Inspection
         The tables, which `cosim.plot.waveforms` and `cosim.plot.spectrum` draw.
 
     Examples
@@ -221,4 +221,4 @@ def inspect(
         "phase_deg": np.angle(listed, deg=True),
     }
     tables = pd.DataFrame(waves), pd.DataFrame(spectrum), _radiated(bench, phasors)
-    return Inside(*tables, list(dict.fromkeys(usual)), point)
+    return Inspection(*tables, list(dict.fromkeys(usual)), point)

@@ -23,17 +23,17 @@ from cosim.plot.panels import (
 )
 
 if TYPE_CHECKING:
-    from cosim.circuits.inside import Inside
+    from cosim.circuits.inside import Inspection
 
 _MOST_SIGNALS = 6
 _MOST_CURVES = 7
 _HARMONICS = 8
 
 
-def _chosen(inside: "Inside", signals: str | Sequence[str] | None) -> list[pd.Series]:
-    require(inside, "cosim.inspect", "Inside")
+def _chosen(inside: "Inspection", signals: str | Sequence[str] | None) -> list[pd.Series]:
+    require(inside, "cosim.inspect", "Inspection")
     if signals is None:
-        signals = [name for name in inside.usual if name[0] == "v"][:_MOST_SIGNALS]
+        signals = [name for name in inside.default_signals if name[0] == "v"][:_MOST_SIGNALS]
     return [inside.wave(name) for name in ([signals] if isinstance(signals, str) else signals)]
 
 
@@ -53,13 +53,13 @@ def _legend_above(ax: Axes, count: int) -> None:
 
 
 def waveforms(
-    inside: "Inside", signals: str | Sequence[str] | None = None, ax: Axes | None = None
+    inside: "Inspection", signals: str | Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw signals through one cycle.
 
     Parameters
     ----------
-    inside : Inside
+    inside : Inspection
         From `cosim.inspect`.
     signals : str or list of str, optional
         Such as `v(out)`, `v(a,b)` or `i(d1)`. By default the ports' and the devices' voltages.
@@ -80,13 +80,13 @@ def waveforms(
 
 
 def spectrum(
-    inside: "Inside", signals: str | Sequence[str] | None = None, ax: Axes | None = None
+    inside: "Inspection", signals: str | Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw the peak amplitude of signals at DC and at the first eight harmonics.
 
     Parameters
     ----------
-    inside : Inside
+    inside : Inspection
         From `cosim.inspect`.
     signals : str or list of str, optional
         Such as `v(out)`, `v(a,b)` or `i(d1)`. By default the ports' and the devices' voltages.

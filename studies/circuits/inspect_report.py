@@ -22,8 +22,8 @@ from studies.frame.run import Run
 _MOST_SIGNALS = 6
 
 
-def _waves(run: Run, inside: cosim.Inside, probes: list[str]) -> Picture:
-    chosen = [str(inside.wave(name).name) for name in probes] or inside.usual
+def _waves(run: Run, inside: cosim.Inspection, probes: list[str]) -> Picture:
+    chosen = [str(inside.wave(name).name) for name in probes] or inside.default_signals
     kinds = [[name for name in chosen if name[0] == kind] for kind in "vi"]
     kinds = [names if probes else names[:_MOST_SIGNALS] for names in kinds if names]
     figure, axes = new_figure(2, len(kinds))
