@@ -13,7 +13,7 @@ from scripts.run_examples import PAGES, run_page
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(page, tmp_path):
     run_page(page, tmp_path)
 
@@ -44,7 +44,7 @@ def test_a_failing_example_is_named_by_its_line(block, tmp_path):
 def test_every_link_leads_to_a_file():
     broken = [
         f"{page.name}: {target}"
-        for page in [ROOT / "README.md", *PAGES]
+        for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES]
         for target in re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]*)?\)", page.read_text("utf-8"))
         if not (page.parent / target).exists()
     ]
