@@ -30,9 +30,12 @@ def one_blas_thread() -> contextlib.AbstractContextManager:
 
 def in_threads(function: Callable[[Any], Any], items: Sequence[Any], threads: int) -> Results:
     """For work that is in ngspice's processes or in numba, free of the GIL."""
+    if (threads := min(threads, len(items))) <= 1:
+        with one_blas_thread():
+            yield from ((index, function(item)) for index, item in enumerate(items))
+        return
     import joblib
 
-    threads = max(1, min(threads, len(items)))
     parallel = joblib.Parallel(threads, prefer="threads", return_as="generator_unordered")
     call = joblib.delayed(lambda index, item: (index, function(item)))
     with one_blas_thread():
@@ -43,14 +46,16 @@ class Place:
     """This machine. A cluster and its workers replace what they do differently."""
 
     def cores(self, jobs: int | None) -> int:
+        if jobs:
+            return jobs
         import joblib
 
-        return jobs or joblib.cpu_count()
+        return joblib.cpu_count()
 
     def map(
         self, function: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
     ) -> Results:
-        return in_threads(function, items, self.cores(jobs))
+        return in_threads(function, items, self.cores(jobs) if len(items) > 1 else 1)
 
     def map_forked(
         self, function: Callable[[Any], Any], items: Sequence[Any], jobs: int | None

@@ -54,8 +54,8 @@ def _build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 
 def _collect_less_garbage() -> None:
-    """Imports make 300,000 lasting objects, which the collector would search many times."""
-    gc.set_threshold(400_000)
+    """Imports make up to 500,000 lasting objects, which the collector would search many times."""
+    gc.set_threshold(600_000)
     gc.callbacks.append(lambda *_: gc.set_threshold(50_000, 20, 20))
     atexit.register(gc.freeze)
 
