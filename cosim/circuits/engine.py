@@ -81,8 +81,10 @@ def from_arrays(arrays: Arrays) -> list[OperatingPoint]:
 
 
 def _tables(benches: Sequence[Bench]) -> list[tuple[Device | Formula, float]]:
-    settings = dict.fromkeys((bench.circuit, bench.temperature_c) for bench in benches)
-    needed = ((place.device, heat) for circuit, heat in settings for place in split(circuit)[1])
+    settings = {(b.circuit.digest, b.temperature_c): b.circuit for b in benches}
+    needed = (
+        (p.device, heat) for (_, heat), circuit in settings.items() for p in split(circuit)[1]
+    )
     return list(dict.fromkeys(needed))
 
 
@@ -93,11 +95,12 @@ def _family(device: Device | Formula) -> Device | Formula:
 
 def _along_path(benches: Sequence[Bench]) -> list[int]:
     """The order of continuation: up in held voltage and power, then load, frequency and circuit."""
-    rank = {circuit: i for i, circuit in enumerate(dict.fromkeys(b.circuit for b in benches))}
+    rank = {own: i for i, own in enumerate(dict.fromkeys(b.circuit.digest for b in benches))}
 
     def key(i: int) -> tuple[float, ...]:
         b = benches[i]
-        return b.temperature_c, rank[b.circuit], b.frequency_hz, b.load_ohm, b.input_w, b.load_v
+        circuit = rank[b.circuit.digest]
+        return b.temperature_c, circuit, b.frequency_hz, b.load_ohm, b.input_w, b.load_v
 
     return sorted(range(len(benches)), key=key)
 
@@ -123,6 +126,8 @@ class Engine:
         self.name, self.runner = name, runner
         self._as_written: set[tuple[Circuit, float]] = set()
         """The circuits, at their temperatures, that behave as their decks do."""
+        self._tabulated: set[tuple[Device | Formula, float]] = set()
+        """The tables that `prepare` made last."""
 
     @functools.cached_property
     def balance(self) -> "HarmonicBalance":
@@ -151,12 +156,13 @@ class Engine:
         """As `is_quick`, and make on all cores what the solvers will share. It only saves time."""
         if not self.is_quick(benches, points):
             return False
-        balance, tables = self.balance, _tables(benches)
+        balance = self.balance
+        tables = [table for table in _tables(benches)[:64] if table not in self._tabulated]
         # One device of each family goes first, so that no two cores sample the same relative.
-        firsts = {(_family(device), heat): (device, heat) for device, heat in tables[:64]}
-        for some in (list(firsts.values()), [t for t in tables[:64] if t not in firsts.values()]):
-            if some:
-                self.runner.map(lambda table: balance.table(*table), some, "Tabulating the devices")
+        firsts = list({(_family(table[0]), table[1]): table for table in tables}.values())
+        for some in filter(None, [firsts, [table for table in tables if table not in firsts]]):
+            self.runner.map(lambda table: balance.table(*table), some, "Tabulating the devices")
+        self._tabulated = {*tables} or self._tabulated
         return True
 
     def balance_for(self, bench: Bench) -> "HarmonicBalance | None":
@@ -233,6 +239,8 @@ class Engine:
 
     def solve(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
         """A converged point for each bench, or a `RuntimeError`."""
+        if not self.runner.cache:  # Writing out the key takes a tenth of the time of a solution.
+            return self._solve(benches)
         key = f"{self.name} {list(benches)!r}"
         return from_arrays(self.runner.remember(key, lambda: to_arrays(self._solve(benches))))
 
@@ -250,7 +258,7 @@ class Engine:
                 doubtful, lambda i: self.reference(path[i]), "Simulating in ngspice"
             )
             points = [again.get(i, point) for i, point in enumerate(points)]
-        return [points[i] for i in np.argsort(order)]
+        return [points[i] for i in np.argsort(order).tolist()]
 
     def _solve_run(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
         return list(map(self.solver(sys.maxsize), benches))
@@ -300,7 +308,7 @@ class Solver:
 
             self._continuation = Continuation(self._engine.balance)
         self._is_chosen = True
-        if self._last and self._last[0] == bench:
+        if self._last and self._last[0].input_w == bench.input_w and self._last[0] == bench:
             return self._last[1]
         self._last = None
         if self._continuation is None:

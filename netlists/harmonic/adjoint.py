@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from netlists.harmonic import kernels, newton
 from netlists.harmonic.network import Equations
 from netlists.harmonic.solver import Solution
+from netlists.harmonic.spectrum import peak_samples
 from netlists.steady.bench import Bench, ConvergenceError
 
 FIGURES = ("output_w", "stress")
@@ -39,7 +40,7 @@ def _lag_spectra(group: newton.Group, waves: Array, speeds: Array, width: int) -
     """What a charge of -K(v)·dv/dt adds to the capacitances, which Newton's method does without."""
     volts = group.voltages @ waves
     devices, terminals, samples = volts.shape
-    slopes = kernels.look_up(group.table["lag_knots"], group.table["lag"], volts, False)[1]
+    slopes = kernels.slopes_at(group.table["lag_knots"], group.table["lag"], volts)
     slopes = slopes.reshape(devices, terminals, terminals, terminals, samples)
     own = rfft(np.einsum("dijmt,djt->dimt", slopes, group.voltages @ speeds), norm="forward")
     at_ports = np.einsum("dia,dimk->damk", group.currents, own[..., :width])
@@ -52,9 +53,7 @@ def _conversion_matrix(
     """The transpose of Y, over (port, harmonic, real or imaginary part)."""
     ports, width = v.shape
     rates = 2j * np.pi * carrier_hz * np.arange(width)
-    waves, speeds = (
-        np.ascontiguousarray(x).view(float) @ problem.synthesis for x in (v, rates * v)
-    )
+    waves, speeds = (newton.sampled(problem, np.ascontiguousarray(x)) for x in (v, rates * v))
     spectra = devices.slope_spectra(waves, 2 * width - 1)
     for group in devices.groups:
         if "lag" in group.table:
@@ -105,7 +104,7 @@ class Adjoint:
         weights = np.zeros((len(FIGURES), *effects.shape), complex)
         out_v, out_a = effects[0, ports + _OUT_V].real, effects[0, ports + _OUT_A].real
         weights[0, 0, ports + _OUT_V], weights[0, 0, ports + _OUT_A] = out_a, out_v
-        samples, stress = max(128, 4 * (self.width - 1)), 0.0
+        samples, stress = peak_samples(self.width), 0.0
         waves = irfft(effects[:, ports + _STRESSES :].T, samples, norm="forward")
         if waves.size and (stress := waves.max()) > 0:
             row, at = np.unravel_index(waves.argmax(), waves.shape)

@@ -13,6 +13,7 @@ from netlists.compiling import compiled
 _compiled = compiled(error_model="numpy", fastmath={"contract", "reassoc"})
 
 _MOST_UPDATES = 24
+_ARRAYS = 6
 
 
 class Problem(NamedTuple):
@@ -21,7 +22,7 @@ class Problem(NamedTuple):
     store: np.ndarray
     """The arrays of every group of devices, end to end."""
     layout: np.ndarray
-    """For each group, the start and shape in `store` of the six arrays of `newton.Group.arrays`."""
+    """The start and shape in `store` of the six `newton.Group.arrays` of each group in turn."""
     z_ohm: np.ndarray
     shunt_s: float
     omega: np.ndarray
@@ -32,8 +33,11 @@ class Problem(NamedTuple):
     bins: np.ndarray
     """Each line's place in a DFT of the samples, which may be negative."""
     synthesis: np.ndarray
-    """From the real and imaginary parts of the harmonics to samples; empty in a wide spectrum."""
+    """From the real and imaginary parts of the harmonics to samples; empty where FFTs serve."""
     analysis: np.ndarray
+    turns: np.ndarray
+    """With `order`, the `spectrum.butterflies` of one carrier; empty with several."""
+    order: np.ndarray
 
 
 class Inverse(NamedTuple):
@@ -45,80 +49,134 @@ class Inverse(NamedTuple):
     alone: np.ndarray
 
 
-@njit(inline="always")
-def _basis(knots: np.ndarray, size: int, x: float, out: np.ndarray) -> tuple[int, float]:
-    """Fill `out` with the four cubic B-splines at `x`, and their slopes (de Boor's recurrence).
+@_compiled
+def _locate(
+    knots: np.ndarray, coefficients: np.ndarray, volts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each voltage's interval; the way into it, over the way beyond the table; and if any is."""
+    devices, terminals, samples = volts.shape
+    first = np.zeros((devices, terminals, samples), np.uint32)
+    ways = np.empty((2, devices, terminals, samples))
+    outside = False
+    for d in range(devices):
+        for axis in range(terminals):
+            span = coefficients.shape[axis] - 3
+            lowest, highest = knots[axis, 0], knots[axis, span]
+            for t in range(samples):
+                x = volts[d, axis, t] - (min(volts[d, 0, t], 0.0) if axis else 0.0)
+                inside = min(max(x, lowest), highest)
+                ways[0, d, axis, t], ways[1, d, axis, t] = inside, x - inside
+                outside |= x != inside
+            while span > 1:  # All samples together, so that no step waits for the last.
+                half = np.uint32(span >> 1)
+                for t in range(samples):
+                    edge = knots[axis, first[d, axis, t] + half]
+                    first[d, axis, t] += half if edge <= ways[0, d, axis, t] else np.uint32(0)
+                span -= span >> 1
+            for t in range(samples):
+                ways[0, d, axis, t] -= knots[axis, first[d, axis, t]]
+    return first, ways, outside
 
-    Returns the index of the first, and how far `x` lies outside the table.
-    """
-    inside = min(max(x, knots[3]), knots[size])
-    low, span = 3, size - 3
-    while span > 1:  # Without a branch, which would be mispredicted half of the time.
-        half = span >> 1
-        low += half * (knots[np.uint64(low + half)] <= inside)
-        span -= half
-    out[0, 0] = 1.0
-    for degree in range(1, 4):
-        carried = carried_slope = 0.0
-        for j in range(degree):
-            left, right = knots[low + 1 + j - degree], knots[low + 1 + j]
-            share = out[0, j] / (right - left)
-            out[0, j] = carried + (right - inside) * share
-            out[1, j] = carried_slope - degree * share
-            carried, carried_slope = (inside - left) * share, degree * share
-        out[0, degree], out[1, degree] = carried, carried_slope
-    return low - 3, x - inside
+
+@_compiled
+def _cubic(flat: np.ndarray, at: int, x: float, is_slope: bool) -> float:
+    a, b = flat[np.uint64(at)], flat[np.uint64(at + 1)]
+    c, d = flat[np.uint64(at + 2)], flat[np.uint64(at + 3)]
+    return b + x * (2 * c + 3 * d * x) if is_slope else a + x * (b + x * (c + x * d))
+
+
+@_compiled
+def _basis(
+    flat: np.ndarray, at: int, x: float, is_slope: bool
+) -> tuple[float, float, float, float]:
+    """The four B-splines whose polynomials start `at`, or their slopes."""
+    return (
+        _cubic(flat, at, x, is_slope),
+        _cubic(flat, at + 4, x, is_slope),
+        _cubic(flat, at + 8, x, is_slope),
+        _cubic(flat, at + 12, x, is_slope),
+    )
+
+
+@_compiled
+def _sum(
+    knots: np.ndarray, coefficients: np.ndarray, first: np.ndarray, ways: np.ndarray, along: int
+) -> np.ndarray:
+    """A table's values (devices, outputs, samples), or their slopes `along` an axis if not -1."""
+    devices, terminals, samples = first.shape
+    _, gates, bodies, outputs = coefficients.shape
+    flat, one = coefficients.reshape(-1), np.uint64(1)
+    cubics, room = knots.reshape(-1), knots.shape[1] // 17
+    k_step, j_step = np.uint64(outputs), np.uint64(bodies * outputs)
+    i_step = np.uint64(gates * bodies * outputs)
+    found = np.empty((devices, outputs, samples))
+    for d in range(devices):
+        for t in range(samples):
+            u = _basis(cubics, room + 16 * first[d, 0, t], ways[0, d, 0, t], along == 0)
+            at = first[d, 0, t] * i_step
+            if terminals == 1:
+                for o in range(outputs):
+                    found[d, o, t] = _weighed(flat, at, i_step, u)
+                    at += one
+                continue
+            v = _basis(cubics, 18 * room + 16 * first[d, 1, t], ways[0, d, 1, t], along == 1)
+            w, at = (1.0, 0.0, 0.0, 0.0), at + first[d, 1, t] * j_step
+            if terminals == 3:
+                w = _basis(cubics, 35 * room + 16 * first[d, 2, t], ways[0, d, 2, t], along == 2)
+                at += first[d, 2, t] * k_step
+            for o in range(outputs):
+                total = 0.0
+                for k in range(4 if terminals == 3 else 1):
+                    line, plane = at + np.uint64(k) * k_step, 0.0
+                    for j in range(4):
+                        plane += v[j] * _weighed(flat, line + np.uint64(j) * j_step, i_step, u)
+                    total += w[k] * plane
+                found[d, o, t] = total
+                at += one
+    return found
+
+
+@_compiled
+def _weighed(flat: np.ndarray, at: int, step: int, u: tuple[float, float, float, float]) -> float:
+    late = at + step + step
+    return u[0] * flat[at] + u[1] * flat[at + step] + u[2] * flat[late] + u[3] * flat[late + step]
 
 
 @_compiled
 def look_up(
     knots: np.ndarray, coefficients: np.ndarray, volts: np.ndarray, extrapolate: bool
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """A table at terminal voltages of shape (devices, terminals, samples).
+) -> tuple[np.ndarray, bool]:
+    """A table of `splines.spline` at terminal voltages of shape (devices, terminals, samples).
 
-    Returns the values (devices, outputs, samples), their slopes (devices, outputs, terminals,
-    samples), and whether a voltage lay outside. There the table goes on as a plane, or stays flat.
+    Returns the values (devices, outputs, samples), and whether a voltage lay outside. There the
+    table goes on as a plane, or stays flat.
     """
+    first, ways, outside = _locate(knots, coefficients, volts)
+    values = _sum(knots, coefficients, first, ways, np.int64(-1))
+    for axis in range(volts.shape[1] if outside and extrapolate else 0):
+        slopes = _sum(knots, coefficients, first, ways, axis)
+        for d in range(len(values)):
+            for o in range(values.shape[1]):
+                for t in range(values.shape[2]):
+                    values[d, o, t] += slopes[d, o, t] * ways[1, d, axis, t]
+    return values, outside
+
+
+@_compiled
+def slopes_at(knots: np.ndarray, coefficients: np.ndarray, volts: np.ndarray) -> np.ndarray:
+    """The slopes of `look_up`'s values, shape (devices, outputs, terminals, samples)."""
     devices, terminals, samples = volts.shape
-    outputs = coefficients.shape[3]
-    values = np.empty((devices, outputs, samples))
-    slopes = np.empty((devices, outputs, terminals, samples))
-    basis = np.zeros((3, 2, 4))
-    basis[:, 0, 0] = 1.0
-    first = np.zeros(3, np.int64)
-    beyond = np.zeros(3)
-    sums = np.empty(4)
-    outside = False
-    for d in range(devices):
-        for t in range(samples):
-            shear = min(volts[d, 0, t], 0.0)
-            for axis in range(terminals):
-                x = volts[d, axis, t] - (shear if axis else 0.0)
-                first[axis], beyond[axis] = _basis(
-                    knots[axis], coefficients.shape[axis], x, basis[axis]
-                )
-                outside |= beyond[axis] != 0.0
-            for o in range(outputs):
-                value = slope0 = slope1 = slope2 = 0.0
-                for k in range(4 if terminals > 2 else 1):
-                    for j in range(4 if terminals > 1 else 1):
-                        line = line_slope = 0.0
-                        for i in range(4):
-                            c = coefficients[first[0] + i, first[1] + j, first[2] + k, o]
-                            line += c * basis[0, 0, i]
-                            line_slope += c * basis[0, 1, i]
-                        value += line * basis[1, 0, j] * basis[2, 0, k]
-                        slope0 += line_slope * basis[1, 0, j] * basis[2, 0, k]
-                        slope1 += line * basis[1, 1, j] * basis[2, 0, k]
-                        slope2 += line * basis[1, 0, j] * basis[2, 1, k]
-                if extrapolate:
-                    value += slope0 * beyond[0] + slope1 * beyond[1] + slope2 * beyond[2]
-                values[d, o, t] = value
-                sums[0] = slope0 - (slope1 + slope2 if shear < 0.0 else 0.0)
-                sums[1], sums[2] = slope1, slope2
-                for axis in range(terminals):
-                    slopes[d, o, axis, t] = sums[axis]
-    return values, slopes, outside
+    first, ways, _ = _locate(knots, coefficients, volts)
+    slopes = np.empty((devices, coefficients.shape[3], terminals, samples))
+    for axis in range(terminals):
+        own = _sum(knots, coefficients, first, ways, axis)
+        for d in range(devices):
+            for o in range(own.shape[1]):
+                for t in range(samples):
+                    slopes[d, o, axis, t] = own[d, o, t]
+                    if axis and volts[d, 0, t] < 0:
+                        slopes[d, o, 0, t] -= own[d, o, t]
+    return slopes
 
 
 @njit(inline="always")
@@ -205,9 +263,11 @@ def jacobian(problem: Problem, spectra: np.ndarray, harmonics: int) -> np.ndarra
     with several carriers those of the difference and the sum of their bins.
     """
     z_ohm, omega, bins = problem.z_ohm, problem.omega, problem.bins
-    samples = problem.synthesis.shape[1]
+    samples = len(problem.analysis)
     ports, width = z_ohm.shape[1], 2 * (harmonics + 1)
-    matrix = np.eye(ports * width)
+    matrix = np.zeros((ports * width, ports * width))
+    for i in range(len(matrix)):
+        matrix[i, i] = 1.0
     for b in range(ports):
         for c in range(ports):
             if not spectra[:, b, c, 0].any():
@@ -250,36 +310,109 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 @_compiled
-def _array(problem: Problem, group: int, item: int) -> np.ndarray:
-    start, a, b, c, d = problem.layout[group, item]
-    return problem.store[start : start + a * b * c * d].reshape(a, b, c, d)
+def _fft(data: np.ndarray, turns: np.ndarray) -> None:
+    """In place, from bit-reversed order. At these sizes a library's call costs more than this."""
+    size, one = np.uint64(len(data)), np.uint64(1)
+    for start in range(0, len(data), 4):
+        i = np.uint64(start)
+        j = i + one + one
+        a, b = data[i] + data[i + one], data[i] - data[i + one]
+        c, d = data[j] + data[j + one], data[j] - data[j + one]
+        d = complex(d.imag, -d.real)
+        data[i], data[i + one], data[j], data[j + one] = a + c, b + d, a - c, b - d
+    half = np.uint64(4)
+    while half < size:
+        for start in range(0, len(data), 2 * np.int64(half)):
+            for k in range(half):
+                i = np.uint64(start) + k
+                a, b = data[i], data[i + half] * turns[half + k]
+                data[i], data[i + half] = a + b, a - b
+        half += half
 
 
 @_compiled
-def device_flows(problem: Problem, waves: np.ndarray) -> tuple[np.ndarray, bool]:
+def synthesised(lines: np.ndarray, alike: int, turns: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The samples of each row's harmonics.
+
+    Two real rows share a complex FFT, and so their rounding. Each `alike` rows have one unit.
+    """
+    (rows, width), samples = lines.shape, len(order)
+    waves, data = np.empty((rows, samples)), np.empty(samples, np.complex128)
+    for a in range(rows):
+        if a % alike % 2:
+            continue
+        b = a + 1 if (a + 1) % alike else a
+        for t in range(samples):
+            data[t] = 0
+        data[0] = complex(lines[a, 0].real, lines[b, 0].real)
+        for k in range(1, width):
+            x, y = lines[a, k], lines[b, k]
+            data[order[k]] = complex(x.real + y.imag, y.real - x.imag)
+            data[order[samples - k]] = complex(x.real - y.imag, y.real + x.imag)
+        _fft(data, turns)
+        for t in range(samples):
+            waves[a, t], waves[b, t] = data[t].real, data[t].imag
+    return waves
+
+
+@_compiled
+def _analysed(
+    waves: np.ndarray, alike: int, width: int, turns: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    """The inverse of `synthesised`."""
+    rows, samples = waves.shape
+    lines, data = np.empty((rows, width), np.complex128), np.empty(samples, np.complex128)
+    half = 0.5 / samples
+    for a in range(rows):
+        if a % alike % 2:
+            continue
+        b = a + 1 if (a + 1) % alike else a
+        for t in range(samples):
+            at = np.uint64(order[t])
+            data[t] = complex(waves[a, at], waves[b, at])
+        _fft(data, turns)
+        for k in range(width):
+            x, y = data[k], data[(samples - k) & (samples - 1)]
+            lines[a, k] = complex((x.real + y.real) * half, (x.imag - y.imag) * half)
+            lines[b, k] = complex((x.imag + y.imag) * half, (y.real - x.real) * half)
+    return lines
+
+
+@_compiled
+def _array(store: np.ndarray, layout: np.ndarray, row: int) -> np.ndarray:
+    a, b, c, d = layout[row, 1], layout[row, 2], layout[row, 3], layout[row, 4]
+    return store[layout[row, 0] : layout[row, 0] + a * b * c * d].reshape(a, b, c, d)
+
+
+@_compiled
+def device_flows(
+    store: np.ndarray, layout: np.ndarray, ports: int, waves: np.ndarray
+) -> tuple[np.ndarray, bool]:
     """The ports' currents over their charges, and if any device is off its table.
 
     `waves` has the ports' voltages over their rates of change, which only devices that lag need.
     """
-    ports, samples = len(problem.open_v), waves.shape[1]
+    samples = waves.shape[1]
     flows = np.zeros((2 * ports, samples))
     outside = False
-    for group in range(len(problem.layout)):
-        voltages, currents = _array(problem, group, 0)[0], _array(problem, group, 1)[0]
+    for group in range(0, len(layout), _ARRAYS):
+        voltages, currents = _array(store, layout, group)[0], _array(store, layout, group + 1)[0]
         devices, terminals, _ = voltages.shape
         to_terminals = voltages.reshape(devices * terminals, ports)
         volts = _product(to_terminals, waves[:ports]).reshape(devices, terminals, samples)
-        knots, coefficients = _array(problem, group, 2)[0, 0], _array(problem, group, 3)
+        knots, coefficients = (
+            _array(store, layout, group + 2)[0, 0],
+            _array(store, layout, group + 3),
+        )
         if coefficients.size:
-            values, _, beyond = look_up(knots, coefficients, volts, True)
+            values, beyond = look_up(knots, coefficients, volts, np.bool_(True))
             outside |= beyond
         else:  # A formula, whose program stands in the place of the knots.
             values = np.zeros((devices, 2 * terminals, samples))
             run_program(knots, volts, values)
-        if _array(problem, group, 5).size:
-            lag = look_up(_array(problem, group, 4)[0, 0], _array(problem, group, 5), volts, False)[
-                0
-            ]
+        if layout[group + 5, 4]:
+            knots = _array(store, layout, group + 4)[0, 0]
+            lag = look_up(knots, _array(store, layout, group + 5), volts, np.bool_(False))[0]
             rates = _product(to_terminals, waves[ports:])
             for d in range(devices):
                 for i in range(terminals):
@@ -303,7 +436,9 @@ def device_flows(problem: Problem, waves: np.ndarray) -> tuple[np.ndarray, bool]
 def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     """The error in volts, the ports' currents over their charges, and if any is off its table."""
     ports, width = v.shape
-    lagging = problem.layout[:, 5, 4].any()
+    rows = ports
+    for group in range(0, len(problem.layout), _ARRAYS):
+        rows = 2 * ports if problem.layout[group + 5, 4] else rows
     both = np.empty((2 * ports, width), np.complex128)
     for a in range(ports):
         for k in range(width):
@@ -311,10 +446,16 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
                 v[a, k],
                 complex(problem.rate, problem.omega[k]) * v[a, k],
             )
-    waves = _product(both.view(np.float64)[: ports * (2 if lagging else 1)], problem.synthesis)
-    flows, outside = device_flows(problem, waves)
-    spectra = _product(flows, problem.analysis).view(np.complex128)
-    error_v = np.empty_like(v)
+    if len(problem.order):
+        waves = synthesised(both[:rows], ports, problem.turns, problem.order)
+    else:
+        waves = _product(both.view(np.float64)[:rows], problem.synthesis)
+    flows, outside = device_flows(problem.store, problem.layout, ports, waves)
+    if len(problem.order):
+        spectra = _analysed(flows, ports, width, problem.turns, problem.order)
+    else:
+        spectra = _product(flows, problem.analysis).view(np.complex128)
+    error_v = np.empty((ports, width), np.complex128)
     for k in range(width):
         for a in range(ports):
             charging_a = complex(problem.rate, problem.omega[k]) * spectra[ports + a, k]
@@ -327,28 +468,69 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
 
 
 @_compiled
+def _square(value: complex) -> float:
+    return value.real * value.real + value.imag * value.imag
+
+
+@_compiled
+def uncoupled_inverses(problem: Problem, means: np.ndarray, low: int) -> np.ndarray:
+    """The inverse of 1 + Z·Y for each line from `low` up, with G, C and K at their `means`."""
+    ports, width = problem.open_v.shape
+    inverses = np.empty((width - low, ports, ports), np.complex128)
+    rows = np.empty((ports, 2 * ports), np.complex128)
+    for k in range(low, width):
+        rate = complex(problem.rate, problem.omega[k])
+        for a in range(ports):
+            for b in range(ports):
+                total = complex(1.0 if a == b else 0.0, 0.0)
+                for c in range(ports):
+                    admittance = means[0, c, b] + rate * (means[1, c, b] - rate * means[2, c, b])
+                    total += problem.z_ohm[k, a, c] * admittance
+                rows[a, b], rows[a, ports + b] = total, 1.0 if a == b else 0.0
+        for j in range(ports):  # Gauss and Jordan's method: LAPACK's call costs ten times as much.
+            best, largest = j, 0.0
+            for a in range(j, ports):
+                if _square(rows[a, j]) > largest:
+                    best, largest = a, _square(rows[a, j])
+            scale = np.conj(rows[best, j]) * (1 / largest)
+            for b in range(2 * ports):
+                moved, rows[best, b] = rows[best, b], rows[j, b]
+                rows[j, b] = moved * scale
+            for a in range(ports):
+                factor = rows[a, j]
+                for b in range(2 * ports if a != j else 0):
+                    rows[a, b] -= factor * rows[j, b]
+        for a in range(ports):
+            for b in range(ports):
+                inverses[k - low, a, b] = rows[a, ports + b]
+    return inverses
+
+
+@_compiled
 def correction(inverse: Inverse, error_v: np.ndarray) -> np.ndarray:
     """The step that cancels `error_v`, which may have more harmonics than are coupled."""
     ports, width = error_v.shape
     size = len(inverse.pivots)
     low = size // (2 * ports)
     coupled = np.empty(ports * low, np.complex128)
-    for i in range(ports * low):
-        coupled[i] = -error_v[i // low, i % low]
+    for a in range(ports):
+        for k in range(low):
+            coupled[a * low + k] = -error_v[a, k]
     x = coupled.view(np.float64)
     for i in range(size):
         x[i], x[inverse.pivots[i]] = x[inverse.pivots[i]], x[i]
-    for j in range(size):
-        known, column, rest = x[j], inverse.factors[j, j + 1 :], x[j + 1 :]
-        for i in range(len(rest)):
-            rest[i] -= column[i] * known
-    for j in range(size - 1, -1, -1):
-        column = inverse.factors[j]
-        known = x[j] / column[j]
-        x[j] = known
+    factors, end = inverse.factors, np.uint64(size)
+    for j in range(0, size, 2):  # Two columns at a time, since each pass waits for the last.
+        one = x[j]
+        x[j + 1] = two = x[j + 1] - factors[j, j + 1] * one
+        for i in range(np.uint64(j + 2), end):
+            x[i] -= factors[j, i] * one + factors[j + 1, i] * two
+    for j in range(size - 2, -1, -2):
+        x[j + 1] = two = x[j + 1] / factors[j + 1, j + 1]
+        x[j] = one = (x[j] - factors[j + 1, j] * two) / factors[j, j]
         for i in range(j):
-            x[i] -= column[i] * known
-    step = np.zeros_like(error_v)
+            x[i] -= factors[j, i] * one + factors[j + 1, i] * two
+    step = np.zeros((ports, width), np.complex128)
     for a in range(ports):
         for k in range(low):
             step[a, k] = coupled[a * low + k]
@@ -363,10 +545,31 @@ def norms(v: np.ndarray) -> tuple[float, float]:
     """The length of `v`, and of its DC part."""
     total = direct = 0.0
     for a in range(len(v)):
-        direct += v[a, 0].real ** 2
-        for value in v[a]:
-            total += value.real**2 + value.imag**2
-    return total**0.5, direct**0.5
+        direct += v[a, 0].real * v[a, 0].real
+        for k in range(v.shape[1]):
+            total += _square(v[a, k])
+    return np.sqrt(total), np.sqrt(direct)
+
+
+@_compiled
+def _dot(steps: np.ndarray, row: int, flat: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(flat)):
+        total += steps[row, i] * flat[i]
+    return total
+
+
+@_compiled
+def mixed(
+    width: int, x: np.ndarray, a: float, y: np.ndarray, b: float, z: np.ndarray, c: float
+) -> np.ndarray:
+    """a·x + b·y + c·z for spectra of any widths, cut or padded to `width`."""
+    total = np.zeros((len(x), width), np.complex128)
+    for part, weight in ((x, a), (y, b), (z, c)):
+        for row in range(len(x) if weight else 0):
+            for k in range(min(width, part.shape[1])):
+                total[row, k] += weight * part[row, k]
+    return total
 
 
 @_compiled
@@ -391,18 +594,62 @@ def broyden(
             break
         flat = step.reshape(-1).view(np.float64)
         for j in range(n - 1):
-            share = steps[j] @ flat / lengths[j]
+            share = _dot(steps, j, flat) / lengths[j]
             for i in range(len(flat)):
                 flat[i] += share * steps[j + 1, i]
-        gain = 1 / (1 - steps[n - 1] @ flat / lengths[n - 1]) if n else 1.0
+        gain = 1 / (1 - _dot(steps, n - 1, flat) / lengths[n - 1]) if n else 1.0
         for i in range(len(flat)):
             flat[i] *= gain
             steps[n, i] = flat[i]
-        lengths[n] = flat @ flat
+        lengths[n] = _dot(steps, n, flat)
         (whole, direct), (moved, moved_dc), (left, left_dc) = norms(v), norms(step), norms(error_v)
         if max(moved, left / 10) <= tolerance * whole and max(moved_dc, left_dc) <= tolerance * (
             direct + 1e-5 * whole
         ):
             return v, n, True, flows, outside
-        v = v + step
+        v = mixed(v.shape[1], v, 1.0, step, 1.0, step, 0.0)
     return best, best_count, False, flows, outside
+
+
+@_compiled
+def unloaded(
+    response: np.ndarray, amplitudes_v: np.ndarray, load_v: float, share: float, width: int
+) -> np.ndarray:
+    """A `Network`'s effects (effects, lines) while the devices draw nothing, at `share` drive."""
+    effects = np.zeros((response.shape[1], width), np.complex128)
+    for a in range(len(effects)):
+        # A held output rises with the source, as it would if the rectifier were charging it.
+        effects[a, 0] = response[0, a, -2] + share * load_v * response[0, a, -1]
+        for k in range(len(amplitudes_v)):
+            effects[a, k + 1] = share * amplitudes_v[k] / 2 * response[k + 1, a, -3]
+    return effects
+
+
+@_compiled
+def probed(
+    response: np.ndarray, effects: np.ndarray, current_a: np.ndarray
+) -> tuple[np.ndarray, tuple[float, float, float, complex, complex]]:
+    """The spectra of `bench.probes` as the devices draw, and what `bench.point_of` takes first."""
+    ports, width = current_a.shape
+    rows, absorbed_w = np.empty((len(effects) - ports, width), np.complex128), 0.0
+    for k in range(width):
+        for a in range(len(rows)):
+            total = effects[ports + a, k]
+            for b in range(ports):
+                total += response[k, ports + a, b] * current_a[b, k]
+            rows[a, k] = total if k else total.real
+        absorbed_w += (2 if k else 1) * (rows[0, k] * np.conj(rows[1, k])).real
+    return rows, (rows[2, 0].real, rows[3, 0].real, absorbed_w, rows[0, 1], rows[1, 1])
+
+
+@_compiled
+def peaks(waves: np.ndarray) -> tuple[float, float]:
+    """The ripple and the stress, from samples of `bench.probes`."""
+    lowest = highest = waves[2, 0]
+    stress = 0.0
+    for t in range(waves.shape[1]):
+        lowest, highest = min(lowest, waves[2, t]), max(highest, waves[2, t])
+    for a in range(4, len(waves)):
+        for t in range(waves.shape[1]):
+            stress = max(stress, waves[a, t])
+    return highest - lowest, stress

@@ -28,7 +28,9 @@ class _Equations:
         return v + np.einsum("kab,bk->ak", self.z_ohm, spectra[: len(v)]), spectra
 
     def residual(self, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-        flows, outside = kernels.device_flows(self.problem, self.waves(v))
+        flows, outside = kernels.device_flows(
+            self.devices.store, self.devices.layout, len(v), self.waves(v)
+        )
         total_v, spectra = self.drawn(v, flows)
         return total_v - self.problem.open_v, spectra, outside
 
@@ -53,6 +55,7 @@ class _Equations:
         return found[0].view(complex).reshape(v.shape)
 
 
+@np.errstate(all="ignore")  # A step that overflows is simply not taken.
 def solve(
     devices: Devices, problem: kernels.Problem, v: np.ndarray, tolerance: float
 ) -> Root | None:
@@ -61,10 +64,7 @@ def solve(
     error_v, flows, outside = equations.residual(v)
     for count in range(_MOST_STEPS):
         slopes = FactorisedJacobian(devices, problem, v, _COUPLED_UNKNOWNS)
-        try:
-            inverse = slopes.inverse(problem)
-        except np.linalg.LinAlgError:
-            return None
+        inverse = slopes.inverse(problem)
         rough = kernels.correction(inverse, np.ascontiguousarray(error_v))
         if not np.isfinite(rough).all():
             return None

@@ -5,7 +5,9 @@ v(t) = V₀ + 2 Re Σ Vₖ exp(jkωt). With several carriers, k counts the lines
 The equations are V = V_open - Z·I(V).
 """
 
+import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.fft import rfft
@@ -48,9 +50,7 @@ class Devices:
         arrays = [array for group in groups for array in group.arrays()]
         self.store = np.concatenate([array.ravel() for array in arrays])
         starts = np.cumsum([0, *(array.size for array in arrays[:-1])])
-        self.layout = np.column_stack([starts, [a.shape for a in arrays]]).reshape(
-            len(groups), -1, 5
-        )
+        self.layout = np.column_stack([starts, [array.shape for array in arrays]])
         self._to_ports = [
             np.einsum("dia,djb->abdij", g.currents, g.voltages).reshape(
                 g.voltages.shape[2] ** 2, -1
@@ -66,7 +66,7 @@ class Devices:
             table, volts = group.table, group.voltages @ port_v
             devices, terminals, samples = volts.shape
             if "flow" in table:
-                slopes = kernels.look_up(table["flow_knots"], table["flow"], volts, True)[1]
+                slopes = kernels.slopes_at(table["flow_knots"], table["flow"], volts)
             else:
                 slopes = _formula_slopes(table["flow_knots"], volts)
             parts = slopes.reshape(devices, 2, terminals**2, samples).swapaxes(0, 1)
@@ -96,34 +96,32 @@ def _formula_slopes(program: np.ndarray, volts: np.ndarray) -> np.ndarray:
 class FactorisedJacobian:
     """The Jacobian at one point, factorised, for use with any number of harmonics from there up."""
 
+    @np.errstate(all="ignore")  # A step that overflows is simply not taken.
     def __init__(
         self, devices: Devices, problem: kernels.Problem, v: np.ndarray, unknowns: int
     ) -> None:
         ports, width = v.shape
+        self.width = width
         self.coupled = min(width - 1, max(6, unknowns // (2 * ports)))
-        reach = min(2 * np.abs(problem.bins[: self.coupled + 1]).max(), len(problem.analysis) // 2)
-        if problem.synthesis.size:
-            port_v = v.view(float) @ problem.synthesis
-        else:
-            port_v = spectrum.sampled(v, problem.bins, len(problem.analysis))
-        spectra = devices.slope_spectra(port_v, reach + 1)
+        reach = min(
+            2 * max(map(abs, problem.bins[: self.coupled + 1].tolist())), len(problem.analysis) // 2
+        )
+        spectra = devices.slope_spectra(sampled(problem, v), reach + 1)
         matrix = kernels.jacobian(problem, spectra, self.coupled)
         factors, pivots, _ = dgetrf(matrix.T, overwrite_a=True)
-        self._means = spectra[..., 0]
+        self._means = spectra[..., 0].copy()
         self._inverse = kernels.Inverse(factors.T, pivots, np.zeros((0, ports, ports), complex))
 
     def inverse(self, problem: kernels.Problem) -> kernels.Inverse:
-        low, width = self.coupled + 1, problem.open_v.shape[1]
-        if len(self._inverse.alone) < width - low:
-            rates = problem.rate + 1j * problem.omega[low:width, None, None]
-            g, c, lag = self._means
-            loop = problem.z_ohm[low:width] @ (g + rates * c - rates**2 * lag)
-            self._inverse = self._inverse._replace(alone=np.linalg.inv(np.eye(len(g)) + loop))
+        """It is not finite where the Jacobian is singular."""
+        factors, pivots, alone = self._inverse
+        if len(alone) < len(problem.omega) - self.coupled - 1:
+            alone = kernels.uncoupled_inverses(problem, self._means, self.coupled + 1)
+            self._inverse = kernels.Inverse(factors, pivots, alone)
         return self._inverse
 
 
-@dataclass(frozen=True)
-class Root:
+class Root(NamedTuple):
     v: np.ndarray
     current_a: np.ndarray
     charge_c: np.ndarray
@@ -141,13 +139,32 @@ def pose(
     rate: float = 0.0,
 ) -> kernels.Problem:
     """The equations, with as many lines as `open_v` has. `omega` is of one carrier or of each."""
-    carriers, width = np.array(omega, float, ndmin=1), open_v.shape[1]
-    transforms = spectrum.transforms(len(carriers), width)
-    rates = mixes(len(carriers), spectrum.order_of(len(carriers), width)) @ carriers
+    rates, transforms = _lines(omega, open_v.shape[1])
     open_v = np.ascontiguousarray(open_v)
     return kernels.Problem(
         devices.store, devices.layout, z_ohm, SHUNT_S, rates, rate, open_v, *transforms
     )
+
+
+@functools.lru_cache(256)
+def _lines(
+    omega: float | tuple[float, ...], width: int
+) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    """Each line's angular frequency, and the fields of a problem from its `bins` on."""
+    carriers = np.array(omega, float, ndmin=1)
+    bins, synthesis, analysis = spectrum.transforms(len(carriers), width)
+    turns, order = spectrum.butterflies(len(analysis) if len(carriers) == 1 else 4)
+    rates = mixes(len(carriers), spectrum.order_of(len(carriers), width)) @ carriers
+    return rates, (bins, synthesis, analysis, turns, order if len(carriers) == 1 else order[:0])
+
+
+def sampled(problem: kernels.Problem, v: np.ndarray) -> np.ndarray:
+    """The waves of `v`, at the problem's samples."""
+    if len(problem.order):
+        return kernels.synthesised(v, len(v), problem.turns, problem.order)
+    if problem.synthesis.size:
+        return v.view(float) @ problem.synthesis
+    return spectrum.sampled(v, problem.bins, len(problem.analysis))
 
 
 def solve(
@@ -163,10 +180,7 @@ def solve(
     for _ in range(jacobians):
         fresh = slopes is None
         slopes = slopes or FactorisedJacobian(devices, problem, v, unknowns)
-        try:
-            inverse = slopes.inverse(problem)
-        except np.linalg.LinAlgError:
-            return None
+        inverse = slopes.inverse(problem)
         reached, count, converged, flows, outside = kernels.broyden(problem, inverse, v, tolerance)
         if converged:
             return Root(reached, flows[: len(v)], flows[len(v) :], outside, slopes, count)
@@ -180,6 +194,7 @@ def solve(
     return None
 
 
+@np.errstate(all="ignore")
 def _damped(problem: kernels.Problem, inverse: kernels.Inverse, v: np.ndarray) -> np.ndarray:
     """The longest part of a step after which the next would be shorter; else `v` itself."""
 

@@ -5,11 +5,12 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from netlists.circuit import Element
-from netlists.harmonic import newton, spectrum
+from netlists.harmonic import kernels, newton, spectrum
 from netlists.harmonic.behavioural import Formula
 from netlists.harmonic.devices import Device, NotApplicableError, Placement, split
 from netlists.harmonic.families import relative
@@ -17,11 +18,13 @@ from netlists.harmonic.kernels import Problem
 from netlists.harmonic.network import Equations, Network, choose_ports
 from netlists.harmonic.tables import family_samples, tabulate
 from netlists.spice.session import SpiceError, Vectors
-from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement, measure
+from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement, point_of
 from netlists.steady.carriers import mixes
 
 Remember = Callable[[str, Callable[[], Vectors]], Vectors]
 """Returns the arrays stored under a key, computing and storing them if there are none."""
+Trail = list[tuple[float, np.ndarray]]
+"""The last source amplitudes, each with a spectrum."""
 
 # The result with more harmonics is the one returned, and it is several times closer.
 _HARMONIC_TOLERANCE = 1e-3
@@ -45,8 +48,7 @@ class System:
     network: Network
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     """A steady state in the terms in which it was found."""
 
     system: System
@@ -131,26 +133,38 @@ class HarmonicBalance:
 
 
 def _unloaded(bench: Bench, response: np.ndarray, share: float, width: int) -> np.ndarray:
-    """Every effect while the devices draw nothing, shape (effects, lines), at `share` drive."""
-    effects = np.zeros((response.shape[1], width), complex)
-    # A held output rises with the source, as it would if the rectifier were charging it.
-    effects[:, 0] = response[0, :, -2] + share * bench.load_v * response[0, :, -1]
-    for line, amplitude_v in enumerate(bench.amplitudes_v, 1):
-        effects[:, line] = share * amplitude_v / 2 * response[line, :, -3]
-    return effects
+    amplitudes_v = np.array(bench.amplitudes_v)
+    return kernels.unloaded(response, amplitudes_v, float(bench.load_v), share, width)
+
+
+def _peaks(carriers: int, probes: np.ndarray) -> tuple[float, float]:
+    if carriers > 1:
+        return kernels.peaks(spectrum.waves(carriers, probes))
+    butterflies = spectrum.butterflies(spectrum.peak_samples(probes.shape[1]))
+    return kernels.peaks(kernels.synthesised(probes, len(probes), *butterflies))
 
 
 def _linear_point(bench: Bench) -> OperatingPoint:
     """The point of a circuit that has no device, and so rectifies nothing."""
     network = Equations.of(bench, (), ()).network(np.array([0, *bench.carriers_hz])).loaded(bench)
-    effects = _unloaded(bench, network.response, 1.0, len(network.response))
-    return measure(spectrum.waves(len(bench.carriers_hz), effects), "hb")
+    width = len(network.response)
+    effects = _unloaded(bench, network.response, 1.0, width)
+    probes, figures = kernels.probed(network.response, effects, np.zeros((0, width), complex))
+    return point_of(*figures, *_peaks(width - 1, probes), "hb")
 
 
-def _resized(v: np.ndarray, width: int) -> np.ndarray:
-    resized = np.zeros((len(v), width), complex)
-    resized[:, : v.shape[1]] = v[:, :width]
-    return resized
+def _sum(width: int, one: np.ndarray, other: np.ndarray, weight: float) -> np.ndarray:
+    return kernels.mixed(width, one, 1.0, other, weight, other, 0.0)
+
+
+def _predict(trail: Trail, amplitude_v: float, width: int) -> np.ndarray:
+    """The polynomial through the last spectra, as far back as they rise evenly to here."""
+    (a, x), (b, y), (c, z) = trail[-1], trail[-2:][0], trail[-3:][0]
+    of_y = of_z = 0.0
+    if 0 < (ahead_v := amplitude_v - a) < 4 * (a - b):  # Newton's divided differences.
+        bend = ahead_v * (amplitude_v - b) / (c - b) if ahead_v < 4 * (b - c) else 0.0
+        of_y, of_z = (ahead_v - bend) / (b - a), bend and bend / (c - a)
+    return kernels.mixed(width, x, 1 - of_y - of_z, y, of_y, z, of_z)
 
 
 class Continuation:
@@ -162,10 +176,10 @@ class Continuation:
     def __init__(self, engine: HarmonicBalance, first_level: int = 0) -> None:
         self._engine, self._first_level = engine, first_level
         self._setting: tuple[object, ...] = ()
-        self._trail: list[tuple[float, np.ndarray]] = []
-        """The last source amplitudes and their solutions."""
+        self._trail: Trail = []
         self._carriers = self._level = self._reach = 0
-        self._change = np.zeros(0)
+        self._changes: Trail = []
+        """What twice the harmonics added to each solution."""
         self._slopes: newton.FactorisedJacobian | None = None
         self.solution: Solution | None = None
         """The last one found; none for a circuit without devices."""
@@ -180,6 +194,8 @@ class Continuation:
         )  # fmt: skip
         if setting != self._setting:
             system = self._engine.system(bench, spectrum.ORDERS[self._carriers][self._reach])
+            orders = spectrum.ORDERS[self._carriers][: self._reach + 1]
+            self._widths = [len(mixes(self._carriers, order)) for order in orders]
             self._omega = tuple(2 * math.pi * hz for hz in carriers_hz)
             self._devices, self._ports = system.devices, system.network.ports
             self._system, self._loaded = system, system.network.loaded(bench)
@@ -187,10 +203,6 @@ class Continuation:
             self._z_ohm = np.ascontiguousarray(-self._response[:, : self._ports, : self._ports])
             self._setting, self._slopes = setting, None
             self._trail = [last for last in self._trail[-1:] if len(last[1]) == self._ports]
-
-    def _width(self, level: int) -> int:
-        """The number of lines at a place in `spectrum.ORDERS`."""
-        return len(mixes(self._carriers, spectrum.ORDERS[self._carriers][level]))
 
     def _problem(self, effects: np.ndarray) -> Problem:
         return newton.pose(self._devices, self._z_ohm, self._omega, effects[: self._ports])
@@ -212,35 +224,21 @@ class Continuation:
 
         return krylov.solve(self._devices, problem, v, tolerance)
 
-    def _predict(self, amplitude_v: float) -> np.ndarray:
-        """The polynomial through the last solutions, as far back as they rise evenly to here."""
-        known = [self._trail[-1]]
-        for earlier_v, root in self._trail[-2::-1]:
-            ahead_v, behind_v = amplitude_v - known[0][0], known[-1][0] - earlier_v
-            if root.shape != known[0][1].shape or not 0 < ahead_v < 4 * behind_v:
-                break
-            known.append((earlier_v, root))
-        weights = [
-            math.prod((amplitude_v - b) / (a - b) for b, _ in known if b != a) for a, _ in known
-        ]
-        guess = np.array([root for _, root in known]).transpose(1, 2, 0) @ np.array(weights)
-        return _resized(guess, self._width(self._level))
-
     def _advance(self, bench: Bench, amplitude_v: float) -> newton.Root | None:
-        share, width = amplitude_v / bench.amplitude_v, self._width(self._level)
+        share, width = amplitude_v / bench.amplitudes_v[0], self._widths[self._level]
         problem = self._problem(_unloaded(bench, self._response, share, width))
         # The last point's slopes serve while they converge in a few steps.
         slopes, self._slopes = self._slopes, None
-        if slopes and slopes.coupled >= width:
+        if slopes and not slopes.coupled < width <= slopes.width:
             slopes = None
-        if root := self._root(problem, self._predict(amplitude_v), _ROUGH, slopes):
+        if root := self._root(problem, _predict(self._trail, amplitude_v, width), _ROUGH, slopes):
             self._slopes = root.slopes if root.steps <= _QUICK_STEPS else None
             self._trail = [*self._trail[-2:], (amplitude_v, root.v)]
         return root
 
     def _ramp(self, bench: Bench) -> newton.Root | None:
         """Raise the source to its amplitude, in steps that shrink where Newton's method fails."""
-        ratio, self._change, self._slopes = 4.0, np.zeros(0), None
+        ratio, self._changes, self._slopes = 4.0, [], None
         first_v = _SMALL_SIGNAL_V / (
             (sum(bench.amplitudes_v) + 0.1 * abs(bench.load_v)) / bench.amplitude_v
         )
@@ -265,11 +263,6 @@ class Continuation:
             level += 1
         return None
 
-    def _point(self, root: newton.Root, effects: np.ndarray) -> OperatingPoint:
-        ports, width = root.v.shape
-        drawn = np.einsum("kab,bk->ak", self._response[:width, ports:, :ports], root.current_a)
-        return measure(spectrum.waves(self._carriers, effects[ports:, :width] + drawn), "hb")
-
     def phasors(self, bench: Bench, names: Sequence[str]) -> np.ndarray:
         """The spectra of the last `solution`'s node voltages and branch currents, by name."""
         assert self.solution
@@ -277,25 +270,24 @@ class Continuation:
         (ports, width), unknowns = root.v.shape, equations.nodal.unit_vectors()
         rows = np.array([unknowns[name] for name in names])
         network = equations.network(self.solution.loaded.frequency_hz[:width], rows).loaded(bench)
-        response = network.response[:, -len(rows) :]
+        response = np.ascontiguousarray(network.response[:, -len(rows) :])
         drawn = np.einsum("kab,bk->ak", response[:, :, :ports], root.current_a)
         return _unloaded(bench, response, 1.0, width) + drawn
 
     def solve(self, bench: Bench) -> OperatingPoint:
         """The operating point, or a `ConvergenceError` or `NotApplicableError`."""
         try:
-            with np.errstate(all="ignore"):  # A step that overflows is simply not taken.
-                return self._solve(bench)
+            return self._solve(bench)
         except ConvergenceError:
             self._trail = []
             raise
 
     def _solve(self, bench: Bench) -> OperatingPoint:
-        if not split(bench.circuit)[1]:
+        if not ((self._setting and bench.circuit is self._setting[0]) or split(bench.circuit)[1]):
             self.solution = None
             return _linear_point(bench)
         self._prepare(bench)
-        amplitude_v = bench.amplitude_v
+        amplitude_v = bench.amplitudes_v[0]
         last_v = self._trail[-1][0] if self._trail else math.inf
         if 0.5 < amplitude_v / last_v < 2:
             root = self._advance(bench, amplitude_v) or self._from_rest(bench, self._level)
@@ -307,16 +299,21 @@ class Continuation:
             if level > self._reach:
                 self._reach = last_level if self._carriers == 1 else level
                 self._prepare(bench)
-            effects = _unloaded(bench, self._response, 1.0, self._width(level))
-            coarse, rough = self._point(root, effects), _resized(root.v, effects.shape[1])
-            # What the added harmonics changed at the last point, they will nearly change here.
-            guess = rough + self._change if self._change.shape == rough.shape else rough
+            effects = _unloaded(bench, self._response, 1.0, width := self._widths[level])
+            figures = kernels.probed(self._response, effects, root.current_a)[1]
+            coarse, rough = point_of(*figures, 0.0, 0.0, "hb"), root.v
+            if self._changes and self._changes[-1][1].shape == (len(rough), width):
+                guess = _sum(width, rough, _predict(self._changes, amplitude_v, width), 1.0)
+            else:
+                guess, self._changes = _sum(width, rough, rough, 0.0), []
             problem = self._problem(effects)
             root = self._root(problem, guess, _FINE, root.slopes)
             if not root:
                 root = self._from_rest(bench, level)
                 continue
-            self._change, point = root.v - rough, self._point(root, effects)
+            self._changes = [*self._changes[-2:], (amplitude_v, _sum(width, root.v, rough, -1.0))]
+            probes, figures = kernels.probed(self._response, effects, root.current_a)
+            point = point_of(*figures, *_peaks(self._carriers, probes), "hb")
             if disagreement(bench, point, coarse) < _HARMONIC_TOLERANCE * min(self._carriers, 3):
                 if root.outside:
                     raise ConvergenceError(

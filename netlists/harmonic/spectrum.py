@@ -8,7 +8,6 @@ import functools
 import itertools
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 from netlists.steady.carriers import mixes
 
@@ -36,6 +35,8 @@ def lattice(carriers: int, order: int) -> tuple[int, np.ndarray]:
     if carriers == 2:  # Diamonds tile the plane.
         radius = (reach + 1) // 2
         return _binned(lines, 2 * radius * (radius + 1) + 1, np.array([1, 2 * radius + 1]))
+    from scipy.fft import next_fast_len
+
     aliases = mixes(carriers, reach)[1:]
     for samples in (next_fast_len(int(3 * len(lines) * 1.1**n)) for n in itertools.count()):
         tried = np.unique(np.linspace(2, samples // 2, 600).astype(int))
@@ -61,20 +62,32 @@ def order_of(carriers: int, width: int) -> int:
 
 @functools.cache
 def transforms(carriers: int, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The bins and the Fourier matrices. At these sizes a product is faster than an FFT's call."""
+    """The bins and the Fourier matrices, which have no lines where FFTs take their place."""
     samples, bins = lattice(carriers, order_of(carriers, width))
-    if carriers > 1 and width > WIDE:
+    if carriers == 1 or width > WIDE:
         return bins, np.zeros((0, samples)), np.zeros((samples, 0))
     turns = np.exp(-2j * np.pi * (np.outer(np.arange(samples), bins) % samples) / samples)
     sides = np.repeat(np.where(bins, 2, 1), 2)
     return bins, np.ascontiguousarray((turns.view(float) * sides).T), turns.view(float) / samples
 
 
+@functools.cache
+def butterflies(samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """What the kernels' FFT takes: each stage's turns in a row, and the bit-reversed order."""
+    stages = samples.bit_length() - 1
+    assert samples == 2**stages
+    turns = [np.exp(-1j * np.pi * np.arange(2**n) / 2**n) for n in range(stages)]
+    return np.concatenate([[0], *turns]), np.arange(samples).reshape([2] * stages).T.ravel()
+
+
+def peak_samples(width: int) -> int:
+    """Enough samples of one carrier's waves to show their peaks."""
+    return max(128, _SAMPLES_PER_HARMONIC * (width - 1))
+
+
 def waves(carriers: int, phasors: np.ndarray) -> np.ndarray:
-    """Samples of each row's spectrum, dense enough to show its peaks."""
+    """Samples of each row's spectrum of several carriers, dense enough to show its peaks."""
     width = phasors.shape[1]
-    if carriers == 1:
-        return np.fft.irfft(phasors, max(128, _SAMPLES_PER_HARMONIC * (width - 1)), norm="forward")
     samples, bins = lattice(
         carriers, max(order_of(carriers, width), ORDERS[carriers][5 - carriers])
     )

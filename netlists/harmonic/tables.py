@@ -7,10 +7,10 @@ Its own table is those samples, scaled, plus a difference that is small and so n
 import contextlib
 
 import numpy as np
-from scipy.interpolate import BSpline, make_interp_spline
 
 from netlists.harmonic import sampling
 from netlists.harmonic.devices import Device
+from netlists.harmonic.splines import resampled, spline
 from netlists.spice.session import SpiceError, Vectors
 
 # By the number of dimensions, since a finer grid costs far more in three than in one.
@@ -46,32 +46,8 @@ def _ladder(low_v: float, high_v: float, fine_v: float, growth: float) -> np.nda
     return np.concatenate([-halves[0][:0:-1], halves[1]]) * fine_v / growth
 
 
-def _fit(grid: np.ndarray, values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    """Knots and coefficients along one axis. Axis 0 has a corner at zero, where ends swap roles."""
-    values = np.moveaxis(values, axis, 0)
-    # For very many lines, a product with the fit of unit vectors is several times as fast.
-    is_many = values[0].size > 4 * len(grid)
-    fitted = np.eye(len(grid)) if is_many else values
-    zero = int(np.abs(grid).argmin())
-    parts = [slice(zero + 1), slice(zero, None)] if axis == 0 else [slice(None)]
-    splines = [make_interp_spline(grid[part], fitted[part]) for part in parts]
-    knots = np.concatenate([splines[0].t, *(spline.t[4:] for spline in splines[1:])])
-    found = np.concatenate([spline.c for spline in splines])
-    return knots, np.moveaxis(np.tensordot(found, values, 1) if is_many else found, 0, axis)
-
-
 def _spline(name: str, axes: list[np.ndarray], values: np.ndarray) -> Vectors:
-    """A spline as the kernel takes it: always three axes, of which unused ones have one entry."""
-    knots = np.full((3, max(map(len, axes)) + 5), np.inf)
-    for axis, grid in enumerate(axes):
-        own, values = _fit(grid, values, axis)
-        knots[axis, : len(own)] = own
-    shape = (*values.shape[: len(axes)], 1, 1)[:3]
-    return {f"{name}_knots": knots, name: np.ascontiguousarray(values.reshape(*shape, -1))}
-
-
-def _resampled(grid: np.ndarray, values: np.ndarray, axis: int, points: np.ndarray) -> np.ndarray:
-    return BSpline(*_fit(grid, values, axis), 3, axis=axis)(points)
+    return dict(zip((f"{name}_knots", name), spline(axes, values), strict=True))
 
 
 def _test_lines(device: Device) -> list[np.ndarray]:
@@ -131,7 +107,7 @@ def _refined(
     for _ in range(_MOST_HALVINGS):
         grid, middles = points[::2], points[1::2]
         known, true = (flows.take(range(i, len(points), 2), axis) for i in (0, 1))
-        error = _resampled(grid, known, axis, middles) - true
+        error = resampled(grid, known, axis, middles) - true
         halvings = _halvings(device, grid, _excess(device, middles, true, error, axis) / slack)
         if not halvings.any():
             break
@@ -217,7 +193,7 @@ def _needed_points(
     from_zero = np.arange(len(grid)) - np.abs(grid).argmin()
     kept = np.union1d(np.flatnonzero(from_zero % strides == 0), [0, len(grid) - 1])
     while True:
-        fitted = sizes * _resampled(grid[kept], (difference / sizes).take(kept, axis), axis, grid)
+        fitted = sizes * resampled(grid[kept], (difference / sizes).take(kept, axis), axis, grid)
         excess = _excess(device, grid, true, fitted - difference, axis)
         missed = np.flatnonzero(excess > _DIFFERENCE_SHARE)
         if not len(after := np.searchsorted(kept, np.setdiff1d(missed, kept))):
@@ -236,7 +212,7 @@ def _corrected(device: Device, temperature_c: float, like: Samples) -> Samples:
         points, true = _refined(device, temperature_c, lines, axis, _RELATIVES_SLACK)
         axes[axis], true = points[::2], true.take(range(0, len(points), 2), axis)
         if len(axes[axis]) > len(grid):
-            sizes = _sizes(axes[0], flows := _resampled(grid, flows, axis, axes[axis]))
+            sizes = _sizes(axes[0], flows := resampled(grid, flows, axis, axes[axis]))
         at[axis] = np.arange(len(axes[axis]))
         difference = true - flows[np.ix_(*at)]
         at_zero = difference.take([np.abs(axes[axis]).argmin()], axis)
@@ -245,7 +221,7 @@ def _corrected(device: Device, temperature_c: float, like: Samples) -> Samples:
     coarse, at = [grid[indices] for grid, indices in zip(axes, kept, strict=True)], np.ix_(*kept)
     shares = (_scan_grid(device, temperature_c, coarse) - flows[at]) / sizes[at]
     for axis, grid in enumerate(axes):
-        shares = _resampled(coarse[axis], shares, axis, grid)
+        shares = resampled(coarse[axis], shares, axis, grid)
     return axes, flows + shares * sizes
 
 

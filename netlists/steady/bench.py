@@ -137,12 +137,12 @@ class Bench:
     @property
     def carriers_hz(self) -> tuple[float, ...]:
         """The frequencies of all the carriers, with `frequency_hz` first."""
-        return self.frequency_hz, *(tone.frequency_hz for tone in self.tones)
+        return self.frequency_hz, *[tone.frequency_hz for tone in self.tones]
 
     @property
     def total_w(self) -> float:
         """The power available in all the carriers."""
-        return self.input_w + sum(tone.input_w for tone in self.tones)
+        return self.input_w + (sum(tone.input_w for tone in self.tones) if self.tones else 0.0)
 
     def __str__(self) -> str:
         load = f"into {self.load_ohm:g} ohm" if self.load_ohm else f"held at {self.load_v:.4g} V"
@@ -373,14 +373,30 @@ def measure(waves: NDArray[np.float64], engine: str, cycles: int = 1) -> Operati
         (waves[:4] @ _lowest_harmonics(samples, cycles)).view(complex).tolist()
     )
     highest = waves.max(axis=1).tolist()
+    means = out_v[0].real, out_a[0].real, float(waves[0] @ waves[1]) / samples
+    ripple_v = highest[2] - float(waves[2].min())
+    return point_of(*means, rf_v[1], rf_a[1], ripple_v, max([0.0, *highest[4:]]), engine)
+
+
+def point_of(
+    output_v: float,
+    output_a: float,
+    absorbed_w: float,
+    rf_v: complex,
+    rf_a: complex,
+    ripple_v: float,
+    stress: float,
+    engine: str,
+) -> OperatingPoint:
+    """`rf_v` and `rf_a` are the input's phasors at the carrier."""
     return OperatingPoint(
-        output_v=out_v[0].real,
-        output_a=out_a[0].real,
-        output_w=out_v[0].real * out_a[0].real,
-        absorbed_w=float(waves[0] @ waves[1]) / samples,
-        z_in_ohm=rf_v[1] / rf_a[1] if rf_a[1] else complex(_OPEN_OHM),
-        ripple_v=highest[2] - float(waves[2].min()),
-        stress=max([0.0, *highest[4:]]),
+        output_v=output_v,
+        output_a=output_a,
+        output_w=output_v * output_a,
+        absorbed_w=absorbed_w,
+        z_in_ohm=rf_v / rf_a if rf_a else complex(_OPEN_OHM),
+        ripple_v=ripple_v,
+        stress=stress,
         engine=engine,
     )
 
@@ -411,13 +427,15 @@ def disagreement(bench: Bench, one: OperatingPoint, other: OperatingPoint) -> fl
         floor_a += min(0.05 * abs(one.absorbed_w) / load_v, load_v / 1e5)
     highest_a = max(abs(one.output_a), abs(other.output_a))
     if _is_negligible(bench, 2 * highest_a, one.output_a - other.output_a):
-        other = replace(other, output_v=one.output_v, output_a=one.output_a)
+        output = 0.0
+    else:
+        output = abs(one.output_v - other.output_v) / (abs(one.output_v) + floor_v)
+        output += abs(one.output_a - other.output_a) / (abs(one.output_a) + floor_a)
     # With several carriers the input's figures converge far more slowly than the output does,
     # and with no output they hang on inner nodes that leakage alone sets.
     weight = 0.2 if bench.tones or is_silent(bench, one) else 1.0
     return max(
-        abs(one.output_v - other.output_v) / (abs(one.output_v) + floor_v)
-        + abs(one.output_a - other.output_a) / (abs(one.output_a) + floor_a),
+        output,
         weight
         * abs(one.absorbed_w - other.absorbed_w)
         / (abs(one.absorbed_w) + 1e-5 * bench.input_w),

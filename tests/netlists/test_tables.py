@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.interpolate import make_interp_spline
 
 import netlists
 from netlists.crosscheck import check_flattening
-from netlists.harmonic import kernels, solver
+from netlists.harmonic import kernels, solver, spectrum, splines
 from netlists.harmonic.devices import split
 from netlists.spice import session
 
@@ -80,3 +81,36 @@ def test_a_source_that_floats_at_dc_passes_the_check_on_flattening(outside_data,
     circuit = netlists.load_circuit(path)
     bench = netlists.Bench(circuit=circuit, frequency_hz=900e6, input_w=1e-6, load_ohm=2e4)
     check_flattening(bench)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_a_table_and_its_slopes_are_scipys_spline_with_a_corner_at_zero(dimensions):
+    rng = np.random.default_rng(dimensions)
+    axes = [np.sort([0, -2, 2, *rng.uniform(-2, 2, 20)]) for _ in range(dimensions)]
+    values = rng.standard_normal((*map(len, axes), 2))
+    points = rng.uniform(-2, 2, (dimensions, 30))
+    volts = points + np.minimum(points[0], 0) * (np.arange(dimensions) > 0)[:, None]
+
+    def expected(point):
+        side = axes[0] * point[0] >= 0
+        found = make_interp_spline(axes[0][side], values[side])(point[0])
+        for axis, x in zip(axes[1:], point[1:], strict=True):
+            found = make_interp_spline(axis, found)(x)
+        return found
+
+    table = splines.spline(axes, values)
+    found = kernels.look_up(*table, volts[None], True)[0][0]
+    np.testing.assert_allclose(found.T, list(map(expected, points.T)), rtol=1e-7, atol=1e-9)
+    slopes = kernels.slopes_at(*table, volts[None])[0]
+    for axis, step in enumerate(1e-7 * np.eye(dimensions)[:, :, None]):
+        up, down = (kernels.look_up(*table, (volts + s)[None], True)[0][0] for s in (step, -step))
+        np.testing.assert_allclose(slopes[:, axis], (up - down) / 2e-7, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "alike", "samples"), [(1, 1, 16), (6, 3, 128), (4, 4, 1024)])
+def test_the_kernels_waves_are_numpys(rows, alike, samples):
+    lines = np.random.default_rng(0).standard_normal((rows, samples // 4 + 1, 2)).view(complex)
+    lines = lines[..., 0] * 1e10 ** (np.arange(rows) // alike)[:, None]
+    expected = np.fft.irfft(lines, samples, norm="forward")
+    found = kernels.synthesised(lines, alike, *spectrum.butterflies(samples))
+    assert np.all(np.abs(found - expected).max(axis=1) < 1e-13 * np.abs(expected).max(axis=1))
