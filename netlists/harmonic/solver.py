@@ -28,9 +28,11 @@ Trail = list[tuple[float, np.ndarray]]
 
 # The result with more harmonics is the one returned, and it is several times closer.
 _HARMONIC_TOLERANCE = 1e-3
-# Newton's tolerances: for the result, and for the solution that it is only compared with.
+# Newton's tolerances: for the result, for the solution that it is only compared with, and for
+# both where they differ.
 _FINE = 2e-5
 _ROUGH = 1e-4
+_FINEST = 1e-6
 _QUICK_STEPS = 3
 # How far up `spectrum.ORDERS` a network is first solved, and a search from rest goes.
 _USUAL_LEVEL = {1: 4, 2: 2, 3: 1, 4: 1}
@@ -263,6 +265,20 @@ class Continuation:
             level += 1
         return None
 
+    def _compared(
+        self, bench: Bench, effects: np.ndarray, root: newton.Root, fewer: newton.Root
+    ) -> tuple[OperatingPoint, float]:
+        """The point of `root`, and how many tolerances it lies from that with `fewer` harmonics."""
+        probes, figures = kernels.probed(self._response, effects, root.current_a)
+        point = point_of(*figures, *_peaks(self._carriers, probes), "hb")
+        figures = kernels.probed(self._response, effects, fewer.current_a)[1]
+        error = disagreement(bench, point, point_of(*figures, 0.0, 0.0, "hb"))
+        return point, error / (_HARMONIC_TOLERANCE * min(self._carriers, 3))
+
+    def _finished(self, effects: np.ndarray, root: newton.Root) -> newton.Root:
+        problem = self._problem(effects[:, : root.v.shape[1]])
+        return self._root(problem, root.v, _FINEST, root.slopes) or root
+
     def phasors(self, bench: Bench, names: Sequence[str]) -> np.ndarray:
         """The spectra of the last `solution`'s node voltages and branch currents, by name."""
         assert self.solution
@@ -300,8 +316,7 @@ class Continuation:
                 self._reach = last_level if self._carriers == 1 else level
                 self._prepare(bench)
             effects = _unloaded(bench, self._response, 1.0, width := self._widths[level])
-            figures = kernels.probed(self._response, effects, root.current_a)[1]
-            coarse, rough = point_of(*figures, 0.0, 0.0, "hb"), root.v
+            fewer, rough = root, root.v
             if self._changes and self._changes[-1][1].shape == (len(rough), width):
                 guess = _sum(width, rough, _predict(self._changes, amplitude_v, width), 1.0)
             else:
@@ -312,9 +327,12 @@ class Continuation:
                 root = self._from_rest(bench, level)
                 continue
             self._changes = [*self._changes[-2:], (amplitude_v, _sum(width, root.v, rough, -1.0))]
-            probes, figures = kernels.probed(self._response, effects, root.current_a)
-            point = point_of(*figures, *_peaks(self._carriers, probes), "hb")
-            if disagreement(bench, point, coarse) < _HARMONIC_TOLERANCE * min(self._carriers, 3):
+            point, error = self._compared(bench, effects, root, fewer)
+            if 1 <= error < 30 and self._carriers == 1:
+                # What Newton's method left undone must not pass for a lack of harmonics.
+                root, fewer = self._finished(effects, root), self._finished(effects, fewer)
+                point, error = self._compared(bench, effects, root, fewer)
+            if error < 1:
                 if root.outside:
                     raise ConvergenceError(
                         f"{bench} drives a device off its table, far past its rating"

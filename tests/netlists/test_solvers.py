@@ -279,3 +279,11 @@ def test_a_band_that_is_not_driven_does_not_stop_the_search():
     deck = Path(__file__).parents[2] / "studies" / "scenarios" / "boards" / "dual-band.cir"
     bench = bench_of(netlists.load_circuit(deck), -10, 7718, 2.45e9)
     assert disagreement(bench, shoot(bench), balance(bench)) < 1e-3
+
+
+def test_newtons_own_error_does_not_add_harmonics_along_a_held_sweep():
+    circuit, sweep = netlists.load_circuit("doubler"), Continuation(BALANCE)
+    for input_dbm in np.arange(-30, -5, 1.33):
+        for held_v in np.linspace(0, 1.5, 30):
+            sweep.solve(bench_of(circuit, input_dbm, 0, load_v=held_v))
+            assert sweep.solution.root.v.shape[1] <= 65
