@@ -22,6 +22,7 @@ extensions = [
     "sphinx_gallery.gen_gallery",
 ]
 default_role = "literal"
+smartquotes_action = "q"  # Two hyphens begin an option, and are no dash.
 exclude_patterns = ["generated/gallery/*.ipynb"]
 
 myst_enable_extensions = ["dollarmath"]
@@ -30,7 +31,6 @@ myst_fence_as_directive = ["math"]
 myst_heading_anchors = 3
 
 autodoc_typehints = "none"
-autodoc_preserve_defaults = True
 numpydoc_show_class_members = False
 python_maximum_signature_line_length = 400
 toc_object_entries_show_parents = "hide"
