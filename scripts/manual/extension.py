@@ -7,7 +7,7 @@ from sphinx.config import Config
 
 from scripts.manual import api, commands, contents, keys
 from scripts.manual.attributes import PACKAGES
-from scripts.manual.mentions import Mentions
+from scripts.manual.mentions import link_mentions
 
 
 def _generate(app: Sphinx, config: Config) -> None:
@@ -45,5 +45,4 @@ def setup(app: Sphinx) -> None:
     app.add_config_value("key_pages", [], "env")
     app.connect("config-inited", _generate)
     app.connect("source-read", _complete)
-    app.connect("env-get-outdated", lambda *_: ["index", "api", "commands"])
-    app.add_post_transform(Mentions)
+    app.connect("doctree-resolved", link_mentions)

@@ -4,11 +4,10 @@ The sources so need no markup of Sphinx's, and read as well on a git host and in
 """
 
 import re
-from typing import Any
 
 from docutils import nodes
 from sphinx import addnodes
-from sphinx.transforms.post_transforms import SphinxPostTransform
+from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
 
 from scripts.manual.attributes import PACKAGES
@@ -24,11 +23,16 @@ def _ancestors(node: nodes.Node) -> list[nodes.Element]:
     return [node.parent, *_ancestors(node.parent)] if node.parent else []
 
 
-class Mentions(SphinxPostTransform):
-    default_priority = 20  # After references are resolved.
+def link_mentions(app: Sphinx, document: nodes.document, page: str) -> None:
+    _Mentions(app, document, page).link()
 
-    def run(self, **options: Any) -> None:
-        self.page = self.env.docname
+
+class _Mentions:
+    def __init__(self, app: Sphinx, document: nodes.document, page: str) -> None:
+        self.builder, self.env, self.config = app.builder, app.env, app.config
+        self.document, self.page = document, page
+
+    def link(self) -> None:
         for node in list(self.document.findall(nodes.literal)):
             if not any(isinstance(outer, _UNLINKED) for outer in _ancestors(node)):
                 text = node.astext()
@@ -39,7 +43,7 @@ class Mentions(SphinxPostTransform):
                 self._link_types(term)
 
     def _link(self, target: tuple[str, str], child: nodes.Node) -> nodes.reference:
-        return make_refnode(self.env._app.builder, self.page, *target, child)
+        return make_refnode(self.builder, self.page, *target, child)
 
     def _link_types(self, term: nodes.Element) -> None:
         for text in [child for child in term.children if isinstance(child, nodes.Text)]:
