@@ -24,6 +24,7 @@ from cosim.runner import Runner
 _MOST_PARTS = 200_000
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...), np.generic, Path)
 _OWN_PACKAGES = ("netlists", "link", "learning", "cosim", "studies")
+_KNOWN_PACKAGES = (*_OWN_PACKAGES, "numba", "numpy", "pandas", "pydantic", "scipy")
 # As in the keys of their simulations. The rest of these objects is what they have worked out.
 _SPELT_OUT: dict[str, Callable[[Any], str]] = {
     "cosim.converters.chain.Chain": lambda chain: chain.key,
@@ -108,7 +109,7 @@ def _parts(thing: Any) -> Iterator[Any]:
         yield from (reduced, getattr(thing, "__module__", None))
     else:
         parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
-        if len(parts) > 2 and type(parts[2]) is dict and _is_own(kind := type(thing)):
+        if len(parts) > 2 and type(parts[2]) is dict and is_own((kind := type(thing)).__module__):
             # These follow from the rest, and are there or not by what has been asked so far.
             parts[2] = {
                 name: value
@@ -118,8 +119,9 @@ def _parts(thing: Any) -> Iterator[Any]:
         yield parts
 
 
-def _is_own(kind: type) -> bool:
-    return kind.__module__.partition(".")[0] in _OWN_PACKAGES
+def is_own(module_name: str) -> bool:
+    """Whether a module is this product's."""
+    return module_name.partition(".")[0] in _OWN_PACKAGES
 
 
 def _members(namespace: Mapping[str, Any]) -> dict[str, Any]:
@@ -132,8 +134,15 @@ def _members(namespace: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_users(thing: Any) -> bool:
-    is_class = isinstance(thing, type)
-    return isinstance(thing, types.CodeType) or (is_class and not is_library(thing.__module__))
+    """A package that is installed may be a user's too."""
+    if isinstance(thing, types.FunctionType):
+        home = thing.__globals__.get("__name__", "")
+    elif isinstance(thing, types.ModuleType):
+        home = thing.__name__
+    else:
+        home = (thing if isinstance(thing, type) else type(thing)).__module__
+    top = home.partition(".")[0]
+    return not (is_library(home) and (top in sys.stdlib_module_names or top in _KNOWN_PACKAGES))
 
 
 def _digest(root: Any, follow_users: bool) -> str:

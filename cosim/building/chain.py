@@ -15,7 +15,6 @@ from cosim.circuits.engine import CHECKED_STRESS, Engine, SpotCheck
 from cosim.circuits.loads import best_point
 from cosim.converters.base import Converter, Harvested
 from cosim.converters.chain import Chain as Chain
-from cosim.converters.design import make_converter, needs_best_point
 from cosim.errors import SIMULATION_ERRORS, InputError
 from cosim.harvesters.curve import HarvestCurve
 from cosim.runner import Runner
@@ -171,6 +170,8 @@ def _sample(harvested: Harvested) -> _Sample:
 
 def design_converter(chain: Chain, engine: Engine) -> Converter:
     """The chain's converter, set for the rectifier's best point at the design power."""
+    from cosim.converters.design import make_converter, needs_best_point
+
     if not needs_best_point(chain):
         return make_converter(chain, None, engine.runner)
     bench = chain.bench(chain.design_input_w)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
+import scipy  # It imports `optimize` on first use, which a cached sweep never comes to.
 from numpy.typing import NDArray
-from scipy.optimize import brentq, minimize_scalar
 
 Array = NDArray[np.float64]
 Curve = Callable[[Array], Array]
@@ -90,7 +90,9 @@ class OutageSearch:
         dips = (here <= np.minimum(before, after)) & (here < 0.99 * np.maximum(before, after))
         for dip in np.flatnonzero(dips & (here > NO_FLOOR_BELOW)):
             bounds = grid[dip], grid[dip + 2]
-            best = minimize_scalar(self._log_at, bounds=bounds, options={"xatol": 0.01})
+            best = scipy.optimize.minimize_scalar(
+                self._log_at, bounds=bounds, options={"xatol": 0.01}
+            )
             grid, outage = np.append(grid, best.x), np.append(outage, math.exp(best.fun))
         return np.sort(grid), outage[np.argsort(grid)]
 
@@ -136,7 +138,7 @@ class OutageSearch:
         miss = functools.cache(lambda input_dbm: self._log_at(input_dbm) - math.log(target))
         if miss(ends[0]) * miss(ends[1]) > 0:
             return min(ends, key=lambda end: abs(miss(end)))
-        return float(brentq(miss, *ends, xtol=_TOLERANCE_DB))
+        return float(scipy.optimize.brentq(miss, *ends, xtol=_TOLERANCE_DB))
 
     def least(self) -> Floor | None:
         """Return the least outage found as a `Floor`, or None if it is negligible.

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cosim.cache_values import remembered
 from cosim.errors import InputError
 from cosim.harvesters.base import Harvester, OfPower
 from cosim.harvesters.described import ScenarioHarvester
@@ -16,6 +18,7 @@ from cosim.outages.model import EXPOSURES, PRECISION, OutageModel, Sampling
 from cosim.outages.required import TARGETS, checked_targets, required_powers
 from cosim.outages.search import Floor, OutageSearch
 from cosim.runner import Progress, Runner, accepts_runner
+from cosim.scenarios.fading import gains_tables
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.sweeping.checks import BLOCKS, DISAGREES, monte_carlo_check
 from cosim.sweeping.curves import harvester_for, harvester_warnings, scenario_table, settling_time_s
@@ -156,9 +159,24 @@ def analyse_sweep(
         raise InputError(f"this scenario sweeps {' and '.join(axes)}: use analyse_grid")
     runner = Runner(jobs, cache, progress)
     sampling = Sampling(precision, seed, runner)
-    model, input_dbm = scenario.build_model(sampling), np.array(scenario.sweep.input_dbm)
-    built = harvester_for(scenario, harvester, runner)
+    model, built = scenario.build_model(sampling), harvester_for(scenario, harvester, runner)
+    given = scenario, model, built, targets, blocks, sampling
+    tables = [path.read_bytes() for path in gains_tables(scenario.settings())]
+    found = remembered(runner, lambda: _analyse(*given), given, tables)
+    runner.report("Computing outage", 3, 3)
+    return SweepAnalysis(scenario=scenario, model=model, harvester=built, **found)
 
+
+def _analyse(
+    scenario: Scenario,
+    model: OutageModel,
+    built: ScenarioHarvester,
+    targets: Sequence[float],
+    blocks: int,
+    sampling: Sampling,
+) -> dict[str, Any]:
+    """The other fields of `SweepAnalysis`."""
+    runner, input_dbm = sampling.runner, np.array(scenario.sweep.input_dbm)
     runner.report("Computing outage", 0, 3)
     outage = scenario_table(scenario, built, model)
     searches = model.searches(built, input_dbm.max())
@@ -187,32 +205,32 @@ def analyse_sweep(
     required = [own.assign(error_db=own.input_dbm * 0), *(needs for needs, _ in found)]
     comparison = [outage.assign(model=built.kind), *(curves for _, curves in found)]
     runner.report("Computing outage", 2, 3)
-    check = monte_carlo_check(model, built, outage, blocks, np.random.default_rng(seed), runner)
+    check = monte_carlo_check(
+        model, built, outage, blocks, np.random.default_rng(sampling.seed), runner
+    )
     other = None
     if rival := scenario.rival():
         other = scenario_table(rival.scenario, built, rival.scenario.build_model(sampling))
-    runner.report("Computing outage", 3, 3)
-    return SweepAnalysis(
-        scenario=scenario,
-        model=model,
-        harvester=built,
-        outage=outage,
-        required=pd.concat(required, ignore_index=True),
-        searched_to_dbm=model.highest_dbm(built, input_dbm.max()),
-        floors=floors,
-        simple_models=simple,
-        logistic_fit=fit,
-        comparison=pd.concat(comparison, ignore_index=True)[["model", "input_dbm", *model.columns]],
-        other_access=other,
-        monte_carlo=check,
-        settle_s=settling_time_s(scenario, built),
-        warnings=(
+    return {
+        "outage": outage,
+        "required": pd.concat(required, ignore_index=True),
+        "searched_to_dbm": model.highest_dbm(built, input_dbm.max()),
+        "floors": floors,
+        "simple_models": simple,
+        "logistic_fit": fit,
+        "comparison": pd.concat(comparison, ignore_index=True)[
+            ["model", "input_dbm", *model.columns]
+        ],
+        "other_access": other,
+        "monte_carlo": check,
+        "settle_s": settling_time_s(scenario, built),
+        "warnings": (
             *harvester_warnings(scenario, built),
             *model.warnings(built, outage),
             *required_warnings(built, own),
             *[DISAGREES] * bool(len(check) and not check.agrees.all()),
         ),
-    )
+    }
 
 
 def needs_of(

@@ -1,15 +1,14 @@
 """The plain Monte Carlo that checks a sweep, and the reasons to doubt one."""
 
-import json
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
+import scipy
 
-from cosim.cache import Arrays
-from cosim.cache_keys import key_of
+from cosim.cache_values import remembered
 from cosim.harvesters.base import Harvester
 from cosim.outages.model import NOTABLE_SHARE, OutageModel
 from cosim.runner import Runner
@@ -36,19 +35,14 @@ def _failures(
     rng: np.random.Generator,
     runner: Runner | None,
 ) -> Mapping[str, np.ndarray]:
-    """`model.count_failures`, cached unless it runs a user's code. `rng` moves on either way."""
+    """`model.count_failures`, from the cache if it is there. `rng` moves on either way."""
 
-    def count() -> Arrays:
-        counts = model.count_failures(harvester, input_w, blocks, rng)
-        found = {user: np.asarray(failures).tolist() for user, failures in counts.items()}
-        return {"json": np.array(json.dumps([found, rng.bit_generator.state]))}
+    def count() -> tuple[dict[str, np.ndarray], Mapping[str, Any]]:
+        return dict(model.count_failures(harvester, input_w, blocks, rng)), rng.bit_generator.state
 
-    given = [model, harvester, np.asarray(input_w), blocks, rng.bit_generator.state]
-    if runner and runner.cache and (mark := key_of(given, follow_users=False)):
-        kept = runner.remember(f"failures {mark}", count)
-        counts, rng.bit_generator.state = json.loads(kept["json"].item())
-        return {user: np.array(failures) for user, failures in counts.items()}
-    return model.count_failures(harvester, input_w, blocks, rng)
+    given = model, harvester, np.asarray(input_w), blocks, rng.bit_generator.state
+    counts, rng.bit_generator.state = remembered(runner, count, *given)
+    return counts
 
 
 def monte_carlo_check(
@@ -97,6 +91,8 @@ def overstressed_spans_dbm(
     stressed = excess(grid) > 0
     edges = [low_dbm] if stressed[0] else []
     for i in np.flatnonzero(np.diff(stressed)):
-        edges.append(brentq(lambda dbm: excess(dbm)[0], grid[i], grid[i + 1], xtol=1e-4))
+        edges.append(
+            scipy.optimize.brentq(lambda dbm: excess(dbm)[0], grid[i], grid[i + 1], xtol=1e-4)
+        )
     edges += [high_dbm] if stressed[-1] else []
     return list(zip(edges[::2], edges[1::2], strict=True))

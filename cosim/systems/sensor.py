@@ -1,7 +1,8 @@
 """A batteryless sensor that a beacon powers, and that reports from its store."""
 
+import functools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -50,7 +51,6 @@ class SensorOutage(OutageModel):
     sensor: Sensor
     keys: StorageSection
     sampling: Sampling
-    _simulations: dict[Harvester, SensorSimulation] = field(default_factory=dict)
 
     users = ("sensor",)
     is_exact = False
@@ -62,6 +62,10 @@ class SensorOutage(OutageModel):
     logarithmic_metrics = ("first_packet_s",)
     metrics_name = "packets"
     metrics_caption = "What the sensor sends in the long run, and how long it takes to begin."
+
+    @functools.cached_property
+    def _simulations(self) -> dict[Harvester, SensorSimulation]:
+        return {}
 
     def label(self, user: str) -> str:
         return "the sensor"

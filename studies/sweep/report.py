@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 import netlists
+from cosim.cache import source_digest
+from cosim.cache_values import remembered
 from cosim.harvesters.base import Harvester
 from cosim.harvesters.described import ScenarioHarvester
 from cosim.scenarios.model import Scenario
@@ -121,12 +123,22 @@ def present(
         run.csv(f"{rival.name}.csv", analysis.other_access)
 
     needs, check = _needs_table(analysis), findings.check(analysis.monte_carlo)
+    own, limits, charts = remembered(
+        run.runner,
+        lambda: (
+            list(model.findings(harvester, analysis.outage)),
+            list(findings.limits(analysis)),
+            list(model.charts(harvester, analysis.outage)),
+        ),
+        analysis,
+        source_digest(("studies/sweep",)),
+    )
     verdicts = [
-        *model.findings(harvester, analysis.outage),
+        *own,
         *findings.misses(analysis),
         *findings.model_errors(analysis),
         *findings.floors(analysis),
-        *findings.limits(analysis),
+        *limits,
     ]
     run.report = report = Report(
         "Outage against input power",
@@ -152,7 +164,7 @@ def present(
         report.section(
             name.capitalize(), run.plot(name, "metrics", analysis, caption, ["outage.csv"])
         )
-    for chart in model.charts(harvester, analysis.outage):
+    for chart in charts:
         run.csv(f"{chart.name}.csv", chart.table)
         if chart.panels:
             report.section(chart.heading, run.plot(chart.name, "chart", chart, chart.caption))

@@ -73,10 +73,10 @@ def test_bad_input_exits_with_2_in_one_line(tmp_path, monkeypatch, capsys, argum
 
 @pytest.mark.parametrize(("error", "status"), [(RuntimeError("no"), 1), (KeyboardInterrupt(), 130)])
 def test_a_run_that_stops_midway_writes_nothing(tmp_path, monkeypatch, error, status):
-    def fail(analysis):
+    def fail(*_):
         raise error
 
-    monkeypatch.setattr("studies.sweep.report.outage_figure", fail)
+    monkeypatch.setattr("studies.frame.run.Run.plot", fail)
     assert run("sweep", *LINEAR, "--out", tmp_path) == status
     assert not list(tmp_path.iterdir())
 
