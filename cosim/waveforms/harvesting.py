@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +19,7 @@ from cosim.errors import InputError
 from cosim.lists import Values, as_values
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.tables.choices import Choices, ColumnChoices, RowChoices
+from cosim.waveforms.knots import Knots
 from cosim.waveforms.model import ModulatedRectifier, Verdict, method_warnings
 from cosim.waveforms.signals import Signal, as_envelopes, require_baseband
 from cosim.waveforms.tabled import (
@@ -35,78 +35,142 @@ from netlists.steady.bench import Bench
 
 MAX_POINTS = 20_000
 _SPAN_DB = 10
+"""The powers, and the loads, that share a lattice."""
+_CURVES_A_TASK = 12
+_CURVE = ["waveform", "load_ohm", "output_f"]
 _REPLAY_STEP_DB = 5
-_LEVEL_GAIN = 0.002
-_Row = tuple[dict[str, float], Verdict]
+_CORRECTION_STEP_DB = 10
 
 
 def _verdicts(
     powers_dbm: Sequence[float], judge: Callable[[float], Verdict]
 ) -> dict[float, Verdict]:
-    """For rising powers. Between two close replays that agree, the correction is interpolated."""
-    low, high = powers_dbm[0], powers_dbm[-1]
-    ends = {low: judge(low), high: judge(high)}
-    if len(powers_dbm) <= 2:
-        return ends
-    gains = [verdict.gain for verdict in ends.values()]
-    stands = all(verdict.method == "surface" for verdict in ends.values())
-    if stands and high - low <= _REPLAY_STEP_DB and np.ptp(gains) <= _LEVEL_GAIN:
-        return {p: Verdict("surface", float(np.interp(p, [low, high], gains))) for p in powers_dbm}
-    middle = len(powers_dbm) // 2
-    return _verdicts(powers_dbm[: middle + 1], judge) | _verdicts(powers_dbm[middle:], judge)
+    """For rising powers. Between close replays that agree, the correction is interpolated."""
+    knots, found = Knots(powers_dbm, _REPLAY_STEP_DB), {}
+    gains: dict[float, float] = {}
+    kinds: dict[float, str | None] = {}
+    while wanted := knots.wanted(gains, kinds):
+        for p in wanted:
+            found[p] = verdict = judge(p)
+            # Without a replay a verdict costs next to nothing, and a transient may be wanted there.
+            gains[p], kinds[p] = (
+                verdict.gain,
+                {"unchecked": None}.get(verdict.method, verdict.method),
+            )
+    return found | {p: Verdict(found[at].method, x) for p, x, at in knots.between(gains, kinds)}
 
 
 def _solve_curve(
-    rectifier: ModulatedRectifier, middle: Bench, signal: Envelope, added_f: float, dbm: pd.Series
-) -> dict[Hashable, _Row]:
-    """The results for one waveform and filter, by the labels of the powers `dbm`."""
-    benches = {p: replace(middle, input_w=float(dbm_to_w(p))) for p in sorted(set(dbm))}
+    rectifier: ModulatedRectifier, middle: Bench, signal: Envelope, curve: pd.DataFrame
+) -> pd.DataFrame:
+    """The results at the powers of one waveform, load and filter."""
+    load_ohm, added_f = map(float, curve[["load_ohm", "output_f"]].iloc[0])
+    benches = {
+        p: replace(middle, input_w=float(dbm_to_w(p)), load_ohm=load_ohm)
+        for p in sorted(set(curve["input_dbm"]))
+    }
     fine, rows = signal.resolved(), {}
     for power_dbm, bench in benches.items():
         response = rectifier.respond(bench, fine, added_f)
         rows[power_dbm] = {
-            "surface_w": response.rms_v**2 / bench.load_ohm,
+            "surface_w": response.rms_v**2 / load_ohm,
             "output_v": response.output_v.mean(),
             "ripple_v": np.ptp(response.output_v),
-            "tone_w": rectifier.tone(bench, added_f).output_v ** 2 / bench.load_ohm,
+            "tone_w": rectifier.tone(bench, added_f).output_v ** 2 / load_ohm,
             "time_constant_s": response.time_constant_s,
             "stress": response.stress,
         }
-    judge = functools.cache(lambda p: rectifier.judge(benches[p], signal, added_f))
-    verdicts = _verdicts(list(benches), judge)
-    return {label: (rows[p], verdicts[p]) for label, p in dbm.items()}
+    verdicts = _verdicts(list(benches), lambda p: rectifier.judge(benches[p], signal, added_f))
+    return pd.DataFrame(
+        [rows[p] | {"verdict": verdicts[p]} for p in curve["input_dbm"]], curve.index
+    )
 
 
 def _solve_span(
-    span: tuple[Bench, pd.DataFrame], signals: Sequence[Envelope], engine: Engine
-) -> list[_Row]:
-    middle, grid = span
+    bench: Bench, curves: Sequence[pd.DataFrame], signals: Sequence[Envelope], engine: Engine
+) -> pd.DataFrame:
+    ends = pd.concat(curves).agg(["min", "max"])
+    input_w, load_ohm = dbm_to_w(ends["input_dbm"].mean()), math.sqrt(ends["load_ohm"].prod())
+    middle = replace(bench, input_w=float(input_w), load_ohm=load_ohm)
     rectifier = ModulatedRectifier(middle, engine)
-    found: dict[Hashable, _Row] = {}
-    for _, curve in grid.groupby(["waveform", "output_f"]):
-        signal, added_f = signals[curve["waveform"].iloc[0]], curve["output_f"].iloc[0]
-        found |= _solve_curve(rectifier, middle, signal, added_f, curve["input_dbm"])
-    return [found[label] for label in grid.index]
+    return pd.concat(
+        _solve_curve(rectifier, middle, signals[one["waveform"].iloc[0]], one) for one in curves
+    )
+
+
+def _spans(values_db: pd.Series) -> np.ndarray:
+    """The lowest value of the span that each lies in."""
+    starts = [-math.inf]
+    for value in np.unique(values_db):
+        if value > starts[-1] + _SPAN_DB + 1e-9:
+            starts.append(value)
+    return np.take(starts, np.searchsorted(starts, values_db, "right") - 1)
+
+
+def _tasks(grid: pd.DataFrame, size: int) -> Iterator[list[pd.DataFrame]]:
+    """Up to `size` curves that can share a lattice. High powers take longest, and come first."""
+    for _, span in grid.groupby([-_spans(grid["input_dbm"]), _spans(grid["load_ohm"].map(to_db))]):
+        curves = [curve for _, curve in span.groupby(_CURVE[::-1])]
+        count = math.ceil(len(curves) / size)
+        yield from (
+            curves[n * len(curves) // count : (n + 1) * len(curves) // count] for n in range(count)
+        )
+
+
+def _doubted(curve: pd.DataFrame) -> Iterator[dict[float, Verdict]]:
+    """Each run of powers that transients are to settle."""
+    verdicts = dict(
+        sorted(zip(curve["input_dbm"], curve["verdict"], strict=True), key=lambda pair: pair[0])
+    )
+    for _, run in groupby(verdicts.items(), lambda pair: pair[1].method):
+        own = dict(run)
+        if ready := [p for p, verdict in own.items() if verdict.pending]:
+            yield {p: verdict for p, verdict in own.items() if ready[0] <= p <= ready[-1]}
+
+
+def _corrections(runs: Sequence[dict[float, Verdict]], runner: Runner) -> list[dict[float, float]]:
+    """What transients change each run's gains by. They are run in rounds, at as few as will do."""
+    known: list[dict[float, float]] = [{} for _ in runs]
+    kinds = [{p: verdict.method for p, verdict in run.items()} for run in runs]
+    # Where the envelope was followed, only its own small error is left to find.
+    steps_db = [
+        _REPLAY_STEP_DB if "unchecked" in k.values() else _CORRECTION_STEP_DB for k in kinds
+    ]
+    ready = [
+        Knots([p for p in run if run[p].pending], db)
+        for run, db in zip(runs, steps_db, strict=True)
+    ]
+    while wanted := [(n, p) for n, one in enumerate(ready) for p in one.wanted(known[n], kinds[n])]:
+        verdicts = [runs[n][p] for n, p in wanted]
+        found = runner.map(lambda one: one.correction(runner), verdicts, "Running transients")
+        for (n, p), correction in zip(wanted, found, strict=True):
+            known[n][p] = correction
+    return [
+        own | {p: x for p, x, _ in Knots(list(kind), math.inf).between(own, kind)}
+        for own, kind in zip(known, kinds, strict=True)
+    ]
 
 
 def _solve(bench: Bench, grid: pd.DataFrame, signals: Sequence[Envelope], engine: Engine) -> Arrays:
-    runner = engine.runner
-    engine.prepare([bench])
-    middle_dbm = (grid["input_dbm"] // _SPAN_DB + 0.5) * _SPAN_DB
-    spans = [
-        (replace(bench, load_ohm=float(load_ohm), input_w=float(dbm_to_w(dbm))), part)  # type: ignore[arg-type]
-        for (load_ohm, dbm), part in grid.groupby([grid["load_ohm"], middle_dbm])
-    ]
+    runner, size = engine.runner, _CURVES_A_TASK if engine.prepare([bench]) else len(grid)
     parts = runner.map(
-        lambda span: _solve_span(span, signals, engine), spans, "Following the waveforms"
+        lambda curves: _solve_span(bench, curves, signals, engine),
+        list(_tasks(grid, size)),
+        "Following the waveforms",
+        forked=True,
     )
-    rows, verdicts = zip(*(pair for part in parts for pair in part), strict=True)
-    stage = "Running transients" if any(verdict.pending for verdict in verdicts) else None
-    settled = runner.map(lambda verdict: verdict.settled(runner), verdicts, stage)
-    found = pd.DataFrame(rows, index=np.concatenate([part.index for _, part in spans]))
-    found["gain"] = [verdict.gain for verdict in settled]
-    found["method"] = [verdict.method for verdict in settled]
-    return {str(name): np.array(column.tolist()) for name, column in found.sort_index().items()}
+    found = pd.concat(parts).sort_index()
+    verdicts = found.pop("verdict")
+    found["gain"], found["method"] = [v.gain for v in verdicts], [v.method for v in verdicts]
+    curves = (curve for _, curve in grid.assign(verdict=verdicts).groupby(_CURVE))
+    runs = [(curve["input_dbm"], run) for curve in curves for run in _doubted(curve)]
+    for (dbm, _), by_power in zip(
+        runs, _corrections([run for _, run in runs], runner), strict=True
+    ):
+        factors = dbm.map(by_power).dropna()
+        found.loc[factors.index, "gain"] *= factors
+        found.loc[factors.index, "method"] = "transient"
+    return {str(name): np.array(column.tolist()) for name, column in found.items()}
 
 
 def _from_table(
@@ -219,14 +283,18 @@ def harvest_waveform(
       so that the result is that of envelope harmonic balance.
     - ``unchecked`` if neither replay is possible.
 
-    All but the first give a warning. A transient covers the whole period if that is under 8,000
-    carrier cycles, and otherwise its strongest stretch of that length, or of 32 over the bandwidth
-    if that is longer. Capacitors too large to settle in that time are reduced until the equation's
+    All but the first give a warning. Envelope harmonic balance covers the strongest stretch of 128
+    over the bandwidth, or of 32 if that changes the power by under 0.3 %. Before a transient it
+    covers at least 8,000 carrier cycles, and the transient measures its error on 1,000 of them. A
+    transient that stands alone covers the 8,000. Either lasts at least 32 over the bandwidth, or
+    the whole period. Capacitors too large to settle in that time are reduced until the equation's
     voltage moves by 0.4 %, which the ratio takes out again. Where the spectrum moves, as a chirp's
-    does, up to eight stretches are replayed and weighted by their energy. The ratio is interpolated
-    between powers up to 5 dB apart at which it agrees. A scenario also interpolates between its
-    transients, and runs none where the output is under 10 nW or a tone would stress a device to 1.3
-    times its rating.
+    does, up to eight stretches are replayed and weighted by their energy.
+
+    In a sweep the ratio is interpolated between powers up to 5 dB apart, and closer ones wherever a
+    straight line would be off by 0.1 % of the voltage. A transient's correction of envelope
+    harmonic balance is found up to 10 dB apart. A scenario runs no transient where the output is
+    under 10 nW or a tone would stress a device to 1.3 times its rating.
 
     **A table** says nothing of speed, so the output is taken to be steady and the current is
     averaged over the envelope. The current is linear in amplitude above the table's powers, and in

@@ -25,7 +25,12 @@ TOO_WIDE = 0.015
 _CHECKED_LENGTH = 128
 _SHORTEST_LENGTH = 32
 _TRANSIENT_CYCLES = 8_000
+_CORRECTING_CYCLES = 1_000
 _LONGEST_CYCLES = 30_000
+# An error in power so small that the shortest stretch has measured it well enough, if that has
+# this share of the waveform's bandwidth.
+_SLIGHT = 0.003
+_TYPICAL_WIDTH = 0.7
 _CHECK_SAMPLES = 64
 _TRANSIENT_SAMPLES = 128
 # A shift of the spectrum, over the carrier's frequency, that a match does not notice.
@@ -81,12 +86,18 @@ class Verdict:
     """What to multiply the surface's voltage by."""
     pending: Sequence[StandIn] = ()
     """The transients that are to settle it."""
+    expected: float | None = None
+    """Their gain by the method that gave `gain`, if they are shorter than what that covered."""
+
+    def correction(self, runner: Runner) -> float:
+        """What the transients multiply `gain` by."""
+        gains = [one.transient_gain(runner) for one in self.pending]
+        return _joint_gain(self.pending, gains) / (self.expected or self.gain)
 
     def settled(self, runner: Runner) -> "Verdict":
         if not self.pending:
             return self
-        gains = [one.transient_gain(runner) for one in self.pending]
-        return Verdict("transient", _joint_gain(self.pending, gains))
+        return Verdict("transient", self.gain * self.correction(runner))
 
 
 def method_warnings(name: str, methods: Sequence[str], input_dbm: Sequence[float]) -> Iterator[str]:
@@ -111,6 +122,12 @@ def method_warnings(name: str, methods: Sequence[str], input_dbm: Sequence[float
             yield f"The waveform ({name}) {text.format(f'{span} dBm')}"
 
 
+def _stretches(
+    envelope: Envelope, least_samples: int, duration_s: float, alike_hz: float
+) -> list[Excerpt]:
+    return excerpts(envelope.resolved(least_samples), duration_s, alike_hz)
+
+
 class ModulatedRectifier:
     """The rectifier of `bench`, for mean powers within some 5 dB of that of `bench`."""
 
@@ -127,13 +144,16 @@ class ModulatedRectifier:
         nodes = self._engine.for_trials(bench)  # The lattice mends a node that fails.
         self._is_quick = nodes.is_quick([bench])
         self.lattice = Lattice(bench, self._scale_v, nodes.solver(), self._is_quick)
+        self._stretches = functools.lru_cache(8)(_stretches)
 
     @functools.cached_property
     def _shares(self) -> dict[str, float]:
         bench = replace(self._bench, input_w=_USUAL_W, load_ohm=_USUAL_OHM)
+        if self._is_quick:
+            return node_shares(bench, self._engine.balance)
         found = self._engine.runner.remember(
             f"node shares {bench!r}",
-            lambda: {f"v({node})": np.array(x) for node, x in node_shares(bench).items()},
+            lambda: {f"v({node})": np.array(x) for node, x in node_shares(bench, None).items()},
         )
         return {name[2:-1]: float(share) for name, share in found.items()}
 
@@ -187,41 +207,65 @@ class ModulatedRectifier:
         if not (bandwidth_hz := envelope.bandwidth_hz):
             return Verdict("surface", self._ripple_gain(bench, added_f))
 
-        def stand_ins(least_samples: int, duration_s: float) -> list[StandIn]:
-            fine, alike_hz = envelope.resolved(least_samples), _ALIKE * bench.frequency_hz
-            return [
-                self._stand_in(bench, one, added_f) for one in excerpts(fine, duration_s, alike_hz)
-            ]
+        def stand_ins(least_samples: int, duration_s: float, alike: float) -> list[StandIn]:
+            pieces = self._stretches(envelope, least_samples, duration_s, alike * carrier_hz)
+            return [self._stand_in(bench, one, added_f) for one in pieces]
 
-        verdict = None
+        @functools.cache
+        def followed(duration_s: float, alike: float, too_wide: float) -> Verdict | None:
+            return self._by_envelope(stand_ins(_CHECK_SAMPLES, duration_s, alike), too_wide)
+
+        def lasting(length: float, cycles: float = 0) -> float:
+            return min(max(length / bandwidth_hz, cycles / carrier_hz), 2 * envelope.duration_s)
+
+        carrier_hz, verdict = bench.frequency_hz, None
+        shortest_s, checked_s = lasting(_SHORTEST_LENGTH), lasting(_CHECKED_LENGTH)
         if self._is_quick:
-            verdict = self._by_envelope(stand_ins(_CHECK_SAMPLES, _CHECKED_LENGTH / bandwidth_hz))
+            if self._is_typical(envelope, shortest_s, _ALIKE * carrier_hz):
+                verdict = followed(shortest_s, _ALIKE, _SLIGHT)
+            if verdict is None or verdict.method != "surface":
+                verdict = followed(checked_s, _ALIKE, TOO_WIDE)
         verdict = verdict or Verdict("unchecked", self._ripple_gain(bench, added_f))
-        shortest_s = min(_SHORTEST_LENGTH / bandwidth_hz, envelope.duration_s)
-        is_affordable = shortest_s * bench.frequency_hz <= _LONGEST_CYCLES
+        is_affordable = min(shortest_s, envelope.duration_s) * carrier_hz <= _LONGEST_CYCLES
         if verdict.method == "surface" or self._engine.name == "hb" or not is_affordable:
             return verdict
-        duration_s = max(shortest_s, _TRANSIENT_CYCLES / bench.frequency_hz)
-        return replace(verdict, pending=stand_ins(_TRANSIENT_SAMPLES, duration_s))
+        short_s = lasting(_SHORTEST_LENGTH, _CORRECTING_CYCLES)
+        # The envelope is followed through a long stretch, and a short transient shows its error.
+        if (
+            verdict.method == "envelope"
+            and 2 * short_s < envelope.duration_s
+            and (long := followed(lasting(_CHECKED_LENGTH, _TRANSIENT_CYCLES), _ALIKE, TOO_WIDE))
+            and (short := followed(short_s, math.inf, TOO_WIDE))
+        ):
+            pending = stand_ins(_TRANSIENT_SAMPLES, short_s, math.inf)
+            return Verdict("envelope", long.gain, pending, short.gain)
+        duration_s = lasting(_SHORTEST_LENGTH, _TRANSIENT_CYCLES)
+        return replace(verdict, pending=stand_ins(_TRANSIENT_SAMPLES, duration_s, _ALIKE))
 
-    def _by_envelope(self, stand_ins: Sequence[StandIn]) -> Verdict | None:
+    def _is_typical(self, envelope: Envelope, duration_s: float, alike_hz: float) -> bool:
+        """Whether one stretch, far shorter than the waveform, changes as fast as that does."""
+        if 2 * duration_s >= envelope.duration_s:
+            return False
+        first, *others = self._stretches(envelope, _CHECK_SAMPLES, duration_s, alike_hz)
+        return not others and first.envelope.bandwidth_hz > _TYPICAL_WIDTH * envelope.bandwidth_hz
+
+    def _by_envelope(self, stand_ins: Sequence[StandIn], too_wide: float) -> Verdict | None:
         if any(one.response.oscillates for one in stand_ins):
             return None
         try:
             gains = [self._envelope_gain(one) for one in stand_ins]
         except (ConvergenceError, NotApplicableError):
             return None
-        gain = _joint_gain(stand_ins, gains)
-        stands = all(map(self._stands, stand_ins, gains))
-        return Verdict("surface" if stands else "envelope", gain)
+        stands = all(self._stands(*pair, too_wide) for pair in zip(stand_ins, gains, strict=True))
+        return Verdict("surface" if stands else "envelope", _joint_gain(stand_ins, gains))
 
     def _envelope_gain(self, stand_in: StandIn) -> float:
         if not (surface_v := stand_in.response.rms_v):
             return 1.0
         return replay.by_envelope(*stand_in.arguments, self._engine.balance) / surface_v
 
-    def _stands(self, stand_in: StandIn, gain: float) -> bool:
+    def _stands(self, stand_in: StandIn, gain: float, too_wide: float) -> bool:
         """Whether the surface is near enough, with or without the carrier's ripple."""
-        if abs(gain**2 - 1) <= TOO_WIDE:
+        if abs(gain**2 - 1) <= too_wide:
             return True
-        return abs((gain / self._ripple_gain(stand_in.bench)) ** 2 - 1) <= TOO_WIDE
+        return abs((gain / self._ripple_gain(stand_in.bench)) ** 2 - 1) <= too_wide

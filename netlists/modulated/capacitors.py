@@ -1,19 +1,30 @@
 """A rectifier's capacitors, as the one capacitor at its output that stores the same energy."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from netlists.circuit import GROUND, OUT, Circuit, Element
-from netlists.steady.bench import Bench
+from netlists.harmonic.solver import Continuation, HarmonicBalance
+from netlists.steady.bench import Bench, ConvergenceError
 from netlists.steady.shooting import find_orbit
 
 
-def node_shares(bench: Bench) -> dict[str, float]:
-    """The DC voltage of each capacitor's nodes, over the output's."""
-    vectors = find_orbit(bench).cycle.vectors
-    nodes = {node for e in bench.circuit.elements if e.kind == "c" for node in e.nodes} | {OUT}
-    return {node: vectors[node].mean() / vectors[OUT].mean() for node in sorted(nodes - {GROUND})}
+def node_shares(bench: Bench, balance: HarmonicBalance | None) -> dict[str, float]:
+    """The DC voltage of each capacitor's nodes, over the output's; by ngspice if not `balance`."""
+    ends = {node for e in bench.circuit.elements if e.kind == "c" for node in e.nodes} | {OUT}
+    nodes, volts = sorted(ends - {GROUND}), None
+    if balance:
+        with contextlib.suppress(ConvergenceError):
+            (solver := Continuation(balance)).solve(bench)
+            volts = solver.phasors(bench, nodes)[:, 0].real
+    if volts is None:
+        vectors = find_orbit(bench).cycle.vectors
+        volts = np.array([vectors[node].mean() for node in nodes])
+    return dict(zip(nodes, (volts / volts[nodes.index(OUT)]).tolist(), strict=True))
 
 
 def equivalent_f(circuit: Circuit, shares: Mapping[str, float]) -> float:

@@ -7,11 +7,13 @@ step is such a sum: `weights[step]`, from the row `firsts[step]` on.
 import math
 
 import numpy as np
+from numba import njit
 
 from netlists.compiling import compiled
 
 DONE, HOLE, STUCK = range(3)
 _MOST_ITERATIONS = 300
+_MERGED = 1e-11
 _compiled = compiled(error_model="numpy")
 
 
@@ -34,14 +36,15 @@ def weigh(rows: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
     return firsts, weights
 
 
-@_compiled
+@njit(inline="always")
 def _look_up(
-    nodes: np.ndarray, first: int, weights: np.ndarray, column: float
+    nodes: np.ndarray, first: int, weights: np.ndarray, step: int, column: float
 ) -> tuple[float, float]:
     """A step's value at a column, and its slope."""
     left = max(int(column) - 1, 0)
     y0 = y1 = y2 = y3 = 0.0
-    for k, weight in enumerate(weights):
+    for k in range(weights.shape[1]):
+        weight = weights[step, k]
         if weight:
             y0 += weight * nodes[first + k, left]
             y1 += weight * nodes[first + k, left + 1]
@@ -60,7 +63,7 @@ def look_up(
     """Each step's value at its own column; NaN at a hole."""
     values = np.empty(len(firsts))
     for n in range(len(firsts)):
-        values[n] = _look_up(nodes, firsts[n], weights[n], columns[n])[0]
+        values[n] = _look_up(nodes, firsts[n], weights, n, columns[n])[0]
     return values
 
 
@@ -74,6 +77,7 @@ def integrate(
     rate_a: float,
     start: float,
     rise: float,
+    first_step: int,
     path: np.ndarray,
     decays: np.ndarray,
 ) -> tuple[int, int, float]:
@@ -83,17 +87,23 @@ def integrate(
     `load_a` is sampled evenly over the columns. `rate_a` charges the capacitor by one unit in a
     step. `decays` gets each step's length in time constants.
 
+    It goes on from `first_step`, with `path` filled up to there. Where it meets what an earlier
+    pass left in `path`, the rest of that stands.
+
     Returns `DONE`, `HOLE` or `STUCK`, with the step and the column at which it stopped.
     """
     per_column = (len(load_a) - 1) / nodes_a.shape[1]
-    for n in range(len(path)):
+    for n in range(max(first_step - 2, 0), first_step):
+        start, rise = path[n], path[n] - start
+    has_met = False
+    for n in range(first_step, len(path)):
         v, low, high = max(start + min(rise, 0.1 * (1 + start)), 0.0), -np.inf, np.inf
         for _ in range(_MOST_ITERATIONS):
             root = math.sqrt(1 + v * v)
             column = math.log(v + root) / column_step
             if not column < nodes_a.shape[1] - 3:
                 return STUCK, n, column
-            current_a, slope_a = _look_up(nodes_a, firsts[n], weights[n], column)
+            current_a, slope_a = _look_up(nodes_a, firsts[n], weights, n, column)
             at = int(column * per_column)
             more_a = load_a[at + 1] - load_a[at]
             if math.isnan(current_a + more_a):
@@ -114,6 +124,9 @@ def integrate(
                     break
         else:
             return STUCK, n, column
-        start, rise = v, v - start
+        meets = abs(v - path[n]) < _MERGED * (1 + v)
+        if meets and has_met:
+            break
+        start, rise, has_met = v, v - start, meets
         path[n], decays[n] = v, conductance_a / rate_a
     return DONE, 0, 0.0

@@ -5,7 +5,6 @@ logarithmic above its scales. The corners that no waveform visits, such as a ful
 power, are those where solvers fail and devices break down.
 """
 
-import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from netlists.errors import InputError
-from netlists.harmonic.devices import NotApplicableError
 from netlists.modulated import kernels
+from netlists.modulated.columns import Columns
 from netlists.modulated.held import averaged
 from netlists.steady.bench import Bench, ConvergenceError, SteadyStateSolver
 
@@ -71,15 +70,17 @@ class Lattice:
     ) -> None:
         self._bench = replace(bench, load_ohm=0.0, smoothed=False)
         self._unit_w, self._unit_v = bench.input_w / 4, scale_v / 2
-        self._solver, self._is_quick = solver, is_quick
+        self._solver = solver
+        self._columns = Columns(self._node, (_ROWS, _COLUMNS), _COLUMN_STEP, is_quick)
+        self._is_quick = is_quick
         self._unstable_from = _COLUMNS
         # Only harmonic balance finds unstable states, and only a circuit with gain has them.
         has_gain = any(element.kind not in "rlckdtvpoy" for element in bench.circuit.elements)
         self._quiet_to = 0 if is_quick and has_gain else _COLUMNS
         self._tested: set[int] = set()
         self._current_a, self._stress = np.full((2, _ROWS, _COLUMNS), np.nan)
-        self._tried = np.zeros(_COLUMNS, int)
-        """How many rows of each column a quick solver has been given."""
+        self._taken = np.zeros((_ROWS, _COLUMNS), bool)
+        """The nodes that have been asked of the solver."""
         columns = np.linspace(0, _COLUMNS, _LOAD_SAMPLES * _COLUMNS + 1)
         self._load_v = abs(self._unit_v) * np.sinh(_COLUMN_STEP * columns)
         self._loads_a: dict[Load, Array] = {}
@@ -90,12 +91,17 @@ class Lattice:
             raise InputError("the waveform's peaks are more than 70 dB above its mean power")
         return rows
 
-    def _solve(self, solver: SteadyStateSolver, row: int, column: int) -> None:
+    def _node(
+        self, row: int, column: int, solver: SteadyStateSolver | None = None
+    ) -> tuple[float, float]:
+        """The current and the stress."""
         input_w = max(self._unit_w * math.sinh(_ROW_STEP * (row + 0.5)) ** 2, 1e-15)
         held_v = self._unit_v * math.sinh(_COLUMN_STEP * column)
-        point = solver(replace(self._bench, input_w=input_w, load_v=held_v))
-        self._current_a[row, column] = point.output_a * np.sign(self._unit_v)
-        self._stress[row, column] = point.stress
+        point = (solver or self._solver)(replace(self._bench, input_w=input_w, load_v=held_v))
+        return point.output_a * math.copysign(1, self._unit_v), point.stress
+
+    def _average(self, row: int, column: int) -> None:
+        self._current_a[row, column], self._stress[row, column] = self._node(row, column, averaged)
 
     def _fill(self, steps: _Steps, step: int, column: float) -> None:
         """Make the nodes that one of `steps` needs at a column."""
@@ -103,13 +109,12 @@ class Lattice:
         left, reach = max(int(column) - 1, 0), firsts.max() + weights.shape[1]
         for j in range(left, left + 4):
             needed = firsts[step] + np.flatnonzero(weights[step])
-            for i in range(self._tried[j], reach) if self._is_quick else needed:
-                if math.isnan(self._current_a[i, j]):
-                    with contextlib.suppress(ConvergenceError, NotApplicableError):
-                        self._solve(self._solver, i, j)
-            self._tried[j] = max(self._tried[j], reach)
+            rows = np.arange(reach) if self._is_quick else needed
+            if (rows := rows[~self._taken[rows, j]]).size:
+                self._current_a[rows, j], self._stress[rows, j] = self._columns.at(rows, j)
+                self._taken[rows, j] = True
             for i in needed[np.isnan(self._current_a[needed, j])]:
-                self._solve(averaged, i, j)
+                self._average(i, j)
 
     def _unmasked(self, row: int, column: int, usual_a: float) -> bool:
         """Whether a node hides an oscillation. If so, its column's reverse currents are dropped."""
@@ -118,7 +123,7 @@ class Lattice:
             if j in self._tested or not steady_a < -_NOTABLE * usual_a:
                 continue
             self._tested.add(j)
-            self._solve(averaged, row, j)
+            self._average(row, j)
             if abs(self._current_a[row, j] - steady_a) < _NOTABLE * (usual_a + 5 * abs(steady_a)):
                 self._current_a[row, j], self._quiet_to = steady_a, j
                 return False
@@ -191,20 +196,20 @@ class Lattice:
         return Response(self._unit_v * path, float(stress), time_constant_s, oscillates)
 
     def _integrate(
-        self, steps: _Steps, rate_a: float, load: Load, start: float, rise: float
-    ) -> Array:
-        """One period's voltages and decays."""
+        self, steps: _Steps, rate_a: float, load: Load, start: float, rise: float, found: Array
+    ) -> None:
+        """Put one period's voltages and decays in `found`, which holds the last pass's or NaN."""
         if not callable(load):
             load_a = self._load_v / load
         else:
             load_a = self._loads_a.setdefault(load, np.full_like(self._load_v, np.nan))
-        found = np.empty((2, len(steps[0])))
+        step = 0
         while True:
             status, step, column = kernels.integrate(
-                self._current_a, load_a, *steps, _COLUMN_STEP, rate_a, start, rise, *found
+                self._current_a, load_a, *steps, _COLUMN_STEP, rate_a, start, rise, step, *found
             )
             if status == kernels.DONE:
-                return found
+                return
             if status == kernels.STUCK:
                 raise ConvergenceError(f"the output of {self._bench.circuit.name} runs away")
             self._fill(steps, step, column)
@@ -215,8 +220,9 @@ class Lattice:
     def _close(self, steps: _Steps, rate_a: float, load: Load, start: float) -> Array:
         """Newton's method on the voltage from which a period ends as it began."""
         rise, low, high = 0.0, 0.0, math.inf
+        path, decays = found = np.full((2, len(steps[0])), np.nan)
         for passes in range(_MOST_PASSES):
-            path, decays = found = self._integrate(steps, rate_a, load, start, rise)
+            self._integrate(steps, rate_a, load, start, rise, found)
             rise, before = path[-1] - path[-2], rise
             if (decay := max(decays.sum(), 1e-12)) > 3:
                 change = path[-1] - start

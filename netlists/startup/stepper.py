@@ -4,6 +4,7 @@ Every capacitor, inductor and device charge keeps its state at every harmonic, s
 output filters and the match's own ringing all count.
 """
 
+import functools
 import math
 
 import numpy as np
@@ -30,6 +31,7 @@ class Stepper:
         self.states = slice(2 * ports, -1)
         self._slopes: newton.FactorisedJacobian | None = None
         self._slopes_rate = 0.0
+        self._closed = functools.lru_cache(2)(self._close)
 
     def cold(self, width: int) -> np.ndarray:
         rows = np.zeros((2 * self.ports + len(self.storage.size) + 1, width), complex)
@@ -39,6 +41,15 @@ class Stepper:
         rows[self.ports : 2 * self.ports] = flows[self.ports :]
         return rows
 
+    def _close(self, rate: float, width: int) -> tuple[np.ndarray, kernels.Problem]:
+        """The network, and the equations without their sources. Equal steps share them."""
+        if width > len(self.storage.response):
+            self.storage = open_storage(self.bench, self.balance, _MOST_HARMONICS)
+        closed, ports = self.storage.closed(rate, width), self.ports
+        z_ohm = np.ascontiguousarray(-closed[:, :ports, :ports])
+        open_v = np.zeros((ports, width), complex)
+        return closed, newton.pose(self.devices, z_ohm, self.omega, open_v, rate)
+
     def solve(
         self, rate: float, rest: np.ndarray, guess: np.ndarray, drive: float = 1.0
     ) -> np.ndarray | None:
@@ -47,14 +58,11 @@ class Stepper:
         `drive` scales the source's amplitude.
         """
         ports, width = self.ports, guess.shape[1]
-        if width > len(self.storage.response):
-            self.storage = open_storage(self.bench, self.balance, _MOST_HARMONICS)
-        closed = self.storage.closed(rate, width)
+        closed, problem = self._closed(rate, width)
         effects = np.einsum("kab,bk->ak", closed[:, :, :-3], rest[ports:-1])
         effects[:, 0] += closed[0, :, -2] + self.bench.load_v * closed[0, :, -1]
         effects[:, 1] += drive * self.bench.amplitude_v / 2 * closed[1, :, -3]
-        z_ohm = np.ascontiguousarray(-closed[:, :ports, :ports])
-        problem = newton.pose(self.devices, z_ohm, self.omega, effects[:ports], rate)
+        problem = problem._replace(open_v=np.ascontiguousarray(effects[:ports]))
         slopes = self._slopes
         if slopes is None or slopes.coupled >= width or not 0.6 < rate / self._slopes_rate < 1.7:
             slopes = None
