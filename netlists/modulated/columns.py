@@ -73,8 +73,13 @@ class Columns:
         known = np.stack([self.at(rows, (first + k) * stride) for k in range(count)], axis=-1)
         place, left = column / stride - first, left - first
         quintic, amps = known @ _weights(place, 0, count), known[0]
-        error_a = quintic[0] - amps @ _weights(place, min(max(left - 1, 0), count - 4), 4)
-        slope_a = (amps[:, left + 1] - amps[:, left]) / (stride * self._step)
-        holds = np.abs(error_a) <= _TOLERANCE * (np.abs(quintic[0]) + np.abs(slope_a))
+        cubic_a, quartic_a = (
+            amps @ _weights(place, min(max(left - 1, 0), count - used), used) for used in (4, 5)
+        )
+        # At a knee the last two terms may cancel, so each counts by its size.
+        error_a = np.abs(quintic[0] - quartic_a) + np.abs(quartic_a - cubic_a)
+        rises_a = np.abs(np.diff(amps[:, max(left - 1, 0) : left + 2]))
+        slope_a = rises_a.min(axis=1) / (stride * self._step)
+        holds = error_a <= _TOLERANCE * (np.abs(quintic[0]) + slope_a)
         self._values[:, rows[holds], column] = quintic[:, holds]
         return rows[~holds]
