@@ -10,7 +10,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
-from itertools import pairwise
+from itertools import pairwise, tee
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -24,6 +24,7 @@ from netlists.harmonic.behavioural import Formula
 from netlists.harmonic.devices import Device, NotApplicableError, split
 from netlists.harmonic.families import relative
 from netlists.steady.bench import (
+    NEGLIGIBLE_PCE,
     Bench,
     ConvergenceError,
     OperatingPoint,
@@ -31,7 +32,7 @@ from netlists.steady.bench import (
     is_silent,
 )
 from netlists.steady.carriers import nearby_carriers, shared_period
-from netlists.steady.shooting import shoot
+from netlists.steady.shooting import estimates, shoot
 
 if TYPE_CHECKING:
     from netlists.harmonic.adjoint import Adjoint
@@ -48,6 +49,8 @@ MANY_POINTS = 1000
 # Where there is no output, ngspice's search ends before leakage has set the inner nodes, and so
 # before the devices' capacitances are known well.
 _SILENT_AGREEMENT = 0.02
+# ngspice's first estimate confirms a point if it is this much closer than its last must be.
+_FIRST_SHARE = 0.4
 _RUN_LENGTH = 256
 _MILD_W = 1e-6
 # An open output gives no power to compare, and behind transistors it settles over millions of
@@ -115,6 +118,23 @@ def _checkable(bench: Bench) -> Bench:
         with contextlib.suppress(*INPUT_ERRORS):  # A measured file may not reach so far.
             return replace(bench, tones=tuple(t._replace(frequency_hz=hz) for t, hz in pairs))
     return replace(bench, input_w=bench.total_w, tones=())
+
+
+def _agree(
+    bench: Bench, check: OperatingPoint, point: OperatingPoint, slack_w: float, share: float = 1.0
+) -> bool:
+    """Whether `point` is within a `share` of what may lie between it and ngspice's `check`."""
+    if is_silent(bench, check) and is_silent(bench, replace(point, output_a=point.output_a / 3)):
+        point = replace(point, output_v=check.output_v, output_a=check.output_a)
+        return disagreement(bench, check, point) <= share * _SILENT_AGREEMENT
+    is_slight = abs(check.output_w - point.output_w) < share * slack_w
+    return is_slight or disagreement(bench, check, point) <= share * AGREEMENT
+
+
+def _is_faint(bench: Bench, point: OperatingPoint) -> bool:
+    """Whether an ordinary load gets less than the least output that is resolved."""
+    is_ordinary = not bench.load_v and 0 < bench.load_ohm <= 10 * _LIGHT_LOAD_OHM
+    return is_ordinary and point.output_w < NEGLIGIBLE_PCE * bench.total_w
 
 
 class Engine:
@@ -211,15 +231,19 @@ class Engine:
         return quick
 
     def reference(self, bench: Bench) -> OperatingPoint:
-        """ngspice's point. Every spot check, and every other such point, comes from here."""
+        """ngspice's point, where it is to be a result."""
+        return self._simulated("ngspice", bench, lambda: shoot(bench))
 
-        def simulate() -> Arrays:
+    def _simulated(
+        self, kind: str, bench: Bench, simulate: Callable[[], OperatingPoint]
+    ) -> OperatingPoint:
+        def compute() -> Arrays:
             if (setting := (bench.circuit, bench.temperature_c)) not in self._as_written:
                 check_flattening(bench)
                 self._as_written.add(setting)
-            return to_arrays([shoot(bench)])
+            return to_arrays([simulate()])
 
-        return from_arrays(self.runner.remember(f"ngspice {bench!r}", simulate))[0]
+        return from_arrays(self.runner.remember(f"{kind} {bench!r}", compute))[0]
 
     def _confirms(self, bench: Bench, point: OperatingPoint, slack_w: float = 0.0) -> bool:
         # No error can be larger than the power that comes in.
@@ -228,14 +252,14 @@ class Engine:
         if bench.tones or (slack_w and bench.load_ohm > _OPEN_OHM):
             bench = _checkable(bench) if bench.tones else replace(bench, load_ohm=_LIGHT_LOAD_OHM)
             point = self.solver()(bench)
-        check = self.reference(bench)
-        if is_silent(bench, check) and is_silent(
-            bench, replace(point, output_a=point.output_a / 3)
-        ):
-            point = replace(point, output_v=check.output_v, output_a=check.output_a)
-            return disagreement(bench, check, point) <= _SILENT_AGREEMENT
-        is_slight = abs(check.output_w - point.output_w) < slack_w
-        return is_slight or disagreement(bench, check, point) <= AGREEMENT
+        ahead, behind = tee(estimates(bench))
+        # Two methods that share nothing do not agree so closely by chance.
+        first = self._simulated("first estimate", bench, lambda: next(ahead))
+        if _agree(bench, first, point, slack_w, _FIRST_SHARE):
+            return True
+        return _agree(
+            bench, self._simulated("ngspice", bench, lambda: [*behind][-1]), point, slack_w
+        )
 
     def solve(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
         """A converged point for each bench, or a `RuntimeError`."""
@@ -272,6 +296,22 @@ class Engine:
     def _doubtful(self, path: Sequence[Bench], points: Sequence[OperatingPoint]) -> list[int]:
         """The points of harmonic balance that do not lie between two that ngspice confirms."""
         made = [i for i, point in enumerate(points) if point.engine == "hb"]
+        # A faint point takes ngspice several times as long, and shows little. Those are checked
+        # only where there are no others, or where one of the others is wrong.
+        clear = [i for i in made if not _is_faint(path[i], points[i])]
+        known: dict[int, bool] = {}
+        if clear and not self._unconfirmed(path, points, clear, known):
+            return []
+        return self._unconfirmed(path, points, made, known)
+
+    def _unconfirmed(
+        self,
+        path: Sequence[Bench],
+        points: Sequence[OperatingPoint],
+        made: list[int],
+        known: dict[int, bool],
+    ) -> list[int]:
+        """As `_doubtful`, among the indices `made`. `known` gathers ngspice's verdicts."""
         if not made:
             return []
         count = 3 + max(0, round(math.log2(len(made) / 32)))
@@ -280,11 +320,12 @@ class Engine:
             wanted.add(extreme(range(len(made)), key=lambda n: points[made[n]].stress))
         verdicts: dict[int, bool] = {}
         while wanted:
-            verdicts |= self._map_at(
-                sorted(wanted),
-                lambda n: self._confirms(path[made[n]], points[made[n]]),
+            known |= self._map_at(
+                sorted({made[n] for n in wanted} - known.keys()),
+                lambda i: self._confirms(path[i], points[i]),
                 "Checking against ngspice",
             )
+            verdicts |= {n: known[made[n]] for n in wanted}
             gaps = list(pairwise(sorted(verdicts)))
             wanted = {(a + b) // 2 for a, b in gaps if b - a > 1 and verdicts[a] != verdicts[b]}
         failed = [n for n, agrees in verdicts.items() if not agrees]

@@ -26,7 +26,8 @@ from netlists.stress import limits
 SOURCE = "vbench_source"
 SOURCE_CURRENT = "vbench_rf#branch"
 LOAD_CURRENT = "vbench_load#branch"
-_NEGLIGIBLE_PCE = 1e-7
+NEGLIGIBLE_PCE = 1e-7
+"""The floor under which errors in the output count as absolute, not as relative."""
 _SILENT_PCE = 1e-10
 # A held output also takes the carrier's current, of which its mean is a very small part.
 _SILENT_HELD_PCE = 1e-5
@@ -421,7 +422,7 @@ def disagreement(bench: Bench, one: OperatingPoint, other: OperatingPoint) -> fl
     A difference that is worth next to no power is none.
     """
     load_ohm = max(bench.load_ohm, 1e3)
-    floor_v = math.sqrt(_NEGLIGIBLE_PCE * bench.total_w * load_ohm)
+    floor_v = math.sqrt(NEGLIGIBLE_PCE * bench.total_w * load_ohm)
     floor_a = floor_v / load_ohm
     if load_v := abs(bench.load_v):
         floor_a += min(0.05 * abs(one.absorbed_w) / load_v, load_v / 1e5)

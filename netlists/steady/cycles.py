@@ -47,11 +47,27 @@ def transient_options(bench: Bench) -> str:
     )
 
 
-def resample(vectors: session.Vectors, times_s: np.ndarray) -> session.Vectors:
-    """A transient's vectors at `times_s`. An aborted run ends early, and is refused."""
-    if vectors["time"][-1] < times_s.max():
+def _resampled(vectors: session.Vectors, times_s: np.ndarray) -> np.ndarray:
+    """Shape (vectors, *times). An aborted run ends early, and is refused."""
+    known_s = vectors["time"]
+    if known_s[-1] < times_s.max():
         raise session.SpiceError("ngspice stopped before the end of the transient")
-    return {name: np.interp(times_s, vectors["time"], wave) for name, wave in vectors.items()}
+    place = np.interp(times_s, known_s, np.arange(len(known_s)))
+    before = np.minimum(place.astype(int), len(known_s) - 2)
+    waves = np.array(list(vectors.values()))
+    earlier = waves[:, before]
+    return earlier + (place - before) * (waves[:, before + 1] - earlier)
+
+
+def resample(vectors: session.Vectors, times_s: np.ndarray) -> session.Vectors:
+    """A transient's vectors at `times_s`."""
+    return dict(zip(vectors, _resampled(vectors, times_s), strict=True))
+
+
+@functools.cache
+def _cycle_weights(lead_cycles: int) -> np.ndarray:
+    weights = np.hanning(3 * lead_cycles // 4 + 2 + (lead_cycles < 2))[1:-1]
+    return weights / weights.sum()
 
 
 def _bounded(elements: tuple[Element, ...], largest_f: float) -> list[Element]:
@@ -82,8 +98,14 @@ class Cycle:
     restart: State
     """The state at the source's zero phase, from which a run would carry on."""
     peak: State
-    point: OperatingPoint
     vectors: session.Vectors
+    bench: Bench
+    carrier_cycles: int
+
+    @functools.cached_property
+    def point(self) -> OperatingPoint:
+        waves = probes(self.bench.circuit, self.vectors, self.vectors[LOAD_CURRENT])
+        return measure(waves, "ngspice", self.carrier_cycles)
 
 
 class CycleMap:
@@ -166,7 +188,8 @@ class CycleMap:
         return np.array([known.get(name, 0.0) for name in self._names])
 
     def _deck(self, state: State, steps: int) -> list[str]:
-        voltages_v, currents_a = np.split(state, [len(self._nodes)])
+        values = state.tolist()
+        voltages_v, currents_a = values[: len(self._nodes)], values[len(self._nodes) :]
         return [
             *self._cards,
             *self._lumped(steps),
@@ -181,8 +204,7 @@ class CycleMap:
         drops the ringing of a lossless part, which would take thousands of cycles to die.
         """
         period_s, steps = 1 / self._base_hz, steps * self.length
-        weights = np.hanning(3 * lead_cycles // 4 + 2 + (lead_cycles < 2))[1:-1]
-        weights /= weights.sum()
+        weights = _cycle_weights(lead_cycles)
         if self.steps_left < steps * (lead_cycles + 1):
             raise BudgetError
         step_s, lead_s = period_s / steps, lead_cycles * period_s
@@ -191,31 +213,25 @@ class CycleMap:
         limit = f"stop after {_MOST_CUTS * steps * (lead_cycles + 2)}"
         vectors = session.run(self._deck(state, steps), [limit, command])[-1].vectors
         self.steps_left -= len(vectors["time"])
-
-        def mean_at(times_s: np.ndarray) -> session.Vectors:
-            earlier_s = period_s * np.arange(len(weights))[:, None]
-            return {name: weights @ w for name, w in resample(vectors, times_s - earlier_s).items()}
-
         # Sampling on ngspice's own grid keeps interpolation error out of the drift.
         first_s = vectors["time"][vectors["time"] >= lead_s].min(initial=lead_s + step_s)
         times_s = np.append(first_s + step_s * np.arange(steps + 2), lead_s + period_s)
-        sampled = mean_at(times_s)
-        states = np.array([sampled[name] for name in self._names]).reshape(-1, steps + 3)
+        cycles = _resampled(vectors, times_s - period_s * np.arange(len(weights))[:, None])
+        sampled, places = weights @ cycles, {name: i for i, name in enumerate(vectors)}
+        states = sampled[rows := [places[name] for name in self._names]]
         if not np.isfinite(states).all():
             raise session.SpiceError("ngspice returned values that are not finite")
-        cycle = {name: wave[:steps] for name, wave in sampled.items()} | {"time": times_s[:steps]}
-        ends = resample(vectors, times_s[[0, steps]])
+        cycle = dict(zip(vectors, sampled[:, :steps], strict=True)) | {"time": times_s[:steps]}
         # Under the trapezoidal rule a milliohm beside a small capacitor swings from step to step,
         # and hardly fades. The mean of two steps leaves that out.
-        start, end = (states[:, n : n + 2].mean(axis=1) for n in (0, steps))
+        start, end = ((states[:, n] + states[:, n + 1]) / 2 for n in (0, steps))
         return Cycle(
             start=start,
             drift=end - start,
-            ringing=np.array([ends[name][1] - ends[name][0] for name in self._names]),
+            ringing=cycles[rows, 0, steps] - cycles[rows, 0, 0],
             restart=states[:, -1],
             peak=np.abs(states).max(axis=1),
-            point=measure(
-                probes(self.bench.circuit, cycle, cycle[LOAD_CURRENT]), "ngspice", self._counts[0]
-            ),
             vectors=cycle,
+            bench=self.bench,
+            carrier_cycles=self._counts[0],
         )

@@ -18,7 +18,7 @@ no steady state. A failure names such parts, and says that the circuit oscillate
 cycles show it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -125,6 +125,8 @@ class _Search:
     def _start(self, state: State) -> None:
         self.idle: list[State] = []
         """The directions in which the search does not look for the end of a drift."""
+        self.coarser: State | None = None
+        """The state that was found with twice the time step."""
         self.steps = _FIRST_STEPS * (1 + self.map.harmonics[-1] // (20 * self.map.length))
         # A few plain cycles first: nothing conducts at rest, so the slopes there say little.
         self.state = self.map.run(state, self.steps, self.map.periods(12)).restart
@@ -224,7 +226,9 @@ class _Search:
         return after, self.slopes.size(correction) / (size or 1)
 
     def refine(self) -> None:
-        self.steps *= 2
+        # The trapezoidal rule's error falls fourfold each time.
+        ahead = (self.state - self.coarser) / 4 if self.coarser is not None else 0.0
+        self.steps, self.coarser, self.state = 2 * self.steps, self.state, self.state + ahead
         self.cycle = self.run(self.state)
         self.converge(_FOREVER_CYCLES, trusted=True)
 
@@ -269,7 +273,7 @@ def _extrapolate(coarse: OperatingPoint, fine: OperatingPoint) -> OperatingPoint
     return replace(fine, **best, output_w=best["output_v"] * best["output_a"])
 
 
-def _solve(search: _Search) -> Orbit:
+def _solve(search: _Search) -> Iterator[Orbit]:
     search.converge(10, trusted=False)
     while missed := search.map.harmonics_missed(search.cycle):
         if (count := len(search.map.harmonics)) > _MOST_HARMONICS:
@@ -283,18 +287,16 @@ def _solve(search: _Search) -> Orbit:
         if search.steps == 2 * first_steps and not is_silent(search.map.bench, search.cycle.point):
             search.check_holds()
         earlier, best = best, _extrapolate(coarse, search.cycle.point)
+        yield Orbit(best, search.cycle, search.slopes.multipliers())
         # Nor does extrapolation remove the jitter of a model's corners.
         tolerance = _GRID_TOLERANCE * (10 if search.slack_pce else 1 if search.steps < 1000 else 3)
         if search.steps > 2 * first_steps and search.disagreement(best, earlier) < tolerance:
-            return Orbit(best, search.cycle, search.slopes.multipliers())
+            return
     raise ConvergenceError(f"the result still changes at {_MOST_STEPS} time steps a cycle")
 
 
-def find_orbit(bench: Bench, harmonics: Sequence[int] = (), dc_delay_rad: float = np.inf) -> Orbit:
-    """The steady state that `bench` reaches from cold, or a `ConvergenceError`.
-
-    Parts that are given by frequency are exact at `harmonics`, and wherever else it matters.
-    """
+def _orbits(bench: Bench, harmonics: Sequence[int], dc_delay_rad: float) -> Iterator[Orbit]:
+    """Each with a shorter time step, until the result no longer changes."""
     cycle_map = CycleMap(bench, harmonics, dc_delay_rad)
     cause: object = "the cycle does not repeat itself"
     search = None
@@ -302,7 +304,8 @@ def find_orbit(bench: Bench, harmonics: Sequence[int] = (), dc_delay_rad: float 
         try:
             cycle_map = search.map if search else cycle_map
             state = search.state if search else np.zeros(cycle_map.size)
-            return _solve(search := _Search(cycle_map, lead_cycles, state))
+            yield from _solve(search := _Search(cycle_map, lead_cycles, state))
+            return
         except (ConvergenceError, SpiceError, np.linalg.LinAlgError) as error:
             cause = error
         except BudgetError:
@@ -310,6 +313,23 @@ def find_orbit(bench: Bench, harmonics: Sequence[int] = (), dc_delay_rad: float 
     cycle_map = search.map if search else cycle_map
     finding = diagnose(cycle_map, search.state if search else np.zeros(cycle_map.size), cause)
     raise ConvergenceError(f"{bench} did not converge to a steady state: {finding}")
+
+
+def find_orbit(bench: Bench, harmonics: Sequence[int] = (), dc_delay_rad: float = np.inf) -> Orbit:
+    """The steady state that `bench` reaches from cold, or a `ConvergenceError`.
+
+    Parts that are given by frequency are exact at `harmonics`, and wherever else it matters.
+    """
+    *_, orbit = _orbits(bench, harmonics, dc_delay_rad)
+    return orbit
+
+
+def estimates(bench: Bench) -> Iterator[OperatingPoint]:
+    """The points on the way to `shoot`'s, which is the last.
+
+    Each is of a cycle that holds and is stable, and lacks only a proof of its time step.
+    """
+    return (orbit.point for orbit in _orbits(bench, (), _DC_DELAY_RAD))
 
 
 def shoot(bench: Bench) -> OperatingPoint:

@@ -15,6 +15,7 @@ from cosim.cache_space import cache_folder
 from cosim.circuits.engine import Engine, SpotCheck
 from netlists.harmonic.solver import Continuation
 from netlists.steady.bench import Bench, ConvergenceError
+from netlists.steady.shooting import estimates
 
 SWEEP = {"frequency_hz": 900e6, "input_dbm": "-30:0:1", "load_ohm": 1e4}
 
@@ -249,3 +250,21 @@ def test_a_point_with_no_output_is_confirmed_as_such_but_a_false_output_is_not()
 
     assert is_kept(1.2e-10)
     assert not is_kept(1e-8)
+
+
+@pytest.mark.parametrize(("error", "is_kept"), [(0, True), (0.002, True), (0.003, False)])
+def test_a_spot_check_ends_early_only_where_the_engines_agree_closely(
+    doubler, monkeypatch, error, is_kept
+):
+    circuit = cosim.Rectifier(doubler).circuit(900e6)
+    bench = Bench(circuit=circuit, frequency_hz=900e6, input_w=1e-4, load_ohm=1e4)
+    every, taken = list(estimates(bench)), []
+    monkeypatch.setattr(
+        "cosim.circuits.engine.estimates", lambda _: (taken.append(p) or p for p in every)
+    )
+    wrong = {name: (1 + error / 2) * getattr(every[-1], name) for name in ("output_v", "output_a")}
+    point = replace(every[-1], **wrong, engine="hb")
+    engine = Engine("auto", cosim.Runner(1, cache=False))
+    name = engine.checked(lambda e: e.name, lambda _: [SpotCheck(bench, point)])
+    assert (name == "auto") == is_kept
+    assert len(every) > 1 and taken == (every if error else every[:1])

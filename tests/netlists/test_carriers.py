@@ -16,7 +16,7 @@ from netlists.harmonic import spectrum
 from netlists.harmonic.solver import Continuation, HarmonicBalance
 from netlists.steady.bench import ConvergenceError, disagreement
 from netlists.steady.carriers import Tone, mixes
-from netlists.steady.shooting import shoot
+from netlists.steady.shooting import estimates, shoot
 
 BALANCE = HarmonicBalance()
 
@@ -83,9 +83,9 @@ def test_a_carrier_alone_is_the_limit_of_a_weak_partner(cases, source):
 def test_close_carriers_through_a_touchstone_part_are_checked_on_one_carrier(cases, monkeypatch):
     def one_carrier(bench):
         assert not bench.tones
-        return shoot(bench)
+        return estimates(bench)
 
-    monkeypatch.setattr("cosim.circuits.engine.shoot", one_carrier)
+    monkeypatch.setattr("cosim.circuits.engine.estimates", one_carrier)
     keys = {"frequency_hz": 9e8, "input_dbm": -15, "load_ohm": 1e4, "jobs": 1, "cache": False}
     both = cosim.harvest(cases / "boards" / "touchstone_coil.cir", tones="915e6@-15", **keys)
     assert both.engine[0] == "hb" and both.output_w[0] > both.alone_w[0]
