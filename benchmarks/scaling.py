@@ -2,15 +2,17 @@
 
 Each runs in a process of its own, with nothing cached and on one core. The function is also run at
 the usual size: `growth` is the large run's time over ten times that one's, so above 1 is faster
-growth than the job's. A function's time leaves out the start of Python, but not lazy imports.
+growth than the job's. Times are CPU seconds, ngspice's included. A function's time leaves out the
+start of Python, but not lazy imports. It needs Linux.
 """
 
 import functools
+import resource
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +22,9 @@ import pandas as pd
 
 import cosim
 import link
+import studies
 from cosim.recordings import recording_archive
+from link.units import dbm_to_w
 
 _CIRCUIT = "greinacher --frequency-hz 1.1e9 --input-dbm=-27:-3:{step}"
 _ARGUMENTS = "'greinacher', frequency_hz=1.1e9, input_dbm='-27:-3:{step}', **alone"
@@ -28,16 +32,30 @@ _KEYS = ["harvester.circuit=doubler", "harvester.converter=0.8", "relay.rician_k
 _SETS = " ".join(f"--set {key}" for key in _KEYS)
 _SWEPT = _SETS + " --set sweep.input_dbm=-27:-3:{step}"
 _SCENARIO = f"cosim.Scenario().with_overrides({_KEYS} + ['sweep.input_dbm=-27:-3:{{step}}'])"
-# Prints the seconds, and the peak memory in MB. ngspice's workers stay under 50 MB each.
+_EXAMPLES = Path(studies.__file__).parent / "scenarios"
+# Prints the CPU seconds of the start, and the peak memory in MB: VmHWM, since `ru_maxrss` starts at
+# the parent's. ngspice's workers stay under 50 MB each.
 _TIMED = """
-import resource, time, cosim, learning
+import re, time, cosim, learning, link
 from studies.cli import main
-alone, started = dict(jobs=1, cache=False), time.perf_counter()
+alone, started = dict(jobs=1, cache=False), time.process_time()
 try:
     {}
 except SystemExit as ended:
     assert not ended.code
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+print(started, int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024)
+"""
+# A beacon with three antennas powers two nodes. The nearer one relays for the other.
+_OWN_SYSTEM = """
+import numpy as np, cosim, link
+
+def margins(input_w, harvest, *, down, across, up):
+    near_w, far_w = harvest(input_w * (abs(down) ** 2).sum(2) * [1, 0.4]).T
+    near, far = near_w * abs(up[:, 0]) ** 2 / 3e-7, far_w * abs(up[:, 1]) ** 2 / 3e-7
+    return dict(near=near, far=np.maximum(far, np.minimum(far_w * abs(across) ** 2 / 1e-7, near)))
+
+system = cosim.System(margins, down=link.Gains(link.Rician(2), (2, 3)),
+                      across=link.Gains(link.RAYLEIGH), up=link.Gains(link.Nakagami(1.5), 2))
 """
 
 
@@ -66,6 +84,31 @@ def _channel(folder: Path, steps: int) -> None:
     np.save(folder / "in.npy", observe(Clarke(doppler_per_step=0.02).draw(2, steps, rng), 12, rng))
 
 
+def _examples(folder: Path, _size: int) -> None:
+    shutil.copytree(_EXAMPLES, folder, dirs_exist_ok=True)
+    (folder / "own.py").write_text(_OWN_SYSTEM)
+
+
+def _bench_table(folder: Path, rows: int) -> None:
+    """A logger's file, with a title, units and decimal commas, at 10 loads and 1 % of noise."""
+    input_dbm = np.repeat(np.linspace(-28, 2, rows // 10), 10)
+    load_ohm, input_w = np.tile(np.geomspace(1e3, 4e4, 10), rows // 10), dbm_to_w(input_dbm)
+    pce = 0.6 * input_w / (input_w + 2e-5) * 4 * load_ohm * 6e3 / (load_ohm + 6e3) ** 2
+    volts = np.sqrt(pce * input_w * load_ohm * np.random.default_rng(rows).normal(1, 0.01, rows))
+    table = pd.DataFrame({"Pin (dBm)": input_dbm, "Load (ohm)": load_ohm, "Vout (mV)": 1e3 * volts})
+    text = table.to_csv(sep=";", decimal=",", index=False, float_format="%.6g")
+    (folder / "in.csv").write_text(f"Rectenna, second batch\n\n{text}")
+
+
+def _antennas(folder: Path, links: int) -> None:
+    """Links that fade together, through three scatterers."""
+    from link.prediction.clarke import Clarke, observe
+
+    rng = np.random.default_rng(links)
+    steering = np.exp(2j * np.pi * rng.random((links, 3))) / np.sqrt(3)
+    np.save(folder / "in.npy", observe(steering @ Clarke(0.013).draw(3, 3000, rng), 6, rng))
+
+
 class Case(NamedTuple):
     what: str
     small: int
@@ -74,6 +117,18 @@ class Case(NamedTuple):
     call: str
     prepare: Callable[[Path, int], None] | None = None
     times: int = 10
+    verb: str | None = None
+    """The command, if the case is not named after it; empty where there is none."""
+
+
+def _system(name: str, keys: str, what: str = "powers", small: int = 2, usual: int = 13) -> Case:
+    """An example's scenario with another rectifier and other `keys`."""
+    sets = [*keys.split(), "harvester.circuit=greinacher", "frequency_hz=1.1e9"]
+    sets += ["sweep.input_dbm=-27:-3:{step}"] * (what == "powers")
+    call = f"cosim.analyse_sweep(s := cosim.Scenario.from_file('{name}.toml', {sets}), **alone)"
+    command = " ".join([f"{name}.toml", *(f"--set {key}" for key in sets)])
+    call += "; cosim.coverage(s, **alone)" * (name == "backscatter")
+    return Case(what, small, usual, command, call, _examples, verb="sweep")
 
 
 CASES = {
@@ -133,29 +188,92 @@ CASES = {
     "track": Case(
         "steps", 500, 5000, "in.npy", "cosim.track(cosim.read_channel('in.npy').samples)", _channel
     ),
+    "feature-own-system": Case(
+        "powers", 2, 13,
+        "--system own.py --set harvester.efficiency=0.4 --set sweep.input_dbm=-27:-3:{step}",
+        "import own; cosim.outage(own.system, lambda w: 0.4 * w, '-27:-3:{step}', **alone)",
+        _examples, verb="sweep",
+    ),
+    "feature-sensor": _system("sensor", "sensor.interval_s=4 sensor.rician_k=1"),
+    "feature-backscatter": _system("backscatter", "hall.points={n}", "places", 200, 5000),
+    "feature-wpcn": _system("wpcn", "wpcn.antennas=6 wpcn.rician_k=2"),
+    "feature-swipt": _system("swipt", "swipt.tx_antennas=3 swipt.share=0.65"),
+    "feature-noma": _system("noma", "noma.nakagami_m=1.5 noma.rate_bps_hz=0.3"),
+    "feature-surface": _system("surface", "surface.elements={n}", "elements", 4, 25),
+    "feature-inspect": Case(
+        "stages", 1, 1,
+        "doubler --frequency-hz 1.1e9 --input-dbm=-11 --load-ohm 3e4 --param stages={n}",
+        "at = dict(frequency_hz=1.1e9, input_dbm=-11, load_ohm=3e4, parameters=dict(stages={n})); "
+        "cosim.inspect('doubler', **at, **alone); cosim.source_pull('doubler', **at, **alone)",
+        times=8, verb="inspect",
+    ),
+    "feature-tones": Case(
+        "powers", 2, 13, _CIRCUIT + " --load-ohm 3e4 --tone 1.85e9@-17",
+        f"cosim.harvest({_ARGUMENTS}, load_ohm=3e4, tones=[(1.85e9, -17)])", verb="harvest",
+    ),
+    "feature-microstrip": Case(
+        "carriers", 2, 25,
+        "boards/microstrip.cir --frequency-hz 1.4e9:3.8e9:{step}e8 --input-dbm=-13 --load-ohm 4e3",
+        "cosim.harvest('boards/microstrip.cir', frequency_hz='1.4e9:3.8e9:{step}e8', "
+        "input_dbm=-13, load_ohm=4e3, **alone)", _examples, verb="harvest",
+    ),
+    "feature-bands": Case(
+        "powers", 1, 2,
+        "boards/dual-band.cir --frequency-hz 868e6,1.84e9 --input-dbm={few} --series E12",
+        "cosim.design('boards/dual-band.cir', frequency_hz=[868e6, 1.84e9], input_dbm='{few}', "
+        "series='E12', **alone)", _examples, times=4, verb="design",
+    ),
+    "feature-multisine": Case(
+        "tones", 3, 6,
+        "greinacher --frequency-hz 1.1e9 --input-dbm=-24 --tones {n} --bandwidth-hz 3e6 "
+        "--antennas 3",
+        "cosim.design_multisine('greinacher', frequency_hz=1.1e9, input_dbm=-24, tones={n}, "
+        "bandwidth_hz=3e6, antennas=3, **alone)", verb="multisine",
+    ),
+    "feature-curve": Case(
+        "powers", 13, 61, f"{_CIRCUIT} --set harvester.converter=0.8",
+        "cosim.fit_curve(cosim.harvester('greinacher', frequency_hz=1.1e9, converter=0.8, "
+        "highest_dbm=0, **alone), '-27:-3:{step}')", verb="curve",
+    ),
+    "feature-table": Case(
+        "rows", 100, 20_000, "in.csv --input-dbm=-25:0:1", "cosim.harvester('in.csv', **alone)",
+        _bench_table, verb="curve",
+    ),
+    "feature-joint-tracker": Case(
+        "links", 2, 16, "",
+        "import numpy; x = numpy.load('in.npy'); learning.JointTracker().fit(x).predict(x)",
+        _antennas, verb="",
+    ),
 }  # fmt: skip
 
 
+def _children_s() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def _timed(statement: str, case: Case, size: int) -> tuple[float, float, float]:
-    """Seconds with and without the start of Python, and megabytes."""
-    statement = statement.format(n=size, step=24 / max(size - 1, 1))
+    """CPU seconds with and without the start of Python, and megabytes."""
+    few = ",".join(f"{dbm:.4g}" for dbm in np.linspace(-18, -9, min(size, 100)))
+    statement = statement.format(n=size, step=24 / max(size - 1, 1), few=few)
     with tempfile.TemporaryDirectory() as folder:
         if case.prepare:
             case.prepare(Path(folder), size)
-        started, script = time.perf_counter(), _TIMED.format(statement)
+        before_s, script = _children_s(), _TIMED.format(statement)
         done = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True)
+        seconds = _children_s() - before_s
     if done.returncode:
         raise RuntimeError(f"{statement} failed: {done.stderr.decode()[-500:]}")
-    seconds, megabytes = map(float, done.stdout.split()[-2:])
-    return time.perf_counter() - started, seconds, megabytes
+    start_s, megabytes = map(float, done.stdout.split()[-2:])
+    return seconds, seconds - start_s, megabytes
 
 
 def _measure(name: str, case: Case, with_peer: bool) -> Iterator[dict]:
-    large = case.times * case.usual
+    large, verb = case.times * case.usual, name if case.verb is None else case.verb
     options = [] if name == "equalise" else ["--jobs=1", "--no-cache"]
-    command = f"main({[name, *shlex.split(case.command), *options]})"
-    commands = [_timed(command, case, size) for size in (case.small, large)]
-    small, usual, big = (_timed(case.call, case, size) for size in (case.small, case.usual, large))
+    command = f"main({[verb, *shlex.split(case.command), *options]})"
+    commands = [_timed(command, case, size) for size in (case.small, large) if verb]
+    calls = {size: _timed(case.call, case, size) for size in {case.small, case.usual, large}}
+    small, usual, big = calls[case.small], calls[case.usual], calls[large]
     yield {
         "rate": large / big[1],
         "unit": f"{case.what}/s",
@@ -163,6 +281,7 @@ def _measure(name: str, case: Case, with_peer: bool) -> Iterator[dict]:
         "command_s": [round(run[0], 2) for run in commands],
         "function_s": [round(run[1], 2) for run in (small, usual, big)],
         "command_mb": [round(run[2]) for run in commands],
+        "function_mb": [round(run[2]) for run in (small, usual, big)],
         "growth": round(big[1] / usual[1] / case.times, 2),
     }
 

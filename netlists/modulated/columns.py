@@ -18,7 +18,7 @@ from netlists.steady.bench import ConvergenceError
 _STRIDES = (4, 2)
 # Of the known columns in a quintic. Only one lies ahead, where no waveform goes and solvers fail.
 _BEHIND, _AHEAD = 5, 1
-_TOLERANCE = 5e-4
+_TOLERANCE = 3e-4
 """Of the current, plus what doubling the voltage would change it by."""
 
 
