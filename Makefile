@@ -37,6 +37,7 @@ everything: .venv/developing
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || sh scripts/system-package.sh venv
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
+	$(BIN)/python -m compileall -q netlists link learning cosim studies
 	@touch $@
 
 # torch goes first, so that the extra does not pull in another build of it.

@@ -30,3 +30,8 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return kernel
 
     return decorate
+
+
+def inner(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """For what only compiled code calls: it needs no way in from Python, and no cache."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)

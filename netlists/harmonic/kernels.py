@@ -1,16 +1,18 @@
 """The inner loops of harmonic balance: spline look-ups, the residual, the Jacobian and the steps.
 
 They share a file because numba's cache does not notice an edit to a function in another.
+A first run waits for them to compile. So they spell out loops where NumPy's functions would each be
+compiled too, and pass no constant to one another, which would be compiled for that value alone.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from netlists.compiling import compiled
+from netlists.compiling import compiled, inner
 
-_compiled = compiled(error_model="numpy", fastmath={"contract", "reassoc"})
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+_compiled, _inner = compiled(**_OPTIONS), inner(**_OPTIONS)
 
 _MOST_UPDATES = 24
 _ARRAYS = 6
@@ -49,7 +51,7 @@ class Inverse(NamedTuple):
     alone: np.ndarray
 
 
-@_compiled
+@_inner
 def _locate(
     knots: np.ndarray, coefficients: np.ndarray, volts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -78,14 +80,14 @@ def _locate(
     return first, ways, outside
 
 
-@_compiled
+@_inner
 def _cubic(flat: np.ndarray, at: int, x: float, is_slope: bool) -> float:
     a, b = flat[np.uint64(at)], flat[np.uint64(at + 1)]
     c, d = flat[np.uint64(at + 2)], flat[np.uint64(at + 3)]
     return b + x * (2 * c + 3 * d * x) if is_slope else a + x * (b + x * (c + x * d))
 
 
-@_compiled
+@_inner
 def _basis(
     flat: np.ndarray, at: int, x: float, is_slope: bool
 ) -> tuple[float, float, float, float]:
@@ -98,7 +100,7 @@ def _basis(
     )
 
 
-@_compiled
+@_inner
 def _sum(
     knots: np.ndarray, coefficients: np.ndarray, first: np.ndarray, ways: np.ndarray, along: int
 ) -> np.ndarray:
@@ -136,7 +138,7 @@ def _sum(
     return found
 
 
-@_compiled
+@_inner
 def _weighed(flat: np.ndarray, at: int, step: int, u: tuple[float, float, float, float]) -> float:
     late = at + step + step
     return u[0] * flat[at] + u[1] * flat[at + step] + u[2] * flat[late] + u[3] * flat[late + step]
@@ -179,7 +181,7 @@ def slopes_at(knots: np.ndarray, coefficients: np.ndarray, volts: np.ndarray) ->
     return slopes
 
 
-@njit(inline="always")
+@inner(error_model="numpy")
 def _rare_step(kind: int, a: float, b: float) -> float:
     if kind < 19:
         tests = a < b, a > b, a <= b, a >= b, a == b, a != b, a != 0 and b != 0, a != 0 or b != 0
@@ -241,7 +243,7 @@ def run_program(program: np.ndarray, volts: np.ndarray, out: np.ndarray) -> None
             out[d, 0, t] = found[-1, t]
 
 
-@njit(inline="always")
+@inner(forceinline=True, **_OPTIONS)
 def _coupling(
     slopes: np.ndarray, place: int, samples: int, rate: complex, square: complex
 ) -> complex:
@@ -270,7 +272,7 @@ def jacobian(problem: Problem, spectra: np.ndarray, harmonics: int) -> np.ndarra
         matrix[i, i] = 1.0
     for b in range(ports):
         for c in range(ports):
-            if not spectra[:, b, c, 0].any():
+            if spectra[0, b, c, 0] == spectra[1, b, c, 0] == spectra[2, b, c, 0] == 0:
                 continue
             slopes = spectra[:, b, c]
             for l in range(harmonics + 1):  # noqa: E741
@@ -295,7 +297,7 @@ def jacobian(problem: Problem, spectra: np.ndarray, harmonics: int) -> np.ndarra
     return matrix
 
 
-@_compiled
+@_inner
 def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The matrix product. With so few rows, BLAS spends longer on packing than on sums."""
     out = np.zeros((len(left), right.shape[1]))
@@ -309,7 +311,7 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return out
 
 
-@_compiled
+@_inner
 def _fft(data: np.ndarray, turns: np.ndarray) -> None:
     """In place, from bit-reversed order. At these sizes a library's call costs more than this."""
     size, one = np.uint64(len(data)), np.uint64(1)
@@ -355,7 +357,7 @@ def synthesised(lines: np.ndarray, alike: int, turns: np.ndarray, order: np.ndar
     return waves
 
 
-@_compiled
+@_inner
 def _analysed(
     waves: np.ndarray, alike: int, width: int, turns: np.ndarray, order: np.ndarray
 ) -> np.ndarray:
@@ -378,14 +380,14 @@ def _analysed(
     return lines
 
 
-@_compiled
+@_inner
 def _array(store: np.ndarray, layout: np.ndarray, row: int) -> np.ndarray:
     a, b, c, d = layout[row, 1], layout[row, 2], layout[row, 3], layout[row, 4]
     return store[layout[row, 0] : layout[row, 0] + a * b * c * d].reshape(a, b, c, d)
 
 
-@_compiled
-def device_flows(
+@inner(inline="always", **_OPTIONS)
+def _device_flows(
     store: np.ndarray, layout: np.ndarray, ports: int, waves: np.ndarray
 ) -> tuple[np.ndarray, bool]:
     """The ports' currents over their charges, and if any device is off its table.
@@ -432,6 +434,10 @@ def device_flows(
     return flows, outside
 
 
+# `residual` has it inline, since each level of calls optimises all that is below it again.
+device_flows = _compiled(_device_flows.py_func)
+
+
 @_compiled
 def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     """The error in volts, the ports' currents over their charges, and if any is off its table."""
@@ -449,12 +455,19 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
     if len(problem.order):
         waves = synthesised(both[:rows], ports, problem.turns, problem.order)
     else:
-        waves = _product(both.view(np.float64)[:rows], problem.synthesis)
-    flows, outside = device_flows(problem.store, problem.layout, ports, waves)
+        parts = np.empty((rows, 2 * width))
+        for a in range(rows):
+            for k in range(width):
+                parts[a, 2 * k], parts[a, 2 * k + 1] = both[a, k].real, both[a, k].imag
+        waves = _product(parts, problem.synthesis)
+    flows, outside = _device_flows(problem.store, problem.layout, ports, waves)
     if len(problem.order):
         spectra = _analysed(flows, ports, width, problem.turns, problem.order)
     else:
-        spectra = _product(flows, problem.analysis).view(np.complex128)
+        parts, spectra = _product(flows, problem.analysis), both
+        for a in range(2 * ports):
+            for k in range(width):
+                spectra[a, k] = complex(parts[a, 2 * k], parts[a, 2 * k + 1])
     error_v = np.empty((ports, width), np.complex128)
     for k in range(width):
         for a in range(ports):
@@ -467,7 +480,7 @@ def residual(problem: Problem, v: np.ndarray) -> tuple[np.ndarray, np.ndarray, b
     return error_v, spectra, outside
 
 
-@_compiled
+@_inner
 def _square(value: complex) -> float:
     return value.real * value.real + value.imag * value.imag
 
@@ -512,11 +525,11 @@ def correction(inverse: Inverse, error_v: np.ndarray) -> np.ndarray:
     ports, width = error_v.shape
     size = len(inverse.pivots)
     low = size // (2 * ports)
-    coupled = np.empty(ports * low, np.complex128)
+    x = np.empty(size)
     for a in range(ports):
         for k in range(low):
-            coupled[a * low + k] = -error_v[a, k]
-    x = coupled.view(np.float64)
+            at = 2 * (a * low + k)
+            x[at], x[at + 1] = -error_v[a, k].real, -error_v[a, k].imag
     for i in range(size):
         x[i], x[inverse.pivots[i]] = x[inverse.pivots[i]], x[i]
     factors, end = inverse.factors, np.uint64(size)
@@ -533,7 +546,7 @@ def correction(inverse: Inverse, error_v: np.ndarray) -> np.ndarray:
     step = np.zeros((ports, width), np.complex128)
     for a in range(ports):
         for k in range(low):
-            step[a, k] = coupled[a * low + k]
+            step[a, k] = complex(x[2 * (a * low + k)], x[2 * (a * low + k) + 1])
         for k in range(low, width):
             for b in range(ports):
                 step[a, k] -= inverse.alone[k - low, a, b] * error_v[b, k]
@@ -551,7 +564,7 @@ def norms(v: np.ndarray) -> tuple[float, float]:
     return np.sqrt(total), np.sqrt(direct)
 
 
-@_compiled
+@_inner
 def _dot(steps: np.ndarray, row: int, flat: np.ndarray) -> float:
     total = 0.0
     for i in range(len(flat)):
@@ -607,7 +620,10 @@ def broyden(
             direct + 1e-5 * whole
         ):
             return v, n, True, flows, outside
-        v = mixed(v.shape[1], v, 1.0, step, 1.0, step, 0.0)
+        for a in range(len(v)):
+            for k in range(v.shape[1]):
+                step[a, k] += v[a, k]
+        v = step
     return best, best_count, False, flows, outside
 
 
