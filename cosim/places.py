@@ -45,6 +45,9 @@ def in_threads(function: Callable[[Any], Any], items: Sequence[Any], threads: in
 class Place:
     """This machine. A cluster and its workers replace what they do differently."""
 
+    reports = True
+    """Whether progress may be shown from here."""
+
     def cores(self, jobs: int | None) -> int:
         if jobs:
             return jobs
@@ -57,21 +60,32 @@ class Place:
     ) -> Results:
         return in_threads(function, items, self.cores(jobs) if len(items) > 1 else 1)
 
-    def map_forked(
+    def _forked(
         self, function: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
-    ) -> Results:
-        """As `map`, in copies of this process where there can be any."""
+    ) -> Results | None:
+        """None where there is no use for copies of this process, or there can be none."""
         from cosim import forking
 
         def alone(item: Any) -> Any:
-            with working_at(_OneCore()):
+            with working_at(_Forked()):
                 return function(item)
 
-        if (count := min(self.cores(jobs), len(items))) < 2 or not forking.can_fork():
-            yield from self.map(function, items, jobs)
-            return
-        with one_blas_thread():
-            yield from forking.in_forks(alone, items, count)
+        def results() -> Results:
+            with one_blas_thread():
+                yield from forking.in_forks(alone, items, count)
+
+        count = min(self.cores(jobs), len(items))
+        return results() if count > 1 and forking.can_fork() else None
+
+    def map_forked(
+        self, function: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
+    ) -> Results:
+        return self._forked(function, items, jobs) or self.map(function, items, jobs)
+
+    def drive_forked(
+        self, function: Callable[[Any], Any], items: Sequence[Any], jobs: int | None
+    ) -> Results:
+        return self._forked(function, items, jobs) or self.drive(function, items)
 
     def drive(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Results:
         return in_threads(function, items, 1)
@@ -92,8 +106,10 @@ class Place:
         return None
 
 
-class _OneCore(Place):
-    """A forked worker, whose siblings have the other cores."""
+class _Forked(Place):
+    """A copy of this process, whose siblings have the other cores."""
+
+    reports = False
 
     def cores(self, jobs: int | None) -> int:
         return 1

@@ -67,6 +67,8 @@ class Runner:
 
         :meta private:
         """
+        if not current_place().reports:
+            return
         if self.progress is True:
             _OWN_BAR(stage, done, total)
         elif self.progress:
@@ -115,14 +117,18 @@ class Runner:
         stage: str | None = None,
         *,
         resume: bool = False,
+        forked: bool = False,
     ) -> list[Result]:
         """As `map`, for a `function` that spreads its own work, and so stays on this machine.
 
-        The items take turns on this machine's cores. Several at once keep a cluster's busy.
+        The items take turns on this machine's cores, unless they are `forked`. Several at once keep
+        a cluster's busy.
 
         :meta private:
         """
-        return self._collect(current_place().drive, function, list(items), stage, resume)
+        place = current_place()
+        spread = functools.partial(place.drive_forked, jobs=self.jobs) if forked else place.drive
+        return self._collect(spread, function, list(items), stage, resume)
 
     def pool(self) -> contextlib.AbstractContextManager[Map]:
         """A map for many short rounds, which shares one set of threads among them.

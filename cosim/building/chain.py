@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -120,7 +120,15 @@ def _span_points(
 
         return _refine(harvest, low_dbm, chain.tolerance)
 
-    return engine.checked(sample, spot_checks)
+    def chosen_checks(found: list[Harvested]) -> list[SpotCheck]:
+        sound = [one for one in found if one.point.stress <= CHECKED_STRESS]
+        wanted_w = [
+            w for w in chain.checked_w if found[0].bench.input_w < w <= found[-1].bench.input_w
+        ]
+        nearest = (min(sound, key=lambda one: abs(one.bench.input_w - w)) for w in wanted_w)
+        return [check for one in (nearest if sound else ()) for check in spot_checks([one])]
+
+    return engine.checked(sample, chosen_checks if chain.checked_w else spot_checks)
 
 
 def harvesting(chain: Chain, converter: Converter, engine: Engine) -> Callable[[float], Harvested]:
@@ -218,6 +226,11 @@ def characterise(
     last = max(math.ceil(high_dbm / _SPAN_DB - 1e-9), first + 1)
     lows_dbm = [_SPAN_DB * i for i in range(first, last)]
     given = converter
+    if chain.engine != "auto" or chain.waveform is not None:
+        chain = replace(chain, checked_w=())
+    # Each lies within a span, and not on the edge between two.
+    checked_dbm = np.clip(w_to_dbm(chain.checked_w), lows_dbm[0] + 1, lows_dbm[-1] + _SPAN_DB - 1)
+    chain = replace(chain, checked_w=tuple(dbm_to_w(np.unique(checked_dbm // 1) + 0.5).tolist()))
     key = f"{chain.key} {given and given.settings}"
 
     def compute() -> Arrays:
@@ -242,6 +255,9 @@ def characterise(
         return joined | {f"setting {k}": np.array(v) for k, v in converter.settings.items()}
 
     arrays = runner.remember(f"curve {lows_dbm} {key}", compute)
+    if chain.checked_w and "ngspice" in arrays["engine"][arrays["stress"] <= CHECKED_STRESS]:
+        whole = replace(chain, checked_w=())
+        return characterise(whole, highest_w, runner, lowest_w=lowest_w, converter=given)
     settings = {k.removeprefix("setting "): float(v) for k, v in arrays.items() if " " in k}
     samples = {name: arrays[name] for name in _Sample._fields}
     return ChainCurve(**samples, source_ohm=chain.bench(1e-3).carrier_ohm, settings=settings)

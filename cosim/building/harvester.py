@@ -180,7 +180,7 @@ def build_harvester(
     keys = scenario.harvester
     if keys.model == "circuit":
         reach_dbm = simulated_reach_dbm(scenario) if highest_dbm is None else highest_dbm
-        return _simulate(scenario, reach_dbm, runner)
+        return simulate_harvester(scenario, reach_dbm, runner)
     if keys.table is not None:
         from cosim.waveforms.signals import scenario_envelope, source_files
         from cosim.waveforms.tabled_harvester import table_curve
@@ -274,12 +274,15 @@ def scenario_chain(scenario: Scenario, runner: Runner) -> tuple[str, Chain, tupl
     return rectifier.name, chain, tuple(dict.fromkeys(files))
 
 
-def _simulate(scenario: Scenario, highest_dbm: float, runner: Runner) -> ScenarioHarvester:
+def simulate_harvester(
+    scenario: Scenario, highest_dbm: float, runner: Runner, checked_w: tuple[float, ...] = ()
+) -> ScenarioHarvester:
+    """A circuit's. `checked_w` is as in `Chain`."""
     from cosim.building.chain import characterise
     from cosim.circuits.current_surface import LazySurface
 
     name, chain, files = scenario_chain(scenario, runner)
-    curve = characterise(chain, float(dbm_to_w(highest_dbm)), runner)
+    curve = characterise(replace(chain, checked_w=checked_w), float(dbm_to_w(highest_dbm)), runner)
     warnings = chain.circuit.warnings
     if chain.waveform is not None:
         from cosim.waveforms.model import method_warnings

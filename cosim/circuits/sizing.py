@@ -11,7 +11,7 @@ import numpy as np
 from cosim.cache import Arrays
 from cosim.circuits.engine import Engine
 from cosim.circuits.parameters import Ranges, within
-from cosim.circuits.slopes import ParameterSlopes
+from cosim.circuits.slopes import ParameterSlopes, slope_step
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.search.minimax import PER_NEPER, Score, Search
 from cosim.search.ranges import Array, Range, Values, point_of, spread, values_at
@@ -32,8 +32,6 @@ _LEAPS = 3
 _SCAN_STEP = 0.2
 _DRAWS_PER_PART = 48
 _MOST_DRAWS = 512
-# On a range's own scale. A device's table is good to a few digits only.
-_PASSIVE_STEP, _DEVICE_STEP = 1e-6, 1e-3
 
 
 @dataclass(frozen=True)
@@ -165,10 +163,10 @@ class Sizer:
         if (points := self.points(values)) is None or not self._engine.is_quick(goal.benches[:1]):
             return None
         steps, per_place = {}, []
-        for one, place in ((ranges[i], x[i]) for i in free):
-            step = _DEVICE_STEP if self._needs_tables(one, values) else _PASSIVE_STEP
-            step *= (1 if place < 0.5 else -1) / (one.width if one.scale == "log" else 1)
-            steps[one.name] = one.value(place + step) - values[one.name]
+        for one in (ranges[i] for i in free):
+            steps[one.name], step = slope_step(
+                one, values[one.name], self._needs_tables(one, values)
+            )
             per_place.append(steps[one.name] / step)
         parameters = {name: value for name, value in values.items() if name != LOAD}
         order = [*(name for name in steps if name != LOAD), LOAD]

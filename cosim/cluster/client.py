@@ -116,7 +116,8 @@ class Cluster(Place):
     ) -> Results:
         return self._spread(function, items, uuid.uuid4().hex)
 
-    map_forked = map
+    def _forked(self, *_: Any) -> None:
+        """Its workers are processes already."""
 
     def _spread(self, function: Callable[[Any], Any], items: Sequence[Any], tag: str) -> Results:
         """Each item's place and result, as they come. Leaving early withdraws the others."""

@@ -54,6 +54,9 @@ class Chain:
     """What modulates the carrier, if anything."""
     tolerance: float = 0.004
     """An interval is halved while its middle is further than this share from the straight line."""
+    checked_w: tuple[float, ...] = ()
+    """If a result rests on only part of the curve, the powers at which ngspice is to check it.
+    Should one fail, the curve gets its usual checks, of which there are two in each 10 dB."""
 
     def __post_init__(self) -> None:
         try:

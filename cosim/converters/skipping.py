@@ -38,18 +38,19 @@ class Skipping(Converter):
     """Whether a device's rating or the user set the limit, and not the rectifier's best point."""
     settings: dict[str, float]
 
+    def _inside_v(self, mean_v: ArrayLike) -> np.ndarray:
+        return np.minimum(np.maximum(mean_v, self.table.grid_v[0]), self.table.grid_v[-1])
+
     def _pulse_v(self, mean_v: ArrayLike) -> np.ndarray:
         """The stiff input that gives the same pulse as a capacitor at this mean voltage."""
-        low_v, high_v = self.table.grid_v[[0, -1]]
-        volts = np.clip(mean_v, low_v, high_v)
+        volts, high_v = self._inside_v(mean_v), self.table.grid_v[-1]
         drop_v = self.table.input_a(volts) * self.circuit.boost.period_s / self.input_f
         return np.minimum(volts + drop_v / 6, high_v)
 
     def _line_ohm(self, mean_v: ArrayLike) -> np.ndarray:
         """The input resistance with one pulse in each period."""
         pulse_v = self._pulse_v(mean_v)
-        inside_v = np.clip(mean_v, *self.table.grid_v[[0, -1]])
-        return inside_v**2 / (pulse_v * self.table.input_a(pulse_v))
+        return self._inside_v(mean_v) ** 2 / (pulse_v * self.table.input_a(pulse_v))
 
     def _drop_v(self, mean_v: ArrayLike) -> np.ndarray:
         """What one pulse takes from the input capacitor."""

@@ -18,7 +18,7 @@ from cosim.building.harvester import (
     with_own_circuit,
 )
 from cosim.circuits.engine import Engine
-from cosim.designing.corners_line import Line, Outcome, SharingRunner, Tested
+from cosim.designing.corners_line import Line, Outcome, Tested
 from cosim.designing.corners_parts import Part, corner_parts, drawn_parts
 from cosim.errors import InputError
 from cosim.harvesters.base import OfPower
@@ -26,6 +26,7 @@ from cosim.lists import Values, as_values
 from cosim.outages.model import NOTABLE_SHARE, PRECISION
 from cosim.runner import Progress, Runner, accepts_runner
 from cosim.scenarios.model import Scenario, as_scenario
+from cosim.sharing import SharingRunner
 from cosim.sweeping.curves import harvester_warnings
 from link.brief import brief, brief_html
 from link.systems.system import System

@@ -3,9 +3,8 @@
 import contextlib
 import functools
 import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ import pandas as pd
 
 from cosim.building.chain import HIGHEST_DBM, LOWEST_DBM, Chain, ChainCurve, characterise
 from cosim.building.harvester import ScenarioHarvester, chain_harvester
-from cosim.cache import Arrays
 from cosim.circuits.engine import CHECKED_STRESS, Engine
 from cosim.converters.base import Converter
 from cosim.designing.corners_parts import Part
@@ -35,20 +33,6 @@ _BAND_SLACK = 2.5
 _LEAST_OUTAGE, _LEAST_SLOPE = 1e-9, 2.0
 _NEAR_DB = {True: 1.01, False: 3.01}
 """How far about a part's expected power its search looks first, by whether outage is exact."""
-
-
-@dataclass(frozen=True)
-class SharingRunner(Runner):
-    """Keeps results in memory too, so that parts share device tables with or without the cache."""
-
-    kept: dict[str, Arrays] = field(default_factory=dict)
-    locks: dict[str, threading.Lock] = field(default_factory=dict)
-
-    def remember(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        with self.locks.setdefault(key, threading.Lock()):
-            if key not in self.kept:
-                self.kept[key] = super().remember(key, compute)
-            return self.kept[key]
 
 
 @dataclass(frozen=True)
@@ -127,8 +111,10 @@ class Line:
         curve = HarvestCurve(input_w=harvester.breaks_w, output_w=harvester.samples["output_w"])
         return Outcome(curve, outage, np.array(windows_dbm), shares["overstress_probability"][0])
 
-    def _in_full(self, part: Part) -> Outcome:
-        chain = part.chain(self.chain, self.spread)
+    def _in_full(self, part: Part, needed_dbm: float = math.nan) -> Outcome:
+        """ngspice checks the powers that the fading gives about `needed_dbm`, or else `at_dbm`."""
+        checked_w = self.model.telling_w(self.at_dbm if math.isnan(needed_dbm) else needed_dbm)
+        chain = replace(part.chain(self.chain, self.spread), checked_w=checked_w)
         return self.test(chain_harvester(chain, self.curve(chain), self.runner))
 
     def _unchecked(self, chain: Chain, engine: str) -> ChainCurve:
@@ -229,10 +215,10 @@ class Line:
         for outcomes, is_simulated, miss_db in shortcuts:
             badness = [np.nan_to_num(outcome.needed_dbm, nan=1e3).sum() for outcome in outcomes]
             worst = pd.Series(badness).groupby([part.kind for part in parts]).idxmax().tolist()
-            chosen, stage = [parts[i] for i in worst], "Checking the worst parts"
-            full = dict(
-                zip(worst, runner.map(self._in_full, chosen, stage, forked=True), strict=True)
-            )
+            chosen = [(parts[i], float(outcomes[i].needed_dbm.max())) for i in worst]
+            stage = "Checking the worst parts"
+            checks = runner.map(lambda one: self._in_full(*one), chosen, stage, forked=True)
+            full = dict(zip(worst, checks, strict=True))
             error_db = max(self._gap_db(outcome, outcomes[i]) for i, outcome in full.items())
             if error_db <= largest_db:
                 is_simulated[worst] = True

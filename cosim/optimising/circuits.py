@@ -26,10 +26,10 @@ from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, own_valu
 from cosim.optimising.links import LinkProblem
 from cosim.optimising.surrogate import SurrogateModel
 from cosim.outages.model import NOTABLE_SHARE
-from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 from cosim.search.minimax import INFEASIBLE, Score, Search
 from cosim.search.ranges import Range, Values, point_of, values_at
+from cosim.sharing import SharingRunner
 from link.units import to_db, w_to_dbm
 
 DIGITS = 6
@@ -38,6 +38,7 @@ _DEEPEST_DB = 40.0
 _GUARD_DB = 3.0
 _MOST_POWERS = 16
 _WORTH_A_ROUND = 0.02
+_LIKE_COST = 2.0
 _SAMPLED_REACH = 0.15
 
 
@@ -84,7 +85,7 @@ class CircuitProblem:
     """The same before the varied keys were set, so that a built-in is still matched by itself."""
     axes: Sequence[Range]
     rectifier: Rectifier
-    runner: Runner
+    runner: SharingRunner
     goal: goals.Goal
     margin: float = 0.0
     """By how much the surrogate was found to understate the stress."""
@@ -94,6 +95,7 @@ class CircuitProblem:
         self.circuit_axes = [axis for axis in self.axes if changes_harvester(axis.name)]
         self.smooth = [axis for axis in self.circuit_axes if not axis.choices]
         self._link_axes = [axis for axis in self.axes if not changes_harvester(axis.name)]
+        self._stretches: dict[str, float] = {}
         self._is_exact = self.goal.model(self.scenario).is_exact
         self._fine_db = 0.75 if self.surrogate.is_quick else 1.5
         sizes = {PARAMETER + name for name in self.surrogate.sizes}
@@ -102,19 +104,28 @@ class CircuitProblem:
         self.widths = [name for name in sorted(sizes) if scales and ".w_" in name]
         """A built-in's, where its stages and all its sizes are varied."""
 
+    def branch(self) -> "CircuitProblem":
+        """The same with solvers of its own, so that what runs beside it changes nothing."""
+        other = replace(self)
+        other._stretches = dict(self._stretches)
+        return other
+
     def stage_cost(self, values: Values, each: float) -> float:
         """What the stages must be worth, where many counts do alike."""
         return each * values[STAGES] if self.widths else 0.0
 
-    def link_values(self, values: Values, harvester: ScenarioHarvester) -> Values:
+    def link_values(
+        self, values: Values, harvester: ScenarioHarvester, *, is_near: bool, polishes: bool
+    ) -> Values:
         """`values`, with the link's keys at their best for `harvester`."""
         problem = LinkProblem(
             scenario=self.scenario.with_overrides(values),
             axes=self._link_axes,
             harvester_for=lambda _: harvester,
             goal=self.goal,
+            polishes=polishes,
         )
-        return values | problem.solve(values)[0]
+        return values | problem.solve(values, is_near=is_near)[0]
 
     def _score(self, scenario: Scenario, harvester: ScenarioHarvester) -> Score:
         input_dbm = np.array(scenario.sweep.input_dbm)
@@ -130,18 +141,25 @@ class CircuitProblem:
         high_dbm = float(np.clip(input_dbm + to_db(high) + 0.5, LOWEST_DBM + 5, HIGHEST_DBM))
         return float(np.clip(input_dbm + to_db(low), LOWEST_DBM, high_dbm - 5)), high_dbm
 
-    def fine_curve(self, scenario: Scenario, like: Converter) -> ScenarioHarvester:
+    def fine_curve(
+        self, scenario: Scenario, like: Converter, coarser: float = 1
+    ) -> ScenarioHarvester:
         """Over all powers that the fading reaches, and a little more for other keys of the link."""
         low_dbm, high_dbm = self._span_dbm(scenario, 1e-7)
-        powers_dbm = _even(low_dbm, min(high_dbm + _GUARD_DB, HIGHEST_DBM), self._fine_db, 80)
+        powers_dbm = _even(
+            low_dbm, min(high_dbm + _GUARD_DB, HIGHEST_DBM), coarser * self._fine_db, 80
+        )
         return self.surrogate.harvester(scenario, powers_dbm, like)
 
-    def candidate(self, values: Values) -> Candidate:
-        """A fine surrogate curve with its own converter, and the link's best keys for it."""
+    def candidate(self, values: Values, is_near: bool = False) -> Candidate:
+        """A fine surrogate curve with its own converter, and the link's best keys for it.
+
+        `is_near` says that those of `values` were the best for a like circuit.
+        """
         scenario = self.scenario.with_overrides(values)
         converter = self.surrogate.converter(self.surrogate.chain(scenario))
         harvester = self.fine_curve(scenario, converter)
-        values = self.link_values(values, harvester)
+        values = self.link_values(values, harvester, is_near=is_near, polishes=False)
         score = self._score(self.scenario.with_overrides(values), harvester)
         return Candidate(float(score.merit()), score.penalised_cost(), values, converter, harvester)
 
@@ -179,19 +197,31 @@ class CircuitProblem:
             except INFEASIBLE_ERRORS:  # Values at which the solver or the converter fails.
                 return None
 
-        return self.goal.search(axes, guarded, is_exact=is_exact, noisy=True)
+        def slopes(x: Array) -> Array | None:
+            try:
+                values = held | values_at(axes, x)
+                return self.surrogate.slopes(lambda at: np.hstack(score(at)), values, axes)
+            except INFEASIBLE_ERRORS:
+                return None
+
+        search = self.goal.search(axes, guarded, is_exact=is_exact, noisy=True)
+        if is_exact:
+            search.slopes, search.stretches = slopes, self._stretches
+        return search
 
     def _outage_search(self, candidate: Candidate, step_db: float) -> Search:
         powers_dbm = self._powers_that_matter(candidate, step_db)
 
         @functools.lru_cache(8)
-        def curve_of(circuit: tuple[tuple[str, float], ...]) -> ScenarioHarvester:
+        def curve_of(circuit: tuple[tuple[str, float], ...], _solver: object) -> ScenarioHarvester:
             scenario = self.scenario.with_overrides(dict(circuit))
             return self.surrogate.harvester(scenario, powers_dbm, candidate.converter)
 
         def score(values: Values) -> Score:
             circuit = tuple((axis.name, values[axis.name]) for axis in self.circuit_axes)
-            return self._score(self.scenario.with_overrides(values), curve_of(circuit))
+            return self._score(
+                self.scenario.with_overrides(values), curve_of(circuit, self.surrogate.stand_in)
+            )
 
         # The link's keys come first, so that their slopes use the curve that is at hand.
         axes = [axis for axis in (*self._link_axes, *self.smooth) if not axis.choices]
@@ -214,9 +244,14 @@ class CircuitProblem:
                     [x, *(point_of(search.axes, candidate.values | o) for o in others)]
                 )
                 x = search.best(points, basins=2, steps=steps)
+            if np.allclose(x, point_of(search.axes, candidate.values), 0, 1e-9):
+                if reach < 1 and candidate.merit < INFEASIBLE:
+                    break
+                continue
+            is_near = abs(search.penalised_cost(x) - candidate.penalised_cost) < _LIKE_COST
             try:
                 candidates.append(
-                    self.candidate(candidate.values | values_at(search.axes, x, DIGITS))
+                    self.candidate(candidate.values | values_at(search.axes, x, DIGITS), is_near)
                 )
             except INFEASIBLE_ERRORS:
                 continue
@@ -225,9 +260,16 @@ class CircuitProblem:
                 least_costly(candidates),
             )
             least_gain = _WORTH_A_ROUND if self._is_exact else 2 * self.goal.precision
-            if reach < 1 and abs(gain) < least_gain and candidate.merit < INFEASIBLE:
+            if reach < 1 and gain < least_gain and candidate.merit < INFEASIBLE:
                 break
         return candidates
+
+    def climbed_from(self, like: Candidate, values: Values, climb: Round) -> Candidate:
+        """The design near `values`, which borrows a `like` one's converter on the way."""
+        search = self._outage_search(like._replace(values=values), climb.step_db)
+        reach = climb.reach if self._is_exact else _SAMPLED_REACH
+        x = search.climb(point_of(search.axes, values), reach, climb.steps)
+        return self.candidate(values | values_at(search.axes, x, DIGITS), is_near=True)
 
     def restaged(self, values: Values, choices: Values) -> Values | None:
         """`values` for another count of stages; None unless there are `widths` to scale."""

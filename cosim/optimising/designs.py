@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from cosim.optimising.circuits import (
     Round,
     excess_stress,
     least_costly,
-    rated_dbm,
 )
 from cosim.optimising.harvesters import Harvesters
 from cosim.optimising.keys import PARAMETER
@@ -26,12 +26,14 @@ from cosim.search.minimax import INFEASIBLE, Score
 from cosim.search.ranges import Values, spread, step_through, values_at
 
 _CORRECTIONS = 3
-_SAME_DB = 0.1
+_FEW_KEYS = 3
 _WORTH_A_STAGE = 0.05
 """5 % of the outage."""
 _FIRST = [Round(step_db=2.0, reach=1.0, steps=30)]
-_RESTAGED = [Round(step_db=2.5, reach=0.1, steps=6)]
+_RESTAGED = Round(step_db=2.5, reach=0.1, steps=6)
 _LATER = [Round(step_db=1.25, reach=0.1, steps=12), Round(step_db=1.25, reach=0.05, steps=8)]
+Design = tuple[float, Values]
+"""Its true merit, and its values."""
 
 
 def _verified(
@@ -39,12 +41,14 @@ def _verified(
     harvesters: Harvesters,
     values: Values,
     again: Callable[[Values], Values],
-) -> tuple[float, Values]:
+) -> Design:
     """The true merit, with the link's best keys. `again` mends a stress that was missed."""
     problem.margin, found = 0.0, []
     while True:
         harvester = harvesters(problem.scenario.with_overrides(values))
-        scenario = problem.scenario.with_overrides(values := problem.link_values(values, harvester))
+        scenario = problem.scenario.with_overrides(
+            values := problem.link_values(values, harvester, is_near=True, polishes=True)
+        )
         model, input_dbm = problem.goal.model(scenario), np.array(scenario.sweep.input_dbm)
         excess = goals.overstress(model, harvester, input_dbm) * problem.goal.within_ratings
         score = Score(problem.goal.costs(model, harvester, input_dbm)[0], excess)
@@ -67,16 +71,16 @@ def _candidates(problem: CircuitProblem, peak: Values) -> list[Candidate]:
         if candidates:
             best = least_costly(itertools.chain(*candidates.values()))
             if scaled := problem.restaged(best.values, choices):
-                return problem.refine(problem.candidate(scaled), _RESTAGED)
+                return [problem.climbed_from(best, scaled, _RESTAGED)]
         own = problem.own(choices)
         if candidates:  # The converter and the link stay much as they are for another rectifier.
             start = values | {name: v for name, v in own.items() if name.startswith(PARAMETER)}
             return problem.refine(problem.candidate(start), _FIRST)
-        anywhere = (
-            spread(problem.smooth, 16) if problem.smooth and problem.surrogate.is_quick else ()
-        )
+        # With more keys than these, so few points at random never lie on a resonance.
+        is_scanned = 0 < len(problem.smooth) <= _FEW_KEYS and problem.surrogate.is_quick
+        anywhere = spread(problem.smooth, 16) if is_scanned else ()
         others = [own, *(values_at(problem.smooth, x) for x in anywhere)]
-        return problem.refine(problem.candidate(values), _FIRST, others)
+        return problem.refine(problem.candidate(values, True), _FIRST, others)
 
     def merit(values: Values) -> tuple[float, Values]:
         choices = {axis.name: values[axis.name] for axis in stepped}
@@ -109,24 +113,40 @@ def _best(candidates: list[Candidate]) -> Candidate:
     return min(candidates, key=lambda candidate: candidate.merit)
 
 
-def _search(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Values]:
-    problem.runner.report("Designing for peak PCE", 0)
-    peak = (peaks := Peaks(problem)).best()
-    problem.runner.report("Designing for the link", 0)
-    candidate = _best(_candidates(problem, peaks.first() if problem.widths else peak))
+def _optimum(problem: CircuitProblem, harvesters: Harvesters, start: Values) -> Design | None:
+    """None where no values keep to the ratings."""
+    candidate = _best(_candidates(problem, start))
     if problem.goal.within_ratings and candidate.merit > INFEASIBLE:
-        goal = replace(problem.goal, within_ratings=False)
-        return _search(replace(problem, goal=goal), harvesters)
+        return None
 
     def refined(values: Values) -> Values:
-        return _best(problem.refine(problem.candidate(values), _LATER[-1:])).values
+        return _best(problem.refine(problem.candidate(values, True), _LATER[-1:])).values
 
-    # A power split, for one, changes the power that the baseline has to be designed for.
-    powers_dbm = [rated_dbm(problem.scenario.with_overrides(v)) for v in (candidate.values, peak)]
-    if np.ptp(powers_dbm) > _SAME_DB:
-        peak = problem.candidate(peak).values
-    baseline = _verified(problem, harvesters, peaks.nearest(peak), peaks.nearest)
-    best = _verified(problem, harvesters, candidate.values, refined)
+    return _verified(problem, harvesters, candidate.values, refined)
+
+
+def _baseline(peaks: Peaks, harvesters: Harvesters, start: Values) -> Design:
+    """The link's keys stay those of `start`, as a power split changes the power to design for."""
+    problem = peaks.problem
+    if problem.widths:
+        peak = peaks.best()
+        start = start | {axis.name: peak[axis.name] for axis in problem.circuit_axes}
+    return _verified(problem, harvesters, peaks.nearest(start), peaks.nearest)
+
+
+def _search(problem: CircuitProblem, harvesters: Harvesters) -> tuple[Values, Values]:
+    """From the first peak with its best link, the optimum and the baseline go side by side."""
+    problem.runner.report("Designing for peak PCE", 0)
+    peaks = Peaks(problem)
+    start = problem.candidate(peaks.first() if problem.widths else peaks.best()).values
+    tasks: list[Callable[[], Any]] = [
+        lambda: _optimum(problem.branch(), harvesters, start),
+        lambda: _baseline(peaks.branch(), harvesters, start),
+    ]
+    best, baseline = problem.runner.drive_forked(lambda do: do(), tasks, "Designing for the link")
+    if best is None:
+        goal = replace(problem.goal, within_ratings=False)
+        return _search(replace(problem, goal=goal), harvesters)
     return min(best, baseline, key=lambda one: one[0])[1], baseline[1]
 
 

@@ -17,6 +17,7 @@ from cosim.search.ranges import Range, Values, point_of, spread, values_at
 _SAMPLES_PER_KEY = 64
 _MOST_SAMPLES = 512
 _SAMPLED_PER_KEY = 8
+_NEAR_SAMPLES = 4
 _SCAN_PRECISION = 0.3
 # Where the link fails at nearly every setting, the optima at higher powers lead to those that work.
 _LADDER_DB = (30.0, 20.0, 12.0, 6.0, 3.0, 1.0)
@@ -34,6 +35,7 @@ class LinkProblem:
     axes: Sequence[Range]
     harvester_for: Callable[[Scenario], ScenarioHarvester]
     goal: goals.Goal
+    polishes: bool = True
 
     def _score(self, x: Array, offsets_db: Array | float, limits: np.ndarray) -> Score | None:
         """`limits` says which of the goal's are kept."""
@@ -51,13 +53,18 @@ class LinkProblem:
 
     def _search(self, offset_db: float, limits: np.ndarray, is_exact: bool = True) -> Search:
         score = functools.partial(self._score, offsets_db=offset_db, limits=limits)
-        return self.goal.search(self.axes, score, is_exact=is_exact)
+        search = self.goal.search(self.axes, score, is_exact=is_exact)
+        search.polishes = self.polishes
+        return search
 
-    def solve(self, start: Values, offsets_db: Sequence[float] = (0.0,)) -> list[Values]:
+    def solve(
+        self, start: Values, offsets_db: Sequence[float] = (0.0,), *, is_near: bool = False
+    ) -> list[Values]:
         """The best values with the input power raised by each of `offsets_db`.
 
         One integral serves all powers, so they share the scan of the box and each other's optima.
-        Where no values keep to the goal's limits, they are the best without those.
+        Where no values keep to the goal's limits, they are the best without those. Where `start`
+        `is_near`, as the optimum for a like harvester is, the box gets only a glance.
         """
         if not self.axes:
             return [{} for _ in offsets_db]
@@ -68,6 +75,8 @@ class LinkProblem:
             rough = replace(self.goal, precision=max(self.goal.precision, _SCAN_PRECISION))
             scanner, descend = replace(self, goal=rough), self._descend_sampled
             points = spread(self.axes, _SAMPLED_PER_KEY * (len(self.axes) + 1))
+        if is_near:
+            points = spread(self.axes, _NEAR_SAMPLES)
         points = np.vstack([point_of(self.axes, start), points])
         scores = [scanner._score(x, wanted, every) for x in points]
         valid = np.array([score.excess for score in scores if score]).reshape(-1, len(wanted), 2)

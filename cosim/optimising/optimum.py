@@ -28,6 +28,7 @@ from cosim.scenarios.axes import POWER_AXIS
 from cosim.scenarios.model import Scenario, as_scenario
 from cosim.search.ranges import Range, Values, spread, values_at
 from cosim.search.vary import Vary
+from cosim.sharing import SharingRunner
 from cosim.sweeping.curves import scenario_table
 from cosim.sweeping.grid import MAX_CIRCUITS, grid_points
 from link.brief import brief, brief_html
@@ -161,7 +162,12 @@ def _optimise_links(
 
     # Building a harvester may read the user's files, so that search stays on this machine.
     run = harvesters.runner.drive if is_rebuilt else harvesters.runner.map
-    found = run(lambda one: one[0].solve(own, one[1]), [*map(task, groups)], "Searching")
+    found = run(
+        lambda one: one[0].solve(own, one[1]),
+        [*map(task, groups)],
+        "Searching",
+        forked=not is_rebuilt,
+    )
     return list(itertools.chain(*found))
 
 
@@ -274,18 +280,22 @@ def optimise(
 
     **A circuit** is searched on a surrogate model: harmonic balance at up to 16 powers, from the
     lowest that changes the outage to the one that 0.01 % of blocks pass, with a boost converter
-    scaled from the last one designed. The search starts from the circuit of peak PCE, the
-    scenario's own values and 16 Sobol points, and climbs in the circuit's and the link's keys
-    together. Between up to three such rounds, the converter is designed afresh and the link is
-    searched in full. A design just past the ratings still competes, and the next round mends it.
-    The result is then simulated as in `cosim.sweep`, with its checks by ngspice, and the link is
-    searched once more on that curve. If the devices turn out over-stressed, the last round is
-    repeated with a margin.
+    scaled from the last one designed. Slopes in the deck's parameters come from each steady state's
+    adjoint, and the converter is run again on that linearised rectifier. With `tracking`, and in
+    ngspice, they come from differences. The search starts from the circuit of peak PCE, the
+    scenario's own values and, for up to three keys of the circuit, 16 Sobol points. It climbs in
+    the circuit's and the link's keys together. Between up to three such rounds, the converter is
+    designed afresh and the link is searched again. A design just past the ratings still competes,
+    and the next round mends it.
+
+    The result is then simulated as in `cosim.sweep`, and the link is searched once more on that
+    curve. ngspice checks it at the design power, and at the powers that 1, 50 and 99 % of blocks
+    stay under. If one of those fails, it gets all of a sweep's checks. If the devices turn out
+    over-stressed, the last round is repeated with a margin.
 
     That optimum keeps 0.1 % inside the ratings, may stop on a very gentle slope, and does not chase
-    the discrete steps in the boost converter's own design. Each circuit's search uses one core. A
-    transistor sized through ``w=`` needs a device table for each width, and one sized through
-    ``m=`` does not.
+    the discrete steps in the boost converter's own design. On Linux, the input powers are designed
+    side by side, or for one power the optimum and its baseline are.
 
     **Stages.** Each count that is tried gets a search of its own. With ``circuit,stages`` on a
     built-in of transistors, many counts do nearly alike. Each then starts from the last with its
@@ -305,7 +315,7 @@ def optimise(
     ...     system, "share=0.05:0.95", harvester=lambda rf_w: rf_w / 2, input_dbm=-20
     ... )  # doctest: +SKIP
     """
-    runner = Runner(jobs, cache, progress)
+    runner = SharingRunner(jobs, cache, progress)
     scenario, harvester = with_own_circuit(as_scenario(scenario), harvester)
     if input_dbm is not None:
         scenario = scenario.with_overrides({"sweep.input_dbm": input_dbm})
@@ -325,6 +335,7 @@ def optimise(
     own = own_values(axes, scenario, rectifier)
     check_effects(scenario, axes, own, name, rectifier, harvester is not None)
     is_joint = rectifier is not None and any(changes_harvester(axis.name) for axis in axes)
+    harvesters.is_joint = is_joint
     at_once = _POWERS_AT_ONCE if model.is_exact else _SAMPLED_POWERS_AT_ONCE
     groups = _groups(scenario, own, MAX_CIRCUITS if is_joint else MAX_ROWS, at_once)
     rows = list(itertools.chain(*groups))
@@ -352,7 +363,7 @@ def optimise(
     if is_joint:
         from cosim.optimising.designs import joint_design
 
-        found = runner.drive(
+        found = runner.drive_forked(
             lambda row: joint_design(circuit_problem(row), harvesters), rows, "Designing"
         )
         best, others = map(list, zip(*found, strict=True))
@@ -363,9 +374,7 @@ def optimise(
     scenarios = [row.start.with_overrides(values) for row, values in zip(rows, best, strict=True)]
 
     def figures(one: Scenario) -> pd.DataFrame:
-        own_model = one.outage_model(
-            precision=precision, seed=seed, runner=replace(runner, progress=None)
-        )
+        own_model = one.outage_model(precision=precision, seed=seed, runner=Runner(jobs, cache))
         return scenario_table(one, harvesters(one), own_model)
 
     table, baseline = (

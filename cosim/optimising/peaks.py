@@ -19,11 +19,17 @@ class Peaks:
     """Values for the most DC power at the rectifier's mean input, within the ratings."""
 
     def __init__(self, problem: CircuitProblem) -> None:
-        self._problem, self._axes = problem, problem.smooth
+        self.problem, self._axes = problem, problem.smooth
         self._found: dict[tuple[tuple[str, float], ...], Values] = {}
 
+    def branch(self) -> "Peaks":
+        """With the peaks found so far, on a `CircuitProblem.branch`."""
+        other = Peaks(self.problem.branch())
+        other._found = dict(self._found)
+        return other
+
     def _search(self, held: Values, usual: bool) -> Search:
-        problem, surrogate = self._problem, self._problem.surrogate
+        problem, surrogate = self.problem, self.problem.surrogate
         start = problem.scenario.with_overrides(held)
         mean_dbm = start.sweep.input_dbm[0] + float(to_db(start.outage_model().feed_gain))
         powers_dbm = [mean_dbm] + [rated_dbm(start)] * problem.goal.within_ratings
@@ -41,31 +47,34 @@ class Peaks:
 
     def _if_buildable(self, values: Values, otherwise: Values) -> Values:
         """Where nothing is harvested, a search may end on a power too small for any converter."""
-        surrogate = self._problem.surrogate
+        surrogate = self.problem.surrogate
         try:
-            surrogate.converter(surrogate.chain(self._problem.scenario.with_overrides(values)))
+            surrogate.converter(surrogate.chain(self.problem.scenario.with_overrides(values)))
         except INFEASIBLE_ERRORS:
             return otherwise
         return values
 
     def _peak_for(self, choices: tuple[tuple[str, float], ...]) -> Values:
         last = next(reversed(self._found.values()), None)
-        if last and (scaled := self._problem.restaged(last, dict(choices))):
+        if last and (scaled := self.problem.restaged(last, dict(choices))):
             return self.nearest(scaled)
-        own = self._problem.own(dict(choices))
+        own = self.problem.own(dict(choices))
         if not self._axes:
             return own
-        at_mean = own | {"harvester.design_input_dbm": self._problem.scenario.sweep.input_dbm[0]}
+        at_mean = own | {"harvester.design_input_dbm": self.problem.scenario.sweep.input_dbm[0]}
         starts = [point_of(self._axes, own), point_of(self._axes, at_mean)]
         # A built-in is matched for each choice, so only its first is looked at all over.
-        if is_wide := not (self._problem.rectifier.built_in and self._found):
-            starts += list(spread(self._axes, 32 if self._problem.surrogate.is_quick else 8))
+        is_matched = self.problem.rectifier.built_in is not None
+        if is_wide := not (is_matched and self._found):
+            starts += list(
+                spread(self._axes, 8 if is_matched or not self.problem.surrogate.is_quick else 32)
+            )
         x = self._search(own, usual=True).best(np.array(starts), basins=1 + is_wide)
         return self._if_buildable(own | values_at(self._axes, x, DIGITS), own)
 
     def _like(self, values: Values) -> Values:
         """The peak for the same choices of the rectifier. Those of the converter hardly move it."""
-        choices = {a.name: values[a.name] for a in self._problem.circuit_axes if a.choices}
+        choices = {a.name: values[a.name] for a in self.problem.circuit_axes if a.choices}
         rectifier = tuple(item for item in choices.items() if item[0].startswith(PARAMETER))
         if rectifier not in self._found:
             self._found[rectifier] = self._peak_for(rectifier)
@@ -78,7 +87,7 @@ class Peaks:
 
     def first(self) -> Values:
         """The peak for the scenario's own choices."""
-        return self._like(self._problem.own({}))
+        return self._like(self.problem.own({}))
 
     def best(self) -> Values:
         """The highest peak over all choices."""
@@ -88,7 +97,7 @@ class Peaks:
                 search = self._search(values := self._like(values), usual=False)
             except INFEASIBLE_ERRORS:
                 return math.inf, values
-            cost = self._problem.stage_cost(values, _WORTH_A_STAGE)
+            cost = self.problem.stage_cost(values, _WORTH_A_STAGE)
             return search.penalised_cost(point_of(self._axes, values)) + cost, values
 
-        return self._like(step_through(self._problem.circuit_axes, self._problem.own({}), merit))
+        return self._like(step_through(self.problem.circuit_axes, self.problem.own({}), merit))

@@ -1,5 +1,6 @@
 """What a small change in each key does to an optimum."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -83,17 +84,18 @@ def sensitivities(
     exact = {n: v for n, v in keys.items() if is_formula or not changes_harvester(n)}
     exact |= {} if circuit else values
     within = {axis.name: axis for axis in axes if axis.name.startswith(MODEL)}
-    rows = [
-        row | {"sketched": False}
-        for row in _rows(goal, scenario, exact, harvester_for, change, within)
-    ]
-    if circuit:
-        parts = {a.name: values[a.name] for a in axes if a.name not in exact and not a.choices}
-        like = circuit.surrogate.converter(circuit.surrogate.chain(scenario))
-        approximate = _rows(
-            goal, scenario, parts, lambda one: circuit.fine_curve(one, like), change, {}
-        )
-        rows += [row | {"sketched": True} for row in approximate]
+    parts = {a.name: values[a.name] for a in axes if a.name not in exact and not a.choices}
+
+    def rows_of(is_sketched: bool) -> list[dict]:
+        found = _rows(goal, scenario, exact, harvester_for, change, within)
+        if circuit and is_sketched:
+            like = circuit.surrogate.converter(circuit.surrogate.chain(scenario))
+            curve_for = functools.partial(circuit.fine_curve, like=like, coarser=2)
+            found = _rows(goal, scenario, parts, curve_for, change, {})
+        return [row | {"sketched": is_sketched} for row in found]
+
+    kinds = [False, True] if circuit else [False]
+    rows = [row for some in harvester_for.runner.drive(rows_of, kinds, forked=True) for row in some]
     columns = ["key", "value", "changed_to", *model.columns]
     columns += ["throughput_bps_hz"] * bool(model.rates_bps_hz)
     columns += ["overstress_probability", "cost_db", "sketched"]

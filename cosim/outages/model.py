@@ -422,6 +422,13 @@ class OutageModel(ABC):
         low_dbm, high_dbm = input_dbm + to_db(gains)
         return float(low_dbm), float(high_dbm)
 
+    def telling_w(self, input_dbm: float) -> tuple[float, ...]:
+        """A rectifier's RF power in a deep fade, in a usual block and in a strong one.
+
+        :meta private:
+        """
+        return tuple(float(dbm_to_w(input_dbm)) * self.rectifier_gain(p) for p in (0.01, 0.5, 0.99))
+
     def count_failures(
         self, harvester: Harvester, input_w: Array, blocks: int, rng: np.random.Generator
     ) -> Mapping[str, Array]:

@@ -22,6 +22,8 @@ _FAILED_COST = 1e3
 _INSIDE = 1e-6
 _STEPS = 40
 _TRIAL_STEPS = 12
+_NO_RIVAL = 8 * PER_NEPER
+"""A costly search does not climb from a start that is 35 dB worse than an optimum in hand."""
 _GLANCE = 12
 _STRETCH = 30.0
 _STRETCH_PER_NEPER = 12.0
@@ -60,6 +62,11 @@ class Search:
     slopes: Callable[[Array], Array | None] | None = None
     """Those of the costs and then the excesses, shape (terms, axes). Where it gives none, they are
     taken from differences."""
+    stretches: dict[str, float] | None = None
+    """Where a search that has `slopes` keeps the root of each axis's curvature, which it then
+    measures once. Without it, all axes are taken to bend alike."""
+    polishes: bool = True
+    """Whether its optimum is worth the last digits that `polish` finds."""
     _scores: dict[tuple[float, ...], Score | None] = field(default_factory=dict, init=False)
     _converged: set[tuple[float, ...]] = field(default_factory=set, init=False)
 
@@ -81,6 +88,8 @@ class Search:
         for x in points[_local_minima(points, merits)[: 3 * basins]]:
             if len(found) == basins or not all(self._parted(x, bottom) for bottom in found):
                 continue
+            if self.noisy and found and self.penalised_cost(x) > self.merit(found[0]) + _NO_RIVAL:
+                break
             if self.noisy and found:  # A costly rival gets a short trial first.
                 x = self._climb(x, 1.0, _TRIAL_STEPS)
                 if self.penalised_cost(x) > self.penalised_cost(found[0]) + 1:
@@ -173,8 +182,18 @@ class Search:
 
         # A resonance is far narrower than the rest, and SLSQP's first guess of a curvature is 1.
         stretch = np.full(len(start), _STRETCH)
-        if is_exact := given(tuple(start)) is not None:
+        is_exact = given(tuple(start)) is not None and self.stretches is None
+        if is_exact:
             stretch = np.array([_stretch(self.axes[i]) for i in free])
+        elif self.stretches is not None and given(tuple(start)) is not None:
+            rises = slopes(start)[first.costs.argmax()]
+            for i, step, rise in zip(free, differences, rises, strict=True):
+                if self.axes[i].name not in self.stretches:
+                    step = 4 * step * (1 if start @ step < step.sum() / 2 else -1)
+                    gain = terms(start + step)[first.costs.argmax()] - first.costs.max()
+                    curvature = 2 * abs(gain - rise * step.sum()) / step.sum() ** 2
+                    self.stretches[self.axes[i].name] = float(np.clip(curvature**0.5, 5, 300))
+            stretch = np.array([self.stretches[self.axes[i].name] for i in free])
         elif self.noisy:
             stretch = np.clip(np.sqrt([bend(step) for step in differences]), 5, 300)
 
@@ -207,7 +226,7 @@ class Search:
 
         for size in (1e-3, 1e-2, 1e-3):
             start, point, made = self._part(x)
-            if self.noisy or not len(start) or self.merit(x) == math.inf:
+            if self.noisy or not self.polishes or not len(start) or self.merit(x) == math.inf:
                 break
             # Where a descent converged, a short look serves unless it finds a way on.
             trials = _GLANCE if size == 1e-3 and tuple(x.tolist()) in self._converged else 100

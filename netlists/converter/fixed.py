@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ _PAST_OUTPUT_V = 0.8  # Far enough for the body diode to conduct all the time.
 # remains once that middle has joined the grid is several times less.
 _NEAR_TOLERANCE, _FAR_TOLERANCE = 4e-3, 2e-2
 _MOST_POINTS = 90
+_LEAST = np.array([-np.inf, 0, 0, 0, 0])
+"""Of the current, and of each loss."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +71,17 @@ class BoostTable:
         rows = [self.conduction_w, self.gate_drive_w, self.controller_w, self.leakage_w]
         return PchipInterpolator(self.grid_v, [self.current_a, *rows], axis=1)
 
+    @cached_property
+    def _slope_s(self) -> float:
+        return float(np.diff(self.current_a)[-1] / np.diff(self.grid_v)[-1])
+
     def _at(self, input_v: ArrayLike) -> np.ndarray:
+        if isinstance(input_v, float) and 0 <= input_v <= self.grid_v[-1]:
+            # A converter asks for one voltage at a time, thousands of times over.
+            at = max(bisect.bisect_left(self.grid_v, input_v) - 1, 0)
+            past_v = input_v - self.grid_v[at]
+            rows = (past_v**3, past_v**2, past_v, 1.0) @ self._curves.c[:, at]
+            return np.maximum(rows, _LEAST)
         volts = np.asarray(input_v, dtype=float)
         if not np.all(volts >= 0):
             raise InputError(f"input_v must be zero or positive, got {volts.min():g}")
@@ -77,7 +90,7 @@ class BoostTable:
         rows[1:] = np.maximum(rows[1:], 0)
         # Past the table, more current flows straight through the body diode to the store.
         beyond_v = np.maximum(volts - top_v, 0)
-        more_a = beyond_v * np.diff(self.current_a)[-1] / np.diff(self.grid_v)[-1]
+        more_a = beyond_v * self._slope_s
         rows[0] += more_a
         rows[1] += beyond_v * rows[0] + _PAST_OUTPUT_V * more_a
         return rows

@@ -13,6 +13,7 @@ from cosim.optimising.keys import own_values, parse_vary
 from cosim.optimising.optimum import optimise
 from cosim.optimising.surrogate import SurrogateModel
 from cosim.search.minimax import Score
+from cosim.search.ranges import point_of, values_at
 
 DECK = """* A doubler whose match is far out of tune
 .param lm=25n
@@ -94,6 +95,40 @@ def test_a_boost_converter_scaled_from_2_db_away_is_close_to_the_one_designed(mi
     assert scaled == pytest.approx(designed, rel=0.05)
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [{"converter": "boost"}, {"converter": 0.8, "voc_share": 0.7}, {"converter": 0.9}],
+    ids=["boost", "share of the open circuit", "best resistor"],
+)
+def test_slopes_through_a_converter_equal_differences_of_whole_solves(keys):
+    given = cosim.Scenario().with_overrides({"harvester": {"circuit": "doubler", **keys}})
+    rectifier, powers_dbm = Rectifier("doubler"), [-20, -15, -8, -2]
+    axes = parse_vary("l_match,c_match,harvester.design_input_dbm", given, rectifier)
+    values = own_values(axes, given, rectifier)
+    values["harvester.parameters.l_match"] *= 1.03  # Off the peak, where nothing would slope.
+    surrogate = SurrogateModel(given, rectifier, cosim.Runner())
+    like = surrogate.converter(surrogate.chain(given), usual=True)
+
+    def terms(at):
+        found = surrogate.points(given.with_overrides(at), powers_dbm, like)[0]
+        return np.log([[one.output_w, one.point.stress] for one in found]).ravel()
+
+    slopes, x = surrogate.slopes(terms, values, axes), point_of(axes, values)
+    for column, step in zip(slopes.T, 2e-3 * np.eye(len(axes)), strict=True):
+        expected = (terms(values_at(axes, x + step)) - terms(values_at(axes, x - step))) / 4e-3
+        # The best load is a parabola's top, whose slope changes by some 5 % from rung to rung.
+        assert column == pytest.approx(expected, rel=0.08, abs=0.04 * np.abs(expected).max() + 1e-9)
+    assert np.abs(slopes[:, 0]).max() > 1
+
+
+def test_joint_optima_do_not_depend_on_the_cores(mine):
+    near = mine.with_overrides({LM: 50e-9})
+    for powers, vary in ((-17, f"lm,{ALPHA}"), ([-17, -15], "lm")):
+        one, two = (optimise(near, vary, input_dbm=powers, jobs=n, cache=False) for n in (1, 2))
+        for name in ("table", "baseline", "sensitivity"):
+            pd.testing.assert_frame_equal(getattr(one, name), getattr(two, name), check_exact=True)
+
+
 def test_another_stage_count_starts_from_its_own_match():
     given, rectifier = (
         cosim.Scenario().with_overrides(["harvester.circuit=doubler"]),
@@ -118,13 +153,13 @@ def test_a_stage_count_whose_first_round_ends_just_past_the_ratings_still_compet
         rectifier=rectifier, runner=cosim.Runner(), goal=Goal(),
     )  # fmt: skip
 
-    def made(values, cost=-5.0, excess=-1.0):
+    def made(values, _is_near=False, cost=-5.0, excess=-1.0):
         score = Score(np.array([cost]), np.array([excess]))
         return Candidate(float(score.merit()), score.penalised_cost(), values, None, None)
 
     def refine(candidate, rounds, others=()):
         excess = 0.003 if candidate.values[stages] == 2 and rounds[0].reach == 1 else -0.001
-        return [candidate, made(candidate.values, -7.0 - candidate.values[stages], excess)]
+        return [candidate, made(candidate.values, True, -7.0 - candidate.values[stages], excess)]
 
     for name, stand_in in {"candidate": made, "refine": refine, "own": dict}.items():
         monkeypatch.setattr(problem, name, stand_in)
