@@ -315,9 +315,10 @@ def design_multisine(
         warnings, files = list(bench.circuit.warnings), list(loaded.deck.files)
         key = f"multisine {engine} {bench!r} {load_ohm} {output_f} {bandwidth_hz} {seed}"
         key += f" {gains.tolist()}"
+        solver.prepare([bench])
 
         def target_at(input_w: float) -> Target:
-            solver.prepare([at := replace(bench, input_w=input_w)])
+            at = replace(bench, input_w=input_w)
             return CircuitTarget(at, solver, output_f, tunes_load=load_ohm is None)
 
     def at_power(dbm: float) -> Arrays:
@@ -329,7 +330,7 @@ def design_multisine(
 
         return runner.remember(f"{key} {dbm!r}", compute) if key else compute()
 
-    found = runner.map(at_power, powers_dbm, "Choosing the tones")
+    found = runner.map(at_power, powers_dbm, "Choosing the tones", forked=True)
     joined = {name: np.concatenate([one[name] for one in found]) for name in found[0]}
     amplitudes, doubts = joined.pop("amplitudes"), joined.pop("warning")
     names, outputs_w = [CHOSEN, *RIVALS], joined["output_w"].reshape(len(found), -1)

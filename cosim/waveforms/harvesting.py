@@ -284,7 +284,7 @@ def harvest_waveform(
     - ``unchecked`` if neither replay is possible.
 
     All but the first give a warning. Envelope harmonic balance covers the strongest stretch of 128
-    over the bandwidth, or of 32 if that changes the power by under 0.3 %. Before a transient it
+    over the bandwidth, or of 32 if that changes the power by under 0.2 %. Before a transient it
     covers at least 8,000 carrier cycles, and the transient measures its error on 1,000 of them. A
     transient that stands alone covers the 8,000. Either lasts at least 32 over the bandwidth, or
     the whole period. Capacitors too large to settle in that time are reduced until the equation's

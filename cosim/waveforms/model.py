@@ -29,7 +29,7 @@ _CORRECTING_CYCLES = 1_000
 _LONGEST_CYCLES = 30_000
 # An error in power so small that the shortest stretch has measured it well enough, if that has
 # this share of the waveform's bandwidth.
-_SLIGHT = 0.003
+_SLIGHT = 0.002
 _TYPICAL_WIDTH = 0.7
 _CHECK_SAMPLES = 64
 _TRANSIENT_SAMPLES = 128

@@ -176,3 +176,30 @@ def test_a_fine_sweep_agrees_with_its_powers_replayed_one_by_one(doubler):
     for row in swept.iloc[[3, 10]].itertuples():
         alone = cosim.harvest_waveform(doubler, "multisine", input_dbm=row.input_dbm, **at)
         assert row.output_w == pytest.approx(alone["output_w"][0], rel=0.003)
+
+
+def test_a_wide_sweep_runs_few_transients_and_holds_between_them(doubler):
+    envelope, tones, period_s = signal("two-tone", 150e6)
+    transients = []
+
+    def count(stage, done, total):
+        transients.extend([total] * (stage == "Running transients" and not done))
+
+    swept = cosim.harvest_waveform(
+        doubler, envelope, frequency_hz=CARRIER_HZ, input_dbm="-18:-10:0.5", load_ohm=1e4,
+        cache=False, progress=count,
+    )  # fmt: skip
+    at = {"input_dbm": -12.5, "load_ohm": 1e4, "period_s": period_s, "lead_s": 1e-6}
+    true_w = plain_modulated(doubler, "doubler_lmatch", tones=tones, **at)
+    assert swept.set_index("input_dbm")["output_w"][-12.5] == pytest.approx(true_w, rel=0.005)
+    assert set(swept["method"]) == {"transient"}
+    assert 2 <= sum(transients) <= 3
+
+
+def test_spans_and_loads_give_the_same_rows_on_any_number_of_cores(doubler):
+    at = {"frequency_hz": CARRIER_HZ, "cache": False, "engine": "hb"}
+    grid = {"input_dbm": [-12, -31, -24], "load_ohm": [2e4, 3e3]}
+    one, two = (cosim.harvest_waveform(doubler, "two-tone", jobs=n, **grid, **at) for n in (1, 2))
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+    alone = cosim.harvest_waveform(doubler, "two-tone", input_dbm=-31, load_ohm=3e3, **at)
+    assert one["output_w"][4] == pytest.approx(alone["output_w"][0], rel=0.002)
