@@ -76,6 +76,7 @@ def _timed(job: Job, source: Path) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "behavioural.cir").write_text(BEHAVIOURAL)
         where = {"PYTHONPATH": str(source), "COSIM_CACHE_DIR": str(Path(folder, "cache"))}
+        where["PYTHONDONTWRITEBYTECODE"] = ""  # Neither pays for compiling its modules.
         for command in (job.warm_up, job.command):
             started = time.perf_counter()
             subprocess.run(

@@ -1,4 +1,4 @@
-"""Fitting a board's deck to noisy readings, and a yield over corners and tolerances."""
+"""Fitting a board's deck to noisy readings."""
 
 import tempfile
 import time
@@ -11,7 +11,6 @@ import cosim
 
 _BOARD = {"l_match": 40e-9, "c_in": 3e-12, "c_pad": 0.5e-12, "q": 60.0, "loss_db": 0.7}
 _NOISE = 0.01
-_PARTS = 100
 
 
 def fit_board(with_peer: bool) -> Iterator[dict]:
@@ -30,12 +29,4 @@ def fit_board(with_peer: bool) -> Iterator[dict]:
     yield {"rate": 1 / seconds, "unit": "fits/s", "held_out_rms_points": found.held_out_rms_points}
 
 
-def corner_parts(with_peer: bool) -> Iterator[dict]:
-    """The default scenario, with the converter's design and the checks in full counted."""
-    started = time.perf_counter()
-    found = cosim.corners(parts=_PARTS, jobs=1, cache=False)
-    rate = len(found.parts) / (time.perf_counter() - started)
-    yield {"rate": rate, "unit": "parts/s", "shortcut_error_db": found.shortcut_error_db}
-
-
-WORKLOADS = {"fit": fit_board, "corners": corner_parts}
+WORKLOADS = {"fit": fit_board}

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from cosim.errors import SIMULATION_ERRORS
 from cosim.harvesters.base import Array, Harvester
 from cosim.harvesters.curve import HarvestCurve
 from cosim.outages.model import OutageModel
+from cosim.outages.search import OutageSearch
 from cosim.runner import Runner
 from link.units import dbm_to_w, to_db
 from netlists.harmonic.devices import NotApplicableError
@@ -85,27 +86,36 @@ class Line:
         (lowest_w, highest_w), runner = self._span_w, replace(self.runner, jobs=jobs)
         return characterise(chain, highest_w, runner, lowest_w=lowest_w, converter=self.converter)
 
-    def _window_dbm(self, harvester: Harvester, user: str, expected_dbm: float) -> Sequence[float]:
-        search = self.model.search(harvester, user, self.input_dbm.max())
-        near_db = _NEAR_DB[self.model.is_exact]
-        if expected_dbm + near_db < search.highest_dbm:
-            ends = {"lowest_dbm": expected_dbm - near_db, "highest_dbm": expected_dbm + near_db}
-            near = replace(search, **ends, marks_dbm=[ends["lowest_dbm"]])  # type: ignore[arg-type]
+    def _window_dbm(
+        self, harvester: Harvester, user: str, outage: Array, expected_dbm: float
+    ) -> Sequence[float]:
+        """`outage` is that user's, at the line's powers."""
+
+        def search(**keys: Any) -> OutageSearch:
+            whole = self.model.search(harvester, user, self.input_dbm.max())
+            return replace(whole, known=(self.input_dbm, outage), **keys)
+
+        meets, is_exact = outage <= self.target, self.model.is_exact
+        low_dbm, high_dbm = expected_dbm + _NEAR_DB[is_exact] * np.array([-1, 1])
+        # A part that loses the target again needs the whole search.
+        if np.all(meets[1:] >= meets[:-1]) and high_dbm < self.model.highest_dbm(
+            harvester, self.input_dbm.max()
+        ):
+            is_inside = is_exact and meets[-1] and not meets[0]
+            marks_dbm = [self.input_dbm[0] if is_inside else low_dbm]
+            near = search(lowest_dbm=low_dbm, highest_dbm=high_dbm, marks_dbm=marks_dbm)
             first_dbm, last_dbm = near.window_dbm(self.target)
-            if first_dbm > near.lowest_dbm and math.isnan(last_dbm):
+            if first_dbm > marks_dbm[0] and math.isnan(last_dbm):
                 return first_dbm, last_dbm
-            search = self.model.search(harvester, user, self.input_dbm.max())
-        return search.window_dbm(self.target)
+        return search().window_dbm(self.target)
 
     def test(self, harvester: ScenarioHarvester, expected_dbm: Array | float = math.nan) -> Outcome:
         """With the power that each user is expected to need, its search is a short one."""
         outage = self.model.outage_columns(harvester, self.input_dbm)
-        windows_dbm = []
-        for user, dbm in np.broadcast(self.model.users, expected_dbm):
-            # A part that loses the target again needs the whole search.
-            meets = outage[self.model.column(str(user))] <= self.target
-            is_kept = bool(np.all(meets[1:] >= meets[:-1]))
-            windows_dbm += [self._window_dbm(harvester, str(user), dbm if is_kept else math.nan)]
+        windows_dbm = [
+            self._window_dbm(harvester, str(user), outage[self.model.column(str(user))], dbm)
+            for user, dbm in np.broadcast(self.model.users, expected_dbm)
+        ]
         shares = self.model.exposure(harvester, np.array([self.at_dbm]))
         # Only the curve is kept: what would simulate more holds the device tables.
         curve = HarvestCurve(input_w=harvester.breaks_w, output_w=harvester.samples["output_w"])

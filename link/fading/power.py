@@ -58,6 +58,10 @@ def _log(gain: ArrayLike) -> Array:
     return np.log(np.minimum(np.maximum(gain, 1e-300), 1e300))
 
 
+def _log_odds(log_probability: Array) -> Array:
+    return log_probability - np.log(-np.expm1(log_probability))
+
+
 @dataclass(frozen=True)
 class GainLaw:
     """The distribution of a power gain g, as `Fading.power` returns it.
@@ -298,14 +302,17 @@ class GainLaw:
         -------
         ndarray
         """
-        curve = self.log_cdf
-        # The log odds are nearly straight in both tails, where the probability is not.
-        odds, wanted = (x - np.log(-np.expm1(x)) for x in (curve.samples, log_probability))
+        (odds, places), wanted = self._fine_odds, _log_odds(log_probability)
+        place = np.interp(wanted, odds, places)
+        place += np.minimum(wanted - odds[0], 0) * places[1] / (odds[1] - odds[0])
+        return np.exp(self.log_cdf.start + self.log_cdf.step * place)
+
+    @functools.cached_property
+    def _fine_odds(self) -> tuple[Array, Array]:
+        """The log odds are nearly straight in both tails, where the probability is not."""
+        odds = _log_odds(self.log_cdf.samples)
         places = np.arange(0, len(odds) - 1, 0.25)
-        fine = _EvenCurve(0, 1, odds)(places)
-        place = np.interp(wanted, fine, places)
-        place += np.minimum(wanted - odds[0], 0) / (odds[1] - odds[0])
-        return np.exp(curve.start + curve.step * place)
+        return _EvenCurve(0, 1, odds)(places), places
 
     def quantile(self, probability: float) -> float:
         """Return the linear gain at which `cdf` has a given value.

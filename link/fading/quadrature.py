@@ -25,6 +25,8 @@ _NARROWEST = 1e-13
 _MOST_POWERS = 64
 _MOST_PANELS = 200_000
 _PANELS_AT_ONCE = 512
+_CACHED = 15_000
+"""So many densities are taken at once, since larger arrays fall out of the processor's cache."""
 
 
 def _clenshaw_curtis() -> tuple[Array, Array]:
@@ -130,17 +132,19 @@ def _integrate(
 ) -> Array:
     def estimate(start: Array, width: Array) -> Array:
         """Each panel's integral and error, with shape (panels, 2, mean powers)."""
-        result = np.empty((len(start), 2, len(log_mean)))
-        for first in range(0, len(start), _PANELS_AT_ONCE):
-            part = slice(first, first + _PANELS_AT_ONCE)
-            log_power = start[part, None] + width[part, None] * _NODES
-            values = np.reshape(function(np.exp(log_power.ravel())), log_power.shape)
-            if not np.all(np.isfinite(values)):
-                bad_w = np.exp(log_power[~np.isfinite(values)][0])
-                raise InputError(f"the function to average is not finite at {bad_w:.3g} W")
+        log_power = start[:, None] + width[:, None] * _NODES
+        parts = np.split(log_power, range(_PANELS_AT_ONCE, len(start), _PANELS_AT_ONCE))
+        values = np.concatenate([np.reshape(function(np.exp(p.ravel())), p.shape) for p in parts])
+        if not np.all(np.isfinite(values)):
+            bad_w = np.exp(log_power[~np.isfinite(values)][0])
+            raise InputError(f"the function to average is not finite at {bad_w:.3g} W")
+        result = np.zeros((len(start), 2, len(log_mean)))
+        counted, size = np.flatnonzero(values.any(axis=1)), _CACHED // len(_NODES) // len(log_mean)
+        for part in np.split(counted, range(size, len(counted), size)):
+            density = law.log_density(log_power[part, :, None] - log_mean)
             # The floor keeps `exp` off its slow path, and far below anything that counts.
-            density = np.exp(np.maximum(law.log_density(log_power[..., None] - log_mean), -350))
-            terms = (_RULES.T * (values * width[part, None])[:, None]) @ density
+            np.exp(np.maximum(density, -350, out=density), out=density)
+            terms = (_RULES.T * (values[part] * width[part, None])[:, None]) @ density
             result[part, 0] = terms[:, 0]
             result[part, 1] = np.abs(terms[:, 1]) + np.abs(terms[:, 2])
         return result
