@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import FuncFormatter, ScalarFormatter
 
 from cosim.errors import InputError
 from cosim.outages.model import Chart
@@ -21,6 +21,7 @@ from cosim.plot.panels import (
     axis_scale,
     literal,
     outage_axis,
+    prefixed_unit,
     size,
 )
 
@@ -37,7 +38,7 @@ _LABELS = {
     "dc_power_w": "Net DC power (W)",
     "x_m": "x (m)",
     "y_m": "y (m)",
-    "outage_read": "No reader reads the tag",
+    "outage_read": "Probability of no read",
 }
 
 
@@ -83,7 +84,10 @@ def _lines(axes: Axes, chart: Chart, column: str) -> None:
         top = axes.dataLim.ymax
         axes.set_ylim(0, 1.05 * top if 0 < top < np.inf else 1)
         if 0 < top < 1e-3:
-            axes.yaxis.set_major_formatter(EngFormatter())
+            prefixed_unit(axes, top)
+        elif isinstance(axes.yaxis.get_major_formatter(), FuncFormatter):
+            # An earlier result on these axes was small, and the label has lost its prefix.
+            axes.yaxis.set_major_formatter(ScalarFormatter())
 
 
 def _ink_on(background: np.ndarray) -> str:
@@ -93,6 +97,12 @@ def _ink_on(background: np.ndarray) -> str:
 
 def _is_floor(chart: Chart) -> bool:
     return bool(chart.marks) or (chart.x, chart.y) == ("x_m", "y_m")
+
+
+def _is_long_floor(chart: Chart) -> bool:
+    if not (chart.y and _is_floor(chart)):
+        return False
+    return bool(np.ptp(chart.table[chart.x]) > 1.5 * np.ptp(chart.table[chart.y]))
 
 
 def _map(axes: Axes, chart: Chart, y: str, column: str) -> None:
@@ -121,7 +131,8 @@ def _map(axes: Axes, chart: Chart, y: str, column: str) -> None:
         for power, ink, dash in zip(levels, inks, dashes, strict=True):
             bar.ax.axhline(10.0**power, color=ink, linestyle=dash, linewidth=0.9)
     if chart.marks:
-        axes.plot(*zip(*chart.marks, strict=True), "^", color="r", markersize=size(0.8))
+        label = "Reader" if column == "outage_read" else None
+        axes.plot(*zip(*chart.marks, strict=True), "^r", markersize=size(0.8), label=label)
     axes.set(xlabel=_label(chart, chart.x), ylabel=_label(chart, y))
     axes.set(xlim=table.columns[[0, -1]], ylim=table.index[[0, -1]])
 
@@ -160,7 +171,7 @@ def chart(
     if not own.panels:
         raise InputError("this chart is a table: its panels name no column to draw")
     require_columns(own.table, "its system", filter(None, [own.x, own.y, own.by, *own.panels]))
-    panels = several(axes, len(own.panels), row_height_in=ROW_HEIGHT_IN, wide=_is_floor(own))
+    panels = several(axes, len(own.panels), row_height_in=ROW_HEIGHT_IN, wide=_is_long_floor(own))
     for ax, column in zip(panels, own.panels, strict=True):
         if own.y is None:
             _lines(ax, own, column)

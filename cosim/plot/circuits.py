@@ -135,6 +135,17 @@ def _chart(ax: Axes | None) -> Axes:
     return ax
 
 
+def _beyond(heading: complex) -> dict:
+    """Where a curve's end is named: past that end, so that the curve does not cross the text."""
+    right, up = heading.real >= 0, heading.imag > 0
+    return {
+        "xytext": (3 if right else -3, 3 if up else -3),
+        "textcoords": "offset points",
+        "ha": "left" if right else "right",
+        "va": "bottom" if up else "top",
+    }
+
+
 def smith(table: pd.DataFrame, ax: Axes | None = None, *, along: str | None = None) -> Axes:
     """Draw the input impedance on a Smith chart about 50 Ω, with the ends of each curve named.
 
@@ -164,7 +175,7 @@ def smith(table: pd.DataFrame, ax: Axes | None = None, *, along: str | None = No
         (line,) = ax.plot(s11.real, s11.imag, ".-", markersize=size(0.5), label=literal(label))
         for end in {0, len(rows) - 1} if i == 0 else ():
             text, at = describe({along: rows[along].iloc[end]}), (s11[end].real, s11[end].imag)
-            beside: dict = {"xytext": (3, -3), "textcoords": "offset points", "va": "top"}
+            beside = _beyond(s11[end] - s11[end - 1 if end else min(1, len(s11) - 1)])
             ax.annotate(literal(text), at, size="small", color=line.get_color(), **beside)
     if others:
         ax.legend(fontsize="small", loc="lower left", title=share_drawn(len(shown), len(curves)))

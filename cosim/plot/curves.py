@@ -9,7 +9,9 @@ from matplotlib.axes import Axes
 from cosim.errors import InputError
 from cosim.plot.axes import given_or_new
 from cosim.plot.checks import is_a
-from cosim.plot.panels import LINE_STYLES, MEAN_POWER, literal, restyled
+from cosim.plot.panels import LINE_STYLES, MEAN_POWER, literal, restyled, size, whole_ticks
+
+_MARKERS = ".s^Dv"
 
 
 def _outage_columns(table: pd.DataFrame) -> list[str]:
@@ -20,6 +22,15 @@ def _outage_columns(table: pd.DataFrame) -> list[str]:
 
 def _shown(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _without_colour(index: int, points: int, is_dash_free: bool) -> dict[str, Any]:
+    """What tells a setting's lines from the others' when all have one colour."""
+    if is_dash_free and index < len(LINE_STYLES):
+        return {"linestyle": LINE_STYLES[index]}
+    if not (marker := index % len(_MARKERS)):
+        return {}
+    return {"marker": _MARKERS[marker], "markersize": size(0.8), "markevery": 1 + points // 30}
 
 
 def outage(
@@ -39,7 +50,8 @@ def outage(
     x : str, optional
         The column along the axis: by default `input_dbm` or, if that does not vary, what does.
     **style
-        Any keyword of `Axes.plot`, such as `color`. A `label` goes before each line's own.
+        Any keyword of `Axes.plot`, such as `color`. A `label` goes before each line's own. In one
+        colour, the settings differ by their dashes or markers instead.
 
     Returns
     -------
@@ -70,8 +82,11 @@ def outage(
     ax = given_or_new(ax)
     by, prefix = [name for name in varied if name != x], style.pop("label", None)
     groups: Any = table.groupby(by, sort=False) if by else [((), table)]
-    for values, rows in groups:
+    style = restyled({}, style)
+    is_dash_free = not columns[1:] and "linestyle" not in style
+    for index, (values, rows) in enumerate(groups):
         rows, colour = rows.sort_values(x), dict[str, Any]()
+        look = _without_colour(index, len(rows), is_dash_free) if by and "color" in style else {}
         setting = [f"{name} = {_shown(value)}" for name, value in zip(by, values, strict=True)]
         for column, line_style in zip(columns, itertools.cycle(LINE_STYLES)):
             user = column.removeprefix("outage_") if columns[1:] or not (by or prefix) else None
@@ -79,7 +94,7 @@ def outage(
             label = ", ".join([prefix, *names] if prefix else names)
             own = {"label": label, "linestyle": line_style, "marker": "." * (len(rows) < 30)}
             seen = rows[column].where(rows[column] > 0)
-            (line,) = ax.plot(rows[x], seen, **restyled(own | colour, style))
+            (line,) = ax.plot(rows[x], seen, **restyled(own | look | colour, style))
             colour = {"color": line.get_color()} if by else {}
             if f"{column}_low" in rows and f"{column}_high" in rows:
                 ends = (rows[column + end].where(seen.notna()) for end in ("_low", "_high"))
@@ -87,6 +102,8 @@ def outage(
     if (table[columns] > 0).any(axis=None):
         ax.set_yscale("log")
     ax.set_xlabel(MEAN_POWER if x == "input_dbm" else literal(x))
+    if x == "input_dbm":
+        whole_ticks(ax)
     ax.set_ylabel("Outage probability")
     ax.legend()
     return ax

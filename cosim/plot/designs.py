@@ -18,6 +18,7 @@ from cosim.plot.panels import (
     rule,
     shade,
     size,
+    whole_ticks,
     width,
 )
 from cosim.runner import Runner
@@ -139,7 +140,7 @@ def part_yield(result: "Corners", ax: Axes | None = None) -> Axes:
     (line,) = ax.plot(rows["yield"], ".-", label="Yield")
     band: dict = {"alpha": 0.3, "color": line.get_color(), "linewidth": 0, "label": "95 % interval"}
     ax.fill_between(rows.index, rows.yield_low, rows.yield_high, **band)
-    ax.axvline(result.input_dbm, **rule())
+    ax.axvline(result.input_dbm, label=f"{result.input_dbm:.4g} dBm", **rule())
     ax.set(xlabel=MEAN_POWER, ylabel="Parts within the target (%)", ylim=(-2, 102))
     ax.legend()
     return ax
@@ -177,6 +178,7 @@ def fit_curves(result: "Fit", ax: Axes | None = None) -> Axes:
         ax.plot(rows.input_dbm, 100 * rows.measured_pce, ".", **dots)
     title = capitalised("held out: " * bool(whole.any()) + "measured (dots) and simulated")
     ax.set(title=title, xlabel=AVAILABLE_POWER, ylabel="PCE at the best load (%)", xmargin=0.05)
+    whole_ticks(ax)
     ax.legend()
     return ax
 
@@ -212,7 +214,8 @@ def fit(result: "Fit", axes: GivenAxes = None) -> Panels:
     parity.axline((0, 0), slope=1, color=ink(), linewidth=width(0.45))
     parity.set(xlabel="Measured PCE (%)", ylabel="Simulated PCE (%)", xmargin=0.05)
     parity.legend(markerscale=4 if is_crowded else 1)
-    by_power.set(xlabel=AVAILABLE_POWER, ylabel="Simulated less measured (points)", xmargin=0.05)
+    by_power.set(xlabel=AVAILABLE_POWER, ylabel="Simulated − measured (points)", xmargin=0.05)
+    whole_ticks(by_power)
     by_frequency.set(xlabel="Frequency (MHz)", ylabel="RMS error (points)", xmargin=0.05)
     by_frequency.set_ylim(0, 1.1 * by_frequency.get_ylim()[1])
     return panels

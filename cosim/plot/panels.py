@@ -1,5 +1,8 @@
 """What many figures share: colours and widths from `rcParams`, safe text, and axis scales."""
 
+import functools
+import math
+import re
 from typing import Any
 
 import matplotlib
@@ -68,6 +71,26 @@ def outage_axis(axes: Axes, outages: np.ndarray, lowest: float = LOWEST_OUTAGE) 
     highest = min(max(3 * outages.max(), 20 * lowest), 1.5)
     axes.set(yscale="log", ylim=(min(lowest, 0.09), highest))
     axes.yaxis.set_minor_locator(ticker.NullLocator())
+
+
+def whole_ticks(axes: Axes) -> None:
+    """Keep steps of 2.5 off a horizontal axis of decibels, unless its ticks were chosen."""
+    if type(locator := axes.xaxis.get_major_locator()) is ticker.AutoLocator:
+        locator.set_params(steps=[1, 2, 5, 10])
+
+
+def _in_units(unit: float, value: float, _: object) -> str:
+    return f"{value / unit:g}"
+
+
+def prefixed_unit(axes: Axes, top: float) -> None:
+    """Show small values up to `top` in the label's unit with an SI prefix, as in "Power (µW)"."""
+    if not (found := re.fullmatch(r"(.*)\(([WJVAs])\)", axes.get_ylabel())):
+        axes.yaxis.set_major_formatter(ticker.EngFormatter())
+        return
+    power = max(3 * math.floor(math.log10(top) / 3), -24)
+    axes.set_ylabel(f"{found[1]}({ticker.EngFormatter.ENG_PREFIXES[power]}{found[2]})")
+    axes.yaxis.set_major_formatter(ticker.FuncFormatter(functools.partial(_in_units, 10.0**power)))
 
 
 def axis_scale(values: pd.Series) -> str:

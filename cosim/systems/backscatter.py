@@ -178,7 +178,7 @@ class BackscatterOutage(SampledOutage):
                 x="x_m",
                 y="y_m",
                 panels=("outage_read",),
-                labels={"x_m": "x (m)", "y_m": "y (m)", "outage_read": "No reader reads the tag"},
+                labels={"x_m": "x (m)", "y_m": "y (m)", "outage_read": "Probability of no read"},
                 marks=hall.readers(),
             )
 

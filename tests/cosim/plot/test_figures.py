@@ -61,6 +61,24 @@ def test_a_sweep_draws_each_users_outage_and_the_counted_one(relay):
     assert_drawn(line(plot.metrics(relay)[0], "NOMA"), table.input_dbm, table.throughput_bps_hz)
 
 
+@pytest.mark.parametrize("users", [["a"], ["a", "b"]])
+@pytest.mark.parametrize("style", [{"color": "k"}, {"c": "k", "ls": "--"}])
+def test_lines_of_one_colour_can_be_told_apart(users, style):
+    table = pd.DataFrame({"rate": np.repeat(np.arange(5), 2), "input_dbm": [-26, -11] * 5})
+    ax = plot.outage(table.assign(**{f"outage_{user}": 0.1 for user in users}), **style)
+    looks = {(one.get_linestyle(), one.get_marker()) for one in ax.lines}
+    assert len(looks) == (5 if "ls" in style else 5 * len(users))
+    assert not (ax.get_xticks() % 1).any()
+
+
+def test_a_small_power_has_its_prefix_in_the_label():
+    region = pd.DataFrame({"protocol": "a", "rate_bps_hz": [0, 1], "dc_power_w": [16e-6, 0]})
+    ax = plot.rate_energy(region)
+    assert ax.get_ylabel() == "Net DC power (µW)" and ax.yaxis.get_major_formatter()(4e-6) == "4"
+    plot.rate_energy(region.assign(dc_power_w=[8, 0]), ax).figure.draw_without_rendering()
+    assert ax.get_ylabel() == "Net DC power (W)" and ax.yaxis.get_major_formatter()(4) == "4"
+
+
 def test_distance_is_that_of_friis_and_the_ranges_are_marked(relay):
     ax, keys, table = plot.distance(relay, label="Mine"), relay.scenario, relay.outage[::-1]
     gain_db = keys.eirp_dbm + keys.relay.antenna_gain_dbi - table.input_dbm
@@ -110,6 +128,7 @@ def test_a_region_and_a_hall_are_drawn_from_a_sweep_or_a_table():
     ax = plot.coverage(floor.assign(outage_read=[0.2, 0.3, 0.4, 0.5]), readers=[(1, 2)])
     assert ax.collections[0].get_array().tolist() == [[0.2, 0.3], [0.4, 0.5]]
     assert ax.lines[0].get_xydata().tolist() == [[1, 2]] and ax.get_aspect() == 1
+    assert names(ax) == ["Reader"]
 
 
 def test_a_harvest_runs_along_its_longest_axis_and_says_what_it_leaves_out():
