@@ -232,4 +232,8 @@ def _target(statement: Statement) -> tuple[Path, str]:
     else:
         sectioned = re.fullmatch(r"(.*\S)\s+([\w+'\"-]+)", argument)
         name, section = (sectioned[1], sectioned[2]) if sectioned else (argument, "")
-    return locate(name, folder), section.strip("'\"").lower()
+    path = locate(name, folder)
+    unset = re.search(r"\$\{?(\w+)", os.path.expandvars(name))
+    if unset and not path.exists() and not _OWN_LIBRARY.fullmatch(path.name):
+        raise InputError(f"{name} does not exist: the environment variable {unset[1]} is not set")
+    return path, section.strip("'\"").lower()

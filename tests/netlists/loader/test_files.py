@@ -60,6 +60,14 @@ def test_bad_files_name_the_cause_and_the_line(name, cause):
         netlists.load_circuit(CASES / "bad" / f"{name}.cir")
 
 
+@pytest.mark.parametrize("variable", ["$PDK_ROOT", "${PDK_ROOT}"])
+def test_a_path_names_the_variable_that_is_not_set(variable, tmp_path, monkeypatch):
+    monkeypatch.delenv("PDK_ROOT", raising=False)
+    (deck := tmp_path / "deck.cir").write_text(f"* deck\n.lib {variable}/models.lib tt\n")
+    with pytest.raises(ValueError, match=r"line 2: .*variable PDK_ROOT is not set"):
+        netlists.load_circuit(deck)
+
+
 @pytest.mark.parametrize(
     "swaps",
     [
