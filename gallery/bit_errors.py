@@ -29,5 +29,6 @@ for antennas in (1, 2, 4):
 # %%
 # Each rate has its 95 % interval, and says what stopped the count.
 
-print(table[["ebn0_db", "bits", "errors", "ber", "ber_low", "ber_high", "ber_theory", "stopped"]])
+shown = table[["ebn0_db", "errors", "ber", "ber_low", "ber_high", "ber_theory", "stopped"]]
+print(shown.to_string(index=False, float_format="{:.3g}".format))
 plt.show()

@@ -39,14 +39,15 @@ scenario = cosim.Scenario(
     frequency_hz=900e6,
     harvester={"circuit": "my_doubler.cir", "converter": 0.88, "design_input_dbm": -15},
     far={"path_loss_db": 70},
-    sweep={"input_dbm": "-26:-10:0.5"},
+    sweep={"input_dbm": "-26:-12:0.5"},
 )
 analysis = cosim.analyse_sweep(scenario)
 cosim.plot.sweep(analysis)
 
 # %%
 # These are the mean input powers that meet each of the far user's targets. The linear model takes
-# the peak efficiency to hold at every power, so it promises too much in deep fades.
+# the peak efficiency to hold at every power, so it promises too much in deep fades. The logistic
+# model is fitted only where outage is decided, and its early saturation invents the floors above.
 
 far = analysis.required.query("user == 'far'")
 print(far.pivot(index="target_outage", columns="model", values="input_dbm").round(1))

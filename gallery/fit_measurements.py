@@ -41,5 +41,6 @@ cosim.plot.fit(found)
 # which it fits almost as well. ``found.deck_text`` is the fitted deck, for any scenario to use.
 
 values = found.parameters.set_index("parameter").assign(true=pd.Series(true))
-print(values[["true", "fitted", "low", "high", "determined"]])
+shown = values[["true", "fitted", "low", "high", "determined"]]
+print(shown.to_string(float_format="{:.3g}".format))
 plt.show()

@@ -38,5 +38,7 @@ figure, axes = cosim.plot.figure(columns=2, ncols=3, height_in=2.6)
 cosim.plot.constellation(received[1000:4000], axes[0]).set_title("Received")
 for ax, name in zip(axes[1:], ("mmse", "mlp"), strict=True):
     values = trained[name].estimate(received[1000:4000])
-    cosim.plot.constellation(values, ax, points="qpsk").set_title(name)
+    cosim.plot.constellation(values, ax, points="qpsk").set_title(f"After {name.upper()}")
+for ax in axes:
+    ax.set(adjustable="box", xlim=(-2.3, 2.3), ylim=(-2.3, 2.3))
 plt.show()

@@ -38,5 +38,5 @@ cosim.plot.outage(table)
 # The power that each target needs comes with its 95 % interval.
 
 needed = cosim.required_power(system, harvest, targets=[1e-2, 1e-4])
-print(needed[["target_outage", "input_dbm", "input_dbm_low", "input_dbm_high"]].round(4))
+print(needed.set_index("target_outage")[["input_dbm", "input_dbm_low", "input_dbm_high"]].round(1))
 plt.show()

@@ -7,7 +7,7 @@ and finds the outage of a new system with Nakagami fading on it.
 
 The PDK is not part of this package. In a checkout, ``python scripts/fetch_sky130.py`` downloads its
 SPICE files from PyPI into ``share/sky130_fd_pr`` of the Python environment, where this script looks
-for them. If you have the PDK already, point the deck's ``.lib`` line at your copy.
+for them. If you have the PDK already, set ``PDK_ROOT`` to the folder that holds ``sky130_fd_pr``.
 """
 
 # %%

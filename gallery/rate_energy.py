@@ -18,15 +18,17 @@ scenario = cosim.Scenario(
     system="swipt",
     noise_dbm=-45,
     harvester={"circuit": "doubler", "converter": 0.88},
-    swipt={"tx_antennas": 2, "nakagami_m": 2, "rate_bps_hz": 4, "region_dbm": -18},
+    swipt={"tx_antennas": 2, "nakagami_m": 2, "rate_bps_hz": 5, "region_dbm": -18},
     sweep={"input_dbm": "-26:-14:2"},
 )
 analysis = cosim.analyse_sweep(scenario, blocks=0)
 cosim.plot.rate_energy(analysis)
 
 # %%
-# The region is a mean over the fading. A single block can still miss its rate, its power or
-# either of them, and these are the three outages at the default split.
+# The region is a mean over the fading, and a single block can still fall short. With 90 % of the
+# power split off to the harvester, ``data`` is the probability that a block misses its rate,
+# ``energy`` that it misses its 1 µW, and ``both`` that it cannot have the two together. The rate
+# fails first here, so ``both`` lies on ``data``.
 
 cosim.plot.outage(analysis)
 plt.show()

@@ -42,11 +42,16 @@ scenario = cosim.Scenario(
     sweep={"input_dbm": "-24:-17:0.5"},
 )
 analysis = cosim.analyse_sweep(scenario, targets=0.01)
-cosim.plot.distance(analysis, y="packets_per_hour")
+
+figure, (left, right) = cosim.plot.figure(columns=2)
+cosim.plot.distance(analysis, left, label="My board")
+cosim.plot.distance(analysis, right, y="packets_per_hour").get_legend().remove()
 
 # %%
-# The sensor's outage is the share of its reports that it misses. This is the range for 1 %,
-# beside what the simple harvester models would have promised.
+# The sensor's outage is the share of its reports that it misses. Nearer in it missed none, which a
+# logarithmic axis cannot show. This is the range for 1 %, beside what the simple harvester models
+# would have promised. Read the warnings too: they say what rests on powers outside your table.
 
 print(analysis.required[["model", "target_outage", "input_dbm", "range_m"]].round(2))
+print(*analysis.warnings, sep="\n")
 plt.show()

@@ -8,7 +8,8 @@ Where in a factory hall can it be read?
 
 # %%
 # Twelve readers hang 8 m high, and the path loss is that of a dense factory in 3GPP TR 38.901. The
-# tag's rectifier is simulated, so its reflection follows from its large-signal impedance.
+# tag's rectifier is simulated, so its reflection follows from its large-signal impedance. The map
+# shows the probability that no reader reads the tag, with a contour at 10 %.
 
 import matplotlib.pyplot as plt
 
