@@ -44,6 +44,7 @@ sphinx_gallery_conf = {
     "within_subsection_order": "scripts.manual.gallery.position",
     "abort_on_example_error": True,
     "image_srcset": ["2x"],
+    "thumbnail_size": (600, 380),
     "capture_repr": (),
     "remove_config_comments": True,
     "write_computation_times": False,

@@ -28,6 +28,7 @@ def markdown() -> str:
         parts += ["| Argument | Meaning |\n|---|---|"] * bool(records)
         for form, meaning in records:
             form = re.sub(r" <(path|str)>$", "", form).replace("|", "\\|")
+            meaning = re.sub(r"\bx>=(?=[-\d])", "at least ", meaning)
             parts.append(f"| `{form}` | {_plain(meaning)} |")
         parts.append("")
     return "\n".join(parts)

@@ -1,5 +1,6 @@
 """The Sphinx extension that writes the generated pages and joins them to the written ones."""
 
+import re
 from pathlib import Path
 
 from sphinx.application import Sphinx
@@ -28,6 +29,9 @@ def _generate(app: Sphinx, config: Config) -> None:
 
 
 def _complete(app: Sphinx, page: str, source: list[str]) -> None:
+    if page in ("api", "keys", "commands"):
+        # That sentence is for those who read the page's source, where the lists are missing.
+        source[0] = re.sub(r"The site [^.]* here,[^.]*\.", "", source[0], count=1)
     if page == "index":
         source[0] += contents.top_level(source[0])
     elif page == "api":

@@ -92,6 +92,8 @@ def keys_of(model: type[BaseModel], section: str = "", given: Any = None) -> Ite
     # A table's own keys come before those that it shares with others.
     own_first = [name for base in model.__mro__ for name in inspect.get_annotations(base)]
     for name, field in sorted(model.model_fields.items(), key=lambda f: own_first.index(f[0])):
+        if field.exclude:  # An inherited key that this system fixes.
+            continue
         default = getattr(given, name) if given else field.get_default(call_default_factory=True)
         if isinstance(default, BaseModel):
             inner += keys_of(type(default), f"{section}.{name}".lstrip("."), default)
