@@ -61,7 +61,8 @@ def harvester(
         ``[waveform]``. By default the carrier is unmodulated.
     highest_dbm : float, default 30
         The highest input power at which a circuit is simulated, from -50 to 30 dBm. Its output is
-        constant above that. A lower value saves time.
+        constant above that. Transistors can take minutes to simulate far past their rating, so give
+        the highest power that fading will reach.
     jobs, cache, progress
         How the work is run; see `Runner`.
     **keys

@@ -71,7 +71,7 @@ class SweepAnalysis:
     settle_s : float or None
         The longest settling time over the swept powers, in seconds, where it is known and matters.
     warnings : tuple of str
-        Reasons to doubt the results.
+        Reasons to doubt the results. A notebook shows them, but a script must print them.
     """
 
     scenario: Scenario
