@@ -1,5 +1,7 @@
 """The input power that a target outage needs, and the floor under which no power takes it."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable, Sequence
