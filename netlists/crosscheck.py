@@ -3,6 +3,7 @@
 Both engines take the same flat circuit, so comparing them cannot show a fault in it.
 """
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ TOLERANCE = 2e-3
 _AMPLITUDE_V = 0.5  # Enough for any rectifier's devices to conduct.
 _CYCLES = 6
 _STEPS = 64
+_ROUGH = re.compile("converg|Transient op")
 _PROBES = {
     "vcheck_rf#branch": "input current", "check_in": "input voltage",
     "vcheck_out#branch": "output current", OUT: "output voltage",
@@ -38,7 +40,8 @@ def check_flattening(bench: Bench) -> None:
     step_s = 1 / frequency_hz / _STEPS
     drive = [
         f".options temp={bench.temperature_c:.15g} method=gear trtol=1e9 chgtol=1 itl4=100",
-        ".options reltol=1e-6 vntol=1e-7 abstol=1e-10 rshunt=1e12",
+        # With weaker shunts, rounding in a transistor's own resistors keeps DC from converging.
+        ".options reltol=1e-6 vntol=1e-7 abstol=1e-10 rshunt=1e9",
         f"vcheck_rf check_rf {circuit.rf_return} dc 0 sin(0 {_AMPLITUDE_V} {frequency_hz:.15g})",
         f"rcheck_rf check_rf {RF} 50",
         # Behind DC blocks, only leakage sets the voltage that the source's two ends share.
@@ -59,7 +62,7 @@ def check_flattening(bench: Bench) -> None:
         try:
             expanded = _waves([*written, *drive], command, axis, 10 * limit_s)
         except session.SpiceError as error:
-            if "timestep too small" in str(error).lower() or "converg" in " ".join(error.log):
+            if "timestep too small" in str(error).lower() or _ROUGH.search(" ".join(error.log)):
                 continue
             raise _refusal(circuit, f"cannot be confirmed ({error})") from None
         for (probe, quantity), ours, theirs in zip(_PROBES.items(), flat, expanded, strict=True):
@@ -72,7 +75,10 @@ def check_flattening(bench: Bench) -> None:
 
 def _waves(cards: Sequence[str], command: str, axis: str, limit_s: float) -> list[np.ndarray]:
     wanted = [*_PROBES, *[axis] * bool(axis)]
-    found = session.analyse(cards, command, wanted, time_limit_s=limit_s)
+    output = session.run(cards, [command], wanted, time_limit_s=limit_s)[1]
+    # ngspice's last resort for a DC point is a short transient, which ignores the swept values.
+    if set(wanted) - set(found := output.vectors) or "Transient op" in " ".join(output.log):
+        raise session.SpiceError("ngspice gave no result", output.log)
     if not axis:
         return [found[probe] for probe in _PROBES]
     times_s = np.linspace(0, found[axis][-1], _CYCLES * _STEPS)[_STEPS // 4 :]

@@ -63,7 +63,8 @@ def test_every_width_has_its_own_currents_from_one_sampling_a_bin(deck, monkeypa
         np.testing.assert_allclose(flows[0, 0], expected_a, rtol=2e-3, atol=1e-11)
 
 
-def test_a_source_that_floats_at_dc_passes_the_check_on_flattening(outside_data, tmp_path):
+@pytest.mark.parametrize("microns", [31, 40, 69])
+def test_a_source_that_floats_at_dc_passes_the_check_on_flattening(outside_data, tmp_path, microns):
     pdk = outside_data / "models" / "gf180mcu"
     sizes = "w=w l=0.28u nf=10 ad={w*0.22u} as={w*0.26u} pd={w+4.4u} ps={1.2*w+5u}"
     cards = [
@@ -75,7 +76,8 @@ def test_a_source_that_floats_at_dc_passes_the_check_on_flattening(outside_data,
         cards += [f".subckt {kind}fet d g s w=1u", f"X1 d g s s {kind}mos_3p3 {sizes}"]
         cards += ["+ nrd={0.18u/w} nrs={0.18u/w}", ".ends"]
     cards += [".subckt rect rfp rfn out ref", "L1 rfp a 60n", "R1 a a2 4", "C0 a2 rfn 0.3p"]
-    cards += ["C1 a2 p 5p", "C2 rfn n 5p", "Xn1 p n ref nfet w=40u", "Xn2 n p ref nfet w=40u"]
+    cards += ["C1 a2 p 5p", "C2 rfn n 5p", f"Xn1 p n ref nfet w={microns}u"]
+    cards += [f"Xn2 n p ref nfet w={microns}u"]
     cards += ["Xp1 p n out pfet w=80u", "Xp2 n p out pfet w=80u", "Co out ref 20p", ".ends"]
     (path := tmp_path / "bridge.cir").write_text("\n".join(cards))
     circuit = netlists.load_circuit(path)
