@@ -115,6 +115,8 @@ class Origin:
     temperature_c: float
     hierarchy: Callable[[], list[str]] | None = None
     """Gives the same circuit with its subcircuits, for ngspice to expand."""
+    mosfets_at: Callable[[str, float], dict[str, str]] | None = None
+    """Gives each MOSFET's `Element.rest` by its name, with one parameter of the deck changed."""
     remake: Callable[[float], Circuit] | None = None
     """Gives the circuit at another temperature, if a formula in it depends on that."""
     temperature_law: str = ""
@@ -210,7 +212,8 @@ class Circuit:
         if not self.origin or not self.origin.remake:
             return result
         remake = partial(_changed_at, self, change)
-        origin = replace(self.origin, netlist=result.netlist_digest, hierarchy=None, remake=remake)
+        origin = replace(self.origin, netlist=result.netlist_digest, remake=remake)
+        origin = replace(origin, hierarchy=None, mosfets_at=None)
         return replace(result, origin=origin)
 
     def hierarchy(self) -> list[str] | None:

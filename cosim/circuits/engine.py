@@ -23,6 +23,7 @@ from netlists.crosscheck import check_flattening
 from netlists.harmonic.behavioural import Formula
 from netlists.harmonic.devices import Device, NotApplicableError, split
 from netlists.harmonic.families import relative
+from netlists.harmonic.widths import RUNGS, ladders
 from netlists.steady.bench import (
     NEGLIGIBLE_PCE,
     Bench,
@@ -83,12 +84,31 @@ def from_arrays(arrays: Arrays) -> list[OperatingPoint]:
     return [OperatingPoint(**dict(zip(arrays, row, strict=True))) for row in rows]
 
 
-def _tables(benches: Sequence[Bench]) -> list[tuple[Device | Formula, float]]:
+class _Tables(NamedTuple):
+    """The devices to tabulate, each at its temperature."""
+
+    needed: list[tuple[Device | Formula, float]]
+    on_ladders: bool
+    """Whether they are the rungs of `ladders`, since those are fewer."""
+
+
+def _tables(benches: Sequence[Bench]) -> _Tables:
     settings = {(b.circuit.digest, b.temperature_c): b.circuit for b in benches}
-    needed = (
-        (p.device, heat) for (_, heat), circuit in settings.items() for p in split(circuit)[1]
-    )
-    return list(dict.fromkeys(needed))
+
+    def tables(on_ladders: bool) -> _Tables:
+        found: list[tuple[Device | Formula, float]] = []
+        for (_, heat), circuit in settings.items():
+            rungs: dict[object, Sequence[Device]] = {}
+            if on_ladders:
+                rungs = {device: ladder.rungs for device, ladder in ladders(circuit).items()}
+            for place in split(circuit)[1]:
+                found += [(device, heat) for device in rungs.get(place.device, [place.device])]
+        return _Tables(list(dict.fromkeys(found)), on_ladders)
+
+    own = tables(False)
+    if min(len(settings), len(own.needed)) <= RUNGS:
+        return own
+    return min(own, tables(True), key=lambda one: len(one.needed))
 
 
 def _family(device: Device | Formula) -> Device | Formula:
@@ -163,7 +183,7 @@ class Engine:
         if self.name == "ngspice":
             return False
         try:
-            tables = _tables(benches)
+            tables = _tables(benches).needed
         except NotApplicableError:
             if self.name == "hb":
                 raise
@@ -177,7 +197,7 @@ class Engine:
         if not self.is_quick(benches, points):
             return False
         balance = self.balance
-        tables = [table for table in _tables(benches)[:64] if table not in self._tabulated]
+        tables = [table for table in _tables(benches).needed[:64] if table not in self._tabulated]
         # One device of each family goes first, so that no two cores sample the same relative.
         firsts = list({(_family(table[0]), table[1]): table for table in tables}.values())
         for some in filter(None, [firsts, [table for table in tables if table not in firsts]]):
@@ -274,7 +294,9 @@ class Engine:
         order = _along_path(benches)
         path = [benches[i] for i in order]
         runs = [path[start : start + _RUN_LENGTH] for start in range(0, len(path), _RUN_LENGTH)]
-        solved = self.runner.map(self._solve_run, runs, "Harmonic balance")
+        exact_circuits = 0 if _tables(benches).on_ladders else sys.maxsize
+        solve_run = functools.partial(self._solve_run, exact_circuits)
+        solved = self.runner.map(solve_run, runs, "Harmonic balance")
         points = [point for run in solved for point in run]
         if self.name == "auto":
             doubtful = self._doubtful(path, points)
@@ -284,8 +306,8 @@ class Engine:
             points = [again.get(i, point) for i, point in enumerate(points)]
         return [points[i] for i in np.argsort(order).tolist()]
 
-    def _solve_run(self, benches: Sequence[Bench]) -> list[OperatingPoint]:
-        return list(map(self.solver(sys.maxsize), benches))
+    def _solve_run(self, exact_circuits: int, benches: Sequence[Bench]) -> list[OperatingPoint]:
+        return list(map(Solver(self, sys.maxsize, exact_circuits), benches))
 
     def _map_at(
         self, indices: Sequence[int], function: Callable[[int], Result], stage: str
@@ -334,10 +356,13 @@ class Engine:
 
 
 class Solver:
-    """An engine's `SteadyStateSolver`, which can also say how a point would change."""
+    """An engine's `SteadyStateSolver`, which can also say how a point would change.
 
-    def __init__(self, engine: Engine, points: int) -> None:
-        self._engine, self._points = engine, points
+    A search that goes on to more than `exact_circuits` sizes of transistor takes them from ladders.
+    """
+
+    def __init__(self, engine: Engine, points: int, exact_circuits: int = 2) -> None:
+        self._engine, self._points, self._exact_circuits = engine, points, exact_circuits
         self._is_chosen = False
         self._last: tuple[Bench, OperatingPoint] | None = None
         self._continuation: Continuation | None = None
@@ -347,7 +372,7 @@ class Solver:
         if not self._is_chosen and self._engine.is_quick([bench], self._points):
             from netlists.harmonic.solver import Continuation
 
-            self._continuation = Continuation(self._engine.balance)
+            self._continuation = Continuation(self._engine.balance, 0, self._exact_circuits)
         self._is_chosen = True
         if self._last and self._last[0].input_w == bench.input_w and self._last[0] == bench:
             return self._last[1]

@@ -42,6 +42,12 @@ class Device:
     def rating_v(self) -> float:
         return rating_v(self.models[0], "vds") or _UNRATED_V
 
+    @property
+    def bin_m(self) -> tuple[float, float]:
+        """The least and the greatest width of a finger that its card is for; 0 if it has none."""
+        values = self.models[0].parameters
+        return number(values.get("wmin", "0")), number(values.get("wmax", "0"))
+
     def is_gate(self, axis: int) -> bool:
         return self.element.nodes[1] == f"t{axis}"
 
@@ -65,6 +71,8 @@ class Placement:
     drives: tuple[Pair, ...]
     """The pairs that its currents cross."""
     count: float
+    name: str
+    """Its element's."""
 
 
 def _covered(element: Element, model: Model) -> bool:
@@ -97,7 +105,7 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
             continue
         if element.kind == "b" and element.data is not None:
             formula, reads, drives, more = as_current(element, f"bench_b{len(placements)}")
-            placements.append(Placement(formula, tuple(reads), (drives,), 1.0))
+            placements.append(Placement(formula, tuple(reads), (drives,), 1.0, element.name))
             linear += more
             continue
         models = circuit.models_of(element)
@@ -126,5 +134,5 @@ def split(circuit: Circuit) -> tuple[tuple[Element, ...], tuple[Placement, ...]]
             element=alone, models=tuple(models), options=circuit.options, polarity=polarity
         )
         pairs = tuple((terminal, reference) for terminal in terminals)
-        placements.append(Placement(device, pairs, pairs, count))
+        placements.append(Placement(device, pairs, pairs, count, element.name))
     return tuple(linear), tuple(placements)

@@ -41,7 +41,7 @@ def relative(device: Device) -> tuple[Device, float] | None:
 
     own_width_m, fingers = own("w"), own("nf", "1")
     # A bin's narrow-width terms go with 1/W, and hold only inside it.
-    low_m, high_m = (number(model.parameters.get(side, "0")) for side in ("wmin", "wmax"))
+    low_m, high_m = device.bin_m
     if 0 < high_m < _WIDEST_BIN * low_m:
         width_m = 2 / (1 / low_m + 1 / high_m)
     else:

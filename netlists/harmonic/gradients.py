@@ -121,7 +121,8 @@ class Gradients:
         by_entry, touched, other = [], [], np.zeros((count, len(FIGURES)))
         has_other = False
         for source, (rows, columns, before) in zip(sources, own, strict=True):
-            system = self._balance.system(replace(source.bench, circuit=circuit), 0)
+            bench = replace(source.bench, circuit=circuit)
+            system = self._balance.system(bench, 0, source.system.on_ladders)
             *places, after = self._entries(source, system)
             if not (np.array_equal(places[0], rows) and np.array_equal(places[1], columns)):
                 raise RewiredError

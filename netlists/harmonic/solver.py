@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,8 @@ from netlists.harmonic.devices import Device, NotApplicableError, Placement, spl
 from netlists.harmonic.families import relative
 from netlists.harmonic.kernels import Problem
 from netlists.harmonic.network import Equations, Network, choose_ports
-from netlists.harmonic.tables import family_samples, tabulate
+from netlists.harmonic.tables import are_smooth, family_samples, tabulate
+from netlists.harmonic.widths import ladders
 from netlists.spice.session import SpiceError, Vectors
 from netlists.steady.bench import Bench, ConvergenceError, OperatingPoint, disagreement, point_of
 from netlists.steady.carriers import mixes
@@ -48,6 +50,8 @@ class System:
     devices: newton.Devices
     equations: Equations
     network: Network
+    on_ladders: bool
+    """Whether widths that follow a parameter are made from the tables of other widths."""
 
 
 class Solution(NamedTuple):
@@ -66,6 +70,7 @@ class HarmonicBalance:
         self._remember = remember
         self.table = functools.lru_cache(64)(self._table)
         self._families = functools.lru_cache(16)(self._family)
+        self._are_smooth = functools.lru_cache(256)(self._smooth)
         self._system = functools.lru_cache(8)(self._build)
 
     def _table(self, device: Device | Formula, temperature_c: float) -> Vectors:
@@ -90,15 +95,38 @@ class HarmonicBalance:
         except SpiceError:
             return {}
 
-    def junctions(self, bench: Bench) -> tuple[list[Placement], list[Element]]:
+    def _smooth(self, rungs: tuple[Device, ...], temperature_c: float) -> bool:
+        tables = [self.table(rung, temperature_c) for rung in rungs]
+        return all(tables) and are_smooth(rungs, tables)
+
+    def _on_ladders(self, bench: Bench) -> list[Placement]:
+        """The devices, with those of `ladders` replaced by their rungs."""
+        found, placements = ladders(bench.circuit), list[Placement]()
+        for place in split(bench.circuit)[1]:
+            ladder = found.get(place.device) if isinstance(place.device, Device) else None
+            if ladder is None or not self._are_smooth(ladder.rungs, bench.temperature_c):
+                placements.append(place)
+                continue
+            placements += [
+                replace(place, device=rung, count=place.count * weight)
+                for rung, weight in zip(*ladder, strict=True)
+                if weight
+            ]
+        return placements
+
+    def junctions(
+        self, bench: Bench, on_ladders: bool = False
+    ) -> tuple[list[Placement], list[Element]]:
         """The devices as they are tabulated, and the resistors that are left to the network."""
         omega = 2 * math.pi * max(bench.carriers_hz)
         placements, resistors = [], []
-        for i, place in enumerate(split(bench.circuit)[1]):
+        for place in self._on_ladders(bench) if on_ladders else split(bench.circuit)[1]:
             if isinstance(place.device, Formula):
                 placements.append(place)
                 continue
             table = self.table(place.device, bench.temperature_c)
+            if on_ladders and table and omega * table["delay_s"] > _LARGEST_LAG_RAD:
+                return self.junctions(bench)  # A wider rung may lag where the device does not.
             if not table or omega * table["delay_s"] > _LARGEST_LAG_RAD:
                 fault = "has too much gate or body resistance" if table else "cannot be tabulated"
                 raise NotApplicableError(
@@ -106,15 +134,15 @@ class HarmonicBalance:
                     "use the engine auto or ngspice"
                 )
             if (series_ohm := table["series_ohm"] / place.count) > 1e-9:
-                ends = place.reads[0][0], f"bench_d{i}"
-                resistors.append(Element(f"rbench_d{i}", ends, f"{series_ohm:.15g}"))
+                ends = place.reads[0][0], f"bench_d{len(resistors)}"
+                resistors.append(Element(f"r{ends[1]}", ends, f"{series_ohm:.15g}"))
                 junction = ((ends[1], place.reads[0][1]),)
                 place = replace(place, reads=junction, drives=junction)
             placements.append(place)
         return placements, resistors
 
-    def _build(self, bench: Bench, order: int) -> System:
-        placements, resistors = self.junctions(bench)
+    def _build(self, bench: Bench, order: int, given: tuple[str, ...]) -> System:
+        placements, resistors = self.junctions(bench, bool(given))
         ports, in_ports = choose_ports(placements)
         alike = defaultdict(list)
         for place, matrix in zip(placements, in_ports, strict=True):
@@ -125,13 +153,18 @@ class HarmonicBalance:
         ]
         equations = Equations.of(bench, resistors, ports)
         network = equations.network(mixes(len(bench.carriers_hz), order) @ bench.carriers_hz)
-        return System(newton.Devices(groups), equations, network)
+        return System(newton.Devices(groups), equations, network, bool(given))
 
-    def system(self, bench: Bench, order: int = spectrum.ORDERS[1][_USUAL_LEVEL[1]]) -> System:
+    def system(
+        self,
+        bench: Bench,
+        order: int = spectrum.ORDERS[1][_USUAL_LEVEL[1]],
+        on_ladders: bool = False,
+    ) -> System:
         """With the network at every harmonic, or mix of the carriers, up to `order`."""
         tones = tuple(tone._replace(input_w=1.0) for tone in bench.tones)
         plain = replace(bench, input_w=1.0, tones=tones, load_ohm=1.0, load_v=0.0, smoothed=False)
-        return self._system(plain, order)
+        return self._system(plain, order, tuple(bench.circuit.parameters) if on_ladders else ())
 
 
 def _unloaded(bench: Bench, response: np.ndarray, share: float, width: int) -> np.ndarray:
@@ -172,11 +205,15 @@ def _predict(trail: Trail, amplitude_v: float, width: int) -> np.ndarray:
 class Continuation:
     """Solves benches one after another, each from the solution before it.
 
-    `first_level` is the place in `spectrum.ORDERS` at which it starts.
+    `first_level` is the place in `spectrum.ORDERS` at which it starts. After it has met
+    `exact_circuits` sets of devices, it takes the widths of any others from `ladders`.
     """
 
-    def __init__(self, engine: HarmonicBalance, first_level: int = 0) -> None:
+    def __init__(
+        self, engine: HarmonicBalance, first_level: int = 0, exact_circuits: int = sys.maxsize
+    ) -> None:
         self._engine, self._first_level = engine, first_level
+        self._exact_circuits, self._exact = exact_circuits, set[frozenset[Device | Formula]]()
         self._setting: tuple[object, ...] = ()
         self._trail: Trail = []
         self._carriers = self._level = self._reach = 0
@@ -195,8 +232,11 @@ class Continuation:
             bench.load_ohm, bench.smoothed, self._reach,
         )  # fmt: skip
         if setting != self._setting:
-            system = self._engine.system(bench, spectrum.ORDERS[self._carriers][self._reach])
+            devices = frozenset(place.device for place in split(bench.circuit)[1])
+            if len(self._exact) < self._exact_circuits:
+                self._exact.add(devices)
             orders = spectrum.ORDERS[self._carriers][: self._reach + 1]
+            system = self._engine.system(bench, orders[-1], devices not in self._exact)
             self._widths = [len(mixes(self._carriers, order)) for order in orders]
             self._omega = tuple(2 * math.pi * hz for hz in carriers_hz)
             self._devices, self._ports = system.devices, system.network.ports

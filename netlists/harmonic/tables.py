@@ -5,12 +5,14 @@ Its own table is those samples, scaled, plus a difference that is small and so n
 """
 
 import contextlib
+from collections.abc import Sequence
 
 import numpy as np
 
-from netlists.harmonic import sampling
+from netlists.harmonic import kernels, sampling
 from netlists.harmonic.devices import Device
 from netlists.harmonic.splines import resampled, spline
+from netlists.harmonic.widths import width_m
 from netlists.spice.session import SpiceError, Vectors
 
 # By the number of dimensions, since a finer grid costs far more in three than in one.
@@ -31,6 +33,7 @@ _DIFFERENCE_SHARE = 0.5
 _RELATIVES_SLACK = 2.0
 _LARGEST_V = 500.0
 _THERMAL_V = 0.025
+_CONDUCTS_V = 0.45
 _NOISE_A = 1e-12
 
 Samples = tuple[list[np.ndarray], np.ndarray]
@@ -261,3 +264,29 @@ def _lag_table(device: Device, temperature_c: float) -> Vectors:
     largest = [np.abs(matrix).max(axis=(-2, -1)) for matrix in (lag, capacitance_f)]
     delay_s = np.median(largest[0] / (largest[1] + 1e-18))
     return _spline("lag", axes, lag) | {"delay_s": np.array(delay_s)}
+
+
+def are_smooth(rungs: Sequence[Device], tables: Sequence[Vectors]) -> bool:
+    """Whether a cubic through the tables of a `Ladder`'s rungs is as good as a table in 3-D."""
+    device, terminals = rungs[2], rungs[2].dimensions
+    for axis in range(terminals):
+        lines = _test_lines(device)
+        highest_v = 0.7 if axis and not device.is_gate(axis) else device.rating_v
+        lines[axis] = points = np.linspace(-device.rating_v, highest_v, 100)
+        volts = np.reshape(np.meshgrid(*lines, indexing="ij"), (1, terminals, -1))
+        volts[0, 1:] += np.minimum(volts[0, 0], 0)
+        flows = [
+            kernels.look_up(table["flow_knots"], table["flow"], volts, True)[0][0]
+            * (width_m(device) / width_m(rung))
+            for rung, table in zip(rungs, tables, strict=True)
+        ]
+        error = np.diff(flows, 4, axis=0)[0] / 24
+        drain_v, _, source_v, body_v = (
+            0.0 if node == "0" else volts[0, int(node[1])] for node in device.element.nodes
+        )
+        # In a junction that conducts, a percent of the current is a quarter of a millivolt.
+        error *= np.where(body_v - np.minimum(drain_v, source_v) > _CONDUCTS_V, 0.1, 1)
+        true, error = (x.T.reshape(*map(len, lines), -1) for x in (flows[2], error))
+        if _excess(device, points, true, error, axis).max() > _TOLERANCE[3] / _TOLERANCE[terminals]:
+            return False
+    return True

@@ -45,6 +45,7 @@ class Deck:
     clocked: bool = False
     _tried: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
     """ngspice's warnings, for each set of elements and models that it has loaded."""
+    _mosfets: dict[tuple[str, float], dict[str, str]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Deck({self.name})"
@@ -204,6 +205,7 @@ class Deck:
             netlist=circuit.netlist_digest,
             temperature_c=temperature_c,
             hierarchy=functools.partial(self.hierarchy_cards, parameters, temperature_c),
+            mosfets_at=self._mosfets_at,
         )
         if flat.follows_temperature:
             law = hashlib.sha256(f"{self._text_digest} {sorted(flat.given.items())}".encode())
@@ -211,6 +213,16 @@ class Deck:
             origin = replace(origin, remake=remake, temperature_law=law.hexdigest())
         warnings = [*self.warnings, *warnings, *self._tried[structure]]
         return replace(circuit, warnings=tuple(dict.fromkeys(warnings)), origin=origin)
+
+    def _mosfets_at(self, name: str, value: float) -> dict[str, str]:
+        """As `Origin.mosfets_at`; empty for a value that the deck does not take."""
+        if (name, value) not in self._mosfets:
+            try:
+                elements = self._flatten({name: value}, 27.0).elements
+            except InputError:
+                elements = {}
+            self._mosfets[name, value] = {n: e.rest for n, e in elements.items() if e.kind == "m"}
+        return self._mosfets[name, value]
 
     @cached_property
     def _text_digest(self) -> str:
