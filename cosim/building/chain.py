@@ -96,14 +96,14 @@ def _refine(
     return [found[dbm] for dbm in sorted(found)]
 
 
-def _span(chain: Chain, converter: Converter, engine: Engine, low_dbm: float) -> Arrays:
+def _span(chain: Chain, converter: Converter, engine: Engine, low_dbm: int) -> Arrays:
     found = _span_points(chain, converter, engine, low_dbm)
     samples = [_sample(harvested) for harvested in found]
     return dict(zip(_Sample._fields, map(np.array, zip(*samples, strict=True)), strict=True))
 
 
 def _span_points(
-    chain: Chain, converter: Converter, engine: Engine, low_dbm: float
+    chain: Chain, converter: Converter, engine: Engine, low_dbm: int
 ) -> list[Harvested]:
     """The middle and the top of the span are checked."""
     if chain.waveform is not None:
@@ -111,6 +111,12 @@ def _span_points(
 
         harvest = span_harvester(chain, converter, engine, (low_dbm, low_dbm + _SPAN_DB))
         return _refine(harvest, low_dbm, chain.tolerance)
+
+    starts = [chain.bench(float(dbm_to_w(d))) for d in range(_SURE_TO_DBM, low_dbm + 1, _SPAN_DB)]
+    if starts and engine.name == "auto" and engine.is_quick(starts):
+        # So far past the ratings no model holds, and transients of one would take minutes.
+        points = (converter.harvest(engine.solver(), start).point for start in starts)
+        engine = engine.balance_only if any(p.stress > CHECKED_STRESS for p in points) else engine
 
     def sample(engine: Engine) -> list[Harvested]:
         solve = engine.solver()
@@ -218,7 +224,7 @@ def characterise(
 ) -> ChainCurve:
     """The curve from `lowest_w` to `highest_w` or just past them, within -60 to 30 dBm.
 
-    It ends sooner where no solver can follow a circuit that is already over-stressed.
+    It ends sooner where a circuit that is already over-stressed cannot be followed.
     `converter` is one from `design_converter`, to be used in place of one designed for `chain`.
     """
     low_dbm, high_dbm = np.clip(w_to_dbm([lowest_w, highest_w]), LOWEST_DBM, HIGHEST_DBM)

@@ -61,8 +61,7 @@ def harvester(
         ``[waveform]``. By default the carrier is unmodulated.
     highest_dbm : float, default 30
         The highest input power at which a circuit is simulated, from -50 to 30 dBm. Its output is
-        constant above that. Transistors can take minutes to simulate far past their rating, so give
-        the highest power that fading will reach.
+        constant above that. A lower one saves time where transistors are far past their rating.
     jobs, cache, progress
         How the work is run; see `Runner`.
     **keys
@@ -95,8 +94,9 @@ def harvester(
     within 0.4 % of its middle. Sampling twenty times finer moves the input power that an outage
     target needs by under 0.01 dB. With the engine ``"auto"``, ngspice checks the middle and the top
     of every 10 dB, up to 1.3 times the devices' voltage ratings, and simulates the whole of any
-    span in which it disagrees with harmonic balance. Above 10 dBm the curve ends early if no solver
-    can follow a circuit that is already over-stressed.
+    span in which it disagrees with harmonic balance. The curve ends at 10 or 20 dBm if the
+    devices are past that limit there and harmonic balance cannot follow them further, or if they
+    are over-stressed and no solver can.
 
     The default converter (`netlists.converter.SkippingBoost`) is set for each rectifier from its
     maximum-power points around ``design_input_dbm``:

@@ -235,6 +235,13 @@ class Engine:
         """The engine whose points need no check: ngspice, unless the user asked for `hb`."""
         return Engine("ngspice", self.runner) if self.name == "auto" else self
 
+    @property
+    def balance_only(self) -> "Engine":
+        """Harmonic balance with this engine's tables, which fails where ngspice would take over."""
+        quick = Engine("hb", self.runner)
+        quick.balance = self.balance
+        return quick
+
     def for_trials(self, bench: Bench) -> "Engine":
         """For a search's trials of circuits like `bench`, where a failure is only a bad trial.
 
@@ -242,8 +249,7 @@ class Engine:
         """
         if self.name != "auto":
             return self
-        quick = Engine("hb", self.runner)
-        quick.balance = self.balance
+        quick = self.balance_only
         try:
             quick.solver()(replace(bench, input_w=_MILD_W))
         except (ConvergenceError, NotApplicableError):

@@ -11,6 +11,7 @@ from cosim.building.chain import Chain, characterise, design_converter
 from cosim.circuits.engine import Engine
 from link.units import dbm_to_w
 from netlists.converter import Boost, characterise_boost
+from netlists.harmonic.solver import Continuation
 from netlists.startup.switching import with_ripple
 from netlists.steady.bench import ConvergenceError
 
@@ -138,6 +139,25 @@ def test_a_curve_ends_where_an_over_stressed_circuit_has_no_steady_state(
     chain = chain_of("doubler", converter=1.0, load_ohm=2e4 + failing_dbm)
     with contextlib.nullcontext() if ends else pytest.raises(ConvergenceError):
         assert characterise(chain, 1.0, RUNNER, lowest_w=1e-5 + ends * 1e-3).span_w[1] == 0.01
+
+
+def test_no_transient_is_spent_above_10_dbm_on_devices_far_past_their_rating(monkeypatch):
+    """This rectifier leaves its tables there, and ngspice took minutes to follow it."""
+    powers_w, reference = [], Engine.reference
+    monkeypatch.setattr(
+        Engine, "reference", lambda *given: powers_w.append(given[1].input_w) or reference(*given)
+    )
+
+    def solve(solver, bench, balance=Continuation.solve):
+        if bench.input_w > 0.011:
+            raise ConvergenceError("off its table")
+        return replace(point := balance(solver, bench), stress=1.5 * point.stress)
+
+    monkeypatch.setattr(Continuation, "solve", solve)
+    chain = chain_of("doubler", converter=1.0, load_ohm=2e4)
+    curve = characterise(chain, 1.0, cosim.Runner(1, False), lowest_w=1e-3)
+    assert curve.span_w[1] == 0.01
+    assert max(powers_w, default=0) <= 0.01
 
 
 def test_a_peaky_envelope_too_weak_for_the_floor_leaves_the_input_open():
