@@ -17,7 +17,7 @@ def _kernel(one: Array, other: Array) -> Array:
     return np.exp(-squares / 2)
 
 
-def _whitened(known: Array, wanted: Array) -> tuple[Array, Array]:
+def _whitened(known: Array, wanted: Array) -> tuple[np.ndarray, np.ndarray]:
     """The Cholesky factor of the known points' kernel, and the wanted ones in its terms."""
     lower = np.linalg.cholesky(_kernel(known, known) + _NOISE**2 * np.eye(len(known)))
     return lower, np.linalg.solve(lower, _kernel(known, wanted))

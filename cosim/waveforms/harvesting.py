@@ -90,7 +90,7 @@ def _solve_span(
     bench: Bench, curves: Sequence[pd.DataFrame], signals: Sequence[Envelope], engine: Engine
 ) -> pd.DataFrame:
     ends = pd.concat(curves).agg(["min", "max"])
-    input_w, load_ohm = dbm_to_w(ends["input_dbm"].mean()), math.sqrt(ends["load_ohm"].prod())
+    input_w, load_ohm = dbm_to_w(ends["input_dbm"].mean()), math.sqrt(math.prod(ends["load_ohm"]))
     middle = replace(bench, input_w=float(input_w), load_ohm=load_ohm)
     rectifier = ModulatedRectifier(middle, engine)
     return pd.concat(

@@ -119,7 +119,8 @@ class HarmonicBalance:
     ) -> tuple[list[Placement], list[Element]]:
         """The devices as they are tabulated, and the resistors that are left to the network."""
         omega = 2 * math.pi * max(bench.carriers_hz)
-        placements, resistors = [], []
+        placements: list[Placement] = []
+        resistors: list[Element] = []
         for place in self._on_ladders(bench) if on_ladders else split(bench.circuit)[1]:
             if isinstance(place.device, Formula):
                 placements.append(place)
@@ -179,13 +180,19 @@ def _peaks(carriers: int, probes: np.ndarray) -> tuple[float, float]:
     return kernels.peaks(kernels.synthesised(probes, len(probes), *butterflies))
 
 
+def _point(
+    figures: tuple[float, float, float, complex, complex], peaks: tuple[float, float] = (0.0, 0.0)
+) -> OperatingPoint:
+    return point_of(*figures, *peaks, "hb")
+
+
 def _linear_point(bench: Bench) -> OperatingPoint:
     """The point of a circuit that has no device, and so rectifies nothing."""
     network = Equations.of(bench, (), ()).network(np.array([0, *bench.carriers_hz])).loaded(bench)
     width = len(network.response)
     effects = _unloaded(bench, network.response, 1.0, width)
     probes, figures = kernels.probed(network.response, effects, np.zeros((0, width), complex))
-    return point_of(*figures, *_peaks(width - 1, probes), "hb")
+    return _point(figures, _peaks(width - 1, probes))
 
 
 def _sum(width: int, one: np.ndarray, other: np.ndarray, weight: float) -> np.ndarray:
@@ -310,9 +317,9 @@ class Continuation:
     ) -> tuple[OperatingPoint, float]:
         """The point of `root`, and how many tolerances it lies from that with `fewer` harmonics."""
         probes, figures = kernels.probed(self._response, effects, root.current_a)
-        point = point_of(*figures, *_peaks(self._carriers, probes), "hb")
+        point = _point(figures, _peaks(self._carriers, probes))
         figures = kernels.probed(self._response, effects, fewer.current_a)[1]
-        error = disagreement(bench, point, point_of(*figures, 0.0, 0.0, "hb"))
+        error = disagreement(bench, point, _point(figures))
         return point, error / (_HARMONIC_TOLERANCE * min(self._carriers, 3))
 
     def _finished(self, effects: np.ndarray, root: newton.Root) -> newton.Root:

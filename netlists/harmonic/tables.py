@@ -221,8 +221,9 @@ def _corrected(device: Device, temperature_c: float, like: Samples) -> Samples:
         at_zero = difference.take([np.abs(axes[axis]).argmin()], axis)
         difference[..., terminals:] -= at_zero[..., terminals:]
         kept.append(_needed_points(device, axes[axis], true, difference, sizes[np.ix_(*at)], axis))
-    coarse, at = [grid[indices] for grid, indices in zip(axes, kept, strict=True)], np.ix_(*kept)
-    shares = (_scan_grid(device, temperature_c, coarse) - flows[at]) / sizes[at]
+    coarse = [grid[indices] for grid, indices in zip(axes, kept, strict=True)]
+    mesh = np.ix_(*kept)
+    shares = (_scan_grid(device, temperature_c, coarse) - flows[mesh]) / sizes[mesh]
     for axis, grid in enumerate(axes):
         shares = resampled(coarse[axis], shares, axis, grid)
     return axes, flows + shares * sizes

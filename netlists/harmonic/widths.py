@@ -62,7 +62,7 @@ def _ladder(device: Device, rests: list[str], place: float) -> Ladder | None:
     head = device.element.rest.partition(" ")[0]
     texts = [join_assignments(head, {n: f"{v:.15g}" for n, v in one.items()}) for one in sizes]
     rungs = tuple(replace(device, element=replace(device.element, rest=text)) for text in texts)
-    return Ladder(rungs, tuple((shares * scales).tolist()))
+    return Ladder(rungs, tuple((scales * shares).tolist()))
 
 
 def _ladder_in(origin: Origin, place: Placement, name: str, value: float) -> Ladder | None:

@@ -11,8 +11,12 @@ import re
 
 def version() -> str:
     lines: list[bytes] = []
-    hears = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_int, ctypes.c_void_p)
-    listen = hears(lambda line, *_: lines.append(line) or 0)
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.c_int, ctypes.c_void_p)
+    def listen(line: bytes, *_: object) -> int:
+        lines.append(line)
+        return 0
+
     ngspice = ctypes.CDLL(os.environ["NGSPICE_LIBRARY_PATH"])
     ngspice.ngSpice_Init(listen, *[None] * 6)
     ngspice.ngSpice_Command(b"version -f")
