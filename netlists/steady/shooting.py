@@ -41,6 +41,7 @@ _NUDGE = 1e-4
 # A node between two diodes that never conduct, as in a band that is not driven, has almost no
 # voltage of its own. Such a direction is slower than this, and a step along it changes nothing.
 _IDLE_CYCLES = 2e5
+_RINGING_CYCLES = 300
 # Meyer's capacitances pump a little charge that depends on the time step. Below threshold that is
 # all the output there is, so it is resolved only to this efficiency.
 _MEYER_PCE = 3e-5
@@ -168,7 +169,7 @@ class _Search:
             # Far below threshold, the time step's error moves an inner node more than leakage does.
             points = [before.point, after.point] if after and cycles > 30 * _IDLE_CYCLES else []
             if points and all(is_silent(self.map.bench, point) for point in points):
-                return
+                return self._stop_ringing()
             if after and self._is_idle(change, cycles, after.point):
                 self.idle.append(change)
                 continue
@@ -203,6 +204,17 @@ class _Search:
             else:
                 self.refresh()
                 fresh = True
+        raise ConvergenceError("the cycle does not repeat itself")
+
+    def _stop_ringing(self) -> None:
+        """Settle what the input's figures hang on, over too few cycles for leakage to count."""
+        for _ in range(_MOST_ITERATIONS):
+            change, before = self.step(_RINGING_CYCLES), self.cycle
+            self.state = self.state + change
+            self.cycle = self.run(self.state)
+            if self.disagreement(self.cycle.point, before.point) < _STATE_TOLERANCE:
+                return
+            self.slopes.update(change, before, self.cycle)
         raise ConvergenceError("the cycle does not repeat itself")
 
     def _is_idle(self, change: State, cycles: float, after: OperatingPoint) -> bool:

@@ -287,3 +287,14 @@ def test_newtons_own_error_does_not_add_harmonics_along_a_held_sweep():
         for held_v in np.linspace(0, 1.5, 30):
             sweep.solve(bench_of(circuit, input_dbm, 0, load_v=held_v))
             assert sweep.solution.root.v.shape[1] <= 65
+
+
+@pytest.mark.parametrize("coil_h", [60e-9, 76e-9, 100e-9])
+def test_the_input_impedance_is_right_where_there_is_no_output(circuit_of, coil_h):
+    """The search stopped while the match still rang, and gave a negative resistance."""
+    body = f"L1 rf a {coil_h}; R1 a b 0.05; Cm b ref 0.3p; D1 b out dead; Co out ref 10p"
+    bench = bench_of(circuit_of(f"{body}; .model dead D(IS=1e-22)"), -40, 2e4)
+    omega = 2 * math.pi * bench.frequency_hz
+    point = shoot(bench)
+    assert point.z_in_ohm.real == pytest.approx(0.05, rel=0.02)
+    assert point.z_in_ohm.imag == pytest.approx(omega * coil_h - 1 / (omega * 0.3e-12), abs=0.05)
