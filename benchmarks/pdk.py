@@ -19,7 +19,8 @@ _BRIDGE = """* A cross-coupled bridge
 .lib {folder}/models/sky130.lib.spice tt
 .param w={width}
 .subckt bridge rfp rfn out vss
-L1 rfp a {coil}
+L1 rfp c {coil}
+R1 c a 10
 C1 a p 2p
 C2 rfn n 2p
 XM1 p n vss vss sky130_fd_pr__nfet_01v8_lvt L=0.15 W={{w}}
@@ -33,10 +34,10 @@ Cout out vss 10p
 _AT = ["--frequency-hz=900e6", "--load-ohm=2e4"]
 _SWEEP = "--input-dbm=-30:-10:1"
 STEPS = {
-    "first-design": (10, "80n", [_SWEEP]),
-    "other-match": (10, "76n", [_SWEEP]),
-    "other-widths": (14, "72n", [_SWEEP]),
-    "width-sweep": (10, "80n", ["--input-dbm=-18", "--param=w=8:28:1"]),
+    "first-design": (10, "97n", [_SWEEP]),
+    "other-match": (10, "95n", [_SWEEP]),
+    "other-widths": (14, "92n", [_SWEEP]),
+    "width-sweep": (10, "97n", ["--input-dbm=-18", "--param=w=8:28:1"]),
 }
 
 
