@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 
+from cosim.cache_keys import key_of
 from cosim.errors import InputError
 from cosim.harvesters.base import Array, Harvester
 from cosim.harvesters.formulas import LinearHarvester
@@ -15,6 +16,7 @@ from cosim.outages.fingerprint import fingerprint
 from cosim.outages.model import NOTABLE_SHARE, PRECISION, OutageModel
 from cosim.outages.sampled import LOWEST_OUTAGE
 from cosim.runner import Runner
+from cosim.scenarios.fading import gains_tables
 from cosim.scenarios.model import Scenario
 from cosim.search.minimax import PER_NEPER, Score, Search
 from cosim.search.ranges import Range
@@ -48,9 +50,13 @@ def checked_objective(name: str, model: OutageModel) -> str:
 
 
 def system_mark(scenario: Scenario) -> str | None:
-    """For a cache's key: what changes when a user's model is edited; none if that is unknown."""
+    """For a cache's key: what changes when a user's model or a table of gains is edited.
+
+    None if that is unknown.
+    """
     if not isinstance(scenario.system, System):
-        return scenario.system_name
+        tables = [path.read_bytes() for path in gains_tables(scenario.settings())]
+        return f"{scenario.system_name} {key_of(tables)}"
     input_w = dbm_to_w(np.array(scenario.sweep.input_dbm))
     return fingerprint(scenario.system, LinearHarvester(efficiency=0.5), input_w)
 
