@@ -223,9 +223,10 @@ def fit(
     search = Search(
         circuit=make, ranges=ranges, start=start, benches=benches, engine=trials, is_quick=is_quick
     )
+    # The deck's text only names its Touchstone files. The circuit's digest has their content.
     key = (
-        f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {ranges} {start} {is_quick} "
-        f"{seed} {training.to_numpy().tolist()} {source_ohm!r} {heat_c}"
+        f"fit {rectifier.deck.text(fixed)} {rectifier.deck.nodes} {first!r} {ranges} {start} "
+        f"{is_quick} {seed} {training.to_numpy().tolist()} {source_ohm!r} {heat_c}"
     )
     found = runner.remember(key, lambda: search.run(training, seed))
     values = {name: float(f"{value:.6g}") for name, value in search.values(found["x"]).items()}
