@@ -171,6 +171,9 @@ def corners(
     The worst corner and the worst drawn part are then simulated in full, with ngspice's checks. If
     the power that either needs moves by over 0.05 dB, or its outage at any power by what 0.125 dB
     is worth, every part gets a coarse curve of its own and, failing the same check, a full one.
+    Every part also gets a coarse curve if some are over-stressed in over 0.1 % of blocks, and the
+    surface has that share over a tenth off for the least, the middle or the most stressed of them.
+
     Where outage is sampled, the curves themselves are compared. Each part's outage always comes
     from its own curve, so a sampled one takes as long for each part as it does in a sweep.
     Its needed power then carries the error of `precision`, and it passes from that power up.

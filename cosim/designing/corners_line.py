@@ -32,6 +32,8 @@ _FAILURES = (*SIMULATION_ERRORS, NotApplicableError)
 _BAND_SLACK = 2.5
 """How many times as far off a part's outage may be at other powers as at the one that it needs."""
 _LEAST_OUTAGE, _LEAST_SLOPE = 1e-9, 2.0
+_SLIGHT_OVERSTRESS, _OVERSTRESS_SLACK = 1e-3, 0.1
+"""The error allowed in a share of blocks that are over-stressed: absolute, and relative."""
 _NEAR_DB = {True: 1.01, False: 3.01}
 """How far about a part's expected power its search looks first, by whether outage is exact."""
 
@@ -189,13 +191,32 @@ class Line:
             if left := [heat_c for heat_c in left if heat_c not in covered]:
                 chain = replace(self.chain, temperature_c=left[len(left) // 2])
 
+    def _has_stress_right(
+        self, outcomes: list[Outcome], parts: list[Part], engine: str, runner: Runner
+    ) -> bool:
+        """Whether the least, the middle and the most over-stressed parts' own curves agree.
+
+        A diode's breakdown holds its stress near 1, so a few knots do not say where that is passed.
+        """
+        shares = np.array([outcome.overstress_probability for outcome in outcomes])
+        if not len(order := np.argsort(shares)[np.sort(shares) > _SLIGHT_OVERSTRESS]):
+            return True
+        chosen = np.unique(order[[0, len(order) // 2, -1]]).tolist()
+        coarse = functools.partial(self._coarsely, engine=engine)
+        stage, forked = "Checking the over-stress", engine != "ngspice"
+        own = runner.map(coarse, [parts[i] for i in chosen], stage, forked=forked)
+        true = [outcome.overstress_probability for outcome in own]
+        return np.allclose(shares[chosen], true, rtol=_OVERSTRESS_SLACK, atol=_SLIGHT_OVERSTRESS)
+
     def _shortcuts(
         self, parts: list[Part], response: Response | None, engine: str, runner: Runner
     ) -> Iterator[Tested]:
         """The quickest first."""
         if response:
             with contextlib.suppress(*_FAILURES):
-                yield self._from_response(response, parts, runner)
+                tested = self._from_response(response, parts, runner)
+                if self._has_stress_right(tested.outcomes, parts, engine, runner):
+                    yield tested
         coarse = functools.partial(self._coarsely, engine=engine)
         outcomes = runner.map(coarse, parts, "Simulating parts", forked=engine != "ngspice")
         yield Tested(outcomes, np.ones(len(parts), bool), 0.0)

@@ -88,6 +88,20 @@ def test_parts_from_the_response_surface_equal_sweeps_of_edited_decks_on_any_cor
         assert part.outage_far == pytest.approx(edited.outage_far, rel=0.01)
 
 
+def test_a_corners_overstress_near_breakdown_equals_the_sweep_of_an_edited_deck(deck, tmp_path):
+    keys = {"harvester.engine": "hb", "sweep.input_dbm": "-20,-3"}
+    wide = {"inductor": 0.2, "capacitor": 0.2}
+    found = cosim.corners(scenario(deck, **keys), parts=2, input_dbm=-3, spread=wide, jobs=1)
+    text = deck.read_text().replace("IS=5e-6 RS=20", "IS=6.5e-6 RS=16")
+    (tmp_path / "fast.cir").write_text(text.replace("CJO=0.14p", "CJO=0.119p"))
+    for corner in found.parts.query("part == 'fast diodes'").itertuples():
+        heat = {"harvester.temperature_c": corner.temperature_c}
+        edited = cosim.sweep(scenario(tmp_path / "fast.cir", **keys, **heat)).iloc[-1]
+        assert corner.overstress_probability == pytest.approx(
+            edited.overstress_probability, rel=0.05, abs=1e-3
+        )
+
+
 def test_the_converter_stays_as_designed_for_the_nominal_part(deck, tmp_path):
     # With no ripple, a converter's input and a plain resistor are the same load.
     text, deck = deck.read_text(), tmp_path / "smooth.cir"
