@@ -34,6 +34,7 @@ _RELATIVES_SLACK = 2.0
 _LARGEST_V = 500.0
 _THERMAL_V = 0.025
 _CONDUCTS_V = 0.45
+_FORWARD_V = 0.7
 _NOISE_A = 1e-12
 
 Samples = tuple[list[np.ndarray], np.ndarray]
@@ -207,9 +208,13 @@ def _needed_points(
 def _corrected(device: Device, temperature_c: float, like: Samples) -> Samples:
     """The device's samples, from those of one that is much like it."""
     axes, flows, terminals, kept = list(like[0]), like[1], device.dimensions, []
-    sizes = _sizes(axes[0], flows)
+    sizes, crossings = _sizes(axes[0], flows), _test_lines(device)
+    # The junctions differ most from the relative's, and show that only where they conduct.
+    for axis in range(1, terminals):
+        if not device.is_gate(axis):
+            crossings[axis] = np.append(crossings[axis], _FORWARD_V)
     for axis, grid in enumerate(like[0]):
-        pairs = zip(axes, _test_lines(device), strict=True)
+        pairs = zip(axes, crossings, strict=True)
         at = [np.abs(own[:, None] - line).argmin(axis=0) for own, line in pairs]
         lines = [grid if i == axis else axes[i][at[i]] for i in range(terminals)]
         points, true = _refined(device, temperature_c, lines, axis, _RELATIVES_SLACK)

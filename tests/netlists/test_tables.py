@@ -63,6 +63,25 @@ def test_every_width_has_its_own_currents_from_one_sampling_a_bin(deck, monkeypa
         np.testing.assert_allclose(flows[0, 0], expected_a, rtol=2e-3, atol=1e-11)
 
 
+def test_junctions_larger_than_the_familys_conduct_as_in_ngspice(tmp_path):
+    cards = ["* a MOSFET as a diode, with its body grounded", ".subckt rect rf out ref"]
+    cards += ["M1 rf rf out ref n l=0.2u w=5u nf=2 ad=1.3p as=2.2p pd=6u ps=12u nrd=0.04 nrs=0.04"]
+    cards += ["Co out ref 5p", ".ends", f".model n {CARD} vth0=0.6 jss=2e-7 jsws=2e-13"]
+    (path := tmp_path / "diode.cir").write_text("\n".join(cards))
+    device = split(netlists.load_circuit(path))[1][0].device
+    table = solver.HarmonicBalance().table(device, 27.0)
+    drains_v, forward_v = np.linspace(-1.5, -0.2, 27), 0.75
+    cards = device.cards(27.0)
+    for n, drain_v in enumerate(drains_v):
+        cards += [f"m{n} d{n} d{n} 0 b{n} {device.element.rest}"]
+        cards += [f"vd{n} d{n} 0 {drain_v}", f"vb{n} b{n} 0 {drain_v + forward_v}"]
+    found = session.analyse(cards, "op")
+    expected_a = [-found[f"vb{n}#branch"][0] for n in range(len(drains_v))]
+    volts = np.array([[drains_v, drains_v + forward_v]])
+    flows = kernels.look_up(table["flow_knots"], table["flow"], volts, True)[0]
+    np.testing.assert_allclose(flows[0, 1], expected_a, rtol=0.02)
+
+
 @pytest.mark.parametrize("microns", [31, 40, 69])
 def test_a_source_that_floats_at_dc_passes_the_check_on_flattening(outside_data, tmp_path, microns):
     pdk = outside_data / "models" / "gf180mcu"
