@@ -10,7 +10,7 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
-from itertools import pairwise, tee
+from itertools import groupby, pairwise, tee
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 import numpy as np
@@ -116,16 +116,25 @@ def _family(device: Device | Formula) -> Device | Formula:
     return near[0] if near else device
 
 
+def _places(benches: Sequence[Bench]) -> list[tuple[float, ...]]:
+    """Each bench's place on the axes of a sweep, the outermost first."""
+    rank = {own: i for i, own in enumerate(dict.fromkeys(b.circuit.digest for b in benches))}
+    return [
+        (b.temperature_c, rank[b.circuit.digest], b.frequency_hz, b.load_ohm, b.input_w, b.load_v)
+        for b in benches
+    ]
+
+
 def _along_path(benches: Sequence[Bench]) -> list[int]:
     """The order of continuation: up in held voltage and power, then load, frequency and circuit."""
-    rank = {own: i for i, own in enumerate(dict.fromkeys(b.circuit.digest for b in benches))}
+    return sorted(range(len(benches)), key=_places(benches).__getitem__)
 
-    def key(i: int) -> tuple[float, ...]:
-        b = benches[i]
-        circuit = rank[b.circuit.digest]
-        return b.temperature_c, circuit, b.frequency_hz, b.load_ohm, b.input_w, b.load_v
 
-    return sorted(range(len(benches)), key=key)
+def _curves(path: Sequence[Bench], indices: Sequence[int]) -> list[list[int]]:
+    """`indices`, in runs along which only the path's innermost axis changes."""
+    places = _places(path)
+    inner = np.flatnonzero(np.not_equal(places, places[0]).any(axis=0)).max(initial=0)
+    return [list(run) for _, run in groupby(indices, lambda i: places[i][:inner])]
 
 
 def _checkable(bench: Bench) -> Bench:
@@ -328,9 +337,11 @@ class Engine:
         # only where there are no others, or where one of the others is wrong.
         clear = [i for i in made if not _is_faint(path[i], points[i])]
         known: dict[int, bool] = {}
-        if clear and not self._unconfirmed(path, points, clear, known):
+        if not self._unconfirmed(path, points, clear or made, known):
             return []
-        return self._unconfirmed(path, points, made, known)
+        # What is wrong on one curve may be so on each, between checks that agree on two others.
+        curves = _curves(path, made)
+        return [i for curve in curves for i in self._unconfirmed(path, points, curve, known)]
 
     def _unconfirmed(
         self,

@@ -127,8 +127,9 @@ def harvest(
     **auto** uses ngspice for a sweep too short to repay the tables, which is about ten points, and
     otherwise harmonic balance. ngspice then checks both ends and the middle of the sweep, the least
     and the most stressed point, and one more point for each doubling past 32. Where a check differs
-    by over 0.25 %, the sweep is bisected, and ngspice solves every point that does not lie between
-    two checks that agree. The choice depends only on the deck and the sweep.
+    by over 0.25 %, each curve of the sweep gets such checks and is bisected, and ngspice solves
+    every point that does not lie between two checks of its curve that agree. The choice depends
+    only on the deck and the sweep.
 
     **Accuracy** is relative down to a PCE of 1e-7. Below that, errors count against that floor, and
     a difference in PCE under 1e-10 (1e-5 for a held output) is ignored. At such a point, and with

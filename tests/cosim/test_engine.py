@@ -52,6 +52,20 @@ def test_auto_replaces_the_points_that_fail_or_disagree(doubler, monkeypatch):
     np.testing.assert_allclose(frame["output_v"], right["output_v"], rtol=1e-3)
 
 
+def test_a_failed_check_has_every_curve_of_a_sweep_checked(doubler, monkeypatch):
+    sweep = SWEEP | {"input_dbm": "-20:-5:5", "load_ohm": [3e3, 5e3, 1e4, 2e4, 5e4]}
+    right, solve = cosim.harvest(doubler, **sweep), Continuation.solve
+
+    def faulty(self, bench):
+        point = solve(self, bench)
+        return replace(point, output_v=1.1 * point.output_v) if bench.input_w > 3e-4 else point
+
+    monkeypatch.setattr(Continuation, "solve", faulty)
+    frame = cosim.harvest(doubler, cache=False, **sweep)
+    np.testing.assert_allclose(frame["output_v"], right["output_v"], rtol=1e-3)
+    assert set(frame.query("engine == 'ngspice'")["input_dbm"]) == {-5}
+
+
 def test_a_search_that_rests_on_a_wrong_point_is_made_again(doubler, monkeypatch):
     circuit = cosim.Rectifier(doubler).circuit(900e6)
     bench = Bench(circuit=circuit, frequency_hz=900e6, input_w=1e-4, load_ohm=1e4)
