@@ -21,13 +21,19 @@ _VISIT_S = 2 * _STEP_S
 _LAG_FREQUENCY_HZ = 1e8
 _LARGEST_A = 10.0
 _LINES_AT_ONCE = 48
+# It takes a millisecond. But where a hot diode leaks over some 5 mA, ngspice may look for its
+# breakdown without end.
+_JUNCTION_LIMIT_S = 5.0
 
 
 def junction(device: Device, temperature_c: float) -> tuple[float, float, float]:
     """A diode's series resistance, and the junction voltages at which it carries -10 and 10 A."""
     cards = [*device.cards(temperature_c), device.element.card, "i1 0 t0 1", ".save all @d1[vd]"]
     sweep = f"dc i1 {-_LARGEST_A} {_LARGEST_A} {2 * _LARGEST_A}"
-    found = session.analyse(cards, sweep, ["t0", "@d1[vd]"])
+    try:
+        found = session.analyse(cards, sweep, ["t0", "@d1[vd]"], time_limit_s=_JUNCTION_LIMIT_S)
+    except session.TimeLimitError as error:
+        raise session.SpiceError(str(error)) from error
     reverse_v, forward_v = found["@d1[vd]"]
     return (found["t0"][1] - forward_v) / _LARGEST_A, reverse_v, forward_v
 

@@ -119,8 +119,12 @@ def _refined(
         before = np.repeat(np.arange(len(parts)), parts - 1)
         shares = (np.arange(len(before)) - np.searchsorted(before, before) + 1) / parts[before]
         new = points[before] + shares * np.diff(points)[before]
-        lines[axis] = np.unique([points[before], new, points[before + 1]])
-        found = np.moveaxis(sampling.scan(device, temperature_c, lines, axis), axis, -1)
+        try:
+            lines[axis] = np.unique([points[before], new, points[before + 1]])
+            found = np.moveaxis(sampling.scan(device, temperature_c, lines, axis), axis, -1)
+        except SpiceError:  # ngspice's limiting can go in circles on a long jump into conduction.
+            lines[axis] = np.union1d(points, new)
+            found = np.moveaxis(sampling.scan(device, temperature_c, lines, axis), axis, -1)
         # Behind a resistance, a charge depends a little on the steps that led to it. So each new
         # one counts from its two neighbours.
         left, right = (

@@ -48,6 +48,10 @@ class WorkerError(RunError):
     """A worker was killed or ran out of time, which says nothing about the deck."""
 
 
+class TimeLimitError(WorkerError):
+    """A worker ran out of time."""
+
+
 @dataclass(frozen=True)
 class Output:
     """What one command printed, and the vectors that it made, by their lower-case names."""
@@ -102,7 +106,7 @@ class _Worker:
                 self.process.wait(1)  # For its own status.
             self.close()
             if self.is_late:
-                raise WorkerError(
+                raise TimeLimitError(
                     f"ngspice did not finish a run within {time_limit_s:g} s"
                 ) from None
             if (status := self.process.returncode) in _CRASHES:

@@ -169,7 +169,8 @@ class _Search:
             # Far below threshold, the time step's error moves an inner node more than leakage does.
             points = [before.point, after.point] if after and cycles > 30 * _IDLE_CYCLES else []
             if points and all(is_silent(self.map.bench, point) for point in points):
-                return self._stop_ringing()
+                self._stop_ringing()
+                return
             if after and self._is_idle(change, cycles, after.point):
                 self.idle.append(change)
                 continue

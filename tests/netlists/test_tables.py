@@ -135,3 +135,26 @@ def test_the_kernels_waves_are_numpys(rows, alike, samples):
     expected = np.fft.irfft(lines, samples, norm="forward")
     found = kernels.synthesised(lines, alike, *spectrum.butterflies(samples))
     assert np.all(np.abs(found - expected).max(axis=1) < 1e-13 * np.abs(expected).max(axis=1))
+
+
+def _diode(cases, name):
+    return split(netlists.load_circuit(cases / "rectifiers" / name))[1][0].device
+
+
+def test_a_table_survives_a_jump_on_which_ngspice_goes_in_circles(cases):
+    """At this temperature one pass jumps from breakdown to 232.5 mV, and ngspice 39 gives up."""
+    assert solver.HarmonicBalance().table(_diode(cases, "dickson3.cir"), 85.0)
+
+
+def test_a_diode_too_hot_for_ngspice_s_breakdown_does_not_hang(cases, monkeypatch):
+    """The search for its breakdown ran for the whole five minutes that any run may take."""
+    limits_s = []
+
+    def endless(*_, time_limit_s=session.TIME_LIMIT_S):
+        limits_s.append(time_limit_s)
+        raise session.TimeLimitError
+
+    diode = _diode(cases, "doubler_lmatch.cir")
+    monkeypatch.setattr(session, "analyse", endless)
+    assert solver.HarmonicBalance().table(diode, 135.0) == {}
+    assert sum(limits_s) <= 10
