@@ -29,10 +29,14 @@ def _on_ladder(value: float, rung: float) -> float:
 def relative(device: Device) -> tuple[Device, float] | None:
     """The device that stands for a MOSFET's family, and how many of it come near the MOSFET.
 
-    None for other devices, and for those whose table has one dimension and is quickly made.
+    None for other devices, for those whose table has one dimension and is quickly made, and for
+    those with the body on the gate.
     """
     given = split_assignments(device.element.rest)[1]
     if device.element.kind != "m" or device.dimensions == 1 or "w" not in given:
+        return None
+    # Its junctions conduct beside its channel, and no few lines show how the two differ together.
+    if device.element.nodes[1] == device.element.nodes[3]:
         return None
     model = device.models[0]
 

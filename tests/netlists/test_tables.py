@@ -9,6 +9,8 @@ from netlists.crosscheck import check_flattening
 from netlists.harmonic import kernels, solver, spectrum, splines
 from netlists.harmonic.devices import split
 from netlists.spice import session
+from netlists.steady.bench import Bench
+from netlists.steady.shooting import shoot
 
 # Narrow-width terms of a foundry's size: the threshold moves by 22 mV across the first bin.
 CARD = "nmos level=54 version=4.8 binunit=2 toxe=4n k1=0.5 k2=0 u0=0.03 rsh=7 lmin=0.1u lmax=1u"
@@ -80,6 +82,23 @@ def test_junctions_larger_than_the_familys_conduct_as_in_ngspice(tmp_path):
     volts = np.array([[drains_v, drains_v + forward_v]])
     flows = kernels.look_up(table["flow_knots"], table["flow"], volts, True)[0]
     np.testing.assert_allclose(flows[0, 1], expected_a, rtol=0.02)
+
+
+def test_a_bridge_with_bodies_on_its_gates_agrees_with_ngspice(outside_data, tmp_path):
+    pdk = outside_data / "models" / "gf180mcu"
+    cards = ["* a bridge with dynamic thresholds", f".include {pdk / 'design.ngspice'}"]
+    cards += [f".lib {pdk / 'sm141064.ngspice'} ff", ".subckt rect rf out ref", "L1 rf a 16.58n"]
+    cards += ["R1 a b 5", "Cp b ref 0.2255p", "C1 b p 2p", "C2 ref n 2p", "Co out ref 5p"]
+    nmos = "nmos_3p3 l=0.28u w=2.05u nf=2 ad=0.41p as=0.615p pd=3.05u ps=5.1u"
+    pmos = "pmos_3p3 l=0.28u w=11.69u ad=2.338p as=3.507p pd=12.69u ps=24.38u"
+    for own, other in ("pn", "np"):
+        cards += [f"Xn{own} {own} {other} ref {other} {nmos}"]
+        cards += [f"Xp{own} {own} {other} out out {pmos}"]
+    (path := tmp_path / "dynamic.cir").write_text("\n".join([*cards, ".ends"]))
+    circuit = netlists.load_circuit(path)
+    bench = Bench(circuit=circuit, frequency_hz=2.4e9, input_w=6.3e-4, load_ohm=3e3)
+    found_w = solver.Continuation(solver.HarmonicBalance()).solve(bench).output_w
+    assert found_w == pytest.approx(shoot(bench).output_w, rel=2.5e-3)
 
 
 @pytest.mark.parametrize("microns", [31, 40, 69])
