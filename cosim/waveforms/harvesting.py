@@ -43,10 +43,10 @@ _CORRECTION_STEP_DB = 10
 
 
 def _verdicts(
-    powers_dbm: Sequence[float], judge: Callable[[float], Verdict]
+    time_constants_s: Mapping[float, float], judge: Callable[[float], Verdict]
 ) -> dict[float, Verdict]:
     """For rising powers. Between close replays that agree, the correction is interpolated."""
-    knots, found = Knots(powers_dbm, _REPLAY_STEP_DB), {}
+    knots, found = Knots(list(time_constants_s), _REPLAY_STEP_DB, time_constants_s), {}
     gains: dict[float, float] = {}
     kinds: dict[float, str | None] = {}
     while wanted := knots.wanted(gains, kinds):
@@ -80,7 +80,8 @@ def _solve_curve(
             "time_constant_s": response.time_constant_s,
             "stress": response.stress,
         }
-    verdicts = _verdicts(list(benches), lambda p: rectifier.judge(benches[p], signal, added_f))
+    times_s = {p: row["time_constant_s"] for p, row in rows.items()}
+    verdicts = _verdicts(times_s, lambda p: rectifier.judge(benches[p], signal, added_f))
     return pd.DataFrame(
         [rows[p] | {"verdict": verdicts[p]} for p in curve["input_dbm"]], curve.index
     )
@@ -292,9 +293,10 @@ def harvest_waveform(
     does, up to eight stretches are replayed and weighted by their energy.
 
     In a sweep the ratio is interpolated between powers up to 5 dB apart, and closer ones wherever a
-    straight line would be off by 0.1 % of the voltage. A transient's correction of envelope
-    harmonic balance is found up to 10 dB apart. A scenario runs no transient where the output is
-    under 10 nW or a tone would stress a device to 1.3 times its rating.
+    straight line would be off by 0.1 % of the voltage or the time constant changes twofold. A
+    transient's correction of envelope harmonic balance is found up to 10 dB apart. A scenario runs
+    no transient where the output is under 10 nW or a tone would stress a device to 1.3 times its
+    rating.
 
     **A table** says nothing of speed, so the output is taken to be steady and the current is
     averaged over the envelope. The current is linear in amplitude above the table's powers, and in

@@ -8,6 +8,7 @@ import numpy as np
 
 _TOLERANCE = 0.001
 """What a line between two knots may be off by. The parabola that is used is closer."""
+_ALIKE_SPEEDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,12 @@ class Knots:
 
     powers_dbm: Sequence[float]
     widest_db: float
+    time_constants_s: Mapping[float, float] | None = None
+    """At each power. Where they change quickly, a correction may leave its line between knots."""
+
+    def _is_wide(self, low: float, high: float) -> bool:
+        ends_s = [self.time_constants_s[p] for p in (low, high)] if self.time_constants_s else [0]
+        return high - low > self.widest_db + 1e-9 or max(ends_s) > _ALIKE_SPEEDS * min(ends_s)
 
     def _gaps(
         self, known: Mapping[float, float], kinds: Mapping[float, str | None]
@@ -49,7 +56,7 @@ class Knots:
             error = abs(known[high] - known[low]) / 2
             if bends:
                 error = max(map(abs, bends)) * (high - low) ** 2 / 4
-            if bends is None or high - low > self.widest_db + 1e-9 or not error <= _TOLERANCE:
+            if bends is None or self._is_wide(low, high) or not error <= _TOLERANCE:
                 found.append(min(inside, key=lambda p: abs(2 * p - low - high)))
         return found
 

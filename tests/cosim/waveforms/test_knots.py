@@ -30,3 +30,13 @@ def test_a_change_of_kind_is_found_exactly_and_never_bridged():
 
 def test_without_a_kind_every_power_is_a_knot():
     assert filled(lambda _: 1.0, lambda _: None)[1] == POWERS_DBM
+
+
+def test_a_dip_is_found_where_the_time_constant_falls():
+    powers_dbm = np.arange(-14.0, -7).tolist()
+    true = dict(zip(powers_dbm, [1, 1, 1, 1, 0.994, 0.992, 0.999], strict=True))
+    times_s = dict(zip(powers_dbm, [102, 88, 66, 42, 32, 8, 6], strict=True))
+    knots, known, kinds = Knots(powers_dbm, 5, times_s), {}, dict.fromkeys(powers_dbm, "alike")
+    while wanted := knots.wanted(known, kinds):
+        known |= {p: true[p] for p in wanted}
+    assert known.keys() >= {-10, -9}
