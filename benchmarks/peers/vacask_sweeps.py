@@ -92,7 +92,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, errors = Path(name), {}
         for order in orders:
-            errors[order] = np.abs(run(folder, deck, amplitudes_v, order)[1] / expected_w - 1).max()
+            try:
+                found_w = run(folder, deck, amplitudes_v, order)[1]
+            except FileNotFoundError:  # It writes nothing where it does not converge.
+                continue
+            errors[order] = np.abs(found_w / expected_w - 1).max()
             if errors[order] <= tolerance:
                 break
         order = min(errors, key=errors.get)
