@@ -57,7 +57,17 @@ def _verdicts(
                 verdict.gain,
                 {"unchecked": None}.get(verdict.method, verdict.method),
             )
-    return found | {p: Verdict(found[at].method, x) for p, x, at in knots.between(gains, kinds)}
+    return found | {
+        p: Verdict(found[at].method, gain, _shape_at(p, found))
+        for p, gain, at in knots.between(gains, kinds)
+    }
+
+
+def _shape_at(power_dbm: float, verdicts: Mapping[float, Verdict]) -> tuple[float, float]:
+    known_dbm = sorted(verdicts)
+    shapes = np.transpose([verdicts[p].shape for p in known_dbm])
+    mean, swing = (float(np.interp(power_dbm, known_dbm, one)) for one in shapes)
+    return mean, swing
 
 
 def _solve_curve(
@@ -129,9 +139,10 @@ def _doubted(curve: pd.DataFrame) -> Iterator[dict[float, Verdict]]:
             yield {p: verdict for p, verdict in own.items() if ready[0] <= p <= ready[-1]}
 
 
-def _corrections(runs: Sequence[dict[float, Verdict]], runner: Runner) -> list[dict[float, float]]:
-    """What transients change each run's gains by. They are run in rounds, at as few as will do."""
+def _settled(runs: Sequence[dict[float, Verdict]], runner: Runner) -> list[dict[float, Verdict]]:
+    """Each run as transients correct it. They are run in rounds, at as few powers as will do."""
     known: list[dict[float, float]] = [{} for _ in runs]
+    changes: list[dict[float, Verdict]] = [{} for _ in runs]
     kinds = [{p: verdict.method for p, verdict in run.items()} for run in runs]
     # Where the envelope was followed, only its own small error is left to find.
     steps_db = [
@@ -143,13 +154,16 @@ def _corrections(runs: Sequence[dict[float, Verdict]], runner: Runner) -> list[d
     ]
     while wanted := [(n, p) for n, one in enumerate(ready) for p in one.wanted(known[n], kinds[n])]:
         verdicts = [runs[n][p] for n, p in wanted]
-        found = runner.map(lambda one: one.correction(runner), verdicts, "Running transients")
-        for (n, p), correction in zip(wanted, found, strict=True):
-            known[n][p] = correction
-    return [
-        own | {p: x for p, x, _ in Knots(list(kind), math.inf).between(own, kind)}
-        for own, kind in zip(known, kinds, strict=True)
-    ]
+        found = runner.map(lambda one: one.settled(runner), verdicts, "Running transients")
+        for (n, p), before, after in zip(wanted, verdicts, found, strict=True):
+            known[n][p] = after.gain / before.gain
+            changes[n][p] = replace(after, shape=tuple(np.divide(after.shape, before.shape)))
+    settled = []
+    for run, own, kind, changed in zip(runs, known, kinds, changes, strict=True):
+        own |= {p: x for p, x, _ in Knots(list(kind), math.inf).between(dict(own), kind)}
+        shapes = {p: tuple(np.multiply(run[p].shape, _shape_at(p, changed))) for p in own}
+        settled.append({p: Verdict("transient", run[p].gain * own[p], shapes[p]) for p in own})
+    return settled
 
 
 def _solve(bench: Bench, grid: pd.DataFrame, signals: Sequence[Envelope], engine: Engine) -> Arrays:
@@ -162,15 +176,12 @@ def _solve(bench: Bench, grid: pd.DataFrame, signals: Sequence[Envelope], engine
     )
     found = pd.concat(parts).sort_index()
     verdicts = found.pop("verdict")
-    found["gain"], found["method"] = [v.gain for v in verdicts], [v.method for v in verdicts]
     curves = (curve for _, curve in grid.assign(verdict=verdicts).groupby(_CURVE))
     runs = [(curve["input_dbm"], run) for curve in curves for run in _doubted(curve)]
-    for (dbm, _), by_power in zip(
-        runs, _corrections([run for _, run in runs], runner), strict=True
-    ):
-        factors = dbm.map(by_power).dropna()
-        found.loc[factors.index, "gain"] *= factors
-        found.loc[factors.index, "method"] = "transient"
+    for (dbm, _), by_power in zip(runs, _settled([run for _, run in runs], runner), strict=True):
+        verdicts.update(dbm.map(by_power).dropna())
+    found["gain"], found["method"] = [v.gain for v in verdicts], [v.method for v in verdicts]
+    found[["output_v", "ripple_v"]] *= np.array([v.gain * np.array(v.shape) for v in verdicts])
     return {str(name): np.array(column.tolist()) for name, column in found.items()}
 
 
@@ -353,9 +364,7 @@ def harvest_waveform(
             **grid[["input_dbm", "load_ohm", "output_f"]],
             "output_w": output_w,
             "pce": output_w / dbm_to_w(grid["input_dbm"]),
-            "output_v": found["output_v"] * found["gain"],
-            "ripple_v": found["ripple_v"] * found["gain"],
-            "tone_w": found["tone_w"],
+            **{name: found[name] for name in ("output_v", "ripple_v", "tone_w")},
             "gain_db": to_db(output_w / found["tone_w"]),
             **{name: found[name] for name in ("method", "surface_w", "time_constant_s", "stress")},
             "papr_db": to_db([signal.papr for signal in each]),

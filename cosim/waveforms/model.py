@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +41,21 @@ _CUT_TOLERANCE = 0.004
 _SMOOTHING_F = 1.0
 _NEGLIGIBLE_W = 1e-12
 _USUAL_W, _USUAL_OHM = 1e-4, 1e4
+# A swing this small beside the voltage is lost in a replay's drift.
+_SLIGHT_SWING = 0.01
+
+
+class Gains(NamedTuple):
+    """A replay's output over the surface's."""
+
+    rms: float
+    shape: tuple[float, float]
+    """Those of the mean and of the swing, over that of the rms voltage."""
+
+
+def _levels(output_v: np.ndarray) -> np.ndarray:
+    rms_v = math.sqrt(np.mean(output_v**2))
+    return np.array([rms_v, abs(output_v.mean()), np.ptp(output_v) + _SLIGHT_SWING * rms_v])
 
 
 @dataclass(frozen=True)
@@ -59,20 +75,25 @@ class StandIn:
         step_s = 1 / self.envelope.sample_rate_hz
         return self.bench, self.envelope.samples, step_s, self.response.time_constant_s
 
-    def transient_gain(self, runner: Runner) -> float:
-        """The voltage in a transient of the modulated carrier, over the surface's."""
+    def gains(self, levels_v: np.ndarray) -> Gains:
+        rms, mean, swing = (levels_v / _levels(self.response.output_v)).tolist()
+        return Gains(rms, (mean / rms, swing / rms))
+
+    def transient_gains(self, runner: Runner) -> Gains:
         start_v = {
             node: x * float(self.response.output_v.mean()) for node, x in self.shares.items()
         }
         key = f"modulated {self.bench!r} {self.envelope.digest} {self.arguments[2:]} {start_v}"
         found = runner.remember(
-            key, lambda: {"volts": np.array(replay.by_transient(*self.arguments, start_v))}
+            key, lambda: {"levels_v": _levels(replay.by_transient(*self.arguments, start_v))}
         )
-        return float(found["volts"]) / self.response.rms_v
+        return self.gains(found["levels_v"])
 
 
-def _joint_gain(stand_ins: Sequence[StandIn], gains: Sequence[float]) -> float:
-    return math.sqrt(sum(one.weight * gain**2 for one, gain in zip(stand_ins, gains, strict=True)))
+def _joint(stand_ins: Sequence[StandIn], gains: Sequence[Gains]) -> Gains:
+    weights = [one.weight for one in stand_ins]
+    mean, swing = np.average([one.shape for one in gains], axis=0, weights=weights).tolist()
+    return Gains(math.sqrt(np.dot(weights, [one.rms**2 for one in gains])), (mean, swing))
 
 
 @dataclass(frozen=True)
@@ -83,21 +104,21 @@ class Verdict:
     """`surface` if it stands, or `envelope` if not, or `transient` once that has taken its place.
     `unchecked` if the signal is too slow for a transient, and the circuit unfit for the rest."""
     gain: float
-    """What to multiply the surface's voltage by."""
+    """What to multiply the surface's rms voltage by."""
+    shape: tuple[float, float] = (1.0, 1.0)
+    """What else to multiply its mean and its swing by: a match smooths a fast envelope."""
     pending: Sequence[StandIn] = ()
     """The transients that are to settle it."""
     expected: float | None = None
     """Their gain by the method that gave `gain`, if they are shorter than what that covered."""
 
-    def correction(self, runner: Runner) -> float:
-        """What the transients multiply `gain` by."""
-        gains = [one.transient_gain(runner) for one in self.pending]
-        return _joint_gain(self.pending, gains) / (self.expected or self.gain)
-
     def settled(self, runner: Runner) -> "Verdict":
         if not self.pending:
             return self
-        return Verdict("transient", self.gain * self.correction(runner))
+        found = _joint(self.pending, [one.transient_gains(runner) for one in self.pending])
+        if self.expected:
+            return Verdict("transient", self.gain * found.rms / self.expected, self.shape)
+        return Verdict("transient", *found)
 
 
 def method_warnings(name: str, methods: Sequence[str], input_dbm: Sequence[float]) -> Iterator[str]:
@@ -238,7 +259,7 @@ class ModulatedRectifier:
             and (short := followed(short_s, math.inf, TOO_WIDE))
         ):
             pending = stand_ins(_TRANSIENT_SAMPLES, short_s, math.inf)
-            return Verdict("envelope", long.gain, pending, short.gain)
+            return Verdict("envelope", long.gain, long.shape, pending, short.gain)
         duration_s = lasting(_SHORTEST_LENGTH, _TRANSIENT_CYCLES)
         return replace(verdict, pending=stand_ins(_TRANSIENT_SAMPLES, duration_s, _ALIKE))
 
@@ -253,16 +274,18 @@ class ModulatedRectifier:
         if any(one.response.oscillates for one in stand_ins):
             return None
         try:
-            gains = [self._envelope_gain(one) for one in stand_ins]
+            gains = [self._envelope_gains(one) for one in stand_ins]
         except (ConvergenceError, NotApplicableError):
             return None
-        stands = all(self._stands(*pair, too_wide) for pair in zip(stand_ins, gains, strict=True))
-        return Verdict("surface" if stands else "envelope", _joint_gain(stand_ins, gains))
+        pairs = zip(stand_ins, gains, strict=True)
+        stands = all(self._stands(one, own.rms, too_wide) for one, own in pairs)
+        return Verdict("surface" if stands else "envelope", *_joint(stand_ins, gains))
 
-    def _envelope_gain(self, stand_in: StandIn) -> float:
-        if not (surface_v := stand_in.response.rms_v):
-            return 1.0
-        return replay.by_envelope(*stand_in.arguments, self._engine.balance) / surface_v
+    def _envelope_gains(self, stand_in: StandIn) -> Gains:
+        if not stand_in.response.rms_v:
+            return Gains(1.0, (1.0, 1.0))
+        output_v = replay.by_envelope(*stand_in.arguments, self._engine.balance)
+        return stand_in.gains(_levels(output_v))
 
     def _stands(self, stand_in: StandIn, gain: float, too_wide: float) -> bool:
         """Whether the surface is near enough, with or without the carrier's ripple."""

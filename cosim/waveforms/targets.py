@@ -141,7 +141,7 @@ class CircuitTarget:
         dbm = round(float(w_to_dbm(input_w)), 1)
         return {
             "output_w": (verdict.gain * response.rms_v) ** 2 / bench.load_ohm,
-            "output_v": verdict.gain * float(response.output_v.mean()),
+            "output_v": verdict.gain * verdict.shape[0] * float(response.output_v.mean()),
             "load_ohm": bench.load_ohm,
             "stress": response.stress,
             "method": verdict.method,

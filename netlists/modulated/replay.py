@@ -2,7 +2,7 @@
 
 Both methods take the envelope as samples `step_s` apart, in units of the bench's amplitude. They
 run it for a lead time and then for one period, and lengthen the lead until that period ends as it
-began. They return its root-mean-square output voltage, without the carrier's ripple.
+began. They return its output voltage at even times, without the carrier's ripple.
 """
 
 import math
@@ -18,6 +18,7 @@ from netlists.startup.transient import MOST_STEPS, TooLongError, simulate_output
 from netlists.steady.bench import Bench, ConvergenceError
 
 Samples = NDArray[np.complex128]
+Volts = NDArray[np.float64]
 STEPS_PER_CYCLE = 200
 _LEAD_TIME_CONSTANTS = 5
 _LEAST_LEAD = 8
@@ -28,15 +29,15 @@ _HARMONIC_TOLERANCE = 1e-3
 _LARGEST_LAG = 0.05
 
 
-def _until_closed(run: Callable[[int], tuple[float, float]], lead: float, periods: float) -> float:
-    """`run` takes the lead in samples, and gives the rms voltage and the drift over a period.
+def _until_closed(run: Callable[[int], tuple[Volts, float]], lead: float, periods: float) -> Volts:
+    """`run` takes the lead in samples, and gives the output and its drift over a period.
 
     `periods` is the time constant, in periods.
     """
     for doubling in range(6):
-        rms_v, drift_v = run(math.ceil(lead) << doubling)
-        if abs(drift_v) * max(1, periods) <= _CLOSED * rms_v:
-            return rms_v
+        output_v, drift_v = run(math.ceil(lead) << doubling)
+        if abs(drift_v) * max(1, periods) <= _CLOSED * math.sqrt(np.mean(output_v**2)):
+            return output_v
     raise ConvergenceError("the output does not repeat itself from one period to the next")
 
 
@@ -63,14 +64,14 @@ def by_transient(
     step_s: float,
     time_constant_s: float,
     start_v: Mapping[str, float],
-) -> float:
+) -> Volts:
     """By ngspice's transient of the modulated carrier, from the node voltages `start_v`."""
     cycle_s, period_s = 1 / bench.frequency_hz, len(samples) * step_s
     # The carrier's ripple would hide the drift over a period much shorter than the time constant.
     least_s = _LEAST_CYCLES * cycle_s
     period_s *= math.ceil(max(time_constant_s, least_s) / period_s)
 
-    def run(lead: int) -> tuple[float, float]:
+    def run(lead: int) -> tuple[Volts, float]:
         first_s, last_s = lead * step_s, lead * step_s + period_s
         if last_s / cycle_s * STEPS_PER_CYCLE > MOST_STEPS:
             raise TooLongError(
@@ -86,7 +87,7 @@ def by_transient(
             np.average(window_means(*wave, end_s - cycle_s * np.arange(17)), weights=np.hanning(16))
             for end_s in (first_s, last_s)
         )
-        return math.sqrt(np.mean(means_v**2)), after_v - before_v
+        return means_v, after_v - before_v
 
     lead = (_LEAD_TIME_CONSTANTS * time_constant_s + least_s) / step_s
     return _until_closed(run, lead, time_constant_s / period_s)
@@ -147,7 +148,7 @@ class _Follower:
 
 def by_envelope(
     bench: Bench, samples: Samples, step_s: float, time_constant_s: float, balance: HarmonicBalance
-) -> float:
+) -> Volts:
     """By harmonic balance in time, whose cost does not depend on how slow the envelope is.
 
     Raises `NotApplicableError` or `ConvergenceError` where it fails.
@@ -156,10 +157,10 @@ def by_envelope(
     if stepper.storage.delay_s > _LARGEST_LAG * step_s:
         raise NotApplicableError("a line or the source delays the envelope noticeably")
 
-    def run(lead: int) -> tuple[float, float]:
+    def run(lead: int) -> tuple[Volts, float]:
         follower = _Follower(stepper, step_s, np.sqrt(np.mean(np.abs(samples) ** 2)))
         output_v = np.array([follower.advance(x) for x in samples[np.arange(-lead, count) % count]])
-        return math.sqrt(np.mean(output_v[lead:] ** 2)), output_v[-1] - output_v[lead - 1]
+        return output_v[lead:], output_v[-1] - output_v[lead - 1]
 
     lead = _LEAD_TIME_CONSTANTS * time_constant_s / step_s + _LEAST_LEAD
     with np.errstate(all="ignore"):  # A step that overflows is simply not taken.

@@ -203,3 +203,24 @@ def test_spans_and_loads_give_the_same_rows_on_any_number_of_cores(doubler):
     pd.testing.assert_frame_equal(one, two, check_exact=True)
     alone = cosim.harvest_waveform(doubler, "two-tone", input_dbm=-31, load_ohm=3e3, **at)
     assert one["output_w"][4] == pytest.approx(alone["output_w"][0], rel=0.002)
+
+
+@pytest.mark.parametrize("engine", ["auto", "ngspice"])
+def test_the_mean_voltage_is_the_whole_circuits_on_a_small_capacitor(doubler, tmp_path, engine):
+    """It took the rms voltage's correction, and was 5 % low where the match smooths the beats."""
+    path = tmp_path / "small.cir"
+    path.write_text(doubler.read_text().replace("Cout out ref 10p", "Cout out ref 0.3p"))
+    at = {"load_ohm": 5e3, "jobs": 1}
+    found = cosim.harvest_waveform(
+        path,
+        signal("two-tone", 10e6)[0],
+        frequency_hz=CARRIER_HZ,
+        input_dbm=-12,
+        engine=engine,
+        **at,
+    )
+    each_dbm = -12 - 10 * np.log10(2)
+    true = cosim.harvest(
+        path, frequency_hz=895e6, input_dbm=each_dbm, tones=[(905e6, each_dbm)], engine="hb", **at
+    )
+    assert found.output_v[0] == pytest.approx(true.output_v[0], rel=0.01)
