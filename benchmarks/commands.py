@@ -45,6 +45,9 @@ JOBS = {
         f"corners {_DOUBLER} --parts 200", "corners.csv outage_median", "--parts 4"
     ),
     "optimise": Job(_JOINT + _ALONE, "sweep" + _ALONE, "optimum.csv outage_far"),
+    "optimise-doubler": Job(
+        f"{_JOINT} {_DOUBLER}{_ALONE}", f"sweep {_DOUBLER}{_ALONE}", "optimum.csv outage_far"
+    ),
     "behavioural": _job(
         f"harvest behavioural.cir {_AT} --input-dbm=-30:0:0.1", "harvest.csv pce", "--input-dbm=-9"
     ),
