@@ -104,7 +104,7 @@ def parts_of(circuit: Circuit) -> tuple[Part, ...]:
     return tuple(_part(circuit, e) for e in circuit.elements if e.kind in BY_FREQUENCY)
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(64)
 def check_band(circuit: Circuit, carrier_hz: float) -> None:
     """Refuse a carrier that one of the circuit's Touchstone files cannot speak for."""
     for element in circuit.elements:

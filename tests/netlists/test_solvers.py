@@ -1,7 +1,9 @@
 """Both engines against plain transients, closed forms and each other."""
 
 import csv
+import gc
 import math
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -298,3 +300,12 @@ def test_the_input_impedance_is_right_where_there_is_no_output(circuit_of, coil_
     point = shoot(bench)
     assert point.z_in_ohm.real == pytest.approx(0.05, rel=0.02)
     assert point.z_in_ohm.imag == pytest.approx(omega * coil_h - 1 / (omega * 0.3e-12), abs=0.05)
+
+
+def test_a_long_sweep_lets_its_first_circuits_go():
+    """A cache kept the last 4,096, which is 300 MB for the smallest MOS rectifier."""
+    deck = netlists.load_deck(netlists.BUILT_IN["doubler"].path)
+    circuits = (deck.circuit({"c_out": n * 1e-12}) for n in range(10, 310))
+    kept = [weakref.ref(bench_of(circuit, -10, 1e4).circuit) for circuit in circuits]
+    gc.collect()
+    assert kept[0]() is None
