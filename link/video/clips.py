@@ -100,12 +100,7 @@ def read_clip(path: Path | str, *, seconds: float = 10.0, longest_px: int = 352)
         # With no protocol allowed, a playlist cannot lead to another file or to the network.
         with (
             Path(path).open("rb") as file,
-            av.open(
-                file,
-                "r",
-                container_options={"protocol_whitelist": "none"},
-                metadata_errors="ignore",
-            ) as source,
+            av.open(file, "r", container_options={"protocol_whitelist": "none"}) as source,
         ):
             return _decode(source, seconds, longest_px)
     except (av.FFmpegError, OSError) as error:
@@ -138,7 +133,7 @@ def _decode(source: av.container.InputContainer, seconds: float, longest_px: int
     first = next(frames, None)
     if first is None:
         raise InputError("there is no picture in it")
-    rate = (streams[0].guessed_rate or Fraction(25)).limit_denominator(1001)
+    rate = Fraction(float(streams[0].guessed_rate or 25)).limit_denominator(1001)
     count = math.ceil(seconds * rate)
     shown = first.width * float(streams[0].sample_aspect_ratio or 1), first.height
     scale = min(1, longest_px / max(shown))

@@ -25,9 +25,10 @@ def clean(stream):
 def save(path, pictures, rate=10, codec="libx264", rotation=0, ticks=None):
     with av.open(str(path), "w") as file:
         track = file.add_stream(codec, rate=rate)
-        track.height, track.width = pictures.shape[1:3]
-        track.pix_fmt = "yuv444p"
-        track.options = {"x264-params": "b-adapt=0:scenecut=0"}  # Always with B frames.
+        track.cctx.height, track.cctx.width = pictures.shape[1:3]
+        track.cctx.pix_fmt = "yuv444p"
+        file.metadata["title"] = "Cafe roof"
+        track.cctx.options = {"x264-params": "b-adapt=0:scenecut=0"}  # Always with B frames.
         if rotation:
             track.set_display_rotation(rotation)
         for tick, picture in zip(ticks or range(len(pictures)), pictures, strict=True):
@@ -124,6 +125,15 @@ def test_a_users_clip_is_cut_scaled_and_turned_upright(tmp_path):
     turned = read_clip(save(tmp_path / "phone.mp4", pictures, rotation=90)).rgb(0)
     assert turned.shape == (90, 44, 3)
     assert turned[:40].min() > 240 > 15 > turned[50:].max()
+
+
+def test_a_title_in_an_older_encoding_changes_nothing(tmp_path):
+    path = save(tmp_path / "flight.avi", greys(4), rate=Fraction(30000, 1001))
+    plain, data = read_clip(path), path.read_bytes()
+    assert b"Cafe roof" in data
+    path.write_bytes(data.replace(b"Cafe roof", "Café roof".encode("latin-1")))
+    assert np.array_equal(read_clip(path).planes, plain.planes)
+    assert plain.frames_per_s == Fraction(30000, 1001)
 
 
 def greys(count):
