@@ -95,8 +95,10 @@ class Bar:
 
 def _new_tqdm(stage: str, done: int, total: int | None) -> Any:
     # `tqdm.auto` makes the same choice, but warns where ipywidgets is missing.
-    has_widgets = in_notebook() and importlib.util.find_spec("ipywidgets")
-    tqdm = importlib.import_module("tqdm.notebook" if has_widgets else "tqdm.std").tqdm
+    if in_notebook() and importlib.util.find_spec("ipywidgets"):
+        from tqdm.notebook import tqdm
+    else:
+        from tqdm.std import tqdm
     layout = (
         "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}]" if total else "{desc}: {n_fmt} [{elapsed}]"
     )
