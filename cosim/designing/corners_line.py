@@ -105,8 +105,8 @@ class Line:
         ):
             is_inside = is_exact and meets[-1] and not meets[0]
             marks_dbm = [self.input_dbm[0] if is_inside else low_dbm]
-            near = search(lowest_dbm=low_dbm, highest_dbm=high_dbm, marks_dbm=marks_dbm)
-            first_dbm, last_dbm = near.window_dbm(self.target)
+            short = search(lowest_dbm=low_dbm, highest_dbm=high_dbm, marks_dbm=marks_dbm)
+            first_dbm, last_dbm = short.window_dbm(self.target)
             if first_dbm > marks_dbm[0] and math.isnan(last_dbm):
                 return first_dbm, last_dbm
         return search().window_dbm(self.target)

@@ -68,7 +68,7 @@ def ber(
         - `ber_low`, `ber_high`: the confidence interval, from `link.ErrorRate.interval`. With no
           error seen, `ber_high` is the result.
         - `ber_theory`: the exact rate, or NaN where none is known.
-        - `user`: "all", or "far", "near", "far-orthogonal" and "near-orthogonal".
+        - `user`: "all", or under NOMA each user's name, with "-orthogonal" added for its baseline.
         - `trials`, `failed_trials`: the independent runs of symbols or frames, and those with an
           error.
         - `stopped`: what ended the count, which is "precision", "max_bits" or "bits".

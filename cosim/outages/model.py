@@ -100,8 +100,8 @@ class OutageModel(ABC):
     >>> import numpy as np
     >>> import cosim
     >>> model = cosim.Scenario().outage_model()
-    >>> model.users
-    ('far', 'near')
+    >>> len(model.users)
+    2
     >>> model.outage(cosim.harvester(efficiency=0.5), np.array([-24.0, -20.0, -16.0])).shape
     (2, 3)
     """

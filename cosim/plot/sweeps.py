@@ -37,7 +37,6 @@ if TYPE_CHECKING:
     from cosim.sweeping.analysis import SweepAnalysis
     from cosim.sweeping.comparison import Comparison
     from cosim.sweeping.grid import GridAnalysis
-    from cosim.tracking.comparison import EstimatorComparison
 
 
 _MOST_LINES = 7
@@ -326,23 +325,3 @@ def distance(
         ax.set_ylim(0, 1.05 * ax.dataLim.ymax)
     ax.legend()
     return ax
-
-
-def estimators(comparison: "EstimatorComparison", axes: GivenAxes = None) -> Panels:
-    """Draw each user's outage against input power, with a line for each channel estimator.
-
-    Parameters
-    ----------
-    comparison : EstimatorComparison
-        From `cosim.compare_estimators`.
-    axes : array of matplotlib.axes.Axes, optional
-        Two. By default those of a new pyplot figure.
-
-    Returns
-    -------
-    ndarray of matplotlib.axes.Axes
-        The far user's and the near user's.
-    """
-    require(comparison, "cosim.compare_estimators", "EstimatorComparison")
-    titles = {"outage_far": "Far user", "outage_near": "Near user"}
-    return rivals(comparison.outage, "estimator", titles, axes)

@@ -59,7 +59,8 @@ def sweep(
     --------
     >>> import cosim
     >>> scenario = cosim.Scenario(harvester={"efficiency": 0.5}, sweep={"input_dbm": [-24, -20]})
-    >>> cosim.sweep(scenario, jobs=1).outage_far.round(4).tolist()
+    >>> table = cosim.sweep(scenario, jobs=1)
+    >>> table.filter(like="outage_").max(axis="columns").round(4).tolist()  # The worst user's.
     [0.1029, 0.0009]
     """
     scenario, runner = as_scenario(scenario), Runner(jobs, cache, progress)

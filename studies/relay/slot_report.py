@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from cosim import plot
-from cosim.plot.storage import rows_at
+from cosim.plot.relay import rows_at
 from cosim.systems.relay.slots.analysis import SlotAnalysis
 from cosim.wording import percent
 from link.relay.slots import WARM_UP_SLOTS

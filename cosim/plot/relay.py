@@ -1,4 +1,4 @@
-"""The relay in time: outage, bursts, the battery, and a stretch of slots."""
+"""The relay's own figures: its slots in time, and its outage with each channel estimator."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -18,11 +18,13 @@ from cosim.plot.panels import (
     positive_axis,
     width,
 )
+from cosim.plot.sweeps import rivals
 from link.storage.ledger import POLICIES
 from link.units import w_to_dbm
 
 if TYPE_CHECKING:
     from cosim.systems.relay.slots.analysis import SlotAnalysis
+    from cosim.tracking.comparison import EstimatorComparison
 
 
 def rows_at(frame: pd.DataFrame, where: dict[str, float], free: str = "") -> pd.DataFrame:
@@ -215,3 +217,23 @@ def slot_trace(analysis: "SlotAnalysis", axes: GivenAxes = None) -> Panels:
         ax.set(xlim=(0, rows.time_s.max()))
     legend([stored])
     return panels
+
+
+def estimators(comparison: "EstimatorComparison", axes: GivenAxes = None) -> Panels:
+    """Draw each user's outage against input power, with a line for each channel estimator.
+
+    Parameters
+    ----------
+    comparison : EstimatorComparison
+        From `cosim.compare_estimators`.
+    axes : array of matplotlib.axes.Axes, optional
+        Two. By default those of a new pyplot figure.
+
+    Returns
+    -------
+    ndarray of matplotlib.axes.Axes
+        The far user's and the near user's.
+    """
+    require(comparison, "cosim.compare_estimators", "EstimatorComparison")
+    titles = {"outage_far": "Far user", "outage_near": "Near user"}
+    return rivals(comparison.outage, "estimator", titles, axes)
