@@ -1,16 +1,28 @@
+import gc
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+# By default an idle thread of torch or OpenBLAS spins, on the core that another test needs.
+os.environ |= {"OMP_WAIT_POLICY": "passive", "OPENBLAS_THREAD_TIMEOUT": "4"}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # No later collection walks through all the tests and the libraries.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
+    """It starts empty, and the processes of one parallel run share it."""
+    own = tmp_path_factory.getbasetemp()
+    of_the_run = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("COSIM_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("COSIM_CACHE_DIR", str(of_the_run / "cache"))
         yield
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import cosim
 from cosim.recordings import recording_archive
+from cosim.waveforms.model import ModulatedRectifier
 from cosim.waveforms.signals import shared_keys
 from link.waveforms.envelopes import Envelope, from_subcarriers
 from studies.cli import main
@@ -205,22 +206,33 @@ def test_spans_and_loads_give_the_same_rows_on_any_number_of_cores(doubler):
     assert one["output_w"][4] == pytest.approx(alone["output_w"][0], rel=0.002)
 
 
-@pytest.mark.parametrize("engine", ["auto", "ngspice"])
-def test_the_mean_voltage_is_the_whole_circuits_on_a_small_capacitor(doubler, tmp_path, engine):
+@pytest.mark.parametrize("replay", ["envelope", "transient"])
+def test_the_mean_voltage_is_the_whole_circuits_on_a_small_capacitor(
+    doubler, tmp_path, monkeypatch, replay
+):
     """It took the rms voltage's correction, and was 5 % low where the match smooths the beats."""
+    if replay == "transient":  # As for a circuit that the envelope method does not cover.
+        monkeypatch.setattr(ModulatedRectifier, "_by_envelope", lambda *_: None)
     path = tmp_path / "small.cir"
     path.write_text(doubler.read_text().replace("Cout out ref 10p", "Cout out ref 0.3p"))
     at = {"load_ohm": 5e3, "jobs": 1}
+    beats = signal("two-tone", 10e6)[0]
     found = cosim.harvest_waveform(
-        path,
-        signal("two-tone", 10e6)[0],
-        frequency_hz=CARRIER_HZ,
-        input_dbm=-12,
-        engine=engine,
-        **at,
+        path, beats, frequency_hz=CARRIER_HZ, input_dbm=-12, cache=False, **at
     )
+    assert replay == "envelope" or found.method[0] == "transient"
     each_dbm = -12 - 10 * np.log10(2)
     true = cosim.harvest(
         path, frequency_hz=895e6, input_dbm=each_dbm, tones=[(905e6, each_dbm)], engine="hb", **at
     )
+    assert found.output_v[0] == pytest.approx(true.output_v[0], rel=0.01)
+
+
+def test_ngspice_alone_gives_what_harmonic_balance_does_for_two_carriers(doubler):
+    beats = Envelope(1 + 0.2 * np.exp(2j * np.pi * np.arange(32) / 32), 32 * 20e6)
+    at = {"frequency_hz": CARRIER_HZ, "load_ohm": 5e3, "jobs": 1}
+    found = cosim.harvest_waveform(doubler, beats, input_dbm=-12, engine="ngspice", **at)
+    strong_dbm, weak_dbm = -12 + 10 * np.log10(np.array([1, 0.04]) / 1.04)
+    tones = [(CARRIER_HZ + 20e6, weak_dbm)]
+    true = cosim.harvest(doubler, input_dbm=strong_dbm, tones=tones, engine="hb", **at)
     assert found.output_v[0] == pytest.approx(true.output_v[0], rel=0.01)
