@@ -67,7 +67,7 @@ class _Worker:
         self.folder = tempfile.mkdtemp(prefix="cosim-ngspice-")
         Path(self.folder, ".spiceinit").write_text(_SPICEINIT)
         self.process: Any = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name(script)],
+            [sys.executable, "-P", Path(__file__).with_name(script), "--own-folder", self.folder],
             cwd=self.folder,
             env=os.environ
             | {

@@ -2,7 +2,8 @@
 
 A request is a deck, a list of commands and the vectors wanted. The reply has the log of the load,
 and the log and vectors of each command. Both are pickled, on standard input and output. The
-process ends when its input closes, so it cannot outlive a parent that was killed.
+process ends when its input closes, so it cannot outlive a parent that was killed. It then removes
+the folder, but only one that its command line names.
 """
 
 import contextlib
@@ -10,6 +11,7 @@ import os
 import pickle
 import queue
 import shutil
+import sys
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -107,7 +109,7 @@ def _listen(pipe: BinaryIO, requests: queue.SimpleQueue, folder: Path) -> None:
     os._exit(0)
 
 
-def main() -> None:
+def main(folder: Path) -> None:
     if hasattr(os, "setsid"):
         os.setsid()  # Ctrl-C goes to the parent alone, which then cleans up.
     incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -116,10 +118,14 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_RDWR), standard)
     requests: queue.SimpleQueue = queue.SimpleQueue()
     # The listener is no daemon, so the folder is removed however `serve` ends.
-    threading.Thread(target=_listen, args=[incoming, requests, Path.cwd()]).start()
+    threading.Thread(target=_listen, args=[incoming, requests, folder]).start()
     with replies:
         serve(requests, replies)
 
 
 if __name__ == "__main__":
-    main()
+    match sys.argv[1:]:
+        case ["--own-folder", folder]:
+            main(Path(folder))
+        case _:
+            sys.exit("only netlists.spice.session starts this script")

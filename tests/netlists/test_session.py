@@ -66,6 +66,17 @@ def test_no_worker_outlives_its_parent(stop):
     assert not folder.exists()
 
 
+@pytest.mark.parametrize("arguments", [[], ["."]])
+def test_a_worker_that_is_run_by_hand_removes_nothing(tmp_path, arguments):
+    """As an editor runs the file that is open. It took the working folder for its own."""
+    (folder := tmp_path / "work").mkdir()
+    (folder / "mine.cir").touch()
+    command = [sys.executable, "-P", Path(session.__file__).with_name("worker.py"), *arguments]
+    done = subprocess.run(command, cwd=folder, input=b"", capture_output=True)
+    assert (folder / "mine.cir").exists()
+    assert done.returncode and b"netlists.spice.session" in done.stderr
+
+
 def test_a_missing_ngspice_says_how_to_install_it(tmp_path):
     command = [sys.executable, "-m", "studies", "harvest", "doubler", "--frequency-hz=900e6"]
     done = subprocess.run(
