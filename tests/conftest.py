@@ -13,7 +13,9 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
-    gc.freeze()  # No later collection walks through all the tests and the libraries.
+    """By default the collector would spend half a minute searching the tests and the libraries."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,6 +26,13 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("COSIM_CACHE_DIR", str(of_the_run / "cache"))
         yield
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """Figures are made, but their files are empty. None of those is cached."""
+    monkeypatch.setattr("studies.frame.figures.render", lambda figure, file_format: b"")
+    monkeypatch.setattr("studies.frame.run.key_of", lambda _: None)
 
 
 @pytest.fixture(scope="session")

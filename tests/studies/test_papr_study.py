@@ -10,14 +10,13 @@ from studies.papers import papr
 from studies.papers.papr import peak_power
 
 
-def test_the_study_runs_and_its_verdicts_follow_its_tables(monkeypatch):
+def test_the_study_runs_and_its_verdicts_follow_its_tables(monkeypatch, blank_figures):
     pytest.importorskip("torch")
     sizes = {"document_width": 16, "sweep_width": 16, "document_steps": 2, "sweep_steps": 2}
     grids = {"snr_db": "25", "backoff_db": "4", "clip_db": (1.0,), "halvings": 1}
     tiny = replace(papr.QUICK, symbols=1000, compact_steps=2, harvest_symbols=1, **sizes, **grids)
     monkeypatch.setattr(papr, "QUICK", tiny)
     monkeypatch.setattr(peak_power, "show", lambda *_: [])
-    monkeypatch.setattr("studies.frame.figures.render", lambda figure, file_format: b"")
     papr.run(run := Run(Runner(1)), quick=True, seed=0)
     claims, schemes, harvest = (
         pd.read_csv(io.BytesIO(run.files[f"{name}.csv"]))

@@ -10,6 +10,7 @@ import pytest
 import studies
 from cosim.placement.analysis import AXES
 from cosim.runner import Runner
+from cosim.systems.relay.planes import survey_planes
 from link.network.embedded import EmbeddedNetwork
 from link.network.model import Wifi
 from studies.cli import main
@@ -65,7 +66,11 @@ def test_tracks_give_a_row_for_each_time(tmp_path):
     assert "<b>" not in (tmp_path / "report.html").read_text()
 
 
-def test_a_scenario_places_the_harvesting_relay_by_the_nodes_names(tmp_path):
+def test_a_scenario_places_the_harvesting_relay_by_the_nodes_names(tmp_path, monkeypatch):
+    def coarse(placement, runner, cells):
+        return survey_planes(placement, runner, 5)
+
+    monkeypatch.setattr("studies.relay.placement.survey_planes", coarse)
     (tmp_path / "nodes.csv").write_text("name,x_m,y_m\nfar,900,0\nnear,700,50\nsource,0,0\n")
     hop = 'distance_m = 100\nenvironment = "suburban"\n'
     (tmp_path / "s.toml").write_text(

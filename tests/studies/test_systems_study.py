@@ -15,8 +15,7 @@ def test_every_published_value_comes_out():
     assert [claim.claim for claim in claims if claim.verdict != "reproduced"] == []
 
 
-def test_a_square_law_rectifier_turns_the_ranking_of_the_receivers(tmp_path, monkeypatch):
-    monkeypatch.setattr("studies.frame.figures.render", lambda figure, file_format: b"")
+def test_a_square_law_rectifier_turns_the_ranking_of_the_receivers(tmp_path, blank_figures):
     square = cosim.as_harvester(lambda w: w * np.minimum(w / 1e-3, 0.5))
     harvesters = {IDEAL: cosim.harvester(efficiency=0.5), BUILT_IN: square}
     with start_run("study", tmp_path, writes=f"{WRITES} network.csv regions.csv") as run:

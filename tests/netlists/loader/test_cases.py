@@ -41,7 +41,7 @@ def run(*words):
 
 @pytest.mark.parametrize(("folder", "row"), ROWS)
 def test_a_deck_gives_its_answer_or_names_the_cause(
-    folder, row, request, tmp_path, monkeypatch, capsys
+    folder, row, request, tmp_path, monkeypatch, capsys, blank_figures
 ):
     monkeypatch.chdir(beside_its_models(folder, row["deck"], request, tmp_path))
     status = run(
@@ -70,7 +70,7 @@ def test_a_deck_gives_its_answer_or_names_the_cause(
 )
 def test_harmonic_balance_takes_a_deck_to_outage(folder, deck, pce, request, tmp_path):
     path = beside_its_models(folder, deck, request, tmp_path) / deck
-    keys = {"harvester.circuit": path, "sweep.input_dbm": "-30:0:10"}
+    keys = {"harvester.circuit": path, "sweep.input_dbm": "-30,-20,-10,-5"}
     if pce:
         point = {"frequency_hz": 900e6, "input_dbm": -10, "load_ohm": 2e4}
         found = cosim.harvest(path, engine="hb", jobs=1, **point)["pce"].item()

@@ -247,10 +247,15 @@ HABITS = [
 ]
 
 
+_TWINS_V = {}  # Many habits have the same twin.
+
+
 @pytest.mark.parametrize(("written", "twin", "heat_c"), HABITS)
 def test_a_habit_gives_the_answer_of_its_plain_twin(written, twin, heat_c, save, output_v):
-    ours, theirs = (netlists.load_circuit(save(text)) for text in (written, twin))
-    assert output_v(ours, heat_c) == pytest.approx(output_v(theirs, heat_c), rel=5e-4)
+    if (twin, heat_c) not in _TWINS_V:
+        _TWINS_V[twin, heat_c] = output_v(netlists.load_circuit(save(twin)), heat_c)
+    ours = netlists.load_circuit(save(written))
+    assert output_v(ours, heat_c) == pytest.approx(_TWINS_V[twin, heat_c], rel=5e-4)
 
 
 @pytest.mark.parametrize(("written", "twin", "heat_c"), HABITS)
