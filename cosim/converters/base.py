@@ -4,6 +4,7 @@ A converter has a large input capacitor, so the rectifier's output has no ripple
 Each search starts afresh, so a point does not depend on the one before it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,9 @@ from numpy.typing import ArrayLike
 from cosim.circuits.loads import Loaded, storage_f
 from cosim.converters.chain import Chain
 from netlists.steady.bench import Bench, OperatingPoint, SteadyStateSolver, is_silent
+
+BestAt = Callable[[float], OperatingPoint]
+"""The rectifier's best point at so many decibels from the design power."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Converter:
         lost_w = harvested.rectified_w - harvested.net_w - controller_w
         return {"conduction": lost_w, "controller": controller_w, "delivered": harvested.net_w}
 
-    def scaled(self, best: OperatingPoint, chain: Chain) -> "Converter":
+    def scaled(self, best_at: BestAt, chain: Chain) -> "Converter":
         """A quick guess at the converter of a like `chain` with that `best` point, for a search."""
         return self
 

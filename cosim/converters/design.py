@@ -16,7 +16,7 @@ from cosim.converters.chargers import CHARGERS, USUAL_VOC_SHARE
 from cosim.converters.fixed_timing import USUAL_V, FixedTiming
 from cosim.converters.kinds import BOOSTS
 from cosim.converters.own import SimulatedConverter
-from cosim.converters.skipping import SAMPLE_INTERVAL_S, Skipping
+from cosim.converters.skipping import SAMPLE_INTERVAL_S, Skipping, floor_and_least_limit_v
 from cosim.errors import InputError
 from cosim.runner import Runner
 from link.units import from_db
@@ -27,12 +27,10 @@ from netlists.converter.skipping import HIGHEST_SHARE, INPUT_RIPPLE, SKIPPING_W
 from netlists.startup.switching import with_ripple
 from netlists.steady.bench import OperatingPoint, SteadyStateSolver
 
-# From the design power: where the floor and the limit are the best voltages, and how far up the
-# limit keeps every device within this share of its rating.
-_FLOOR_DB, _LIMIT_DB, _PROTECTED_DB = -8, 6, 20
+# From the design power: where the limit is the best voltage, and how far up it keeps every device
+# within this share of its rating.
+_LIMIT_DB, _PROTECTED_DB = 6, 20
 _MOST_STRESS = 0.95
-# Over the best voltage at the design power: the lowest floor, and the lowest limit.
-_LEAST_FLOOR, _LEAST_LIMIT = 0.3, 0.75
 _MOST_PROTECTED_W = 0.01
 
 
@@ -47,12 +45,12 @@ class Window(NamedTuple):
 def window_for(chain: Chain, best: OperatingPoint, solve: SteadyStateSolver) -> Window:
     """The rectifier's best voltages well below and above the design power, within its ratings."""
 
-    def best_v(offset_db: float) -> float:
+    def best_at(offset_db: float) -> OperatingPoint:
         bench = chain.bench(chain.design_input_w * float(from_db(offset_db)))
-        return best_point(solve, bench)[1].output_v
+        return best_point(solve, bench)[1]
 
-    floor_v = min(max(best_v(_FLOOR_DB), _LEAST_FLOOR * best.output_v), best.output_v)
-    limit_v = max(best_v(_LIMIT_DB), best.output_v)
+    floor_v, least_v = floor_and_least_limit_v(best_at, best.output_v)
+    limit_v = max(best_at(_LIMIT_DB).output_v, best.output_v)
     protected_w = min(chain.design_input_w * float(from_db(_PROTECTED_DB)), _MOST_PROTECTED_W)
     bench = chain.bench(max(protected_w, chain.design_input_w * float(from_db(_LIMIT_DB))))
 
@@ -62,7 +60,6 @@ def window_for(chain: Chain, best: OperatingPoint, solve: SteadyStateSolver) -> 
 
     if excess(limit_v) <= 0:
         return Window(floor_v, limit_v)
-    least_v = max(_LEAST_LIMIT * best.output_v, floor_v)
     rated_v = least_v if excess(least_v) >= 0 else brentq(excess, least_v, limit_v, rtol=1e-4)
     return Window(floor_v, rated_v, is_rated=True)
 

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from cosim.circuits.loads import OPEN_OHM, SHORT_OHM, Loaded
-from cosim.converters.base import Converter, Harvested
+from cosim.converters.base import BestAt, Converter, Harvested
 from cosim.converters.chain import Chain
 from cosim.converters.own import SimulatedConverter
 from cosim.errors import InputError
 from netlists.converter import CONTROLLER_W, Boost, BoostTable
-from netlists.steady.bench import Bench, OperatingPoint, SteadyStateSolver
+from netlists.steady.bench import Bench, SteadyStateSolver
 
 USUAL_V = 0.5
 _LOWEST_V = 0.01
@@ -96,9 +96,10 @@ class FixedTiming(Converter):
         flow["conduction"] += flow["delivered"] - harvested.net_w
         return flow | {"delivered": harvested.net_w}
 
-    def scaled(self, best: OperatingPoint, chain: Chain) -> Converter:
+    def scaled(self, best_at: BestAt, chain: Chain) -> Converter:
         if not isinstance(self.table, BoostTable):
             return self
+        best = best_at(0)
         design = {"design_v": best.output_v, "design_w": best.output_v * best.output_a}
         by_v, by_w = (design[name] / self.settings[name] for name in design)
         controller_w = CONTROLLER_W if chain.controller_w is None else chain.controller_w
@@ -116,18 +117,21 @@ def scaled_table(
 ) -> BoostTable:
     """The table of a converter timed for other multiples of the voltage `timed_at` and its power.
 
-    A boost converter's flows follow its pulse rate, and V / (output - V).
+    A boost converter's flows follow its pulse rate, and V / (output - V). Conduction loses a share
+    that goes as the peak current over V, and the gates one that goes as its inverse square. At the
+    best peak current, both therefore go as V^(-2/3).
     """
     like_v, top_v = settings[timed_at], settings["output_v"]
     if min(by_v, by_w) <= 0 or by_v * like_v >= top_v:
         raise InputError("no boost converter suits this rectifier")
     by_odds = by_v * (top_v - like_v) / (top_v - by_v * like_v)
     stretch = by_odds / (1 + (by_odds - 1) * np.minimum(table.grid_v / top_v, 1))
+    by_lost_w = by_w * by_v ** (-2 / 3)
     return replace(
         table,
         grid_v=table.grid_v * stretch,
         current_a=table.current_a * by_w / by_v,
-        conduction_w=table.conduction_w * stretch * by_w / by_v,
-        gate_drive_w=table.gate_drive_w * by_w,
+        conduction_w=table.conduction_w * stretch * by_lost_w / by_v,
+        gate_drive_w=table.gate_drive_w * by_lost_w,
         controller_w=np.full_like(table.grid_v, controller_w),
     )

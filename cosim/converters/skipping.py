@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cosim.circuits.loads import Loaded, held_at, into_resistor, open_circuit
-from cosim.converters.base import Converter, Harvested
+from cosim.converters.base import BestAt, Converter, Harvested
 from cosim.converters.chain import Chain
 from cosim.converters.fixed_timing import FixedTiming, scaled_table
 from netlists.converter import BoostTable, SkippingBoost
 from netlists.converter.skipping import HIGHEST_SHARE, INPUT_RIPPLE, SKIPPING_W
-from netlists.steady.bench import Bench, OperatingPoint, SteadyStateSolver
+from netlists.steady.bench import Bench, SteadyStateSolver
 
 SAMPLE_INTERVAL_S = 16.0
 _SAMPLE_S = 0.256
@@ -21,6 +21,15 @@ _SAMPLE_S = 0.256
 _AGREED = 3e-5
 _MOST_STEPS = 20
 _STRAIGHT = 0.9995
+_FLOOR_DB = -8
+# Over the best voltage at the design power: the lowest floor, and the lowest limit.
+_LEAST_FLOOR, _LEAST_LIMIT = 0.3, 0.75
+
+
+def floor_and_least_limit_v(best_at: BestAt, design_v: float) -> tuple[float, float]:
+    """The floor is the best voltage well below the design power. No rating lowers a limit more."""
+    floor_v = min(max(best_at(_FLOOR_DB).output_v, _LEAST_FLOOR * design_v), design_v)
+    return floor_v, max(_LEAST_LIMIT * design_v, floor_v)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -154,14 +163,17 @@ class Skipping(Converter):
         flow["conduction"] += (1 - self._on_share) * harvested.rectified_w
         return flow | {"delivered": float(pulses * (flow["delivered"] + standing_w)) - standing_w}
 
-    def scaled(self, best: OperatingPoint, chain: Chain) -> Converter:
+    def scaled(self, best_at: BestAt, chain: Chain) -> Converter:
+        best = best_at(0)
         design = {"design_v": best.output_v, "design_w": best.output_v * best.output_a}
         by_v, by_w = (design[name] / self.settings[name] for name in design)
         by_siemens, circuit = by_w / by_v**2, self.circuit
-        limit_v = chain.limit_v or circuit.limit_v * (1 if self.is_rated else by_v)
-        floor_v = by_v * circuit.floor_v
         if chain.hold_v:
             floor_v = limit_v = chain.hold_v / (1 - INPUT_RIPPLE / 2)
+        else:
+            floor_v, least_v = floor_and_least_limit_v(best_at, best.output_v)
+            like_v = circuit.limit_v * (1 if self.is_rated else by_v)
+            limit_v = chain.limit_v or max(like_v, least_v)
         limit_v = min(limit_v, HIGHEST_SHARE * circuit.boost.output_v)
         levels = {"floor_v": min(floor_v, limit_v), "limit_v": limit_v}
         by_v = levels["floor_v"] / circuit.floor_v

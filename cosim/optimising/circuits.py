@@ -5,6 +5,7 @@ candidate: a fine curve with its own converter, on which the link's keys are sea
 Candidates decide between designs.
 """
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -18,11 +19,12 @@ from cosim.building.harvester import ScenarioHarvester
 from cosim.circuits.parameters import restaged
 from cosim.circuits.rectifier import Rectifier
 from cosim.converters.base import Converter
+from cosim.converters.kinds import kind_of
 from cosim.errors import INFEASIBLE_ERRORS
 from cosim.harvesters.curve import HarvestCurve
 from cosim.harvesters.formulas import Array
 from cosim.optimising import goals
-from cosim.optimising.keys import PARAMETER, STAGES, changes_harvester, own_values
+from cosim.optimising.keys import DESIGN_POWER, PARAMETER, STAGES, changes_harvester, own_values
 from cosim.optimising.links import LinkProblem
 from cosim.optimising.surrogate import SurrogateModel
 from cosim.outages.model import NOTABLE_SHARE
@@ -40,6 +42,8 @@ _MOST_POWERS = 16
 _WORTH_A_ROUND = 0.02
 _LIKE_COST = 2.0
 _SAMPLED_REACH = 0.15
+_DESIGN_OFFSETS_DB = np.arange(-3, 10, 1.5)
+"""From the rectifier's mean input."""
 
 
 class Round(NamedTuple):
@@ -48,6 +52,8 @@ class Round(NamedTuple):
     reach: float
     """How far it may move, as a share of each range."""
     steps: int
+    scans: bool = False
+    """Whether it starts from the best of `at_design_powers`."""
 
 
 class Candidate(NamedTuple):
@@ -61,6 +67,11 @@ class Candidate(NamedTuple):
 
 def least_costly(candidates: Iterable[Candidate]) -> Candidate:
     return min(candidates, key=lambda candidate: candidate.penalised_cost)
+
+
+def mean_dbm(scenario: Scenario) -> float:
+    """The mean power at a rectifier."""
+    return scenario.sweep.input_dbm[0] + float(to_db(scenario.outage_model().feed_gain))
 
 
 def rated_dbm(scenario: Scenario) -> float:
@@ -209,6 +220,32 @@ class CircuitProblem:
             search.slopes, search.stretches = slopes, self._stretches
         return search
 
+    def at_design_powers(self, values: Values) -> list[Values]:
+        """`values` with the converter set for each of a few powers, where a descent needs that.
+
+        The boost converter can serve the power that matters as a resistor or by holding its floor.
+        Each way has a best design power of its own.
+        """
+        axis = next((axis for axis in self.smooth if axis.name == DESIGN_POWER), None)
+        if axis is None or kind_of(self.scenario.harvester.converter) != "boost":
+            return []
+        powers_dbm = mean_dbm(self.scenario.with_overrides(values)) + _DESIGN_OFFSETS_DB
+        return [values | {DESIGN_POWER: dbm} for dbm in sorted({*map(axis.clip, powers_dbm)})]
+
+    def _at_best_design_power(self, candidate: Candidate) -> Candidate:
+        """Where to start a climb. It borrows the converter of `candidate`."""
+        starts = [candidate]
+        for values in self.at_design_powers(candidate.values):
+            scenario = self.scenario.with_overrides(values)
+            with contextlib.suppress(*INFEASIBLE_ERRORS):
+                curve = self.fine_curve(scenario, candidate.converter, coarser=2.5)
+                cost = self._score(scenario, curve).penalised_cost() + _WORTH_A_ROUND
+                starts.append(candidate._replace(penalised_cost=cost, values=values))
+        if (best := least_costly(starts)) is candidate:
+            return candidate
+        scenario = self.scenario.with_overrides(best.values)
+        return best._replace(harvester=self.fine_curve(scenario, candidate.converter))
+
     def _outage_search(self, candidate: Candidate, step_db: float) -> Search:
         powers_dbm = self._powers_that_matter(candidate, step_db)
 
@@ -232,9 +269,10 @@ class CircuitProblem:
     ) -> list[Candidate]:
         """`candidate`, and designs near it or, in a round that reaches all over, `others`."""
         candidates = [candidate]
-        for step_db, reach, steps in rounds if self.smooth else ():
-            search = self._outage_search(candidate, step_db)
-            x = point_of(search.axes, candidate.values)
+        for step_db, reach, steps, scans in rounds if self.smooth else ():
+            start = self._at_best_design_power(candidate) if scans else candidate
+            search = self._outage_search(start, step_db)
+            x = point_of(search.axes, start.values)
             if not self._is_exact:  # It starts in tune, and its box must start within the tune.
                 x = search.climb(x, _SAMPLED_REACH)
             elif reach < 1:

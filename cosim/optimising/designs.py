@@ -29,9 +29,12 @@ _CORRECTIONS = 3
 _FEW_KEYS = 3
 _WORTH_A_STAGE = 0.05
 """5 % of the outage."""
-_FIRST = [Round(step_db=2.0, reach=1.0, steps=30)]
+_FIRST = [Round(step_db=2.0, reach=1.0, steps=30, scans=True)]
 _RESTAGED = Round(step_db=2.5, reach=0.1, steps=6)
-_LATER = [Round(step_db=1.25, reach=0.1, steps=12), Round(step_db=1.25, reach=0.05, steps=8)]
+_LATER = [
+    Round(step_db=1.25, reach=0.1, steps=12, scans=True),
+    Round(step_db=1.25, reach=0.05, steps=8),
+]
 Design = tuple[float, Values]
 """Its true merit, and its values."""
 

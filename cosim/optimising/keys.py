@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 PARAMETER = "harvester.parameters."
 STAGES = f"{PARAMETER}stages"
+DESIGN_POWER = "harvester.design_input_dbm"
 MODEL = "model."
 """What the parameters of a user's own system start with."""
 _EDGE = 1e-4
@@ -155,7 +156,7 @@ def load_keys(scenario: Scenario) -> list[str]:
     given = [
         f"harvester.{key}" for key in ("load_ohm", "voc_share", "hold_v") if getattr(keys, key)
     ]
-    return given or ["harvester.design_input_dbm"] * (not keys.tracking and kind != "deck")
+    return given or [DESIGN_POWER] * (not keys.tracking and kind != "deck")
 
 
 def _parameter_axis(name: str, span: str, scenario: Scenario, rectifier: "Rectifier") -> Range:

@@ -286,7 +286,8 @@ def optimise(
     scenario's own values and, for up to three keys of the circuit, 16 Sobol points. It climbs in
     the circuit's and the link's keys together. Between up to three such rounds, the converter is
     designed afresh and the link is searched again. A design just past the ratings still competes,
-    and the next round mends it.
+    and the next round mends it. The boost converter's `design_input_dbm` has two optima, so the
+    first two rounds and the baseline scan it from 3 dB below the mean input to 9 dB above.
 
     The result is then simulated as in `cosim.sweep`, and the link is searched once more on that
     curve. ngspice checks it at the design power, and at the powers that 1, 50 and 99 % of blocks

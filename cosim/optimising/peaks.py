@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from cosim.errors import INFEASIBLE_ERRORS
-from cosim.optimising.circuits import DIGITS, CircuitProblem, rated_dbm
-from cosim.optimising.keys import PARAMETER
+from cosim.optimising.circuits import DIGITS, CircuitProblem, mean_dbm, rated_dbm
+from cosim.optimising.keys import DESIGN_POWER, PARAMETER
 from cosim.search.minimax import Score, Search
 from cosim.search.ranges import Values, point_of, spread, step_through, values_at
-from link.units import to_db
 
+_STEPS = 15
 _WORTH_A_STAGE = 0.1
 """1 % of the DC power."""
 
@@ -31,14 +31,13 @@ class Peaks:
     def _search(self, held: Values, usual: bool) -> Search:
         problem, surrogate = self.problem, self.problem.surrogate
         start = problem.scenario.with_overrides(held)
-        mean_dbm = start.sweep.input_dbm[0] + float(to_db(start.outage_model().feed_gain))
-        powers_dbm = [mean_dbm] + [rated_dbm(start)] * problem.goal.within_ratings
+        powers_dbm = [mean_dbm(start)] + [rated_dbm(start)] * problem.goal.within_ratings
         like = surrogate.converter(surrogate.chain(start), usual)
 
         def score(values: Values) -> Score:
             mean, *rated = surrogate.points(start.with_overrides(values), powers_dbm, like)[0]
             # While the converter delivers nothing, the rectifier still shows the way.
-            pce = (mean.output_w + 1e-4 * mean.point.output_w) / mean.bench.input_w
+            pce = (mean.output_w + 1e-4 * max(mean.point.output_w, 0)) / mean.bench.input_w
             pce += 1e-8 * abs(mean.point.output_v) + 1e-30
             excess = [math.log(max(one.point.stress, 1e-9)) + problem.margin for one in rated]
             return Score(np.array([-10 * math.log(pce)]), np.array(excess))
@@ -61,7 +60,7 @@ class Peaks:
         own = self.problem.own(dict(choices))
         if not self._axes:
             return own
-        at_mean = own | {"harvester.design_input_dbm": self.problem.scenario.sweep.input_dbm[0]}
+        at_mean = own | {DESIGN_POWER: self.problem.scenario.sweep.input_dbm[0]}
         starts = [point_of(self._axes, own), point_of(self._axes, at_mean)]
         # A built-in is matched for each choice, so only its first is looked at all over.
         is_matched = self.problem.rectifier.built_in is not None
@@ -69,7 +68,11 @@ class Peaks:
             starts += list(
                 spread(self._axes, 8 if is_matched or not self.problem.surrogate.is_quick else 32)
             )
-        x = self._search(own, usual=True).best(np.array(starts), basins=1 + is_wide)
+        search = self._search(own, usual=True)
+        x = search.best(np.array(starts), basins=1 + is_wide)
+        others = self.problem.at_design_powers(own | values_at(self._axes, x))
+        other = min([x, *(point_of(self._axes, one) for one in others)], key=search.penalised_cost)
+        x = x if other is x else search.climb(other, 0.1, _STEPS)
         return self._if_buildable(own | values_at(self._axes, x, DIGITS), own)
 
     def _like(self, values: Values) -> Values:
@@ -82,7 +85,7 @@ class Peaks:
 
     def nearest(self, values: Values) -> Values:
         """The nearest peak, with its own converter and the link's keys as they are."""
-        x = self._search(values, usual=False).climb(point_of(self._axes, values), 0.2, 15)
+        x = self._search(values, usual=False).climb(point_of(self._axes, values), 0.2, _STEPS)
         return self._if_buildable(values | values_at(self._axes, x, DIGITS), values)
 
     def first(self) -> Values:

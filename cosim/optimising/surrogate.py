@@ -28,7 +28,7 @@ from cosim.optimising.linearised import Linearised, distinct, softened
 from cosim.runner import Runner
 from cosim.scenarios.model import Scenario
 from cosim.search.ranges import Array, Range, Values
-from link.units import dbm_to_w, w_to_dbm
+from link.units import dbm_to_w, from_db, w_to_dbm
 from netlists.circuit import Circuit
 from netlists.sizing import changes_tables
 from netlists.steady.bench import Bench, OperatingPoint, SteadyStateSolver
@@ -78,7 +78,8 @@ class SurrogateModel:
         self.sizes = set(circuit_ranges(scenario, rectifier)) if rectifier.built_in else set()
         """The parameters that a built-in chooses by itself for each count of stages."""
         self._converters: dict[object, Converter] = {}
-        chain, self._rung = self.chain(scenario), round(math.log(1e4) / _LOAD_STEP)
+        self._rungs = {0.0: round(math.log(1e4) / _LOAD_STEP)}
+        chain = self.chain(scenario)
         bench = replace(chain.bench(chain.design_input_w), load_ohm=1e4)
         engine = Engine("auto", self._runner)
         engine.prepare([bench])
@@ -182,12 +183,13 @@ class SurrogateModel:
         design_w = float(dbm_to_w(keys.design_input_dbm))
         return replace(base, circuit=circuit, design_input_w=design_w, **changes)
 
-    def _best(self, chain: Chain) -> OperatingPoint:
+    def _best(self, chain: Chain, offset_db: float = 0.0) -> OperatingPoint:
         """The top of a parabola through three loads, with none of `best_point`'s jitter.
 
         They are rungs of one ladder, and the last circuit's serve while the top is near them.
         """
-        bench = replace(chain.bench(chain.design_input_w), smoothed=True)
+        input_w = chain.design_input_w * float(from_db(offset_db))
+        bench = replace(chain.bench(input_w), smoothed=True)
 
         @functools.cache
         def at(rung: int) -> OperatingPoint:
@@ -195,14 +197,14 @@ class SurrogateModel:
 
         tried = set()
         while True:
-            tried.add(rung := self._rung)
+            tried.add(rung := self._rungs.setdefault(offset_db, self._rungs[0]))
             low, middle, high = (math.log(max(at(rung + n).output_w, 1e-300)) for n in (-1, 0, 1))
             rise, bend = (high - low) / 2, 2 * middle - low - high
             away = rise / max(bend, abs(rise) / _MOST_RUNGS, 1e-12)
             following = int(np.clip(rung + round(away), *_RUNGS))
             if abs(away) < 0.7 or following in tried or self._is_held:
                 break
-            self._rung = following
+            self._rungs[offset_db] = following
         away = min(max(away, -1), 1)
         output_w, load_ohm = np.exp(
             [middle + rise * away - bend * away**2 / 2, (rung + away) * _LOAD_STEP]
@@ -229,7 +231,7 @@ class SurrogateModel:
     def _scaled(self, chain: Chain, like: Converter) -> Converter:
         if chain.converter not in BOOSTS:
             return self.converter(chain)
-        return like.scaled(self._best(chain), chain)
+        return like.scaled(functools.partial(self._best, chain), chain)
 
     def points(
         self, scenario: Scenario, input_dbm: Sequence[float], like: Converter

@@ -4,6 +4,7 @@ The costs are kept apart, so that the kink where one user's outage crosses the o
 of a smooth problem and not a ridge to stall on.
 """
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -28,6 +29,12 @@ _GLANCE = 12
 _STRETCH = 30.0
 _STRETCH_PER_NEPER = 12.0
 _COST_OF_EXCESS = 30.0
+_IDLE_TRIALS, _NOTABLE_GAIN = 15, 2e-3
+"""At a kink SLSQP flails, so a costly climb ends once so many trials have gained so little."""
+
+
+class _StalledError(Exception):
+    pass
 
 
 class Score(NamedTuple):
@@ -202,23 +209,35 @@ class Search:
 
         room = np.clip(np.transpose([-start, 1 - start]), -reach, reach) * stretch[:, None]
         level = np.eye(len(start) + 1)[-1]
-        found = minimize(
-            lambda z: (z[-1], level),
-            level * first.costs.max(),
-            jac=True,
-            method="SLSQP",
-            bounds=[*room, (None, None)],
-            constraints={
-                "type": "ineq",
-                "fun": lambda z: under_level * z[-1] - terms(part_of(z)),
-                "jac": lambda z: np.column_stack([-slopes(part_of(z)) / stretch, under_level]),
-            },
-            options={"maxiter": steps, "ftol": 1e-4 if is_exact else 1e-3 if self.noisy else 1e-7},
-        )
-        bottom = min(made, key=self.merit)
-        if found.success:
-            self._converged.add(tuple(bottom.tolist()))
-        return bottom
+        tolerance = 1e-4 if is_exact else 1e-3 if self.noisy else 1e-7
+        may_stall = self.stretches is not None and given(tuple(start)) is not None
+        gains = [(self.penalised_cost(x), len(self._scores))]
+
+        def slack(z: Array) -> Array:
+            values = under_level * z[-1] - terms(part_of(z))
+            if may_stall:
+                if (cost := self.penalised_cost(made[-1])) < gains[-1][0] - _NOTABLE_GAIN:
+                    gains.append((cost, len(self._scores)))
+                if len(self._scores) > gains[-1][1] + _IDLE_TRIALS:
+                    raise _StalledError
+            return values
+
+        with contextlib.suppress(_StalledError):
+            if minimize(
+                lambda z: (z[-1], level),
+                level * first.costs.max(),
+                jac=True,
+                method="SLSQP",
+                bounds=[*room, (None, None)],
+                constraints={
+                    "type": "ineq",
+                    "fun": slack,
+                    "jac": lambda z: np.column_stack([-slopes(part_of(z)) / stretch, under_level]),
+                },
+                options={"maxiter": steps, "ftol": tolerance},
+            ).success:
+                self._converged.add(tuple(min(made, key=self.merit).tolist()))
+        return min(made, key=self.merit)
 
     def polish(self, x: Array) -> Array:
         """A simplex search, which gets past a kink inside a cost, as where cancellation binds."""

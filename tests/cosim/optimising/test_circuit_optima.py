@@ -9,11 +9,13 @@ from cosim.circuits.rectifier import Rectifier
 from cosim.optimising import designs
 from cosim.optimising.circuits import Candidate, CircuitProblem
 from cosim.optimising.goals import Goal
-from cosim.optimising.keys import own_values, parse_vary
+from cosim.optimising.keys import DESIGN_POWER, own_values, parse_vary
 from cosim.optimising.optimum import optimise
+from cosim.optimising.peaks import Peaks
 from cosim.optimising.surrogate import SurrogateModel
 from cosim.search.minimax import Score
 from cosim.search.ranges import point_of, values_at
+from cosim.sweeping.curves import harvester_for
 
 DECK = """* A doubler whose match is far out of tune
 .param lm=25n
@@ -30,6 +32,7 @@ Cout out ref 10p
 """
 NO_PARAMETERS = str(Path(__file__).parents[2] / "cases/rectifiers/doubler_lmatch.cir")
 LM, LOAD, ALPHA = "harvester.parameters.lm", "harvester.load_ohm", "relay.harvest_fraction"
+BOOSTED = {"harvester.circuit": "doubler", "harvester.engine": "hb", "sweep.input_dbm": -17}
 
 
 @pytest.fixture(scope="module")
@@ -114,8 +117,9 @@ def test_slopes_through_a_converter_equal_differences_of_whole_solves(keys):
         return np.log([[one.output_w, one.point.stress] for one in found]).ravel()
 
     slopes, x = surrogate.slopes(terms, values, axes), point_of(axes, values)
-    for column, step in zip(slopes.T, 2e-3 * np.eye(len(axes)), strict=True):
-        expected = (terms(values_at(axes, x + step)) - terms(values_at(axes, x - step))) / 4e-3
+    # A longer step would straddle the kink at which the boost converter's floor meets its least.
+    for column, step in zip(slopes.T, 5e-4 * np.eye(len(axes)), strict=True):
+        expected = (terms(values_at(axes, x + step)) - terms(values_at(axes, x - step))) / 1e-3
         # The best load is a parabola's top, whose slope changes by some 5 % from rung to rung.
         assert column == pytest.approx(expected, rel=0.08, abs=0.04 * np.abs(expected).max() + 1e-9)
     assert np.abs(slopes[:, 0]).max() > 1
@@ -236,3 +240,44 @@ def test_groups_and_short_names_stand_for_keys():
 def test_what_cannot_be_varied_in_a_circuit_is_refused(vary, keys, message):
     with pytest.raises(ValueError, match=message):
         optimise(cosim.Scenario().with_overrides(keys), vary)
+
+
+def problem_of(keys):
+    given, rectifier = cosim.Scenario().with_overrides(BOOSTED | keys), Rectifier("doubler")
+    return CircuitProblem(
+        scenario=given, given=given, axes=parse_vary(DESIGN_POWER, given, rectifier),
+        rectifier=rectifier, runner=cosim.Runner(), goal=Goal(),
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("converter", ["boost", "timer"])
+def test_a_scaled_converter_delivers_what_one_designed_anew_does(converter):
+    """Its losses did not fall with its voltage, so the search set it for too low a power."""
+    problem = problem_of({"harvester.converter": converter})
+    surrogate = problem.surrogate
+    low, high = (problem.scenario.with_overrides({DESIGN_POWER: dbm}) for dbm in (-18, -13))
+    scaled, own = (
+        surrogate.points(high, [-16, -13], surrogate.converter(surrogate.chain(like)))[0]
+        for like in (low, high)
+    )
+    for guess, true in zip(scaled, own, strict=True):
+        assert guess.net_w == pytest.approx(true.net_w, abs=0.02 * true.bench.input_w)
+
+
+def test_the_design_power_beats_a_grid_over_both_ways_of_working():
+    given = cosim.Scenario().with_overrides(BOOSTED | {"harvester.circuit": "tg-dickson"})
+    found = optimise(given, DESIGN_POWER, jobs=1)
+    grid = [given.with_overrides({DESIGN_POWER: dbm}) for dbm in (-13, -9)]
+    assert worse(found.table)[0] <= min(worse(cosim.sweep(one))[0] for one in grid)
+    peak = given.with_overrides({DESIGN_POWER: found.baseline[DESIGN_POWER][0]})
+    peak_w, *others_w = (
+        harvester_for(one, None, cosim.Runner())(10**-4.7) for one in (peak, *grid)
+    )
+    assert peak_w > 0.995 * max(others_w)
+
+
+def test_a_timer_that_pumps_its_store_back_is_only_a_poor_design():
+    problem = problem_of({"harvester.converter": "timer", "sweep.input_dbm": -30})
+    search = Peaks(problem)._search({DESIGN_POWER: -30}, usual=True)
+    poor, good = (point_of(problem.smooth, {DESIGN_POWER: dbm}) for dbm in (-5, -28))
+    assert search.merit(good) <= search.merit(poor) < np.inf
